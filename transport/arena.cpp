@@ -24,7 +24,7 @@ struct Arena::Pool {
   std::shared_ptr<Mapping> mapping;
   std::mutex mutex;
   size_t used = 0;
-  std::map<size_t, std::vector<std::byte*>> spare;
+  std::map<size_t, std::vector<std::byte*>> spare;  // Freed buffers, by size class.
 
   std::byte* take(size_t size) {
     const std::scoped_lock lock(mutex);

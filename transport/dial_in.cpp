@@ -32,7 +32,7 @@ class StreamEnd {
   void close_output() { links_.send(peer_, {.frames = {Blob()}}); }
 
   void take(const std::optional<Message>& piece) {
-    has_heard_ = true;
+    has_heard_from_peer_ = true;
     has_ended_ |= !piece || piece->frames.size() != 1 || piece->frames[0].empty();
     if (!has_ended_) unread_.append(piece->frames[0].as<char>().data(), piece->frames[0].size());
   }
@@ -42,7 +42,7 @@ class StreamEnd {
     return !has_ended_;
   }
 
-  [[nodiscard]] bool has_heard() const { return has_heard_; }
+  [[nodiscard]] bool has_heard_from_peer() const { return has_heard_from_peer_; }
 
  private:
   TcpLinks& links_;
@@ -50,7 +50,7 @@ class StreamEnd {
   /// Each unsent piece holds a copy of this pointer, so its use count measures the backlog.
   std::shared_ptr<int> held_until_sent_ = std::make_shared<int>();
   std::string unread_;
-  bool has_heard_ = false;
+  bool has_heard_from_peer_ = false;
   bool has_ended_ = false;
 };
 
@@ -110,7 +110,9 @@ class DialInPort::Stream final : public ByteStream {
     port_.callers.erase(name_);
   }
 
-  size_t write(std::string_view bytes) override { return end_.has_heard() ? end_.write(bytes) : 0; }
+  size_t write(std::string_view bytes) override {
+    return end_.has_heard_from_peer() ? end_.write(bytes) : 0;
+  }
 
   bool read(std::string& text) override {
     port_.receive();

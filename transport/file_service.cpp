@@ -11,16 +11,16 @@
 namespace edl {
 namespace {
 
-bool lies_within(const std::string& path, const std::string& top) {
+bool lies_within(const std::string& path, const std::string& root) {
   const bool climbs = (path + "/").find("/../") != std::string::npos;
-  return !top.empty() && !climbs && (path == top || path.starts_with(top + "/"));
+  return !root.empty() && !climbs && (path == root || path.starts_with(root + "/"));
 }
 
 bool changes_files(wire::FileRequest::Operation operation) {
   using Request = wire::FileRequest;
-  constexpr std::array harmless = {Request::SIZE,      Request::READ, Request::EXISTS,
-                                   Request::IS_FOLDER, Request::LIST, Request::CHECKSUM};
-  return std::ranges::find(harmless, operation) == harmless.end();
+  constexpr std::array read_only = {Request::SIZE,      Request::READ, Request::EXISTS,
+                                    Request::IS_FOLDER, Request::LIST, Request::CHECKSUM};
+  return std::ranges::find(read_only, operation) == read_only.end();
 }
 
 }  // namespace
@@ -50,12 +50,12 @@ void FileService::answer(const Message& request) {
   // Processes are numbered as they start, so the evicted client, the lowest, ended long ago.
   if (std::ssize(clients_) > max_workers) clients_.erase(clients_.begin());
   Client& client = clients_[request.sender()];
-  const uint64_t number = request.header.request();
-  // A repeated request is not performed again, and gets the same answer as before.
-  if (number < client.last_answer.header.request()) return;
-  if (number > client.last_answer.header.request()) {
+  const uint64_t serial = request.header.request();
+  // A client numbers its requests. A repeat is not performed again, and gets the same answer.
+  if (serial < client.last_answer.header.request()) return;
+  if (serial > client.last_answer.header.request()) {
     Message& answer = client.last_answer = {};
-    answer.header.set_request(number);
+    answer.header.set_request(serial);
     try {
       perform(request, client, answer);
     } catch (const IoError& error) {
@@ -67,7 +67,7 @@ void FileService::answer(const Message& request) {
 }
 
 void FileService::check_access(const std::string& path, bool writes) const {
-  const auto holds = [&](const std::string& top) { return lies_within(path, top); };
+  const auto holds = [&](const std::string& root) { return lies_within(path, root); };
   if (holds(options_.writable) || (!writes && std::ranges::any_of(options_.readable, holds)))
     return;
   throw IoError(fmt::format("{} is not among the run's checkpoints", backticked(path)));

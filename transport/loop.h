@@ -49,14 +49,14 @@ class Loop {
   void carry_out_effects();
   void start_in_background(LongWork work);
   void finish_background_work();
-  void keep_alive();
+  void keep_alive();  // The body of the second thread.
   void stop_keep_alive();
 
   Role& role_;
   Transport& transport_;
   LoopHooks hooks_;
   std::chrono::steady_clock::time_point steady_start_;
-  Instant start_;
+  Instant start_;  // The wall-clock time at `steady_start_`.
 
   /// Guards the role, the transport and the next three members. Unlocked only in foreground work.
   std::mutex turn_;

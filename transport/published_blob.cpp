@@ -1,6 +1,7 @@
 // Lets other processes on this host copy a blob (a byte buffer) out of its owner's shared-memory
 // arena without locking. The owner clears a random, non-zero stamp before it frees the blob, so a
-// copy is valid if the stamp is still there afterwards.
+// copy is valid if the stamp is still there afterwards. In a BlobPlace, `arena` is the file
+// descriptor that the shared memory has in the process `pid`.
 #include "transport/published_blob.h"
 
 #include <atomic>

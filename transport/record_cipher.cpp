@@ -79,16 +79,16 @@ void RecordCipher::change_key() {
 std::optional<size_t> RecordCipher::record_size(std::span<const std::byte, header_bytes> header) {
   const size_t size = header_bytes + (std::to_integer<size_t>(header[3]) << 8U) +
                       std::to_integer<size_t>(header[4]);
-  const bool is_sound = std::ranges::equal(header.first<record_start.size()>(), record_start) &&
+  const bool is_valid = std::ranges::equal(header.first<record_start.size()>(), record_start) &&
                         size >= added_bytes && size <= max_record_bytes;
-  return is_sound ? std::optional(size) : std::nullopt;
+  return is_valid ? std::optional(size) : std::nullopt;
 }
 
 void RecordCipher::begin_record(std::span<const std::byte> header) {
   std::array nonce = first_nonce_;
-  const uint64_t number = records_++;
-  for (size_t i = 0; i < sizeof number; ++i)
-    nonce[nonce.size() - 1 - i] ^= static_cast<unsigned char>(number >> (8 * i));
+  const uint64_t sequence = records_++;
+  for (size_t i = 0; i < sizeof sequence; ++i)
+    nonce[nonce.size() - 1 - i] ^= static_cast<unsigned char>(sequence >> (8 * i));
   expect_gcrypt_success(gcry_cipher_setiv(cipher_.get(), nonce.data(), nonce.size()));
   expect_gcrypt_success(gcry_cipher_authenticate(cipher_.get(), header.data(), header.size()));
 }
@@ -105,6 +105,7 @@ void RecordCipher::decrypt(std::span<const std::byte> from, std::byte* to) {
       gcry_cipher_decrypt(cipher_.get(), to, from.size(), from.data(), from.size()));
 }
 
+// `room` is the output buffer, here and in `open`.
 size_t RecordCipher::seal(ContentType type, std::span<const std::byte> content,
                           std::span<std::byte> room) {
   const size_t size = content.size() + added_bytes;

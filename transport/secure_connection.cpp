@@ -108,6 +108,7 @@ size_t SecureConnection::write_record(std::span<const std::byte> bytes) {
 }
 
 size_t SecureConnection::read_records(std::span<std::byte> bytes) {
+  // `unread_` is the rest of a decrypted record that was too long for the caller's `bytes`.
   while (unread_.empty()) {
     const std::span<std::byte> record = next_record();
     if (record.empty()) return 0;
@@ -157,6 +158,7 @@ std::span<std::byte> SecureConnection::open_record(std::span<const std::byte> re
   return {};
 }
 
+// The number of bytes that the peer's host has acknowledged.
 uint64_t SecureConnection::delivered_position() const {
   int unacknowledged = 0;
   if (::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged) != 0) return sent_bytes_;

@@ -58,6 +58,7 @@ SharedLink::SharedLink(Arena& arena, std::shared_ptr<Mapping> rings, bool offere
       finished_loans_(std::make_shared<FinishedLoans>()) {}
 
 wire::Attach SharedLink::introduction(const WakePipe& own_wake_pipe) const {
+  // The other end opens these file descriptors through /proc.
   wire::Attach attach;
   attach.set_pid(::getpid());
   attach.set_arena(arena_.mapping()->descriptor());

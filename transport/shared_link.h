@@ -55,7 +55,7 @@ class SharedLink {
   std::shared_ptr<Mapping> other_arena_;
   Descriptor other_wake_pipe_;
 
-  std::map<uint64_t, Blob> lent_;
+  std::map<uint64_t, Blob> lent_;  // The frames on loan, by loan number.
   uint64_t last_loan_ = 0;
   std::shared_ptr<FinishedLoans> finished_loans_;
   std::string bytes_;  // Scratch space for one serialised header.

@@ -1,7 +1,8 @@
 // Lets the workers of one host fetch (pull) a server's dense weights over the network only once.
 // The server sends the weights to one worker, which publishes them in shared memory. The server
 // then tells the other workers to copy them from there. A "whole" pull asks for the weights over
-// the network regardless, and is the fallback after a copy has failed.
+// the network regardless, and is the fallback after a copy has failed. A note is a message of this
+// protocol, and `carried` is the header of the pull or answer that it stands for.
 #include "transport/shared_pull_client.h"
 
 #include <utility>

@@ -37,9 +37,10 @@ class SharedPullClient {
     wire::Envelope pull;  // The header of the latest pull.
     int whole_pulls_left = 0;
     std::optional<PublishedBlob> published;  // Weights in shared memory, until newer ones come.
-    uint64_t published_serial = 0;
+    uint64_t published_serial = 0;  // The server's number for them, which rises as they change.
   };
 
+  /// Sends the latest pull to the server.
   void ask(NodeId server, const ServerState& state);
   void publish(NodeId server, ServerState& state, uint64_t serial, const Blob& weights);
 

@@ -26,6 +26,7 @@ SharedPullServer::Host* SharedPullServer::host_of(NodeId worker) {
   return name == host_names_.end() ? nullptr : &hosts_.at(name->second);
 }
 
+// Unwraps the pull that `note` carries. Only an ASK lets its answer be shared.
 Message SharedPullServer::take_ask(NodeId worker, const wire::SharedPull& note) {
   const std::string& host = host_names_.try_emplace(worker, note.host()).first->second;
   std::optional<uint64_t>& request = hosts_[host].workers[worker].shared_request;

@@ -37,7 +37,7 @@ class SharedPullServer {
  private:
   /// The last weights that a worker was told to publish.
   struct Publication {
-    uint64_t serial = 0;
+    uint64_t serial = 0;  // The `serial_` of those weights.
     Instant sent_at{};
     Instant due{};                         // The held answers are sent at this time at the latest.
     std::optional<wire::BlobPlace> place;  // Where the weights lie in the worker's shared memory.
@@ -61,7 +61,7 @@ class SharedPullServer {
   /// Sends the held answers: with the publication's place if it has one, and else whole.
   void release(Publication& publication);
 
-  uint64_t run_;
+  uint64_t run_;  // The training run's id.
   NodeId self_;
   SocketSend send_;
   std::map<std::string, Host> hosts_;

@@ -195,6 +195,7 @@ void Sockets::send(NodeId peer, Message message) {
   }
 
   const auto connection = state_->connections.find(peer);
+  // A peer that this process did not dial has dialled it, and is reached through the listener.
   const bool is_answer = connection == state_->connections.end();
   if (is_answer && !state_->listener) return;
   Parts content = to_parts(std::move(message));
@@ -239,7 +240,7 @@ std::vector<Message> Sockets::receive() {
   for (size_t i = 0; i < state.polled.size(); ++i) {
     if (state.items[i].revents == 0) continue;
     const size_t routing_parts = state.polled[i] == &state.listener ? 1 : 0;
-    for (int turn = 0; turn < max_messages_per_turn; ++turn) {
+    for (int received = 0; received < max_messages_per_turn; ++received) {
       const std::vector<zmq::message_t> parts = receive_parts(*state.polled[i]);
       if (parts.empty()) break;
       std::vector<std::string_view> views;

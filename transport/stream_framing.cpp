@@ -25,13 +25,13 @@ bool fits_in_memory(uint64_t bytes) {
 std::vector<Blob> to_stream_pieces(Message message) {
   for (const Blob& frame : message.frames) message.header.add_frames()->set_size(frame.size());
   const auto size = static_cast<uint32_t>(message.header.ByteSizeLong());
-  const Blob start = HeapAllocator().allocate(sizeof size + size);
-  std::memcpy(start.data(), &size, sizeof size);
-  message.header.SerializeWithCachedSizesToArray(start.as<uint8_t>().data() + sizeof size);
+  const Blob prefix = HeapAllocator().allocate(sizeof size + size);
+  std::memcpy(prefix.data(), &size, sizeof size);
+  message.header.SerializeWithCachedSizesToArray(prefix.as<uint8_t>().data() + sizeof size);
 
   std::vector<Blob> pieces = std::move(message.frames);
   std::erase_if(pieces, [](const Blob& frame) { return frame.empty(); });
-  pieces.insert(pieces.begin(), start);
+  pieces.insert(pieces.begin(), prefix);
   return pieces;
 }
 

@@ -34,7 +34,7 @@ class FileClient {
   Message call(Message request) {
     const std::scoped_lock lock(mutex_);
     request.header.set_sender(static_cast<uint64_t>(self_));
-    request.header.set_request(++requests_);
+    request.header.set_request(++last_request_id_);
     for (Seconds waited{}, next_send{}; waited < file_timeout;) {
       if (waited >= next_send) {
         sockets_.send(supervisor_node, request);
@@ -45,7 +45,7 @@ class FileClient {
       // Each wait counts for at most `resend_interval`, so a suspended job does not time out.
       waited += std::min<Seconds>(std::chrono::steady_clock::now() - start, resend_interval);
       for (Message& answer : sockets_.receive()) {
-        if (answer.header.request() != requests_) continue;
+        if (answer.header.request() != last_request_id_) continue;
         const std::string& error = answer.header.file_answer().error();
         if (!error.empty()) throw IoError(error);
         return std::move(answer);
@@ -56,7 +56,8 @@ class FileClient {
                               file_timeout.count()));
   }
 
-  int64_t number(FileOperation operation, const std::string& path) {
+  /// For an operation whose answer is a size, or 1 for yes and 0 for no.
+  int64_t call_for_number(FileOperation operation, const std::string& path) {
     return call(file_request(operation, path)).header.file_answer().number();
   }
 
@@ -65,7 +66,7 @@ class FileClient {
   HeapAllocator heap_;
   std::mutex mutex_;
   Sockets sockets_;
-  uint64_t requests_ = 0;
+  uint64_t last_request_id_ = 0;
 };
 
 class StreamedInput final : public InputFile {
@@ -73,7 +74,7 @@ class StreamedInput final : public InputFile {
   StreamedInput(FileClient& client, std::string path)
       : client_(client),
         path_(std::move(path)),
-        size_(client.number(wire::FileRequest::SIZE, path_)) {}
+        size_(client.call_for_number(wire::FileRequest::SIZE, path_)) {}
 
   [[nodiscard]] int64_t size() const override { return size_; }
 
@@ -150,11 +151,11 @@ class StreamedFileSystem final : public FileSystem {
   }
 
   bool exists(const std::string& path) override {
-    return client_.number(wire::FileRequest::EXISTS, path) != 0;
+    return client_.call_for_number(wire::FileRequest::EXISTS, path) != 0;
   }
 
   bool is_folder(const std::string& path) override {
-    return client_.number(wire::FileRequest::IS_FOLDER, path) != 0;
+    return client_.call_for_number(wire::FileRequest::IS_FOLDER, path) != 0;
   }
 
   std::vector<std::string> list(const std::string& folder) override {

@@ -1,5 +1,6 @@
 // Sends and receives one peer's messages over TLS, without blocking. A link outlives its
 // connections: `current_` is the present one. The side that dialled sends its `greeting` first.
+// A message's `request` is an id that its repeats share, or 0.
 #include "transport/tcp_link.h"
 
 #include <algorithm>
@@ -34,8 +35,9 @@ void TcpLink::add(OutgoingMessage message) {
 }
 
 bool TcpLink::is_under_way(uint64_t request) const {
-  return current_ && std::ranges::any_of(current_->latest_requests, [&](const WrittenRequest& own) {
-           return own.request == request && own.end > current_->connection.delivered_position();
+  return current_ &&
+         std::ranges::any_of(current_->latest_requests, [&](const WrittenRequest& sent) {
+           return sent.request == request && sent.end > current_->connection.delivered_position();
          });
 }
 

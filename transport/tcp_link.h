@@ -64,6 +64,7 @@ class TcpLink {
     std::deque<WrittenRequest> latest_requests;
   };
 
+  /// Whether the request was written to the socket and has not yet reached the peer's host.
   [[nodiscard]] bool is_under_way(uint64_t request) const;
   void finish_message(Attachment& current);
 

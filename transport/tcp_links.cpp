@@ -29,7 +29,7 @@ namespace {
 using LinkClock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds redial_interval{100};
-constexpr std::chrono::seconds handshake_time{30};
+constexpr std::chrono::seconds handshake_timeout{30};
 
 struct ConnectOrder {
   std::string peer;
@@ -75,8 +75,8 @@ class Mailbox {
 class TcpLinks::Thread {
  public:
   Thread(std::string own_name, const wire::LinkKeys& keys, Allocator& allocator)
-      : own_name_(std::move(own_name)), context_(keys), allocator_(allocator) {
-    if (!events_ || !watch(orders_.descriptor(), order_event))
+      : own_name_(std::move(own_name)), tls_(keys), allocator_(allocator) {
+    if (!epoll_ || !watch(orders_.descriptor(), order_event))
       throw_errno("cannot watch", "sockets");
     thread_ = std::jthread([this] { run(); });
   }
@@ -110,7 +110,7 @@ class TcpLinks::Thread {
     ::sigfillset(&signals);
     ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     try {
-      while (!is_stopping_) take_turn();
+      while (!is_stopping_) poll_once();
     } catch (...) {
       failure_ = std::current_exception();
       has_failed_ = true;
@@ -119,12 +119,12 @@ class TcpLinks::Thread {
     }
   }
 
-  void take_turn() {
+  void poll_once() {
     const bool has_timers = must_accept_ || !deadlines_.empty() || !paused_.empty();
     int wait_ms = has_timers ? redial_interval.count() : -1;
     if (!ready_.empty()) wait_ms = 0;
     std::array<epoll_event, 64> events{};
-    const int count = ::epoll_wait(events_.get(), events.data(), events.size(), wait_ms);
+    const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), wait_ms);
     for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
       if (event.data.u64 > port_event) ready_.insert(LinkId{event.data.u64});
       must_accept_ |= event.data.u64 == port_event;
@@ -132,7 +132,7 @@ class TcpLinks::Thread {
     for (LinkOrder& order : orders_.take())
       std::visit([this](auto& given) { carry_out(std::move(given)); }, order);
     if (must_accept_) accept_callers();
-    meet_deadlines();
+    handle_expired_deadlines();
     if (arrivals_were_taken_.exchange(false)) {
       unread_.clear();
       for (const LinkId id : std::exchange(paused_, {})) ready_.insert(id);
@@ -143,7 +143,7 @@ class TcpLinks::Thread {
   /// Edge-triggered: epoll reports a socket again only after a call has found it not ready.
   bool watch(int descriptor, LinkId id) {
     epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLET, .data = {.u64 = id}};
-    return ::epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0;
+    return ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0;
   }
 
   void carry_out(TcpPort port) {
@@ -187,9 +187,9 @@ class TcpLinks::Thread {
     Descriptor socket = dial_tcp(entry.endpoint);
     if (!socket || !watch(socket.get(), id)) return;
     Message greeting{.frames = {HeapAllocator().copy_of(std::span(own_name_))}};
-    entry.link.attach(context_, std::move(socket), allocator_,
+    entry.link.attach(tls_, std::move(socket), allocator_,
                       OutgoingMessage{.pieces = to_stream_pieces(std::move(greeting))});
-    deadlines_[id] = LinkClock::now() + handshake_time;
+    deadlines_[id] = LinkClock::now() + handshake_timeout;
   }
 
   void accept_callers() {
@@ -198,15 +198,15 @@ class TcpLinks::Thread {
       while (Descriptor socket = accept_tcp(port)) {
         const LinkId id = ++last_id_;
         if (!watch(socket.get(), id)) continue;
-        entries_[id].link.attach(context_, std::move(socket), allocator_, std::nullopt);
-        deadlines_[id] = LinkClock::now() + handshake_time;
+        entries_[id].link.attach(tls_, std::move(socket), allocator_, std::nullopt);
+        deadlines_[id] = LinkClock::now() + handshake_timeout;
       }
       // Retry after an error such as running out of descriptors, since no new event would come.
       must_accept_ |= errno != EAGAIN;
     }
   }
 
-  void meet_deadlines() {
+  void handle_expired_deadlines() {
     std::vector<LinkId> due;
     for (const auto& [id, deadline] : deadlines_) {
       if (deadline <= LinkClock::now()) due.push_back(id);
@@ -263,12 +263,12 @@ class TcpLinks::Thread {
   }
 
   void end_connection(LinkId id, Entry& entry) {
-    const bool has_worked = entry.link.is_established();
-    if (has_worked && !entry.peer.empty()) {
+    const bool was_established = entry.link.is_established();
+    if (was_established && !entry.peer.empty()) {
       Arrival end{.peer = entry.peer};
       arrivals_.add({&end, 1});
     }
-    if (entry.endpoint.empty() || (has_worked && entry.redial == Redial::never)) {
+    if (entry.endpoint.empty() || (was_established && entry.redial == Redial::never)) {
       remove(id);
       return;
     }
@@ -290,9 +290,9 @@ class TcpLinks::Thread {
 
   // Only `thread_` uses the members below.
   std::string own_name_;
-  TlsContext context_;
+  TlsContext tls_;
   Allocator& allocator_;
-  Descriptor events_{::epoll_create1(EPOLL_CLOEXEC)};
+  Descriptor epoll_{::epoll_create1(EPOLL_CLOEXEC)};
   std::vector<Descriptor> ports_;
   std::map<LinkId, Entry> entries_;
   std::map<std::string, LinkId> dialled_;  // This and `accepted_` are by the peer's name.
@@ -302,7 +302,7 @@ class TcpLinks::Thread {
   std::map<std::string, size_t> unread_;  // By the peer's name: its messages in `arrivals_`.
   std::set<LinkId> paused_;  // Links not read for now, since their peer's `unread_` is too high.
   LinkId last_id_ = port_event;
-  bool must_accept_ = false;
+  bool must_accept_ = false;  // Whether callers may be waiting at a listening port.
   bool is_stopping_ = false;
 
   std::jthread thread_;

@@ -33,7 +33,7 @@ class TcpLinks {
   /// Drops the messages that the sockets have no room for.
   ~TcpLinks();
 
-  /// Returns the endpoint. Throws an IoError.
+  /// Returns the address and port at which peers can connect. Throws an IoError.
   std::string listen(const std::string& address, PortRange ports);
   /// Keeps trying until it gets through. Messages wait meanwhile.
   void connect(std::string peer, std::string endpoint, Redial redial);

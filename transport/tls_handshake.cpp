@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-constexpr std::string_view secret_identity = "edl";
+constexpr std::string_view psk_identity = "edl";
 
 unsigned copy_secret(SSL* tls, unsigned char* to, unsigned room) {
   const std::string& secret =
@@ -27,8 +27,8 @@ unsigned copy_secret(SSL* tls, unsigned char* to, unsigned room) {
 
 unsigned secret_of_caller(SSL* tls, const char* /*hint*/, char* identity, unsigned identity_room,
                           unsigned char* secret, unsigned room) {
-  if (identity_room <= secret_identity.size()) return 0;
-  identity[secret_identity.copy(identity, identity_room)] = '\0';
+  if (identity_room <= psk_identity.size()) return 0;
+  identity[psk_identity.copy(identity, identity_room)] = '\0';
   return copy_secret(tls, secret, room);
 }
 
@@ -86,15 +86,15 @@ TlsHandshake::TlsHandshake(const TlsContext& context, int socket, Side side)
 // OpenSSL 3.0 hands out the traffic secrets only as lines of a key log: `LABEL RANDOM SECRET`.
 void TlsHandshake::take_secret(const SSL* tls, const char* line) {
   const std::string_view text = line;
-  const bool is_listeners = text.starts_with("SERVER_TRAFFIC_SECRET_0 ");
-  if (!is_listeners && !text.starts_with("CLIENT_TRAFFIC_SECRET_0 ")) return;
+  const bool is_server_secret = text.starts_with("SERVER_TRAFFIC_SECRET_0 ");
+  if (!is_server_secret && !text.starts_with("CLIENT_TRAFFIC_SECRET_0 ")) return;
   TrafficSecret secret{};
   size_t size = 0;
   const char* digits = line + text.rfind(' ') + 1;
   if (OPENSSL_hexstr2buf_ex(secret.data(), secret.size(), &size, digits, '\0') != 1) return;
   if (size != secret.size()) return;
   auto& self = *static_cast<TlsHandshake*>(SSL_get_app_data(tls));
-  (is_listeners == (SSL_is_server(tls) == 1) ? self.own_secret_ : self.peer_secret_) = secret;
+  (is_server_secret == (SSL_is_server(tls) == 1) ? self.own_secret_ : self.peer_secret_) = secret;
 }
 
 TlsHandshake::State TlsHandshake::advance() {

@@ -65,6 +65,7 @@ void Transport::take_attach(const Message& message) {
   }
 }
 
+// Handles one step of a shared pull. Returns the ordinary message that results from it, if any.
 std::optional<Message> Transport::take_shared_pull(const wire::SharedPull& note,
                                                    const Message& message) {
   switch (note.step()) {
@@ -100,6 +101,7 @@ void Transport::flush() {
 }
 
 void Transport::tick() {
+  // A loan is a buffer in the other end's arena that this process reads in place.
   for (const auto& [peer, link] : links_) link->return_loans();
   pull_server_.tick(steady_now());
 }
@@ -119,6 +121,7 @@ bool Transport::has_shared_messages() const {
                              [](const auto& entry) { return entry.second->has_messages(); });
 }
 
+// The wait also ends when the file `descriptor`, unless it is negative, becomes readable.
 std::vector<Message> Transport::receive(Seconds timeout, int descriptor) {
   std::vector<Message> messages;
   read_links(messages);
@@ -147,8 +150,8 @@ void Transport::spin(Seconds timeout, std::vector<Message>& messages) {
     ::sched_yield();
     const auto before = std::exchange(now, std::chrono::steady_clock::now());
     if (now - before > spin_time_) {
-      const bool again = before - next_spin_ < 2 * spin_pause_;
-      spin_pause_ = again ? std::min(2 * spin_pause_, longest_spin_pause) : first_spin_pause;
+      const bool recurs = before - next_spin_ < 2 * spin_pause_;
+      spin_pause_ = recurs ? std::min(2 * spin_pause_, longest_spin_pause) : first_spin_pause;
       next_spin_ = now + spin_pause_;
     }
     read_links(messages);

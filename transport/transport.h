@@ -85,9 +85,9 @@ class Transport {
   SharedPullServer pull_server_;
   bool answer_is_near_ = false;
   Seconds spin_time_ = shortest_spin;
-  std::chrono::steady_clock::time_point next_spin_;
-  std::chrono::milliseconds spin_pause_{};
-  int turns_without_sockets_ = 0;
+  std::chrono::steady_clock::time_point next_spin_;  // No spinning before this.
+  std::chrono::milliseconds spin_pause_{};  // How long spinning stays off after a slow yield.
+  int turns_without_sockets_ = 0;  // Calls of `receive` since the sockets were last polled.
 };
 
 }  // namespace edl

@@ -44,13 +44,15 @@ class CheckCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
     std::vector<Argument> arguments = job_.job_or_data_arguments();
-    arguments.push_back({"--hosts", &hosts_, "Log in to the job's hosts, and check them too."});
+    arguments.push_back(
+        {"--hosts", &checks_hosts_, "Log in to the job's hosts, and check them too."});
     return arguments;
   }
 
   int run(Console& console) override {
     const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     const config::Node table = job_.load();
+    // A job with `data.follow` keeps training on data files as they arrive.
     Plan plan = follows(table) ? plan_followed_run(table, {}, *files, console)
                                : plan_new_run(check_training_job(table, console), *files, console);
     if (const std::string& mirror = plan.job.checkpoint.mirror; !mirror.empty()) {
@@ -58,7 +60,7 @@ class CheckCommand final : public Command {
       // and changes nothing.
       const RunMirror checked(mirror, plan.job.name, {.resumes = true});
     }
-    if (hosts_) {
+    if (checks_hosts_) {
       // The constructor checks the hosts, and fits the plan's process counts to their cores.
       const Cluster checked(plan, [&](const Diagnostic& warning) { console.warn(warning); });
     }
@@ -91,7 +93,7 @@ class CheckCommand final : public Command {
 
  private:
   JobArguments job_;
-  bool hosts_ = false;
+  bool checks_hosts_ = false;
 };
 
 }  // namespace

@@ -140,7 +140,7 @@ class InspectCommand final : public Command {
 
  private:
   std::vector<std::string> paths_;
-  CheckpointArguments choice_;
+  CheckpointArguments choice_;  // `--best`, `--last` and `--model-version`.
 };
 
 }  // namespace

@@ -15,8 +15,8 @@ struct ListedCheckpoint {
   std::string folder;
   std::optional<int64_t> version;
   std::optional<Manifest> manifest;  // Empty when the checkpoint is damaged.
-  std::string fault;
-  bool best = false;
+  std::string damage;
+  bool is_best = false;  // Whether it had the best evaluation of its run.
 
   /// The checkpoint's metrics. Empty if the last evaluation was of an earlier model version.
   [[nodiscard]] MetricValues metrics() const {
@@ -36,22 +36,22 @@ std::vector<ListedCheckpoint> list_checkpoints(FileSystem& files, const std::str
     ListedCheckpoint& item = listed.emplace_back(ListedCheckpoint{.folder = folder});
     if (const auto faults = verify_checkpoint(files, folder, VerifyDepth::sizes); !faults.empty()) {
       item.version = version_of_folder(folder);
-      item.fault = faults.front();
+      item.damage = faults.front();
       continue;
     }
     const Manifest& manifest = item.manifest.emplace(open_checkpoint(files, folder).manifest);
     item.version = manifest.state.version;
     best_version = manifest.state.best_version;
   }
-  for (ListedCheckpoint& item : listed) item.best = best_version && item.version == best_version;
+  for (ListedCheckpoint& item : listed) item.is_best = best_version && item.version == best_version;
   return listed;
 }
 
 Json listed_json(const ListedCheckpoint& item) {
   Json json = {{"path", item.folder},
                {"model_version", or_null(item.version)},
-               {"best", item.best},
-               {"fault", item.manifest ? Json() : Json(item.fault)}};
+               {"best", item.is_best},
+               {"fault", item.manifest ? Json() : Json(item.damage)}};
   if (item.manifest) {
     json.update({{"records_trained", item.manifest->state.records_trained},
                  {"bytes", item.manifest->bytes()},
@@ -64,8 +64,8 @@ Json listed_json(const ListedCheckpoint& item) {
 std::vector<std::string> listed_row(const ListedCheckpoint& item) {
   const std::string version = item.version ? std::to_string(*item.version) : "?";
   const std::string path = printable(short_path(item.folder));
-  if (!item.manifest) return {version, "", "", path, item.fault};
-  std::string notes = item.best ? "best" : "";
+  if (!item.manifest) return {version, "", "", path, item.damage};
+  std::string notes = item.is_best ? "best" : "";
   for (const auto& [name, value] : item.metrics()) {
     notes += fmt::format("{}{} {}", notes.empty() ? "" : ", ", printable(name), metric_text(value));
   }

@@ -19,8 +19,8 @@ class EvaluateCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
     std::vector<Argument> arguments = scoring_.arguments();
-    arguments.push_back(
-        {"--by COLUMN", &by_, "Also score each value, or range of values, of any column."});
+    arguments.push_back({"--by COLUMN", &slice_column_,
+                         "Also score each value, or range of values, of any column."});
     arguments.push_back({"--importance", &importance_,
                          "Say how much worse the model gets when each column is shuffled."});
     arguments.push_back(
@@ -35,7 +35,7 @@ class EvaluateCommand final : public Command {
     std::ranges::copy(share_names(), std::back_inserter(names));  // Missing and unseen value rates.
     const std::vector<Requirement> requirements = read_requirements(bounds_, names);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
-    add_extra_passes(by_, importance_, plan, console);
+    add_extra_passes(slice_column_, importance_, plan, console);
 
     TemporaryFolder logs;
     const Outcome outcome = scoring_.run(plan, logs, console);
@@ -56,7 +56,7 @@ class EvaluateCommand final : public Command {
                    {"metrics", metrics_json(outcome.metrics)},
                    {"baseline", metrics_json(outcome.baseline)},
                    {"columns", drift_json(drift)}});
-    result.update(findings_json(outcome.findings, by_));
+    result.update(findings_json(outcome.findings, slice_column_));
     if (console.json()) console.print_json(result);
     return unmet.empty() ? exit_done : exit_not_met;
   }
@@ -67,12 +67,12 @@ class EvaluateCommand final : public Command {
         {"model version", with_commas(scoring_.model_version())},
         {"records", with_commas(outcome.records_scored)}};
     add_metric_rows(outcome.metrics, outcome.baseline, rows);
-    return aligned(rows) + findings_text(outcome.findings, by_);
+    return aligned(rows) + findings_text(outcome.findings, slice_column_);
   }
 
   Scoring scoring_{Purpose::evaluate};
   std::vector<std::string> bounds_;
-  std::string by_;
+  std::string slice_column_;
   bool importance_ = false;
 };
 

@@ -1,4 +1,5 @@
-// `edl export`: writes a checkpoint's model as an ONNX or safetensors file.
+// `edl export`: writes a checkpoint's model as an ONNX or safetensors file. A training run's
+// "result" is the checkpoint that commands use by default: its best or its last.
 #include "core/checkpoint/export.h"
 
 #include <filesystem>
@@ -25,7 +26,7 @@
 namespace edl {
 namespace {
 
-bool names_onnx(const std::string& output) {
+bool is_onnx_file_name(const std::string& output) {
   const std::string name = lowercase(output);
   if (name.ends_with(".onnx")) return true;
   if (name.ends_with(".safetensors")) return false;
@@ -45,13 +46,13 @@ class ExportCommand final : public Command {
         {"--external-data", &external_data_,
          "For ONNX: put the weights in FILE.data, as happens anyway past 2 GiB."},
         {"--zoo PATH", &zoo_, "For ONNX: the model's plug-in, if it has moved since training."}};
-    choice_.add_to(arguments);
+    checkpoint_choice_.add_to(arguments);
     return arguments;
   }
 
   int run(Console& console) override {
     const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
-    const bool onnx = names_onnx(output_);
+    const bool onnx = is_onnx_file_name(output_);
     if (!onnx && !layer_.empty()) {
       throw command_error("`--layer` exports a part of the model as ONNX",
                           "name an output that ends in `.onnx`");
@@ -59,14 +60,14 @@ class ExportCommand final : public Command {
     if (!onnx && external_data_) {
       throw command_error("`--external-data` is for ONNX", "name an output that ends in `.onnx`");
     }
-    const Checkpoint checkpoint = choice_.locate(*files, path_, console);
-    if (!choice_.any_given()) expect_final_result(*files, checkpoint);
+    const Checkpoint checkpoint = checkpoint_choice_.locate(*files, path_, console);
+    if (!checkpoint_choice_.any_given()) expect_final_result(*files, checkpoint);
 
     OutputGuard guard;
     guard.protect_source_checkpoint(checkpoint);
     guard.protect_zoo(zoo_);
-    const TemporaryFolder spool;
-    const StagedOutput output(output_, guard, spool.path());
+    const TemporaryFolder spool_folder;
+    const StagedOutput output(output_, guard, spool_folder.path());
     const int64_t bytes = onnx ? write_onnx(*files, checkpoint, output, guard, console)
                                : write_safetensors(*files, checkpoint, output.path(), console);
     output.deliver(console);
@@ -151,8 +152,8 @@ class ExportCommand final : public Command {
       return *bytes;
     }
     data_output_ = output_ + ".data";
-    const TemporaryFolder spool;
-    const StagedOutput staged_data(data_output_, guard, spool.path());
+    const TemporaryFolder spool_folder;
+    const StagedOutput staged_data(data_output_, guard, spool_folder.path());
     const std::unique_ptr<OutputFile> data = files.create(staged_data.path());
     const int64_t bytes = export_onnx_with_data(
         plan, stored, *file,
@@ -172,7 +173,7 @@ class ExportCommand final : public Command {
   std::string zoo_;
   bool external_data_ = false;
   std::string data_output_;  // Set if an ONNX model's weights went to a file of their own.
-  CheckpointArguments choice_;
+  CheckpointArguments checkpoint_choice_;
 };
 
 }  // namespace

@@ -27,6 +27,7 @@ using JobFiles = std::map<std::string, std::string>;
 /// model `auto` can still choose the settings that the user left unset.
 void make_paths_absolute(config::Node& written, const config::Node& read) {
   using Kind = config::Node::Kind;
+  // A single path that was written as a string may have been read as a list of one.
   const config::Node& single = read.children.size() == 1 ? read.children[0] : read;
   if (written.kind == Kind::string && single.text.starts_with('/')) written.text = single.text;
   for (size_t i = 0; i < written.children.size(); ++i) {
@@ -41,18 +42,18 @@ void make_paths_absolute(config::Node& written, const config::Node& read) {
 
 /// The TOML model files at `zoo`, the file or folder of the user's own models. Returns none if
 /// `zoo` is not on this machine, or holds a compiled plug-in.
-JobFiles graphs_of_zoo(const std::string& zoo) {
+JobFiles model_files_of_zoo(const std::string& zoo) {
   const std::unique_ptr<FileSystem> disk = make_disk_file_system();
   if (zoo.empty() || !disk->exists(zoo)) return {};
   const bool is_folder = disk->is_folder(zoo);
-  JobFiles graphs;
+  JobFiles models;
   for (const std::string& name :
        is_folder ? disk->list(zoo) : std::vector{zoo.substr(zoo.rfind('/') + 1)}) {
     if (name.ends_with(".so")) return {};
     if (!name.ends_with(".toml") || name.starts_with('.')) continue;
-    graphs["zoo/" + name] = disk->read_text(is_folder ? fmt::format("{}/{}", zoo, name) : zoo);
+    models["zoo/" + name] = disk->read_text(is_folder ? fmt::format("{}/{}", zoo, name) : zoo);
   }
-  return graphs;
+  return models;
 }
 
 JobFiles files_for_pod(config::Node table, const Job& job, const Json& pod_template) {
@@ -60,7 +61,7 @@ JobFiles files_for_pod(config::Node table, const Job& job, const Json& pod_templ
     return config::Node::of_string(fmt::format("{}/{}", kubernetes::job_folder, name));
   };
   make_paths_absolute(table, to_node(job));
-  JobFiles files = graphs_of_zoo(job.model.zoo);
+  JobFiles files = model_files_of_zoo(job.model.zoo);
   if (!files.empty()) section_of(table, "model").set("zoo", path_in_pod("zoo"));
 
   config::Node& cluster = section_of(table, "cluster");
@@ -78,14 +79,14 @@ JobFiles files_for_pod(config::Node table, const Job& job, const Json& pod_templ
 class KubernetesCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    std::vector<Argument> arguments = job_.arguments(/*job_required=*/true);
+    std::vector<Argument> arguments = job_arguments_.arguments(/*job_required=*/true);
     arguments.push_back({"--run-dir RUN", &run_dir_,
                          "The run's folder in the pod, on a volume of the pod template."});
     return arguments;
   }
 
   int run(Console& console) override {
-    config::Node table = job_.load();
+    config::Node table = job_arguments_.load();
     if (config::Node& cluster = section_of(table, "cluster");
         cluster.kind == config::Node::Kind::table) {
       cluster.set("launcher", config::Node::of_string("kubernetes"));
@@ -125,7 +126,7 @@ class KubernetesCommand final : public Command {
     }
   }
 
-  JobArguments job_;
+  JobArguments job_arguments_;
   std::string run_dir_;
 };
 

@@ -162,6 +162,7 @@ class ModelsCommand final : public Command {
     }
     console.print(template_text(model_template, definition));
     if (!model) return;
+    // Embedding tables grow unless the model fixes its vocabulary's size, `id_limit`.
     const bool grows = !model->layout().tables.empty() && !definition.needs().id_limit;
     console.print(fmt::format("\nWith {}:\n\n{}\n{}{}\n", example_data_text(model->graph().schema),
                               model->summary(),

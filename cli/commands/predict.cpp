@@ -51,8 +51,9 @@ class PredictCommand final : public Command {
           "Write here instead of stdout: CSV, or else .jsonl or .parquet."},
          {"--columns LIST", &columns_, "Choose and rename columns: Id,Survived=prediction."},
          {"--layer NAME", &layer_, "Write this layer's values, such as a tower's vectors."},
-         {"--raw", &raw_, "Write text that a spreadsheet would run as a formula as it is."},
-         {"--require BOUND", &bounds_,
+         {"--raw", &keep_formulas_,
+          "Write text that a spreadsheet would run as a formula as it is."},
+         {"--require BOUND", &required_bounds_,
           "Exit with status 3 and write nothing unless this holds: 'unseen<0.2'."}});
     return arguments;
   }
@@ -64,17 +65,19 @@ class PredictCommand final : public Command {
                           "add `--output FILE`; a name that ends in `.jsonl` gets JSON Lines");
     }
     // `--require` bounds the largest share of missing or of unseen values in any column.
-    const std::vector<Requirement> requirements = read_requirements(bounds_, share_names());
+    const std::vector<Requirement> requirements =
+        read_requirements(required_bounds_, share_names());
     Plan plan = scoring_.plan(console, layer_);
     const std::string ending = predictions_extension(output_);
     plan.output = {.json_lines = ending == ".jsonl" || ending == ".ndjson" || ending == ".json",
                    .parquet = ending == ".parquet",
-                   .raw = raw_,
+                   .raw = keep_formulas_,
                    .columns = split_at_commas(columns_),
                    .layer = layer_};
     if (plan.output.parquet) expect_parquet_writer();
     // Called only to throw if `--columns` has an unknown source or a repeated name.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
+    // The guard keeps the output from overwriting the job, its data or the checkpoint.
     const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
     expect_writable(output_, guard);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
@@ -123,8 +126,8 @@ class PredictCommand final : public Command {
   std::string output_;
   std::string layer_;
   std::vector<std::string> columns_;
-  std::vector<std::string> bounds_;
-  bool raw_ = false;
+  std::vector<std::string> required_bounds_;
+  bool keep_formulas_ = false;
 };
 
 }  // namespace

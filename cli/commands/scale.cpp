@@ -50,7 +50,7 @@ bool has_wanted_size(const wire::RunStatus& status) {
          (status.servers() == 0 || count(wire::SERVER) == status.servers());
 }
 
-void tell_size(const wire::RunStatus& status, Console& console) {
+void print_cluster_size(const wire::RunStatus& status, Console& console) {
   if (const int64_t missing = missing_pods(status); missing > 0) {
     console.say(fmt::format("the run goes on, and waits for {}, which `edl status` lists",
                             counted(missing, "more pod")));
@@ -74,9 +74,9 @@ class ScaleCommand final : public Command {
         {"RUN", &path_, "A live run's folder.", /*required=*/true},
         {"--workers N", &workers_, "Workers from now on. Training does not pause."},
         {"--servers N", &servers_, "Servers from now on. The run saves and reshards."},
-        {"--add-host HOST", &added_,
+        {"--add-host HOST", &added_hosts_,
          "An ssh host to add, with one more worker unless --workers is given. May be repeated."},
-        {"--drop-host HOST", &dropped_,
+        {"--drop-host HOST", &dropped_hosts_,
          "A host whose processes move to the others. May be repeated."}};
   }
 
@@ -85,12 +85,12 @@ class ScaleCommand final : public Command {
     const LiveRun run(path_);
     // An empty request only fetches the current status.
     std::optional<wire::RunStatus> status = run.send_and_wait({}, [](const auto&) { return true; });
-    if (status) check_against(*status);
-    if (status && !added_.empty()) status = add_hosts(run, *status, control);
+    if (status) check_flags_against(*status);
+    if (status && !added_hosts_.empty()) status = add_hosts(run, *status, control);
     if (status) status = run.send_and_wait(control, has_wanted_size);
 
     if (status) {
-      tell_size(*status, console);
+      print_cluster_size(*status, console);
     } else {
       console.say("the run has ended meanwhile");
     }
@@ -100,35 +100,35 @@ class ScaleCommand final : public Command {
 
  private:
   [[nodiscard]] wire::Control checked_control() const {
-    if (!workers_ && !servers_ && added_.empty() && dropped_.empty()) {
+    if (!workers_ && !servers_ && added_hosts_.empty() && dropped_hosts_.empty()) {
       throw command_error("nothing to change", "add --workers N or --servers N");
     }
     wire::Control control;
     if (workers_) control.set_workers(checked_count("--workers", *workers_, max_workers));
     if (servers_) control.set_servers(checked_count("--servers", *servers_, max_servers));
-    for (const std::string& host : added_) parse_host(host);
-    for (const std::string& host : dropped_) control.add_drop_hosts(host);
+    for (const std::string& host : added_hosts_) parse_host(host);  // Throws if it is malformed.
+    for (const std::string& host : dropped_hosts_) control.add_drop_hosts(host);
     return control;
   }
 
-  void check_against(const wire::RunStatus& status) const {
+  void check_flags_against(const wire::RunStatus& status) const {
     if (servers_ && status.servers() == 0) {
       throw command_error("this run uses all-reduce, and has no servers",
                           "change --workers instead");
     }
-    if (added_.empty() && dropped_.empty()) return;
+    if (added_hosts_.empty() && dropped_hosts_.empty()) return;
     if (status.launcher() != "ssh") {
       throw command_error("only a run with the ssh launcher can add and drop hosts",
                           "stop it, change [cluster], and go on with --resume");
     }
     std::vector<std::string> names;
-    bool one_stays = !added_.empty();
+    bool one_stays = !added_hosts_.empty();
     for (const wire::HostStatus& host : status.hosts()) {
       names.push_back(host.name());
-      one_stays |=
-          host.state() == "up" && std::ranges::find(dropped_, host.name()) == dropped_.end();
+      one_stays |= host.state() == "up" &&
+                   std::ranges::find(dropped_hosts_, host.name()) == dropped_hosts_.end();
     }
-    for (const std::string& host : dropped_) {
+    for (const std::string& host : dropped_hosts_) {
       if (find_host(status, host) != nullptr) continue;
       throw command_error(backticked(host) + " is not among the run's hosts",
                           suggestion(host, names));
@@ -141,17 +141,17 @@ class ScaleCommand final : public Command {
   std::optional<wire::RunStatus> add_hosts(const LiveRun& run, const wire::RunStatus& before,
                                            wire::Control& afterwards) const {
     wire::Control control;
-    for (const std::string& host : added_) control.add_add_hosts(host);
+    for (const std::string& host : added_hosts_) control.add_add_hosts(host);
     std::optional<wire::RunStatus> status = run.send_and_wait(control, hosts_have_settled);
     if (!status) return status;
-    for (const std::string& name : added_) {
+    for (const std::string& name : added_hosts_) {
       const wire::HostStatus* host = find_host(*status, name);
       if (host == nullptr || host->problem().empty()) continue;
       throw UserError({.code = "host_unfit",
                        .message = fmt::format("{}: {}", printable(name), host->problem())});
     }
     const int64_t more =
-        hosts_in_state(*status, "up") - hosts_in_state(before, "up") - std::ssize(dropped_);
+        hosts_in_state(*status, "up") - hosts_in_state(before, "up") - std::ssize(dropped_hosts_);
     if (!workers_ && more > 0) {
       afterwards.set_workers(static_cast<int>(std::min(before.workers() + more, max_workers)));
     }
@@ -161,8 +161,8 @@ class ScaleCommand final : public Command {
   std::string path_;
   std::optional<int64_t> workers_;
   std::optional<int64_t> servers_;
-  std::vector<std::string> added_;
-  std::vector<std::string> dropped_;
+  std::vector<std::string> added_hosts_;
+  std::vector<std::string> dropped_hosts_;
 };
 
 }  // namespace

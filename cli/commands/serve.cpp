@@ -73,7 +73,7 @@ class ServeCommand final : public Command {
         {"--host HOST", &host_, "Listen here, instead of 127.0.0.1. Others need a token."},
         {"--port N", &port_, "Listen on this port, instead of 8080. 0 takes any free one."},
         {"--watch", &served_.watches, "Swap in each newer checkpoint, with no request lost."}};
-    access_.add_to(arguments);
+    access_arguments_.add_to(arguments);
     served_.choice.add_to(arguments);
     arguments.insert(
         arguments.end(),
@@ -88,13 +88,13 @@ class ServeCommand final : public Command {
       throw command_error("`--watch` and `--model-version` contradict each other", "leave one out");
     }
     const ListenAddress address(host_, port_.value_or(default_serving_port));
-    HttpOptions options{.access = access_.access_to(address), .threads = thread_count()};
+    HttpOptions options{.access = access_arguments_.access_to(address), .threads = thread_count()};
     // Listen before the long load, so that a taken port is reported at once. Early clients wait in
     // the socket's backlog.
     Listener listener(address);
     const ListenAddress bound = listener.address();
     const std::unique_ptr<ModelWatcher> watcher = open_served_path(served_, console);
-    ModelService service(*watcher, options.threads, EDL_BUILD);
+    ModelService service(*watcher, options.threads, /*release=*/EDL_BUILD);
 
     allow_many_descriptors();
     std::signal(SIGINT, SIG_DFL);  // The handlers for --json would print a second JSON object.
@@ -145,7 +145,7 @@ class ServeCommand final : public Command {
   std::string host_ = "127.0.0.1";
   std::optional<int64_t> port_;
   std::optional<int64_t> threads_;
-  AccessArguments access_;
+  AccessArguments access_arguments_;
 };
 
 }  // namespace

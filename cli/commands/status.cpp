@@ -1,4 +1,5 @@
 // `edl status`: a run's state and, while it is running, its progress, processes and faults.
+// A version is the number of optimizer steps that the model has taken.
 #include <cmath>
 
 #include <fmt/format.h>
@@ -19,11 +20,12 @@ using StatusRows = std::vector<std::vector<std::string>>;
 std::string live_status_text(const wire::RunStatus& status) {
   const wire::Report& report = status.report();
   const bool is_waiting = report.phase() == wire::Report::WAITING;
-  const int64_t last = status.last_version();
+  const int64_t final_version = status.last_version();
   StatusRows summary = {
       {"state", printable(status.state()) + (is_waiting ? ", waiting for files" : "")},
       {"version",
-       with_commas(report.version()) + (last == endless_version ? "" : " of " + with_commas(last))},
+       with_commas(report.version()) +
+           (final_version == endless_version ? "" : " of " + with_commas(final_version))},
       {"rate", with_commas(std::llround(report.records_per_second())) + " records/s"},
       {"restarts",
        fmt::format("{} of workers, {} of servers, {} of the master", status.worker_restarts(),

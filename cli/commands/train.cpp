@@ -77,13 +77,13 @@ void remark_on_result(const Job& job, const Outcome& outcome, const std::optiona
   // softmax over all items, so even a model that ranks far better lowers it only a little.
   const double useless_loss_share = is_of_retrieval(baseline) ? 0.998 : 0.98;
   const std::optional<double> loss = loss_among(metrics_of_result(result));
-  const double constant = loss_among(baseline).value_or(0);
-  if (!loss || constant <= 0 || *loss < useless_loss_share * constant) return;
+  const double baseline_loss = loss_among(baseline).value_or(0);
+  if (!loss || baseline_loss <= 0 || *loss < useless_loss_share * baseline_loss) return;
   console.warn(Diagnostic{
       .code = "suspect_data",
       .message = fmt::format("the model is little or no better than {0}: its validation "
                              "loss is {1:.4g}, and {0}'s is {2:.4g}",
-                             baseline_name(baseline), *loss, constant),
+                             baseline_name(baseline), *loss, baseline_loss),
       .hint = is_of_retrieval(baseline)
                   ? "where most queries are new, add columns to `query` that tell of them, such as "
                     "the time"
@@ -159,7 +159,7 @@ std::map<std::string, std::string> read_job_and_outcome(FileSystem& files, const
 class TrainCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    std::vector<Argument> arguments = job_.job_or_data_arguments();
+    std::vector<Argument> arguments = job_arguments_.job_or_data_arguments();
     arguments.insert(
         arguments.end(),
         {{"--run-dir RUN", &run_dir_, "The run's folder, instead of runs/NAME/NUMBER."},
@@ -168,12 +168,12 @@ class TrainCommand final : public Command {
          {"--replay RUN", &replay_, "Train on the files that a run followed, in the same order."},
          {"--profile", &profile_, "Say where a step's time goes."},
          {"--trace FILE", &trace_, "Also write the first steps as a trace that Perfetto opens."}});
-    metrics_.add_to(arguments);
+    metrics_endpoint_.add_to(arguments);
     return arguments;
   }
 
   int run(Console& console) override {
-    metrics_.open(console);
+    metrics_endpoint_.open(console);
     Plan plan = prepare(console);
     Cluster cluster(plan, [&console](const Diagnostic& warning) { console.warn(warning); });
     const RunFolder& run = claim_folders(plan);
@@ -184,8 +184,8 @@ class TrainCommand final : public Command {
     files_->remove(run.path() + "/run.json");
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
     if (plan.job.data.follow) write_segment_log(*files_, run.path(), plan.segments);
-    const std::string start = start_weights_path(plan);  // Empty unless the model is from ONNX.
-    if (!start.empty() && !resumed_version_) write_start_weights(*files_, plan);
+    const std::string onnx_weights = start_weights_path(plan);  // Empty unless the model is ONNX.
+    if (!onnx_weights.empty() && !resumed_version_) write_start_weights(*files_, plan);
 
     console.say(plan_summary(plan));
     print_notes(plan, console);
@@ -199,7 +199,8 @@ class TrainCommand final : public Command {
       for (const auto& [path, text] : earlier_files) files_->replace_text(path, text);
       refuse_damaged_run(run.path(), outcome.error->message);
     }
-    if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
+    if (!onnx_weights.empty() && outcome.status == Outcome::Status::finished)
+      files_->remove(onnx_weights);
     const int status = conclude(plan.job, outcome, run.path(), console);
     // Releases the run's lock now, since `edl stop` waits for it and need not also wait while the
     // cluster deletes its Kubernetes pods.
@@ -212,7 +213,7 @@ class TrainCommand final : public Command {
   /// Runs every check on the job, and leaves nothing on disk but what it restores from a mirror. A
   /// run that is resumed is locked first.
   Plan prepare(Console& console) {
-    config::Node table = job_.load();
+    config::Node table = job_arguments_.load();
     if (!init_from_.empty()) {
       section_of(table, "model").set("init_from", path_value(init_from_, "--init-from"));
     }
@@ -223,7 +224,7 @@ class TrainCommand final : public Command {
 
     if (resume_) {
       const std::optional<std::string> path =
-          run_dir_.empty() ? latest_run_of_job(job_.location(), stated) : run_dir_;
+          run_dir_.empty() ? latest_run_of_job(job_arguments_.location(), stated) : run_dir_;
       if (path) folder_ = RunFolder::reopen(*path);
       if (folder_) preparing_.emplace(folder_->path());
     } else if (!run_dir_.empty()) {
@@ -296,7 +297,7 @@ class TrainCommand final : public Command {
   }
 
   void check_outputs(const Job& job) {
-    if (!job_.names_data()) guard_.protect_file(job_.path, "the job file");
+    if (!job_arguments_.names_data()) guard_.protect_file(job_arguments_.path, "the job file");
     guard_.protect_job(job);
     if (folder_) {
       guard_.protect_run(folder_->path());
@@ -314,7 +315,7 @@ class TrainCommand final : public Command {
         .logs_folder = run + "/logs", .verbose = console.verbose(), .trace = !trace_.empty()};
     profile_ |= launch.trace;
     if (profile_) launch.on_profile = [this](const wire::Profile& part) { profiles_.take(part); };
-    metrics_.follow(run, launch);
+    metrics_endpoint_.follow(run, launch);
     return launch;
   }
 
@@ -330,7 +331,7 @@ class TrainCommand final : public Command {
 
   const RunFolder& claim_run(const std::string& job_name) {
     if (folder_) return *folder_;
-    const std::string origin = job_.location();
+    const std::string origin = job_arguments_.location();
     return folder_.emplace(run_dir_.empty()
                                ? RunFolder::create_numbered(folder_of_job(job_name), origin)
                                : RunFolder::create(run_dir_, origin));
@@ -403,7 +404,7 @@ class TrainCommand final : public Command {
       console.print(training_text(outcome, manifest, run));
       if (profile_) console.print("\n" + profiles_.per_step(outcome).text());
     }
-    if (job_.names_data() && outcome.status == Outcome::Status::finished) {
+    if (job_arguments_.names_data() && outcome.status == Outcome::Status::finished) {
       console.say(fmt::format(
           "to predict:\n  edl predict --checkpoint {} --data FILE --output predictions.csv",
           printable(shell_word(short_path(run)))));
@@ -429,14 +430,14 @@ class TrainCommand final : public Command {
     output.deliver(console);
   }
 
-  JobArguments job_;
+  JobArguments job_arguments_;
   std::string run_dir_;
   std::string init_from_;
   std::string replay_;
   bool resume_ = false;
   bool profile_ = false;
   std::string trace_;
-  MetricsEndpoint metrics_;
+  MetricsEndpoint metrics_endpoint_;
 
   /// Locks the checkpoint of `model.init_from` against removal, since a failure before the first
   /// save makes the cluster load that checkpoint again.

@@ -22,7 +22,7 @@ constexpr double plot_top = 10;
 constexpr double plot_bottom = chart_height - 38;
 constexpr size_t most_points = 600;
 constexpr size_t most_dots = 25;  // A line with more points is drawn without dots.
-constexpr size_t run_colours = 8;
+constexpr size_t run_colour_count = 8;
 
 /// Averages neighbouring points, so that the page's size does not grow with the length of a run.
 Curve thinned(const Curve& points) {
@@ -74,11 +74,11 @@ class Plot {
     if (line.points.empty()) return "";
     const bool has_dots =
         line.form == Form::line ? line.points.size() <= most_dots : line.points.size() == 1;
-    const char* move = line.form == Form::steps ? "H{:.1f}V{:.1f}" : "L{:.1f} {:.1f}";
+    const char* segment = line.form == Form::steps ? "H{:.1f}V{:.1f}" : "L{:.1f} {:.1f}";
     std::string path;
     std::string svg;
     for (const ChartPoint& at : thinned(line.points)) {
-      path += fmt::format(fmt::runtime(path.empty() ? "M{:.1f} {:.1f}" : move), x_.pixel(at[0]),
+      path += fmt::format(fmt::runtime(path.empty() ? "M{:.1f} {:.1f}" : segment), x_.pixel(at[0]),
                           y_.pixel(at[1]));
       if (has_dots || line.form == Form::scatter) svg += circle("dot", line.label, at, 2.2);
     }
@@ -91,13 +91,13 @@ class Plot {
   }
 
   /// Circles the line's best point.
-  [[nodiscard]] std::string ring(const ChartLine& line) const {
+  [[nodiscard]] std::string best_ring(const ChartLine& line) const {
     if (!line.best) return "";
     return styled("g", line.style, circle("best", line.label + ", best", *line.best, 5));
   }
 
   /// Marks the run's events on the time axis, with at most one mark of each kind per pixel.
-  [[nodiscard]] std::string marks() const {
+  [[nodiscard]] std::string event_marks() const {
     std::string svg;
     std::set<std::pair<RunEvent::Kind, int64_t>> drawn;
     for (const RunEvent& event : chart_.timeline) {
@@ -166,9 +166,9 @@ std::string draw(const Chart& chart) {
   }
 
   const Plot plot(chart, x_range, y_range);
-  std::string svg = plot.axes() + plot.guides() + plot.marks();
+  std::string svg = plot.axes() + plot.guides() + plot.event_marks();
   for (const ChartLine& line : chart.lines) svg += plot.line(line);
-  for (const ChartLine& line : chart.lines) svg += plot.ring(line);
+  for (const ChartLine& line : chart.lines) svg += plot.best_ring(line);
   const std::string attributes = fmt::format(R"(viewBox="0 0 {} {}" role="img" aria-label="{}")",
                                              chart_width, chart_height, html_text(chart.title));
   return element("figure", caption_of(chart) + element("svg", svg, attributes)) + '\n';
@@ -193,7 +193,7 @@ std::string run_legend(std::span<const RecordedRun> runs) {
   return html;
 }
 
-std::string class_of_run(size_t run) { return fmt::format("run{}", run % run_colours); }
+std::string class_of_run(size_t run) { return fmt::format("run{}", run % run_colour_count); }
 
 std::string class_of(RunEvent::Kind kind) {
   constexpr std::array names = {"checkpoint", "fault", "rollback", "other"};

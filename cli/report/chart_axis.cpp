@@ -28,13 +28,13 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
   // Pad each end of the axis, unless it is a value that the axis must include (`scale.covers`).
   const auto is_fixed = [&](double end) { return std::ranges::count(scale.covers, end) > 0; };
   if (high_ - low_ <= (least_relative_span * std::abs(high_)) + std::numeric_limits<float>::min()) {
-    const double room = high_ == 0 ? 1 : std::abs(high_) / 10;
-    low_ -= low_ == 0 ? 0 : room;
-    high_ += room;
+    const double padding = high_ == 0 ? 1 : std::abs(high_) / 10;
+    low_ -= low_ == 0 ? 0 : padding;
+    high_ += padding;
   } else {
-    const double room = margin * (high_ - low_);
-    low_ -= is_fixed(low_) ? 0 : room;
-    high_ += is_fixed(high_) ? 0 : room;
+    const double padding = margin * (high_ - low_);
+    low_ -= is_fixed(low_) ? 0 : padding;
+    high_ += is_fixed(high_) ? 0 : padding;
   }
 
   const double least_step = (high_ - low_) / most_intervals;
@@ -46,8 +46,8 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
 }
 
 double ChartAxis::pixel(double value) const {
-  const double share = ((logarithmic_ ? std::log10(value) : value) - low_) / (high_ - low_);
-  return pixels_[0] + (share * (pixels_[1] - pixels_[0]));
+  const double fraction = ((logarithmic_ ? std::log10(value) : value) - low_) / (high_ - low_);
+  return pixels_[0] + (fraction * (pixels_[1] - pixels_[0]));
 }
 
 std::vector<double> ChartAxis::ticks() const {
@@ -57,8 +57,8 @@ std::vector<double> ChartAxis::ticks() const {
   if (logarithmic_ && high_ - low_ < few_decades) {
     for (int power = static_cast<int>(std::floor(low_)); power <= high_; ++power) {
       for (const double multiple : {1, 2, 5}) {
-        const double place = power + std::log10(multiple);
-        if (place >= low_ && place <= high_) values.push_back(multiple * std::pow(10, power));
+        const double log_tick = power + std::log10(multiple);
+        if (log_tick >= low_ && log_tick <= high_) values.push_back(multiple * std::pow(10, power));
       }
     }
     return values;
@@ -73,11 +73,11 @@ std::vector<double> ChartAxis::ticks() const {
 
 std::string ChartAxis::tick_text(double value) const {
   // All ticks of a linear axis get the same suffix (k or M), chosen by its largest magnitude.
-  const double size = logarithmic_ ? value : std::max(-low_, high_);
+  const double magnitude = logarithmic_ ? value : std::max(-low_, high_);
   if (value == 0) return "0";
-  if (size >= 1e12) return fmt::format("{:.6g}", value);
-  if (size >= 1e6) return fmt::format("{:.10g}M", value / 1e6);
-  if (size >= 1e4) return fmt::format("{:.10g}k", value / 1e3);
+  if (magnitude >= 1e12) return fmt::format("{:.6g}", value);
+  if (magnitude >= 1e6) return fmt::format("{:.10g}M", value / 1e6);
+  if (magnitude >= 1e4) return fmt::format("{:.10g}k", value / 1e3);
   return fmt::format("{:.10g}", value);
 }
 

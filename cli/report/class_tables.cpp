@@ -18,7 +18,7 @@ std::string weight_text(double weight) {
   return is_large ? with_commas(std::llround(weight)) : fmt::format("{:.4g}", weight);
 }
 
-std::string rate_cell(double part, double whole) {
+std::string ratio_cell(double part, double whole) {
   return cell(whole > 0 ? fmt::format("{:.3f}", part / whole) : "–");
 }
 
@@ -55,10 +55,11 @@ std::string class_scores(const RecordedErrors& errors, bool has_weights) {
     double predicted = 0;
     for (const std::vector<double>& row : weights) predicted += row[at];
     const bool is_positive = errors.classes.size() == 2 && at == 1;
-    rows += element("tr", heading(errors.classes[at] + (is_positive ? " (positive)" : "")) +
-                              rate_cell(hits, predicted) + rate_cell(hits, actual) +
-                              rate_cell(2 * hits, predicted + actual) + cell(weight_text(actual))) +
-            '\n';
+    rows +=
+        element("tr", heading(errors.classes[at] + (is_positive ? " (positive)" : "")) +
+                          ratio_cell(hits, predicted) + ratio_cell(hits, actual) +
+                          ratio_cell(2 * hits, predicted + actual) + cell(weight_text(actual))) +
+        '\n';
   }
   return table_of(styled("th", "remark", "class") + heading("precision") + heading("recall") +
                       heading("F1") + heading(has_weights ? "weight" : "records"),

@@ -34,8 +34,8 @@ std::string timeline_charts(const RecordedRun& run, size_t index) {
 }
 
 std::string event_list(const RecordedRun& run) {
-  const auto is_checkpoint = [](const RunEvent& at) {
-    return at.kind == RunEvent::Kind::checkpoint;
+  const auto is_checkpoint = [](const RunEvent& event) {
+    return event.kind == RunEvent::Kind::checkpoint;
   };
   constexpr int64_t most_listed_checkpoints = 10;
   std::vector<RunEvent> listed = run.timeline;
@@ -73,13 +73,13 @@ std::set<double> worker_counts(const RecordedRun& run) {
   return counts;
 }
 
-std::string timeline(const RecordedRun& run, size_t index, bool is_alone) {
+std::string timeline(const RecordedRun& run, size_t index, bool is_only_run) {
   const int64_t faults = std::ranges::count(run.timeline, RunEvent::Kind::fault, &RunEvent::kind);
   const int64_t rollbacks =
       std::ranges::count(run.timeline, RunEvent::Kind::rollback, &RunEvent::kind);
   const std::set<double> workers = worker_counts(run);
 
-  std::string summary = is_alone ? "" : coloured(run.name, class_of_run(index)) + ' ';
+  std::string summary = is_only_run ? "" : coloured(run.name, class_of_run(index)) + ' ';
   summary += faults == 0 ? "no faults" : styled("span", "fault", counted(faults, "fault"));
   if (rollbacks > 0) summary += ", " + counted(rollbacks, "rollback");
   if (workers.size() == 1) summary += ", " + counted(std::llround(*workers.begin()), "worker");

@@ -1,5 +1,6 @@
 // The HTML report's charts of validation errors: ROC, precision and recall, calibration and
 // residuals. They are drawn from the `Breakdown` of errors that each training run recorded.
+// Strings such as "guide", "run0" and "beside" are CSS classes.
 #include <algorithm>
 
 #include "cli/report/chart.h"
@@ -12,8 +13,8 @@ namespace {
 
 /// A run's errors on one prediction task. They are empty if the run lacks that task.
 struct RunErrors : RecordedErrors {
-  std::string name;  // The run's name.
-  bool has_weights = false;
+  std::string name;          // The run's name.
+  bool has_weights = false;  // Whether its records were weighted.
 };
 using RunsErrors = std::span<const RunErrors>;
 
@@ -100,7 +101,7 @@ std::string calibration_chart(RunsErrors runs) {
 }
 
 std::string prediction_chart(const RunErrors& run) {
-  Curve points = run.breakdown.residual_sample;
+  Curve points = run.breakdown.residual_sample;  // (prediction, label - prediction)
   for (auto& [prediction, y] : points) y += prediction;
   return draw({.title = "Label against prediction",
                .x = {.title = "prediction"},
@@ -111,12 +112,12 @@ std::string prediction_chart(const RunErrors& run) {
 }
 
 std::string residual_chart(RunsErrors runs) {
-  const bool is_alone = runs.size() == 1;
+  const bool lone_run = runs.size() == 1;
   Chart chart{
       .title = "Residuals by prediction",
       .x = {.title = "prediction"},
       .y = {.title = "label − prediction", .covers = {0}},
-      .legend = {{"mean", is_alone ? "run0" : ""}, {"middle 80%", is_alone ? "run0 area" : "area"}},
+      .legend = {{"mean", lone_run ? "run0" : ""}, {"middle 80%", lone_run ? "run0 area" : "area"}},
       .levels = {0}};
   add_lines(chart, runs, ChartLine::Form::area, [](const Breakdown& of) {
     Curve outline = columns_of(of.residual_bands, 0, 2);      // The residuals' 10th percentile.
@@ -152,22 +153,22 @@ std::string residual_histogram_chart(RunsErrors runs) {
   return draw(chart);
 }
 
-std::string charts_of_target(Runs whole_runs, const std::string& task) {
-  const std::vector<RunErrors> runs = mapped(whole_runs, [&](const RecordedRun& run) {
+std::string charts_of_task(Runs recorded, const std::string& task) {
+  const std::vector<RunErrors> runs = mapped(recorded, [&](const RecordedRun& run) {
     const auto found = std::ranges::find(run.errors, task, &RecordedErrors::task);
     return RunErrors{found == run.errors.end() ? RecordedErrors() : *found, run.name,
                      run.setting("data.weight").has_value()};
   });
-  const bool is_alone = runs.size() == 1;
+  const bool lone_run = runs.size() == 1;
   std::string html = chart_grid({roc_chart(runs), precision_recall_chart(runs),
-                                 is_alone ? threshold_chart(runs[0]) : "", calibration_chart(runs),
-                                 is_alone ? prediction_chart(runs[0]) : "", residual_chart(runs),
+                                 lone_run ? threshold_chart(runs[0]) : "", calibration_chart(runs),
+                                 lone_run ? prediction_chart(runs[0]) : "", residual_chart(runs),
                                  residual_histogram_chart(runs)});
-  if (is_alone) {
+  if (lone_run) {
     html += class_tables(runs[0], runs[0].has_weights);
     return html.empty() ? "" : styled("div", "beside", html);
   }
-  if (!html.empty()) html = styled("p", "legend", run_legend(whole_runs)) + html;
+  if (!html.empty()) html = styled("p", "legend", run_legend(recorded)) + html;
   for (size_t index = 0; index < runs.size(); ++index) {
     if (runs[index].classes.empty()) continue;
     html += folded(coloured(runs[index].name, class_of_run(index)) + " by class",
@@ -188,7 +189,7 @@ std::string error_charts(Runs runs) {
   }
   std::string html;
   for (const std::string& task : tasks) {
-    const std::string charts = charts_of_target(runs, task);
+    const std::string charts = charts_of_task(runs, task);
     if (task.empty() || charts.empty()) {
       html += charts;
     } else {

@@ -27,6 +27,7 @@ std::string element(std::string_view name, std::string_view inner, std::string_v
                      inner);
 }
 
+// In this file, `style` is an element's CSS classes, and not an inline style.
 std::string styled(std::string_view name, std::string_view style, std::string_view inner) {
   return element(name, inner, fmt::format(R"(class="{}")", style));
 }

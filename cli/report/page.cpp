@@ -16,7 +16,7 @@ std::string section(const char* title, const std::string& body) {
   return body.empty() ? "" : element("section", element("h2", title) + body) + '\n';
 }
 
-std::string jobs(Runs runs) {
+std::string job_listings(Runs runs) {
   std::string html;
   for (size_t index = 0; const RecordedRun& run : runs) {
     const std::string name =
@@ -36,7 +36,7 @@ std::string report_page(Runs runs) {
   body += section("Training", training_charts(runs));
   body += section("Errors on the validation records", error_charts(runs));
   body += section("Cluster", cluster_timelines(runs));
-  body += section(is_alone ? "Job" : "Jobs", jobs(runs));
+  body += section(is_alone ? "Job" : "Jobs", job_listings(runs));
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>

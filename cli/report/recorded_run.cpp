@@ -1,4 +1,5 @@
-// Reads a training run's history from its folder, for the HTML report.
+// Reads a training run's history from its folder, for the HTML report. A `version` of the model is
+// the number of steps that it has been trained for.
 #include "cli/report/recorded_run.h"
 
 #include <algorithm>
@@ -66,9 +67,9 @@ class EventReader {
   }
 
   void finish() {
-    const int64_t shown = run_.early_stopping_version.value_or(INT64_MAX);
+    const int64_t result_version = run_.early_stopping_version.value_or(INT64_MAX);
     for (const auto& [version, evaluation] : evaluations_) {
-      if (version <= shown) run_.evaluation = evaluation;
+      if (version <= result_version) run_.evaluation = evaluation;
       for (const auto& [name, value] : evaluation.metrics) {
         add_point(run_.validation[name], static_cast<double>(version), value);
       }
@@ -153,8 +154,8 @@ class EventReader {
   }
 
   void forget_after(int64_t version) {
-    const auto is_later = [&](const ChartPoint& at) {
-      return at[0] > static_cast<double>(version);
+    const auto is_later = [&](const ChartPoint& point) {
+      return point[0] > static_cast<double>(version);
     };
     std::erase_if(run_.loss, is_later);
     std::erase_if(run_.epoch_loss, is_later);
@@ -166,19 +167,19 @@ class EventReader {
   bool take_breakdown(const Json& event) {
     try {
       const std::vector<std::string> classes = event.at("classes");
-      Breakdown read;
-      event.at("confusion").get_to(read.confusion);
-      const auto is_whole = [&](const auto& row) { return row.size() == classes.size(); };
-      const bool is_valid = is_whole(read.confusion) &&
-                            std::ranges::all_of(read.confusion, is_whole) &&
-                            read_rows(event, "roc", read.roc) &&
-                            read_rows(event, "precision_recall", read.precision_recall) &&
-                            read_rows(event, "calibration", read.calibration) &&
-                            read_rows(event, "residual_histogram", read.residual_histogram) &&
-                            read_rows(event, "residual_bands", read.residual_bands) &&
-                            read_rows(event, "residual_sample", read.residual_sample);
+      Breakdown parsed;
+      event.at("confusion").get_to(parsed.confusion);
+      const auto fits_classes = [&](const auto& row) { return row.size() == classes.size(); };
+      const bool is_valid = fits_classes(parsed.confusion) &&
+                            std::ranges::all_of(parsed.confusion, fits_classes) &&
+                            read_rows(event, "roc", parsed.roc) &&
+                            read_rows(event, "precision_recall", parsed.precision_recall) &&
+                            read_rows(event, "calibration", parsed.calibration) &&
+                            read_rows(event, "residual_histogram", parsed.residual_histogram) &&
+                            read_rows(event, "residual_bands", parsed.residual_bands) &&
+                            read_rows(event, "residual_sample", parsed.residual_sample);
       if (!is_valid) return false;
-      run_.errors.push_back({event.value("task", ""), std::move(read), classes});
+      run_.errors.push_back({event.value("task", ""), std::move(parsed), classes});
       return true;
     } catch (const Json::exception&) {
       return false;
@@ -190,8 +191,8 @@ class EventReader {
   /// By version, each target's `breakdown` event: its confusion matrix, curves and residuals. The
   /// events are kept as JSON text, which is far smaller than a parsed tree.
   std::map<int64_t, std::vector<std::string>> breakdowns_;
-  double command_began_ = 0;
-  double earlier_seconds_ = 0;
+  double command_began_ = 0;    // When the latest `edl train` began, in seconds since 1970.
+  double earlier_seconds_ = 0;  // How long the commands before it ran.
 };
 
 std::string text_at(const Json& object, const char* key) {

@@ -34,9 +34,9 @@ struct RecordedEvaluation {
   MetricValues baseline;
 };
 
-/// The validation errors for one target (a label that the model predicts).
+/// The prediction errors in validation for one target (a label that the model predicts).
 struct RecordedErrors {
-  std::string task;                  // Empty in a job without tasks.
+  std::string task;                  // The NAME of its [task.NAME] table, if the job has any.
   Breakdown breakdown;               // The confusion matrix, ROC and residuals.
   std::vector<std::string> classes;  // One for each row and column of the confusion matrix.
 };
@@ -50,9 +50,9 @@ struct RecordedRun {
   std::string status;
   std::string error;
   std::string weights_digest;
-  int64_t version = 0;
-  std::optional<int64_t>
-      early_stopping_version;  // The best version, if early stopping chose an old one.
+  int64_t version = 0;  // The last model version, which counts the steps applied.
+  /// The best version, if early stopping chose an old one.
+  std::optional<int64_t> early_stopping_version;
   std::optional<int64_t> best_version;
   std::optional<double> steps_per_epoch;         // Known once an epoch has ended.
   std::string validation_fingerprint;            // Identifies the validation data. May be empty.

@@ -23,17 +23,17 @@ class TrainingAxis {
   }
 
   /// `by_version` has model versions as x.
-  [[nodiscard]] ChartLine line(const RecordedRun& run, size_t index, Curve by_version) const {
+  [[nodiscard]] ChartLine line(const RecordedRun& run, size_t run_index, Curve by_version) const {
     for (ChartPoint& point : by_version)
       point[0] /= in_epochs_ ? run.steps_per_epoch.value_or(1) : 1;
-    return {.label = run.name, .style = class_of_run(index), .points = std::move(by_version)};
+    return {.label = run.name, .style = class_of_run(run_index), .points = std::move(by_version)};
   }
 
-  [[nodiscard]] ChartLine validation(const RecordedRun& run, size_t index,
+  [[nodiscard]] ChartLine validation(const RecordedRun& run, size_t run_index,
                                      const std::string& metric) const {
     if (!run.validation.contains(metric)) return {};
     const Curve& scores = run.validation.at(metric);
-    ChartLine drawn = line(run, index, scores);
+    ChartLine drawn = line(run, run_index, scores);
     for (size_t at = 0; at < scores.size() && run.best_version; ++at) {
       if (scores[at][0] == static_cast<double>(*run.best_version)) drawn.best = drawn.points[at];
     }
@@ -56,14 +56,14 @@ std::string loss_chart(Runs runs, const TrainingAxis& axis) {
   if (std::ranges::any_of(runs, [](const auto& run) { return run.evaluation.has_value(); })) {
     chart.legend.push_back({"validation", is_alone ? "run0" : ""});
   }
-  for (size_t index = 0; index < runs.size(); ++index) {
-    const RecordedRun& run = runs[index];
-    ChartLine training =
-        axis.line(run, index, run.epoch_loss.size() >= enough_epochs ? run.epoch_loss : run.loss);
+  for (size_t run_index = 0; run_index < runs.size(); ++run_index) {
+    const RecordedRun& run = runs[run_index];
+    ChartLine training = axis.line(
+        run, run_index, run.epoch_loss.size() >= enough_epochs ? run.epoch_loss : run.loss);
     training.label += ", training";
     training.style = is_alone ? training_style : training.style + ' ' + training_style;
     chart.lines.push_back(std::move(training));
-    chart.lines.push_back(axis.validation(run, index, "loss"));
+    chart.lines.push_back(axis.validation(run, run_index, "loss"));
   }
   return draw(chart);
 }
@@ -73,16 +73,16 @@ std::string learning_rate_chart(Runs runs, const TrainingAxis& axis) {
   Chart chart = axis.chart("Learning rate");
   chart.y.covers = {0};
   bool changes = false;
-  for (size_t index = 0; index < runs.size(); ++index) {
-    const Curve& rates = runs[index].learning_rate;
+  for (size_t run_index = 0; run_index < runs.size(); ++run_index) {
+    const Curve& rates = runs[run_index].learning_rate;
     changes |= std::ranges::any_of(rates, [&](const auto& at) { return at[1] != rates[0][1]; });
-    chart.lines.push_back(axis.line(runs[index], index, rates));
+    chart.lines.push_back(axis.line(runs[run_index], run_index, rates));
   }
   return changes ? draw(chart) : "";
 }
 
 /// Names the metric that chose the best checkpoints, if all the runs agree on it.
-std::string best_text(Runs runs) {
+std::string best_caption(Runs runs) {
   const auto monitor_of = [](const RecordedRun& run) { return run.text("evaluation.monitor"); };
   const std::string monitor = monitor_of(runs[0]);
   const bool is_shared =
@@ -98,8 +98,8 @@ std::string training_charts(Runs runs) {
   for (const std::string& name : metric_names(runs)) {
     if (name == "loss") continue;
     Chart chart = axis.chart("Validation " + name);
-    for (size_t index = 0; index < runs.size(); ++index) {
-      chart.lines.push_back(axis.validation(runs[index], index, name));
+    for (size_t run_index = 0; run_index < runs.size(); ++run_index) {
+      chart.lines.push_back(axis.validation(runs[run_index], run_index, name));
     }
     charts.push_back(draw(chart));
   }
@@ -107,11 +107,11 @@ std::string training_charts(Runs runs) {
 
   const std::string grid = chart_grid(charts);
   if (grid.empty()) return remark("No step has been recorded, so there are no curves.");
-  std::string keys = run_legend(runs);
+  std::string legend = run_legend(runs);
   if (std::ranges::any_of(runs, [](const auto& run) { return run.best_version.has_value(); })) {
-    keys += styled("span", "named", styled("i", "ring", "") + html_text(best_text(runs)));
+    legend += styled("span", "named", styled("i", "ring", "") + html_text(best_caption(runs)));
   }
-  return (keys.empty() ? "" : styled("p", "legend", keys)) + grid;
+  return (legend.empty() ? "" : styled("p", "legend", legend)) + grid;
 }
 
 }  // namespace edl

@@ -1,4 +1,5 @@
-// Writes predictions as HTTP responses, for /predict and for the Open Inference Protocol.
+// Writes predictions as HTTP responses, for /predict and for the Open Inference Protocol. `rows_`
+// formats a record's predictions as JSON. A key is an input column that is copied into them.
 #include "cli/serve/answer_writer.h"
 
 #include <algorithm>
@@ -38,7 +39,7 @@ AnswerWriter::AnswerWriter(std::shared_ptr<const ServedPlan> plan)
     const PredictionColumn& column = rows_.columns()[i];
     if (column.source == PredictionColumn::Source::key) continue;
     const Target& target = plan_->schema().targets[column.target];
-    if (target.layer_width > 0) {  // A layer's raw values form one tensor.
+    if (target.layer_width > 0) {  // The target is a layer's raw values, which form one tensor.
       if (column.index == 0) tensors_.push_back({target.name, "FP32", i, target.layer_width});
     } else if (column.source != PredictionColumn::Source::prediction) {
       tensors_.push_back({column.name, "FP32", i});
@@ -60,11 +61,11 @@ std::span<const float> AnswerWriter::outputs_of(const Predictions& predictions,
 }
 
 HttpResponse AnswerWriter::predict_answer(int64_t version, const Predictions& predictions) const {
-  const size_t keys = plan_->plan().job.data.key.size();
+  const size_t key_count = plan_->plan().job.data.key.size();
   std::string body = fmt::format(R"({{"model_version":{},"predictions":[)", version);
   for (int64_t record = 0; record < predictions.records; ++record) {
     if (record > 0) body += ',';
-    rows_.append(std::span(predictions.keys).subspan(record * keys, keys),
+    rows_.append(std::span(predictions.keys).subspan(record * key_count, key_count),
                  outputs_of(predictions, record), body);
   }
   body += "]}\n";
@@ -74,7 +75,7 @@ HttpResponse AnswerWriter::predict_answer(int64_t version, const Predictions& pr
 Json AnswerWriter::tensor_metadata() const {
   Json inputs = Json::array();
   for (const InputColumn& column : plan_->columns()) {
-    int64_t width = 0;
+    int64_t width = 0;  // `column.width` is 1 for a scalar, and 0 for a list of any length.
     if (column.width != 1) width = column.width == 0 ? -1 : column.width;
     const bool is_number = column.kind == InputColumn::Kind::number;
     inputs.push_back(tensor_description(column.name, is_number ? "FP64" : "BYTES", width));
@@ -101,18 +102,18 @@ HttpResponse AnswerWriter::infer_answer(const InferRequest& request, const std::
   json += R"("outputs":[)";
   std::string binary;
   bool has_binary = false;
-  std::set<const OutputTensor*> given;
-  const auto give = [&](const OutputTensor& tensor, bool is_binary) {
-    if (!given.insert(&tensor).second)
+  std::set<const OutputTensor*> appended;
+  const auto append_output = [&](const OutputTensor& tensor, bool is_binary) {
+    if (!appended.insert(&tensor).second)
       refuse_request(fmt::format("the output {} comes twice", backticked(tensor.name)), "");
-    if (given.size() > 1) json += ',';
+    if (appended.size() > 1) json += ',';
     append_tensor(tensor, is_binary, predictions, json, binary);
     has_binary |= is_binary;
   };
   for (const RequestedOutput& output : request.outputs())
-    give(output_named(output.name), output.is_binary.value_or(request.wants_binary()));
+    append_output(output_named(output.name), output.is_binary.value_or(request.wants_binary()));
   if (request.outputs().empty()) {
-    for (const OutputTensor& tensor : tensors_) give(tensor, request.wants_binary());
+    for (const OutputTensor& tensor : tensors_) append_output(tensor, request.wants_binary());
   }
   json += "]}\n";
   if (!has_binary) return {.body = std::move(json)};

@@ -24,11 +24,12 @@ class AnswerWriter {
   /// The most records that one answer may have.
   [[nodiscard]] int64_t max_records() const;
 
+  /// The response to /predict, from the model with this `version`.
   [[nodiscard]] HttpResponse predict_answer(int64_t version, const Predictions& predictions) const;
 
-  /// The `inputs` and `outputs` of the model's metadata.
+  /// The `inputs` and `outputs` of the model's metadata in the Open Inference Protocol.
   [[nodiscard]] Json tensor_metadata() const;
-  /// Throws a UserError if the request names an output that the model lacks.
+  /// The response in that protocol. Throws a UserError if the request names an unknown output.
   [[nodiscard]] HttpResponse infer_answer(const InferRequest& request, const std::string& model,
                                           int64_t version, const Predictions& predictions) const;
 

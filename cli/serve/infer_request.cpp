@@ -19,10 +19,10 @@ namespace edl {
 namespace {
 
 /// The hint that accompanies the error for a malformed request.
-constexpr const char* infer_form =
+constexpr const char* infer_hint =
     R"(send {"inputs": [{"name": "column", "shape": [1], "datatype": "FP64", "data": [1.5]}]})";
 
-int64_t size_in(std::string_view text, std::string_view subject) {
+int64_t parse_size(std::string_view text, std::string_view subject) {
   int64_t size = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
   if (error == std::errc() && end == text.data() + text.size() && size >= 0) return size;
@@ -84,7 +84,7 @@ class InferRequest::Handler final
   bool String(const char* text, size_t size, bool /*copy*/) { return take({text, size}); }
 
   bool StartObject() {
-    if (is_in_data()) refuse_request("an input's `data` holds an object", infer_form);
+    if (is_in_data()) refuse_request("an input's `data` holds an object", infer_hint);
     if (is_at({"inputs", in_list})) inputs_.emplace_back();
     if (is_at({"outputs", in_list})) request_.outputs_.emplace_back();
     expect_at_most(std::ssize(inputs_) + std::ssize(request_.outputs_), max_columns, "tensor");
@@ -107,14 +107,14 @@ class InferRequest::Handler final
   static constexpr std::string_view in_list = "[]";
 
   [[noreturn]] void refuse_tensor() const {
-    refuse_request(backticked(path_[0]) + " holds something that is not an object", infer_form);
+    refuse_request(backticked(path_[0]) + " holds something that is not an object", infer_hint);
   }
 
   bool descend(std::string_view step) {
     path_.push_back(step);
     if (std::ssize(path_) <= max_json_depth) return true;
     refuse_request(fmt::format("the JSON is nested deeper than the limit of {}", max_json_depth),
-                   infer_form);
+                   infer_hint);
   }
   bool ascend() {
     path_.pop_back();
@@ -137,9 +137,9 @@ class InferRequest::Handler final
     } else if (is_at({"inputs", in_list, "datatype"})) {
       inputs_.back().datatype = text;
     } else if (is_at({"inputs", in_list, "shape", in_list})) {
-      inputs_.back().shape.push_back(size_in(text, "shape"));
+      inputs_.back().shape.push_back(parse_size(text, "shape"));
     } else if (is_at({"inputs", in_list, "parameters", "binary_data_size"})) {
-      inputs_.back().binary_bytes = size_in(text, "binary_data_size");
+      inputs_.back().binary_bytes = parse_size(text, "binary_data_size");
     } else {
       take_option(text);
     }
@@ -155,8 +155,8 @@ class InferRequest::Handler final
     if (is_at({"inputs", in_list}) || is_at({"outputs", in_list})) refuse_tensor();
     // The two parameters below change where a tensor is or what it means, so they are refused
     // instead of ignored.
-    const bool is_tensors_parameter = path_.size() == 4 && path_[2] == "parameters";
-    if (is_tensors_parameter &&
+    const bool is_tensor_parameter = path_.size() == 4 && path_[2] == "parameters";
+    if (is_tensor_parameter &&
         (path_[3] == "classification" || path_[3] == "shared_memory_region")) {
       refuse_request(fmt::format("the parameter {} is not supported", backticked(path_[3])),
                      "leave it out");
@@ -171,14 +171,14 @@ class InferRequest::Handler final
 
 InferRequest::InferRequest(std::string_view body, std::optional<std::string_view> json_length) {
   const int64_t json_bytes =
-      json_length ? size_in(*json_length, json_length_header) : std::ssize(body);
+      json_length ? parse_size(*json_length, json_length_header) : std::ssize(body);
   if (json_bytes > std::ssize(body)) {
     refuse_request(backticked(json_length_header) + " is more than the body's length",
                    "give the length of the JSON that starts the body");
   }
-  json_ = json_of_body(body.substr(0, json_bytes), infer_form);
+  json_ = json_of_body(body.substr(0, json_bytes), infer_hint);
   Handler handler(*this);
-  parse_request_json(json_, handler, infer_form);
+  parse_request_json(json_, handler, infer_hint);
 
   std::string_view binary = body.substr(json_bytes);
   int64_t values_left = max_request_values;
@@ -191,7 +191,7 @@ InferRequest::InferRequest(std::string_view body, std::optional<std::string_view
 }
 
 void InferRequest::check_inputs(std::string_view binary) const {
-  if (inputs_.empty()) refuse_request("the body has no `inputs`", infer_form);
+  if (inputs_.empty()) refuse_request("the body has no `inputs`", infer_hint);
   if (!binary.empty()) {
     refuse_request(
         fmt::format("the body has {} after its last tensor", counted(std::ssize(binary), "byte")),

@@ -69,7 +69,7 @@ InputTensor::InputTensor(Stated stated, std::string_view& binary, int64_t max_va
   datatype_ = found;
   measure_shape(max_values);
 
-  const int64_t elements = records() * width_;
+  const int64_t elements = records() * width_;  // `width_` is the elements per record.
   if (stated_.binary_bytes) {
     if (!stated_.data.empty()) refuse("has both `data` and `binary_data_size`");
     if (*stated_.binary_bytes > std::ssize(binary)) refuse("has binary data past the body's end");

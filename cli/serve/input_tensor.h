@@ -46,7 +46,7 @@ class InputTensor {
   Stated stated_;
   const Datatype* datatype_ = nullptr;
   int64_t width_ = 1;
-  std::string_view bytes_;
+  std::string_view bytes_;  // The tensor's binary data, if any.
 };
 
 }  // namespace edl

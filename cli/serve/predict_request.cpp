@@ -52,11 +52,11 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
       images_.clear();
       stage_ = Stage::in_record;
     }
-    return count_value() && check(record_.StartObject());
+    return count_value() && check_limits(record_.StartObject());
   }
 
   bool Key(const char* name, size_t size, bool copy) {
-    if (stage_ == Stage::in_record) return check(record_.Key(name, size, copy));
+    if (stage_ == Stage::in_record) return check_limits(record_.Key(name, size, copy));
     const std::string_view key(name, size);
     if (key != "records") {
       refuse_request(
@@ -79,7 +79,7 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
 
   bool StartArray() {
     if (stage_ == Stage::before_records) return enter(Stage::between_records);
-    return count_value() && check(record_.StartArray());
+    return count_value() && check_limits(record_.StartArray());
   }
 
   bool EndArray(size_t elements) {
@@ -95,7 +95,7 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
     return true;
   }
 
-  /// Throws unless a value may come here.
+  /// Counts a value towards the request's limit. Throws unless a value may come here.
   bool count_value() {
     if (stage_ == Stage::start) refuse_request("the body is not a JSON object", predict_form);
     if (stage_ == Stage::before_records) refuse_request("`records` is not a list", predict_form);
@@ -107,7 +107,7 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
     return true;
   }
 
-  [[nodiscard]] bool check(bool is_within_limits) const {
+  [[nodiscard]] bool check_limits(bool is_within_limits) const {
     if (is_within_limits) return true;
     refuse_request(fmt::format("record {}: {}", with_commas(records_), record_.problem()), "");
   }

@@ -29,8 +29,8 @@ std::string json_of_body(std::string_view body, std::string_view hint) {
   if (const std::string encoding = take_byte_order_mark(body); encoding != "UTF-8")
     refuse_request("the body is in " + encoding, "send JSON in UTF-8");
   // The JSON parser would treat a NUL as the end of the text, and ignore what follows.
-  if (const size_t place = body.find('\0'); place != std::string_view::npos) {
-    refuse_request(fmt::format("the body is not JSON in UTF-8: byte {} is NUL", place + 1),
+  if (const size_t offset = body.find('\0'); offset != std::string_view::npos) {
+    refuse_request(fmt::format("the body is not JSON in UTF-8: byte {} is NUL", offset + 1),
                    std::string(hint));
   }
   return std::string(body);

@@ -104,12 +104,12 @@ void ServingMetrics::write_columns(const ServedPlan& plan, PrometheusPage& page)
   page.counter("edl_serve_records_total", "The records that got predictions.", records_);
   lock.unlock();
 
-  // Writes one metric. With `of_unseen`, it skips the columns that cannot have unseen values.
-  const auto write = [&](const char* type, const char* name, const char* help, bool of_unseen,
+  // Writes one metric. With `about_unseen`, it skips the columns that cannot have unseen values.
+  const auto write = [&](const char* type, const char* name, const char* help, bool about_unseen,
                          const auto& value_of) {
     page.begin(type, name, help);
     for (const InputColumn& column : plan.columns()) {
-      if (of_unseen && !column.may_have_unseen) continue;
+      if (about_unseen && !column.may_have_unseen) continue;
       if (const std::optional<double> value = value_of(column, totals[column.name]))
         page.sample(*value, {{"column", column.name}});
     }

@@ -67,7 +67,7 @@ class ServingMetrics {
   std::atomic<double> latency_seconds_ = 0;
   std::array<std::atomic<int64_t>, error_statuses.size()> errors_{};
   std::atomic<int64_t> swaps_ = 0;
-  std::atomic<int64_t> watch_warnings_ = 0;
+  std::atomic<int64_t> watch_warnings_ = 0;  // The sum of `count_poll`'s `warnings`.
   std::vector<ThreadCounts> thread_counts_;
 
   std::mutex totals_mutex_;  // Guards the fields below. Taken after a `ThreadCounts::mutex`.

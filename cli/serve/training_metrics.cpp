@@ -77,9 +77,9 @@ void add_newest_checkpoint(const std::string& checkpoints, PrometheusPage& page)
 
 }  // namespace
 
-void TrainingMetrics::update(const std::string& run, wire::RunStatus status) {
+void TrainingMetrics::update(const std::string& run_folder, wire::RunStatus status) {
   const std::scoped_lock lock(mutex_);
-  run_ = run;
+  run_ = run_folder;
   status_ = std::move(status);
 }
 
@@ -92,20 +92,20 @@ std::optional<HttpResponse> TrainingMetrics::answer_quickly(const HttpRequest& r
 
 HttpResponse TrainingMetrics::answer(const HttpRequest& /*request*/, size_t /*thread*/) {
   std::unique_lock lock(mutex_);
-  const std::string run = run_;
+  const std::string run_folder = run_;
   const wire::RunStatus status = status_;
   lock.unlock();
 
   PrometheusPage page;
   page.begin("gauge", "edl_train_state", "1 for the state that `edl status` shows.");
-  const std::string present = run.empty() ? "starting" : status.state();
+  const std::string current_state = run_folder.empty() ? "starting" : status.state();
   for (const char* state : {"starting", "running", "resharding", "stopping"})
-    page.sample(present == state ? 1 : 0, {{"state", state}});
-  if (!run.empty()) {
+    page.sample(current_state == state ? 1 : 0, {{"state", state}});
+  if (!run_folder.empty()) {
     add_progress(status, page);
     add_processes(status, page);
     add_tables(status.report(), page);
-    add_newest_checkpoint(run + "/checkpoints", page);
+    add_newest_checkpoint(run_folder + "/checkpoints", page);
   }
   return std::move(page).response();
 }

@@ -11,14 +11,15 @@
 namespace edl {
 namespace {
 
+/// A word that the shell may offer as a completion.
 struct Offer {
   std::string word;
   std::string help;
 };
 
 struct CommandOffers {
-  std::string command;  // Empty for `edl` itself.
-  std::vector<Offer> words;
+  std::string command;       // Empty for `edl` itself.
+  std::vector<Offer> words;  // Subcommands, and the arguments' allowed values.
   std::vector<Offer> options;
 };
 
@@ -54,7 +55,7 @@ std::vector<CommandOffers> all_offers(std::span<const CommandRow> table) {
 }
 
 template <typename Spell>
-std::string spelt(const std::vector<Offer>& offers, const Spell& spell) {
+std::string joined_offers(const std::vector<Offer>& offers, const Spell& spell) {
   std::string text;
   for (const Offer& offer : offers) text += (text.empty() ? "" : " ") + spell(offer);
   return text;
@@ -66,7 +67,7 @@ std::string case_arms(std::span<const CommandRow> table, const Spell& spell) {
   std::string arms;
   for (const CommandOffers& offers : all_offers(table)) {
     arms += fmt::format("    '{}') choices=({}) flags=({}) ;;\n", offers.command,
-                        spelt(offers.words, spell), spelt(offers.options, spell));
+                        joined_offers(offers.words, spell), joined_offers(offers.options, spell));
   }
   return arms;
 }
@@ -134,13 +135,13 @@ std::string fish_completion(std::span<const CommandRow> table) {
   std::string rules;
   for (const CommandOffers& offers : all_offers(table)) {
     names += ' ' + fish_quoted(offers.command);
-    const std::string start = fmt::format(R"(complete -c edl -n "__edl_is '{}'")", offers.command);
+    const std::string head = fmt::format(R"(complete -c edl -n "__edl_is '{}'")", offers.command);
     for (const Offer& word : offers.words) {
-      rules += fmt::format("{} -f -a {} -d {}\n", start, word.word, fish_quoted(word.help));
+      rules += fmt::format("{} -f -a {} -d {}\n", head, word.word, fish_quoted(word.help));
     }
     for (const Offer& option : offers.options) {
       rules +=
-          fmt::format("{} -l {} -d {}\n", start, option.word.substr(2), fish_quoted(option.help));
+          fmt::format("{} -l {} -d {}\n", head, option.word.substr(2), fish_quoted(option.help));
     }
   }
   return fmt::format(R"(function __edl_is

@@ -78,9 +78,10 @@ std::string progress_bar(double fraction) {
 
 std::string metric_text(std::optional<double> value) {
   if (!value) return "undefined";
-  const double size = std::abs(*value);
-  if (size != 0 && (size < 0.001 || size >= 1e9)) return fmt::format("{:.3e}", *value);
-  return fmt::format("{:.{}f}", *value, size >= 100 ? 1 : 4);
+  const double magnitude = std::abs(*value);
+  if (magnitude != 0 && (magnitude < 0.001 || magnitude >= 1e9))
+    return fmt::format("{:.3e}", *value);
+  return fmt::format("{:.{}f}", *value, magnitude >= 100 ? 1 : 4);
 }
 
 Json metrics_json(const MetricValues& metrics) {

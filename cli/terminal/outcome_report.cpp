@@ -41,10 +41,10 @@ void add_metric_rows(const MetricValues& metrics, const MetricValues& baseline,
                      std::vector<std::vector<std::string>>& rows) {
   for (const auto& [name, value] : metrics) {
     std::string text = metric_text(value);
-    const auto constant = std::ranges::find(baseline, name, &MetricValues::value_type::first);
-    if (constant != baseline.end() && constant->second) {
+    const auto trivial = std::ranges::find(baseline, name, &MetricValues::value_type::first);
+    if (trivial != baseline.end() && trivial->second) {
       text = fmt::format("{:<9} ({} scores {})", text, baseline_name(baseline),
-                         metric_text(constant->second));
+                         metric_text(trivial->second));
     }
     rows.push_back({printable(name), text});
   }

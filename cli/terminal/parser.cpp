@@ -65,7 +65,7 @@ CLI::Option* add_field(CLI::App& app, const std::string& name, std::vector<std::
 
 void add_arguments(CLI::App& app, const std::vector<Argument>& arguments) {
   for (const Argument& argument : arguments) {
-    const size_t space = argument.name.find(' ');
+    const size_t space = argument.name.find(' ');  // As in `--output FILE`.
     const std::string name = argument.name.substr(0, space);
     CLI::Option* option =
         std::visit([&](auto* field) { return add_field(app, name, field); }, argument.field);
@@ -124,14 +124,14 @@ class CommandParser {
 
   void add_command(const CommandRow& row) {
     const size_t space = row.name.find(' ');
-    const bool grouped = space != std::string_view::npos;
+    const bool is_nested = space != std::string_view::npos;  // Such as `checkpoint list`.
     CLI::App* parent =
-        grouped ? root_.get_subcommand(std::string(row.name.substr(0, space))) : &root_;
-    const std::string name(grouped ? row.name.substr(space + 1) : row.name);
+        is_nested ? root_.get_subcommand(std::string(row.name.substr(0, space))) : &root_;
+    const std::string name(is_nested ? row.name.substr(space + 1) : row.name);
     CLI::App* app = parent->add_subcommand(name, std::string(row.summary));
     app->footer(fmt::format("Example:\n  {}", row.example));
     Entry& entry = entries_.emplace_back(Entry{.row = &row, .app = app});
-    if (row.make != nullptr) {
+    if (row.make != nullptr) {  // Null for a command that only groups others.
       entry.command = row.make();
       add_arguments(*app, entry.command->arguments());
     }

@@ -20,7 +20,7 @@ namespace edl {
 namespace {
 
 /// The sort key that lists parts in the order in which a step goes through them.
-size_t place_in_step(const StepProfile::Part& part) {
+size_t order_in_step(const StepProfile::Part& part) {
   constexpr std::array order = {"input",   "forward", "backward", "checks",
                                 "waiting", "apply",   "transfer"};
   return std::ranges::find_if(order,
@@ -60,7 +60,7 @@ Json StepProfile::json() const {
 }
 
 void ProfileCollector::take(const wire::Profile& profile) {
-  Process& process = processes_[profile.self().node()];
+  Process& process = processes_[profile.self().node()];  // `self` is the sender.
   process.name = peer_name(profile.self());
   process.is_worker = profile.self().kind() == wire::WORKER;
   // A process only appends parts and its times are running totals, so taking the maximum makes a
@@ -97,12 +97,12 @@ StepProfile ProfileCollector::per_step(const Outcome& outcome) const {
   for (StepProfile::Part& part : profile.parts) {
     part.seconds /= steps * static_cast<double>(workers.size());
   }
-  std::ranges::stable_sort(profile.parts, {}, place_in_step);
+  std::ranges::stable_sort(profile.parts, {}, order_in_step);
   return profile;
 }
 
 void ProfileCollector::write_trace(OutputFile& file) const {
-  constexpr double microseconds = 1e6;
+  constexpr double micros_per_second = 1e6;
   double origin = std::numeric_limits<double>::infinity();
   for (const auto& [node, process] : processes_) {
     for (const Span& span : process.spans) origin = std::min(origin, span.began);
@@ -116,7 +116,7 @@ void ProfileCollector::write_trace(OutputFile& file) const {
     // Viewers drop overlapping spans, and rounding could make adjacent spans overlap.
     int64_t last_end = 0;
     for (const Span& span : process.spans) {
-      const auto at = [&](double time) { return std::llround((time - origin) * microseconds); };
+      const auto at = [&](double t) { return std::llround((t - origin) * micros_per_second); };
       const int64_t begin = std::max<int64_t>(last_end, at(span.began));
       const int64_t end = at(span.began + span.seconds);
       if (end <= begin) continue;

@@ -1,3 +1,5 @@
+// Shows a running job's progress in the terminal. A `version` of the model counts its training
+// steps. `epochs_` is 0 for a job that only evaluates or predicts.
 #include "cli/terminal/progress_display.h"
 
 #include <algorithm>
@@ -36,6 +38,7 @@ std::string metrics_line(std::string text, const Json& metrics) {
 }  // namespace
 
 std::optional<double> TimeLeftEstimator::seconds_left(double seconds, int64_t done, int64_t total) {
+  // The pace is measured from the sample `older_`, which `newer_` replaces once it is old enough.
   const Sample now{.seconds = seconds, .done = done};
   if (!older_ || done < newer_.done) older_ = newer_ = now;
   if (seconds - newer_.seconds >= pace_window_seconds && done > newer_.done) {

@@ -52,16 +52,16 @@ int fail_with(Console& console, std::vector<Diagnostic> errors, int status) {
 
 }  // namespace
 
-int run_program(std::span<const CommandRow> table, const std::vector<std::string>& words) {
+int run_program(std::span<const CommandRow> commands, const std::vector<std::string>& words) {
   fill_closed_streams();
   // A command line that does not parse may still ask for JSON.
   Console console({.json = std::ranges::find(words, "--json") != words.end()});
   handle_signals(console.json());
   try {
     if (std::ranges::any_of(words, holds_credentials)) refuse_credentials("a URL in the command");
-    const Invocation invocation = parse_command_line(table, words);
+    const Invocation invocation = parse_command_line(commands, words);
     if (!invocation.command) {
-      console.print(invocation.text);
+      console.print(invocation.text);  // The help or the version.
       return words.empty() ? exit_user_error : exit_done;
     }
     console = Console(invocation.console);

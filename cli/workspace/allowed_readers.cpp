@@ -36,12 +36,12 @@ void AllowedReaders::narrow_by_mode(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return;
   const bool is_folder = S_ISDIR(status.st_mode);
-  const bool by_group = (status.st_mode & (is_folder ? S_IXGRP : S_IRGRP)) != 0;
-  const bool by_others = (status.st_mode & (is_folder ? S_IXOTH : S_IROTH)) != 0;
-  if (by_group && by_others) return;
+  const bool group_may_read = (status.st_mode & (is_folder ? S_IXGRP : S_IRGRP)) != 0;
+  const bool others_may_read = (status.st_mode & (is_folder ? S_IXOTH : S_IROTH)) != 0;
+  if (group_may_read && others_may_read) return;
 
   const bool group_remains =
-      by_group && !has_access_list(path) && (everyone_ || group_ == status.st_gid);
+      group_may_read && !has_access_list(path) && (everyone_ || group_ == status.st_gid);
   group_ = group_remains ? std::optional(status.st_gid) : std::nullopt;
   everyone_ = false;
 }

@@ -73,13 +73,14 @@ bool names_one_checkpoint(const std::string& path, const Checkpoint& located) {
   return std::filesystem::equivalent(path, located.folder, ignored);
 }
 
+// The run's path, unless the run finished or `path` names one checkpoint.
 std::optional<std::string> unfinished_run(const std::string& path, const Checkpoint& located) {
   if (names_one_checkpoint(path, located)) return std::nullopt;
   const std::filesystem::path checkpoints = std::filesystem::path(located.folder).parent_path();
   const std::unique_ptr<FileSystem> files = make_file_system_for(path);
-  if (const MirrorPlace copy{*files, checkpoints}; is_s3(path) || is_mirror(copy)) {
+  if (const MirrorPlace mirror{*files, checkpoints}; is_s3(path) || is_mirror(mirror)) {
     // Only the manifests are read, since verifying would download a checkpoint again.
-    const std::optional<Checkpoint> newest = newest_mirrored_manifest(copy);
+    const std::optional<Checkpoint> newest = newest_mirrored_manifest(mirror);
     return newest && is_end_of_training(*newest) ? std::nullopt : std::optional(path);
   }
   const std::string run = holds_run(path) ? path : checkpoints.parent_path().string();

@@ -30,7 +30,7 @@ constexpr FloatSeconds least_pause_between_looks{0.05};
 Segment first_files(const DataOptions& options, bool may_wait, Console& console) {
   FolderWatch watch(options, {}, [&](const Diagnostic& warning) { console.warn(warning); });
   const std::string folder = backticked(short_path(options.train[0]));
-  for (bool has_said = false;;) {
+  for (bool has_said_waiting = false;;) {
     watch.look(FloatSeconds(std::chrono::system_clock::now().time_since_epoch()).count());
     Segment segment;
     while (std::optional<SegmentFile> file = watch.take()) segment.files.push_back(*file);
@@ -39,7 +39,7 @@ Segment first_files(const DataOptions& options, bool may_wait, Console& console)
       refuse_key("data.train", folder + " has no whole file yet",
                  "`edl train` waits for the first, and fits the features on it");
     }
-    if (watch.has_settled() && !std::exchange(has_said, true)) {
+    if (watch.has_settled() && !std::exchange(has_said_waiting, true)) {
       console.say("waiting for the first file in " + folder);
     }
     std::this_thread::sleep_for(
@@ -86,6 +86,7 @@ std::vector<Segment> segments_to_replay(const std::string& path, config::Node& t
   return state.segments;
 }
 
+// `start.logged` holds the segments that an earlier attempt recorded without saving a checkpoint.
 Plan plan_followed_run(const config::Node& table, const FollowedStart& start, FileSystem& files,
                        Console& console) {
   console.set_job(table);

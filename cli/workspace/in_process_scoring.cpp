@@ -17,9 +17,9 @@ namespace {
 
 // Within these limits on records and multiplications, scoring takes about a second or less.
 constexpr double most_records_in_process = 50'000;
-constexpr double most_products_in_process = 1e10;
+constexpr double most_multiplies_in_process = 1e10;
 /// Roughly the multiplications that convolutions spend on each value of an image.
-constexpr double products_per_image_value = 10'000;
+constexpr double multiplies_per_image_value = 10'000;
 constexpr int64_t most_threads_in_process = 8;
 
 /// Scores one minibatch at a time. It looks up embedding rows as a parameter server would, and runs
@@ -41,7 +41,7 @@ class MinibatchScorer {
     engine_.load(source, {.index = index}, /*next=*/{.index = index + 1});
     Weights weights{.dense = model_.dense};
     if (engine_.needs_rows()) {
-      const RowRoutes::Route& route = engine_.routes().route(0);
+      const RowRoutes::Route& route = engine_.routes().route(0);  // The ids of the only shard.
       const std::span<const uint64_t> ids = route.ids.as<uint64_t>();
       model_.read_rows({.ids = {ids.begin(), ids.end()}, .counts = route.counts}, rows_);
       weights.rows = allocator_.copy_of(std::span(rows_));
@@ -85,20 +85,22 @@ Outcome collect_scores(const RoleContext& runtime, const Checkpoint& checkpoint,
 }  // namespace
 
 bool suits_one_process(const Plan& plan) {
-  const std::string& zoo = plan.job.model.zoo;
+  const std::string& zoo = plan.job.model.zoo;  // The user's own models, which may be plug-ins.
   if (!plan.scoring || (!zoo.empty() && !zoo.ends_with(".toml"))) return false;
   const int64_t size = plan.job.train.minibatch_size;
   // The count includes the extra passes of `edl evaluate --by` and `--importance`. Evaluating a
   // retrieval model also scores the items of the training data.
   const int64_t minibatches = minibatches_to_score(plan, *plan.scoring);
   const int64_t scored = minibatches * std::min(size, plan.scoring->records);
-  const bool ranks = plan.purpose == Purpose::evaluate && plan.features.schema().is_retrieval();
-  const auto records = static_cast<double>(scored + (ranks ? plan.train.records : 0));
+  const bool ranks_items =
+      plan.purpose == Purpose::evaluate && plan.features.schema().is_retrieval();
+  const auto records = static_cast<double>(scored + (ranks_items ? plan.train.records : 0));
   const Shape& image = plan.features.parts().image.shape;
-  const double products =
+  const double multiplies_per_record =
       static_cast<double>(plan.model.layout().size) +
-      (image.empty() ? 0 : products_per_image_value * static_cast<double>(element_count(image)));
-  return records <= most_records_in_process && records * products <= most_products_in_process;
+      (image.empty() ? 0 : multiplies_per_image_value * static_cast<double>(element_count(image)));
+  return records <= most_records_in_process &&
+         records * multiplies_per_record <= most_multiplies_in_process;
 }
 
 Outcome score_in_process(const Plan& plan, FileSystem& files, const Checkpoint& checkpoint,

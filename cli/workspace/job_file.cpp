@@ -138,13 +138,13 @@ std::string JobArguments::location() const {
 }
 
 void JobArguments::apply_settings(config::Node& table) const {
-  const std::string here = fs::current_path();
-  for (const std::string& setting : settings) config::apply_setting(table, setting, "--set", here);
+  const std::string cwd = fs::current_path();
+  for (const std::string& setting : settings) config::apply_setting(table, setting, "--set", cwd);
   if (workers) {
-    config::apply_setting(table, fmt::format("cluster.workers={}", *workers), "--workers", here);
+    config::apply_setting(table, fmt::format("cluster.workers={}", *workers), "--workers", cwd);
   }
   if (servers) {
-    config::apply_setting(table, fmt::format("cluster.servers={}", *servers), "--servers", here);
+    config::apply_setting(table, fmt::format("cluster.servers={}", *servers), "--servers", cwd);
   }
   for (const char* name : secret_aws_variables) {
     const std::string key = fmt::format("cluster.env.{}", name);
@@ -152,6 +152,7 @@ void JobArguments::apply_settings(config::Node& table) const {
   }
 }
 
+// A path from the command line as a TOML value. Messages cite `option` as its origin.
 config::Node path_value(const std::string& path, const std::string& option) {
   config::Node value = config::Node::of_string(path);
   value.folder = fs::current_path();

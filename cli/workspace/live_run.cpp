@@ -93,11 +93,13 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
         {"master", status->master_restarts()}}},
       {"steps_replayed", status->steps_replayed()},
       {"replicas", status->wants_replicas() ? 1 : 0},
+      // The shards that have no replica with a full copy.
       {"unprotected", std::vector(status->unprotected().begin(), status->unprotected().end())},
       {"processes", Json::array()},
       {"hosts", Json::array()},
       {"tables", Json::array()},
       {"faults", Json::array()}};
+  // A job that follows a growing folder trains on its files in sets, called segments.
   if (report.segments() > 0) {
     object["segments"] = report.segments();
     object["waiting"] = report.phase() == wire::Report::WAITING;
@@ -114,7 +116,7 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
   for (const wire::TableSize& table : report.tables()) {
     object["tables"].push_back({{"name", table.name()},
                                 {"rows", table.rows()},
-                                {"waiting", table.waiting()},
+                                {"waiting", table.waiting()},  // Ids too rare for a row so far.
                                 {"expired", table.expired()}});
   }
   for (const wire::Fault& fault : status->faults()) {

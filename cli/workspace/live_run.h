@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// The version at which training ends, as JSON. Null for a job that trains without end.
+/// The model version at which training ends, as JSON. Null for a job that trains without end.
 Json version_json(int64_t last_version);
 
 class LiveRun {

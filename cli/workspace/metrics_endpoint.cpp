@@ -61,6 +61,7 @@ void MetricsEndpoint::open(Console& console) {
   }
 }
 
+// Keeps the metrics up to date with the training run in the folder `run`.
 void MetricsEndpoint::follow(const std::string& run, LaunchOptions& launch) {
   if (!metrics_) return;
   launch.on_status = [this, run](wire::RunStatus status) {

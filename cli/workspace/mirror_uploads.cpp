@@ -57,13 +57,13 @@ std::optional<Diagnostic> MirrorUploads::finish(bool newest_only) {
   if (const int64_t count = skipped(); count > 0 && !failure_) {
     display_.note("note: the mirror skipped " + counted(count, "older checkpoint"));
   }
-  const std::optional<int64_t> lacking = uploader_.newest_if_lacking();
-  if (!lacking) return std::nullopt;
+  const std::optional<int64_t> missing_version = uploader_.newest_if_lacking();
+  if (!missing_version) return std::nullopt;
   const Diagnostic cause = failure_.value_or(Diagnostic{.message = "it is damaged"});
   return Diagnostic{
       .code = "mirror_failed",
       .message = fmt::format("the checkpoint of version {} is not in the mirror {}: {}",
-                             with_commas(*lacking), shown, cause.message),
+                             with_commas(*missing_version), shown, cause.message),
       .hint = cause.hint.empty() ? "the run keeps its checkpoints, and `--resume` uploads them"
                                  : cause.hint};
 }
@@ -112,9 +112,9 @@ bool MirrorUploads::try_to_catch_up() {
   try {
     for (bool uploaded = true; uploaded && stage() != Stage::abandoned;) {
       if (stage() == Stage::ending_with_newest && !uploader_.newest_if_lacking()) break;
-      std::vector<std::string> damage;
-      uploaded = uploader_.upload_next(damage);
-      for (std::string& message : damage) {
+      std::vector<std::string> damage_warnings;
+      uploaded = uploader_.upload_next(damage_warnings);
+      for (std::string& message : damage_warnings) {
         post({.is_warning = true, .text = {.message = std::move(message)}});
       }
       if (std::exchange(failure_, std::nullopt)) {

@@ -44,7 +44,7 @@ class MirrorUploads final : public Observer {
     Diagnostic text;
   };
 
-  void work();
+  void work();  // The body of the upload thread.
   /// Uploads the checkpoints that the mirror lacks. Returns false after a failure worth retrying.
   bool try_to_catch_up();
   void enter(Stage stage);
@@ -69,7 +69,7 @@ class MirrorUploads final : public Observer {
   /// Whether an upload is due. True at first, since a resumed run may have checkpoints that never
   /// reached the mirror.
   bool is_due_ = true;
-  bool has_ended_ = false;
+  bool has_ended_ = false;  // Whether the upload thread has ended.
   std::vector<Notice> notices_;
 
   std::jthread thread_;

@@ -71,6 +71,7 @@ bool is_mirror_file(const fs::path& path) {
          path_exists((in_subfolder ? folder.parent_path() : folder) / mirror_owner_file);
 }
 
+/// Whether `name` is one of the files and folders that `edl train` keeps in a run's folder.
 bool is_run_entry(fs::path name) {
   if (name.extension() == ".partial") name = name.stem();
   return std::ranges::count(run_entries(), name.string()) > 0;
@@ -103,24 +104,24 @@ const DataPattern& OutputGuard::protect_data(const std::string& pattern,
 
 void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
   // An input may be where the job says, or may have been moved together with the run's folder.
-  const auto places = [&](const std::string& path) {
+  const auto locations = [&](const std::string& path) {
     return std::set{path, run.empty() ? path : moved_with_run(run, path)};
   };
   for (const auto* patterns : {&job.data.train, &job.data.validation, &job.data.predict}) {
     for (const std::string& pattern : *patterns) {
-      for (const std::string& place : places(pattern)) protect_data(place, job.data);
+      for (const std::string& location : locations(pattern)) protect_data(location, job.data);
     }
   }
-  for (const std::string& place : places(job.model.zoo)) protect_zoo(place);
+  for (const std::string& location : locations(job.model.zoo)) protect_zoo(location);
   if (job.model.def.ends_with(".onnx")) {
-    for (const std::string& place : places(job.model.def)) {
-      protect_file(place, "the model's file");
-      protect_file(place + ".data", "the model's weights");
+    for (const std::string& location : locations(job.model.def)) {
+      protect_file(location, "the model's file");
+      protect_file(location + ".data", "the model's weights");
     }
   }
-  for (const std::string& place : places(job.model.init_from)) protect_weights(place);
+  for (const std::string& location : locations(job.model.init_from)) protect_weights(location);
   if (const std::string& path = job.cluster.kubernetes.pod_template; !path.empty()) {
-    for (const std::string& place : places(path)) protect_file(place, "the pod template");
+    for (const std::string& location : locations(path)) protect_file(location, "the pod template");
   }
 }
 

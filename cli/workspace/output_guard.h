@@ -52,10 +52,11 @@ class OutputGuard {
   void check_object(const std::string& url) const;  // Checks an output in S3.
   void check_replaces_nothing(const std::string& path) const;
   void check_outside_runs(const std::string& path) const;
+  /// Refuses a `file` that would be read as part of the data. The refusal calls it `shown`.
   void check_is_no_data(const std::string& shown, const std::string& file, const char* hint) const;
 
   std::map<std::string, std::string> files_;  // Path -> its name in a refusal.
-  std::map<std::string, DataPattern> data_;   // By pattern.
+  std::map<std::string, DataPattern> data_;   // By the path or glob that names the data.
   std::set<std::string> runs_;
   std::set<std::string> run_parts_;  // Files and folders to search for hard links to an output.
   AllowedReaders readers_;

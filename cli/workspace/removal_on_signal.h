@@ -17,7 +17,7 @@ class RemovalOnSignal {
   static void remove_and_pass_on(int signal);
 
   std::string path_;
-  const RemovalOnSignal* older_;
+  const RemovalOnSignal* older_;  // The live object that was created before this one, or null.
 };
 
 }  // namespace edl

@@ -47,7 +47,7 @@ bool is_unused(const fs::path& path) {
   const fs::directory_iterator entries(path, error);
   if (error) throw unwritable_run(path, error);
   return std::ranges::all_of(entries, [](const fs::directory_entry& entry) {
-    // A process killed while it creates a run may leave the files below, so they do not count.
+    // A process killed while it creates a run may leave its lock files or half an origin.json.
     const fs::path name = entry.path().filename();
     return name == run_lock_file || name == run_claim_file || name == "origin.json.partial";
   });
@@ -103,8 +103,8 @@ std::string run_name(int64_t number) { return fmt::format("{:03}", number); }
 void link_latest(const fs::path& job_folder, const fs::path& run) {
   const fs::path temporary_link = run / "latest.partial";
   std::error_code error;
-  const fs::file_status taken = fs::symlink_status(job_folder / "latest", error);
-  if (fs::exists(taken) && !fs::is_symlink(taken)) return;  // The user's own file is kept.
+  const fs::file_status existing = fs::symlink_status(job_folder / "latest", error);
+  if (fs::exists(existing) && !fs::is_symlink(existing)) return;  // The user's own file is kept.
   error.clear();
   // Another job may create and link a later run meanwhile, so repeat until the link is up to date.
   for (int64_t linked = 0; !error && linked != highest_run_number(job_folder);) {
@@ -198,9 +198,9 @@ std::vector<std::string> runs_in(const std::string& job_folder) {
   return runs;
 }
 
-std::optional<std::string> run_holding(const std::string& job) {
+std::optional<std::string> run_holding(const std::string& job_file) {
   std::error_code error;
-  const fs::path file = fs::canonical(job, error);
+  const fs::path file = fs::canonical(job_file, error);
   if (error || file.filename() != "job.toml" || !holds_run(file.parent_path())) return std::nullopt;
   return file.parent_path();
 }

@@ -54,8 +54,8 @@ std::span<const std::string_view> run_entries();
 /// The job's runs: first the one that `latest` links to, then all by falling number.
 std::vector<std::string> runs_in(const std::string& job_folder);
 
-/// The run's folder, if the file `job` is the job.toml that `edl train` wrote into a run.
-std::optional<std::string> run_holding(const std::string& job);
+/// The run's folder, if `job_file` is the job.toml that `edl train` wrote into a run.
+std::optional<std::string> run_holding(const std::string& job_file);
 
 /// `path` if it is a run, or the latest run if it is a job's folder.
 std::string existing_run(const std::string& path);

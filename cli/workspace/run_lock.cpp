@@ -54,12 +54,12 @@ bool create_claim(const std::string& path) {
 /// Removes the claim file `path` if its process is dead. A second claim file guards the removal, or
 /// two processes that both found the claim dead could each remove the other's new claim.
 void remove_dead_claim(const std::string& path) {
-  const std::string turn = path + ".partial";
-  if (!create_claim(turn)) return;
+  const std::string guard = path + ".partial";
+  if (!create_claim(guard)) return;
   if (const auto claimant = read_claim(path); claimant && claimant->is_dead()) {
     ::unlink(path.c_str());
   }
-  ::unlink(turn.c_str());
+  ::unlink(guard.c_str());
 }
 
 [[noreturn]] void refuse_run_in_use(const std::string& run, const std::string& advice = "") {

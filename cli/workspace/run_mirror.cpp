@@ -1,5 +1,7 @@
 // A mirror is the folder or S3 prefix that keeps copies of a training run's checkpoints. A process
 // claims a mirror by writing an owner file there, with the run's id and its own random `writer` id.
+// `files_` is the mirror's file system. `local_` is the run on `disk_`, and its `version` is that
+// of its newest intact checkpoint.
 #include "cli/workspace/run_mirror.h"
 
 #include <filesystem>

@@ -40,7 +40,8 @@ class RunMirror {
   /// mirror nor the folder has an intact checkpoint.
   std::optional<Checkpoint> restore(Console& console);
 
-  /// Call `claim` and `set_run` first. The result must not outlive this object.
+  /// `keep` is the job's `checkpoint.keep`, the number of recent checkpoints to retain. Call
+  /// `claim` and `set_run` first. The result must not outlive this object.
   [[nodiscard]] Uploader uploader(int64_t keep) const;
 
  private:
@@ -49,10 +50,10 @@ class RunMirror {
   [[noreturn]] void refuse_as_damaged(const std::string& first_fault) const;
 
   std::unique_ptr<FileSystem> disk_ = make_disk_file_system();
-  std::unique_ptr<FileSystem> files_;
+  std::unique_ptr<FileSystem> files_;  // The file system that the mirror lies on.
   MirrorPlace mirror_;
   LocalRun local_;
-  MirrorOwner owner_;  // `owner_.writer` is empty until `claim` is called.
+  MirrorOwner owner_;  // Identifies this job, this run and, after `claim`, this process.
 };
 
 }  // namespace edl

@@ -138,6 +138,7 @@ Job job_of_run(const std::string& run) {
   }
 }
 
+// Where `path`, which the run recorded, is now if it has moved along with the run's folder.
 std::string moved_with_run(const std::string& run, const std::string& path) {
   std::string old_run = string_field(recorded_outcome(run), "run_dir");
   if (old_run.empty()) old_run = read_origin(run).value_or(Origin()).run_dir;

@@ -62,9 +62,9 @@ PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const Prepar
   TrainingData data = prepare_training(options, plan.definition.needs(), &plan.features, context);
   EDL_ASSERT(data.validation.has_value());
   plan.train = data.train;
-  const Provenance& before = checkpoint.manifest.provenance;
-  const Job recorded = job_from_toml(before.job, checkpoint.folder);
-  if (const std::optional<std::string> change = change_of_data(plan, recorded, before)) {
+  const Provenance& provenance = checkpoint.manifest.provenance;
+  const Job recorded = job_from_toml(provenance.job, checkpoint.folder);
+  if (const std::optional<std::string> change = change_of_data(plan, recorded, provenance)) {
     throw UserError({.code = "invalid_data",
                      .message = "cannot tell which records were held out, as the training data or "
                                 "its split has changed: " +
@@ -129,6 +129,7 @@ std::vector<Argument> Scoring::arguments() {
   return arguments;
 }
 
+// With a `layer`, the plan's model ends at that layer and gives its output.
 Plan Scoring::plan(Console& console, const std::string& layer) {
   config::Node given = job_.path.empty() ? config::Node{} : job_.load();
   if (!job_.path.empty()) given_job_ = read_given_job(given, console);
@@ -267,6 +268,7 @@ std::string Scoring::data_key() const {
   return purpose_ == Purpose::predict ? "predict" : "validation";
 }
 
+// Plans the passes over the data for `edl evaluate --by COLUMN` and `--importance`.
 void add_extra_passes(const std::string& by, bool importance, Plan& plan, Console& console) {
   const PassRequest request{.by = by,
                             .importance = importance,

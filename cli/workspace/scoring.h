@@ -22,6 +22,7 @@ class Scoring {
  public:
   explicit Scoring(Purpose purpose) : purpose_(purpose) {}
 
+  /// The command-line arguments, which are parsed into this object.
   [[nodiscard]] std::vector<Argument> arguments();
 
   /// Finds the checkpoint, and checks the job. No data is read yet. With a `layer`, the plan
@@ -41,23 +42,27 @@ class Scoring {
   [[nodiscard]] int64_t model_version() const { return located_.manifest.state.version; }
 
  private:
+  /// `--checkpoint`, or else the folder of the job's latest run.
   [[nodiscard]] std::string path_to_search() const;
+  /// Puts the paths of `--data` into `job`.
   void use_data_option(config::Node& job) const;
+  /// The key in the job's [data] that names the files to score: `predict` or `validation`.
   [[nodiscard]] std::string data_key() const;
 
   Purpose purpose_;
   JobArguments job_;
-  std::string checkpoint_;
-  CheckpointArguments choice_;
-  std::vector<std::string> data_;
+  std::string checkpoint_;         // The path of `--checkpoint`: a checkpoint, or a whole run.
+  CheckpointArguments choice_;     // Which of a run's checkpoints to use.
+  std::vector<std::string> data_;  // The paths of `--data`.
 
   /// Holds a file lock on the checkpoint `located_`, so that a live run cannot delete it.
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
-  bool has_cluster_options_ =
-      false;                      // Whether the job or the command line sets any [cluster] option.
-  bool key_is_inferred_ = false;  // Whether `data.key` defaulted to the training data's id column.
+  /// Whether the job or the command line sets any [cluster] option.
+  bool has_cluster_options_ = false;
+  /// Whether `data.key`, the columns that identify a record, defaulted to the training data's id.
+  bool key_is_inferred_ = false;
 };
 
 /// Extends an evaluation, whose data has been read, with metrics for each value of the column `by`

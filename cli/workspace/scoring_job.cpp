@@ -41,16 +41,16 @@ void copy_task_keys(const config::Node& given, config::Node& job) {
 
 /// Takes the decision thresholds from the job file in the training run's folder, since a resume may
 /// have changed them after the checkpoint was saved.
-void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
+void take_run_thresholds(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
   const std::string run = std::filesystem::path(checkpoint.folder).parent_path().parent_path();
   const std::string path = run + "/job.toml";
   if (!holds_run(run) || !files.exists(path)) return;
   try {
-    const config::Node of_run = config::parse_toml(files.read_text(path), path);
-    const config::Node* threshold = config::find_dotted(of_run, "predict.threshold");
+    const config::Node run_job = config::parse_toml(files.read_text(path), path);
+    const config::Node* threshold = config::find_dotted(run_job, "predict.threshold");
     if (threshold != nullptr) section_of(job, "predict").set("threshold", *threshold);
-    if (job.find("task") != nullptr && of_run.find("task") != nullptr)
-      job.set("task", *of_run.find("task"));
+    if (job.find("task") != nullptr && run_job.find("task") != nullptr)
+      job.set("task", *run_job.find("task"));
   } catch (const UserError&) {
     return;  // The checkpoint is usable even if the run's job file is damaged.
   }
@@ -62,10 +62,11 @@ config::Node recorded_job(FileSystem& files, const std::string& path,
                           const Checkpoint& checkpoint) {
   config::Node job = config::parse_toml(checkpoint.manifest.provenance.job,
                                         "the job in " + short_path(checkpoint.folder));
-  if (!names_one_checkpoint(path, checkpoint)) take_threshold_of_run(files, checkpoint, job);
+  if (!names_one_checkpoint(path, checkpoint)) take_run_thresholds(files, checkpoint, job);
   return job;
 }
 
+// `zoo`, unless empty, replaces `model.zoo`, the path of the model's plug-in.
 Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
                         const std::string& zoo) {
   config::Node job = without_training_keys(std::move(recorded));

@@ -26,10 +26,10 @@ namespace fs = std::filesystem;
 
 constexpr int64_t copy_chunk_bytes = 1 << 20;
 
-UserError unwritable_output(const std::string& path, int cause) {
-  return command_error(
-      fmt::format("cannot write {}: {}", backticked(path), std::generic_category().message(cause)),
-      "name a file in a folder that exists, and that you can write to");
+UserError unwritable_output(const std::string& path, int error_number) {
+  return command_error(fmt::format("cannot write {}: {}", backticked(path),
+                                   std::generic_category().message(error_number)),
+                       "name a file in a folder that exists, and that you can write to");
 }
 
 /// Creates `path` with the group and mode of the file that it will replace, but closed to anyone

@@ -80,12 +80,13 @@ bool names_same_start(const std::string& given, const std::string& recorded) {
   if (given.empty() || recorded.empty()) return given.empty();
   if (is_s3(given) && is_s3(recorded)) return (recorded + '/').starts_with(normal_url(given) + '/');
   std::error_code gone;
-  const std::string target = std::filesystem::canonical(given, gone);
+  const std::string given_path = std::filesystem::canonical(given, gone);
   if (gone) return true;
-  const std::string start = std::filesystem::canonical(recorded, gone);
+  const std::string recorded_path = std::filesystem::canonical(recorded, gone);
   // A link such as `latest` may lead to another run by now.
   const bool through_link = std::filesystem::path(given).filename() == "latest";
-  return gone || through_link || start == target || start.starts_with(target + '/');
+  return gone || through_link || recorded_path == given_path ||
+         recorded_path.starts_with(given_path + '/');
 }
 
 /// Every process and checkpoint gets the job as TOML, which must be UTF-8 and has a size limit.
@@ -159,17 +160,17 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
 
 /// Prints the keys that the job omits and for which the resumed run recorded a non-default value.
 void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& console) {
-  Job alone;
+  Job as_stated;
   try {
-    alone = check_job(table, {}).job;
+    as_stated = check_job(table, {}).job;
   } catch (const UserError&) {
     console.say("the keys that the job does not state are as the run recorded them");
     return;
   }
-  alone.cluster = job.cluster;
-  alone.model.init_from = job.model.init_from;
+  as_stated.cluster = job.cluster;
+  as_stated.model.init_from = job.model.init_from;
   std::string kept;
-  for (const KeyChange& change : changed_keys(job, alone)) {
+  for (const KeyChange& change : changed_keys(job, as_stated)) {
     kept += fmt::format("\n  {} = {}", printable(change.key), printable(change.now, 200));
   }
   if (!kept.empty()) console.say("as the run recorded them, since the job does not say:" + kept);
@@ -198,17 +199,17 @@ std::string length_text(const Plan& plan) {
 }
 
 /// For a job whose model is `auto`: uses the data to choose the omitted keys, and prints them.
-AutoJob with_choices(const config::Node& table, const std::vector<std::string>& first_files,
-                     Console& console) {
+AutoJob choose_omitted_keys(const config::Node& table, const std::vector<std::string>& first_files,
+                            Console& console) {
   Problems reported_later;
   const std::string path = read_job(table, reported_later).model.init_from;
   const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
-  std::optional<Checkpoint> start;
+  std::optional<Checkpoint> warm_start;
   blaming_init_from([&] {
     if (!path.empty() && files->is_folder(path))
-      start = CheckpointArguments().locate(*files, path, console);
+      warm_start = CheckpointArguments().locate(*files, path, console);
   });
-  AutoJob job = choose_job(table, start ? &start->manifest.provenance : nullptr,
+  AutoJob job = choose_job(table, warm_start ? &warm_start->manifest.provenance : nullptr,
                            data_context(console), first_files);
   std::string text = "`auto` chose these keys, which the job or `--set` may state instead:";
   for (const std::string& line : choice_lines(job.choices)) text += "\n  " + printable(line, 200);
@@ -231,10 +232,10 @@ CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files) {
   console.set_job(table);
   const AutoJob chosen =
-      is_auto(table) ? with_choices(table, first_files, console) : AutoJob{.table = table};
+      is_auto(table) ? choose_omitted_keys(table, first_files, console) : AutoJob{.table = table};
   CheckedJob checked =
       check_job(chosen.table, {.usable_cores = usable_cores(), .for_training = true});
-  checked.scan = chosen.scan;
+  checked.scan = chosen.scan;  // Reuses the pass over the data that `auto` made.
   expect_recordable(checked.job);
   for (const Diagnostic& warning : checked.warnings) console.warn(warning);
   return checked;
@@ -263,12 +264,14 @@ Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint,
   console.set_job(table);
   const Provenance& provenance = checkpoint.manifest.provenance;
   Job recorded = job_from_toml(provenance.job, checkpoint.folder);
-  const config::Node whole = with_recorded_keys(table, recorded, checkpoint.manifest.state.version);
-  const config::Node* def = config::find_dotted(whole, "model.def");
+  const config::Node completed =
+      with_recorded_keys(table, recorded, checkpoint.manifest.state.version);
+  const config::Node* def = config::find_dotted(completed, "model.def");
   const bool same_model = def != nullptr && names_same_model(def->text, recorded.model.def);
-  CheckedJob checked = check_job(whole, {.usable_cores = usable_cores(),
-                                         .model_source = same_model ? provenance.model_source : "",
-                                         .for_training = true});
+  CheckedJob checked =
+      check_job(completed, {.usable_cores = usable_cores(),
+                            .model_source = same_model ? provenance.model_source : "",
+                            .for_training = true});
   Job& job = checked.job;
   expect_recordable(job);
   // The model's file may have moved, so only its contents are compared, and not its path.

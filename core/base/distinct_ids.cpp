@@ -9,6 +9,7 @@
 
 namespace edl {
 
+// Forgets all ids, and makes room for `total` more, repeats included.
 void DistinctIds::begin(size_t total) {
   ids_.resize(total);
   // The table is kept mostly empty, since each collision costs a mispredicted branch.

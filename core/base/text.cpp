@@ -32,8 +32,8 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string with_commas(int64_t number) {
   std::string text = std::to_string(number);
-  const size_t sign = number < 0 ? 1 : 0;
-  for (size_t end = text.size(); end > sign + 3; end -= 3) text.insert(end - 3, ",");
+  const size_t sign_length = number < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > sign_length + 3; end -= 3) text.insert(end - 3, ",");
   return text;
 }
 
@@ -86,12 +86,12 @@ std::string listed(std::span<const std::string> names) {
 std::string suggestion(std::string_view word, std::span<const std::string> choices) {
   const std::string wanted = lowercase(word.substr(0, max_backticked_bytes));
   const std::string* nearest = nullptr;
-  size_t least = std::max<size_t>(1, (wanted.size() + 1) / 3) + 1;
+  size_t least_distance = std::max<size_t>(1, (wanted.size() + 1) / 3) + 1;
   for (const std::string& choice : choices) {
     const size_t distance =
         edit_distance(wanted, lowercase(choice.substr(0, max_backticked_bytes)));
-    if (distance < least) {
-      least = distance;
+    if (distance < least_distance) {
+      least_distance = distance;
       nearest = &choice;
     }
   }

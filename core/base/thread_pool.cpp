@@ -54,19 +54,19 @@ void ThreadPool::keep_helpers_off_this_core() {
 }
 
 void ThreadPool::help(int thread) {
-  for (uint32_t answered = 0; !closing_; take_tasks(thread)) {
-    calls_.wait(answered);
-    answered = calls_;
+  for (uint32_t calls_seen = 0; !closing_; take_tasks(thread)) {
+    calls_.wait(calls_seen);
+    calls_seen = calls_;
   }
 }
 
 void ThreadPool::take_tasks(int thread) {
-  const size_t own = std::max(0, ::sched_getcpu());
+  const size_t core = std::max(0, ::sched_getcpu());
   for (size_t turn = 0; turn < lanes_.size(); ++turn) {
-    const size_t lane = (own + turn) % lanes_.size();
+    const size_t lane = (core + turn) % lanes_.size();
     std::atomic<int64_t>& unclaimed = lanes_[lane].unclaimed;
-    for (int64_t claimed = --unclaimed; claimed >= 0; claimed = --unclaimed) {
-      perform((claimed * lanes_.size()) + lane, thread);
+    for (int64_t position = --unclaimed; position >= 0; position = --unclaimed) {
+      perform((position * lanes_.size()) + lane, thread);
     }
   }
 }

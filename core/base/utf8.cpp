@@ -53,6 +53,7 @@ std::string take_byte_order_mark(std::string_view& bytes, const std::string& oth
   return otherwise;
 }
 
+// Converts to UTF-8, and writes each byte that is invalid in `encoding` as `\xNN`.
 std::string with_bytes_escaped(std::string_view bytes, const std::string& encoding) {
   TextDecoder decoder(encoding);
   std::string text;

@@ -230,6 +230,7 @@ void check_stored_file(FileSystem& files, const std::string& folder, const Store
       throw_damaged(path, fmt::format("it has {} and should have {}", counted(input.size(), "byte"),
                                       with_commas(file.bytes)));
     }
+    // Only a file of embedding rows has a `shard`.
     if (depth == VerifyDepth::all_checksums ||
         (depth == VerifyDepth::dense_checksums && !file.shard)) {
       expect_checksum(path, files.checksum(path), file);

@@ -8,33 +8,34 @@
 namespace edl {
 namespace {
 
-/// The flat position in the stored tensor of the new tensor's value at `place`. For a value that is
-/// not stored, returns `zeroed` if any of its indices maps to `zeroed`, and otherwise `fresh`.
-int64_t stored_place(const TensorMove& move, size_t place) {
+/// The flat position in the stored tensor of the new tensor's value at `position`. For a value that
+/// is not stored, returns `zeroed` if any of its indices maps to `zeroed`, and otherwise `fresh`.
+int64_t stored_position(const TensorMove& move, size_t position) {
   int64_t stored = 0;
   int64_t stride = 1;
-  int64_t least = 0;
+  int64_t least_index = 0;
   for (size_t axis = move.indices.size(); axis-- > 0;) {
-    const int64_t index = move.indices[axis][place % move.indices[axis].size()];
-    least = std::min(least, index);
+    const int64_t index = move.indices[axis][position % move.indices[axis].size()];
+    least_index = std::min(least_index, index);
     stored += index * stride;
     stride *= move.stored_shape[axis];
-    place /= move.indices[axis].size();
+    position /= move.indices[axis].size();
   }
-  return least < 0 ? least : stored;
+  return least_index < 0 ? least_index : stored;
 }
 
 }  // namespace
 
 void TensorMove::copy(std::span<const float> stored, std::span<float> values) const {
-  for (size_t place = 0; place < values.size(); ++place) {
-    if (const int64_t from = stored_place(*this, place); from >= 0) values[place] = stored[from];
+  for (size_t position = 0; position < values.size(); ++position) {
+    if (const int64_t from = stored_position(*this, position); from >= 0)
+      values[position] = stored[from];
   }
 }
 
 void TensorMove::zero_new_weights(std::span<float> weights) const {
-  for (size_t place = 0; place < weights.size(); ++place) {
-    if (stored_place(*this, place) == zeroed) weights[place] = 0;
+  for (size_t position = 0; position < weights.size(); ++position) {
+    if (stored_position(*this, position) == zeroed) weights[position] = 0;
   }
 }
 

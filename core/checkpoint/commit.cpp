@@ -18,18 +18,19 @@ namespace {
 
 /// Gathers one tensor from the shards' pieces of the flat dense weights, in the file's layout.
 std::vector<float> gather_stored(const std::vector<Blob>& pieces, const TensorSpec& tensor) {
-  std::vector<float> memory;
-  memory.reserve(tensor.size());
+  std::vector<float> in_memory_order;
+  in_memory_order.reserve(tensor.size());
   int64_t piece_start = 0;
   for (const Blob& piece : pieces) {
     const std::span<const float> values = piece.as<const float>();
     const int64_t first = std::max<int64_t>(tensor.offset - piece_start, 0);
     const int64_t end = std::min(tensor.offset + tensor.size() - piece_start, std::ssize(values));
-    if (first < end) memory.insert(memory.end(), values.begin() + first, values.begin() + end);
+    if (first < end)
+      in_memory_order.insert(in_memory_order.end(), values.begin() + first, values.begin() + end);
     piece_start += std::ssize(values);
   }
   std::vector<float> stored(tensor.size());
-  to_stored(tensor, memory, stored);
+  to_stored(tensor, in_memory_order, stored);
   return stored;
 }
 

@@ -53,12 +53,14 @@ class FitCheck {
     for (const TableSpec& table : layout_.tables) choices.push_back(table.name);
 
     for (const std::string& glob : source_.skip) {
-      const StateSource alone{.skip = {glob}};
-      const auto is_tensor = [&](const auto& tensor) { return alone.skips_tensor(tensor.name); };
-      const auto is_table = [&](const auto& table) { return alone.skips_table(table.name); };
+      const StateSource one_glob{.skip = {glob}};
+      const auto skips_tensor = [&](const auto& tensor) {
+        return one_glob.skips_tensor(tensor.name);
+      };
+      const auto skips_table = [&](const auto& table) { return one_glob.skips_table(table.name); };
       using std::ranges::any_of;
-      if (any_of(layout_.tensors, is_tensor) || any_of(stored_.tensors(), is_tensor) ||
-          any_of(layout_.tables, is_table) || any_of(stored_.tables(), is_table)) {
+      if (any_of(layout_.tensors, skips_tensor) || any_of(stored_.tensors(), skips_tensor) ||
+          any_of(layout_.tables, skips_table) || any_of(stored_.tables(), skips_table)) {
         continue;
       }
       report(backticked(glob) + " in `model.init_skip` matches no tensor and no table",
@@ -192,10 +194,11 @@ class FitCheck {
 
 }  // namespace
 
+// An embedding table that is stored as one [ids, dim] tensor, as PyTorch saves it, or null.
 const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table) {
   if (!table.id_limit || stored.manifest()) return nullptr;
-  const TensorEntry* usual = stored.find_tensor(member_name(table.name, weight_column));
-  if (usual != nullptr || stored.find_table(table.name) != nullptr) return usual;
+  const TensorEntry* weight = stored.find_tensor(member_name(table.name, weight_column));
+  if (weight != nullptr || stored.find_table(table.name) != nullptr) return weight;
   return stored.find_tensor(table.name);  // A PyTorch parameter without the `.weight` suffix.
 }
 

@@ -17,6 +17,8 @@ const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSp
 void require_finite(const StoredModel& stored, const std::string& name,
                     std::span<const float> values);
 
+/// Adds an error to `problems` for each way in which `stored`, loaded as `source` asks, does not
+/// fit the model's tensors and tables (`layout`) or its optimizers.
 void check_compatible(const StoredModel& stored, const StateSource& source,
                       const StateLayout& layout, const Optimization& optimization,
                       Problems& problems);

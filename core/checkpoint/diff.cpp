@@ -54,9 +54,9 @@ Difference diff_table(StoredModel& first, StoredModel& second, const std::string
   std::vector<uint64_t> common;
   std::ranges::set_intersection(sorted_ids(first, *left), sorted_ids(second, *right),
                                 std::back_inserter(common));
-  for (const auto pass : passes_over(common, left->dim, default_chunk_bytes)) {
-    count_changes(weights_of_ids(first, *left, pass), weights_of_ids(second, *right, pass),
-                  left->dim, difference);
+  for (const auto ids : passes_over(common, left->dim, default_chunk_bytes)) {
+    count_changes(weights_of_ids(first, *left, ids), weights_of_ids(second, *right, ids), left->dim,
+                  difference);
   }
   return difference;
 }

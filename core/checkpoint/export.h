@@ -27,6 +27,7 @@ struct StateDict {
 
 /// Writes the checkpoint's weights as one safetensors file, with each embedding table's rows
 /// sorted by id, so that the bytes do not depend on the sharding. Returns the file's size.
+/// `max_chunk_bytes` bounds how much of a table is sorted in memory at a time.
 int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, const std::string& path,
                            FileMetadata metadata = {},
                            int64_t max_chunk_bytes = default_chunk_bytes, StateDict module = {});

@@ -20,13 +20,13 @@ constexpr std::string_view removing_prefix = "removing-";
 constexpr std::string_view replaced_suffix = ".replaced";
 
 /// Parses a version. Only the spelling that `std::to_string` would give is accepted.
-std::optional<int64_t> spelt_version(std::string_view digits) {
+std::optional<int64_t> parse_version(std::string_view digits) {
   int64_t number = -1;
   std::from_chars(digits.data(), digits.data() + digits.size(), number);
   return number >= 0 && std::to_string(number) == digits ? std::optional(number) : std::nullopt;
 }
 
-std::string placed_folder(const std::string& checkpoints, int64_t version) {
+std::string final_folder(const std::string& checkpoints, int64_t version) {
   return fmt::format("{}/{}{}", checkpoints, version_prefix, version);
 }
 
@@ -40,12 +40,12 @@ StagingName parse_staging_name(std::string_view folder) {
   if (start == std::string_view::npos) return {};
   const std::string_view numbers = folder.substr(start + staging_prefix.size());
   const size_t dash = numbers.find('-');
-  return {.version = spelt_version(numbers.substr(0, dash)),
+  return {.version = parse_version(numbers.substr(0, dash)),
           .generation = std::string(numbers.substr(dash + 1))};
 }
 
 /// Returns the name that `folder` has while it is removed. Deletes any old folder of that name.
-std::string free_removal_name(FileSystem& files, std::string folder) {
+std::string prepare_removal_name(FileSystem& files, std::string folder) {
   folder.insert(folder.rfind('/') + 1, removing_prefix);
   files.remove(folder);
   return folder;
@@ -63,9 +63,9 @@ void remove_leftover(FileSystem& files, const std::string& checkpoints, const st
     if (staging.version && !needed) files.remove(folder);
   } else if (const auto version = version_of_folder(name);
              version && name.ends_with(replaced_suffix)) {
-    const std::string placed = placed_folder(checkpoints, *version);
+    const std::string placed = final_folder(checkpoints, *version);
     if (files.exists(placed)) {
-      const std::string being_removed = free_removal_name(files, folder);
+      const std::string being_removed = prepare_removal_name(files, folder);
       files.rename(folder, being_removed);
       files.remove(being_removed);
     } else {
@@ -81,7 +81,7 @@ std::optional<int64_t> version_of_folder(std::string_view folder) {
   if (!name.starts_with(version_prefix)) return std::nullopt;
   name.remove_prefix(version_prefix.size());
   if (name.ends_with(replaced_suffix)) name.remove_suffix(replaced_suffix.size());
-  return spelt_version(name);
+  return parse_version(name);
 }
 
 std::vector<int64_t> checkpoint_versions(FileSystem& files, const std::string& checkpoints) {
@@ -93,7 +93,7 @@ std::vector<int64_t> checkpoint_versions(FileSystem& files, const std::string& c
 }
 
 std::string checkpoint_folder(FileSystem& files, const std::string& checkpoints, int64_t version) {
-  const std::string placed = placed_folder(checkpoints, version);
+  const std::string placed = final_folder(checkpoints, version);
   const std::string replaced = placed + std::string(replaced_suffix);
   return !files.exists(placed) && files.exists(replaced) ? replaced : placed;
 }
@@ -104,18 +104,19 @@ std::string staging_folder(const std::string& checkpoints, int64_t version, uint
 
 std::string move_into_place(FileSystem& files, const std::string& checkpoints,
                             const std::string& staging, int64_t version) {
-  std::string placed = placed_folder(checkpoints, version);
+  std::string placed = final_folder(checkpoints, version);
   if (files.exists(placed)) files.rename(placed, placed + std::string(replaced_suffix));
   files.rename(staging, placed);
   return placed;
 }
 
+// A pin is a lock that marks a file as in use, for every process.
 void pin_checkpoint(FileSystem& files, const std::string& folder) {
   files.pin(path_in(folder, manifest_file));
 }
 
 void remove_unless_pinned(FileSystem& files, const std::string& folder) {
-  const std::string being_removed = free_removal_name(files, folder);
+  const std::string being_removed = prepare_removal_name(files, folder);
   if (files.rename_unless_pinned(folder, being_removed, path_in(folder, manifest_file))) {
     files.remove(being_removed);
   }

@@ -1,5 +1,6 @@
 // Incremental checkpoints. A part is a file of embedding table rows. A new checkpoint hard-links
-// the parts of an older one, its base, and writes only the rows that have changed since.
+// the parts of an older one, its base, and writes only the rows that have changed since. `staging`
+// is the new checkpoint's folder while it is being written.
 #include "core/checkpoint/linked_parts.h"
 
 #include <algorithm>
@@ -55,14 +56,14 @@ std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& cont
 
 bool needs_compaction(const std::vector<StoredFile>& parts, int64_t base_version,
                       TableSnapshot& snapshot) {
-  std::set<int64_t> writers;
-  int64_t stored = snapshot.bytes_changed_after(base_version);
+  std::set<int64_t> chain_versions;
+  int64_t stored_bytes = snapshot.bytes_changed_after(base_version);
   for (const StoredFile& part : parts) {
-    writers.insert(part.version);
-    stored += part.bytes;
+    chain_versions.insert(part.version);
+    stored_bytes += part.bytes;
   }
-  return writers.size() >= most_checkpoints_in_a_chain ||
-         static_cast<double>(stored) >
+  return chain_versions.size() >= most_checkpoints_in_a_chain ||
+         static_cast<double>(stored_bytes) >
              most_stored_per_live_byte * static_cast<double>(snapshot.bytes());
 }
 
@@ -79,15 +80,15 @@ LinkedParts link_and_verify(FileSystem& files, const Checkpoint& base, const std
       return true;  // A bad sector must not fail every later save.
     }
   };
-  LinkedParts none;
+  LinkedParts unlinked;
   if (std::ranges::all_of(parts, is_linked)) {
     const auto damaged = std::ranges::find_if(parts, is_damaged);
     if (damaged == parts.end())
       return {.base_version = base.manifest.state.version, .files = parts};
-    none.damaged = damaged->name;
+    unlinked.damaged = damaged->name;
   }
   for (const StoredFile& part : parts) files.remove(path_in(staging, part.name));
-  return none;
+  return unlinked;
 }
 
 }  // namespace

@@ -78,8 +78,8 @@ void take_state(const TensorSpec& tensor, std::span<const float> stored, const T
 }
 
 void load_dense(Origins& origins, const StateSource& source, const StateLayout& layout,
-                const OptimizerChoice& choice, uint64_t seed, const ShardTarget& target) {
-  const std::vector<StateVariable> state_variables = choice.stored_variables();
+                const OptimizerChoice& optimizer, uint64_t seed, const ShardTarget& target) {
+  const std::vector<StateVariable> state_variables = optimizer.stored_variables();
   EDL_ASSERT(target.state_variables.empty() ||
              target.state_variables.size() == state_variables.size());
   std::ranges::fill(target.weights, 0.0F);
@@ -93,7 +93,7 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
       place_in_shard(tensor, memory, target.first, target.weights);
       // With weight averaging, `target.weights` is the average, and the last state variable holds
       // the latest weights. The two start equal, unless both are loaded from a checkpoint.
-      if (choice.averages() && !target.state_variables.empty())
+      if (optimizer.averages() && !target.state_variables.empty())
         place_in_shard(tensor, memory, target.first, target.state_variables.back());
     };
     const bool is_skipped = source.skips_tensor(tensor.name);
@@ -113,7 +113,7 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
     for (size_t variable = 0; variable < target.state_variables.size(); ++variable) {
       const std::vector<float> values =
           stored->read_state_variable(entry, state_variables[variable].name);
-      if (choice.averages() && variable + 1 == state_variables.size()) {
+      if (optimizer.averages() && variable + 1 == state_variables.size()) {
         take_weights(tensor, values, move, seed, memory);
       } else {
         take_state(tensor, values, move, state_variables[variable].initial, memory);
@@ -123,6 +123,7 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
   }
 }
 
+/// Inserts the `rows` that belong to this shard. `number` is the table's index in the layout.
 void insert_own_rows(const StoredModel& stored, const TableSpec& table, size_t number, RowKind kind,
                      RowBatch& rows, const ShardTarget& target) {
   require_finite(stored, table.name, rows.weights);
@@ -148,7 +149,7 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   return scan;
 }
 
-/// Loads the tables at the indices `numbers` of `layout.tables`, in one pass over the files.
+/// Loads several tables in one pass over the files. A table's number is its index in the layout.
 void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
                         const StateSource& source, const StateLayout& layout,
                         const ShardTarget& target) {
@@ -231,7 +232,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
                    const Optimization& optimization, uint64_t seed, const ShardTarget& target) {
   Origins origins;
   Problems problems;
-  int64_t updates = 0;
+  int64_t optimizer_updates = 0;
   if (!source.base.empty()) {
     check_compatible(origins.base.emplace(files, source.base), {}, layout, optimization, problems);
   }
@@ -239,7 +240,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
     const StoredModel& stored = origins.chosen.emplace(files, source.path);
     if (const std::optional<Manifest>& manifest = stored.manifest()) {
       check_dense_files(files, *manifest, source);
-      if (source.with_optimizer) updates = manifest->state.optimizer_updates;
+      if (source.with_optimizer) optimizer_updates = manifest->state.optimizer_updates;
     }
     check_compatible(stored, source, layout, optimization, problems);
   }
@@ -247,7 +248,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
 
   load_dense(origins, source, layout, optimization.dense, seed, target);
   load_tables(origins, source, layout, target);
-  return updates;
+  return optimizer_updates;
 }
 
 }  // namespace edl

@@ -25,7 +25,7 @@ constexpr int64_t max_stored_file_bytes = int64_t{1} << 40U;
 constexpr int64_t max_stored_rows = int64_t{1} << 36U;
 constexpr int64_t max_stored_dim = int64_t{1} << 20U;
 constexpr int64_t max_stored_shards = int64_t{1} << 20U;
-constexpr size_t max_stored_variables = 16;
+constexpr size_t max_optimizer_slots = 16;
 
 // Each `visit_members` lists a struct's members in their stored order, for both a MemberWriter and
 // a MemberReader. A third argument to `visit` is the largest integer that the reader accepts.
@@ -38,7 +38,7 @@ void visit_members(MetricValues::value_type& metric, auto& visit) {
 void visit_members(SegmentFile& file, auto& visit) {
   visit("name", file.name);
   visit("bytes", file.bytes);
-  visit("stamp", file.stamp);
+  visit("stamp", file.stamp);  // Changes whenever the file is written.
   visit("checksum", file.checksum);
 }
 
@@ -50,7 +50,8 @@ void visit_members(Segment& segment, auto& visit) {
   visit("fingerprint", segment.fingerprint);
   visit("groups", segment.groups);
   visit("files", segment.files);
-  // `fingerprint` and `groups` each name a file in the data cache, and must not lead out of it.
+  // `fingerprint` and `groups` name the data cache's files of the records and of their `data.group`
+  // values, and must not lead out of the cache.
   visit.require("fingerprint",
                 (segment.fingerprint + segment.groups).find("..") == std::string::npos);
   visit.require("files", !segment.files.empty());
@@ -75,6 +76,7 @@ void visit_members(TrainingState& state, auto& visit) {
     visit("validation_fingerprint", state.validation_fingerprint);
   if (visit.has("segments")) visit("segments", state.segments);
   if (!visit.has("high_loss_steps")) return;
+  // For detecting divergence. A relative loss is a step's loss over that of all-zero outputs.
   visit("least_relative_loss", state.least_relative_loss);
   visit("high_loss_steps", state.high_loss_steps);
 }
@@ -82,7 +84,7 @@ void visit_members(TrainingState& state, auto& visit) {
 void visit_members(StoredOptimizer& optimizer, auto& visit) {
   visit("name", optimizer.name);
   visit("slots", optimizer.state_variables);
-  visit.require("slots", optimizer.state_variables.size() <= max_stored_variables);
+  visit.require("slots", optimizer.state_variables.size() <= max_optimizer_slots);
 }
 
 void visit_members(StoredTable& table, auto& visit) {
@@ -223,8 +225,8 @@ std::string manifest_seal(std::string_view members) {
 }
 
 bool is_sealed(std::string_view text) {
-  const size_t members = text.size() - std::min(text.size(), manifest_seal("").size());
-  return text.substr(members) == manifest_seal(text.substr(0, members));
+  const size_t seal_start = text.size() - std::min(text.size(), manifest_seal("").size());
+  return text.substr(seal_start) == manifest_seal(text.substr(0, seal_start));
 }
 
 }  // namespace
@@ -254,8 +256,8 @@ std::string sealed_manifest(std::string_view members) {
 }
 
 std::string manifest_to_text(const Manifest& manifest) {
-  Manifest members = manifest;
-  Json json = MemberWriter::of(members);
+  Manifest mutable_copy = manifest;
+  Json json = MemberWriter::of(mutable_copy);
   if (manifest.state.baseline.empty()) json["state"].erase("baseline");
   if (manifest.state.segments.empty()) json["state"].erase("segments");
   std::string text = json.dump(2, ' ', false, Json::error_handler_t::replace);

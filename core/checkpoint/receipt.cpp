@@ -1,6 +1,7 @@
 // The text form of a receipt: what a parameter server tells the master about the embedding tables
 // that it has saved for a checkpoint. `waiting` counts the ids that have not occurred often enough
-// to get a row, and `damaged_part` names an older checkpoint's file that failed its checksum.
+// to get a row, `expired` counts the rows dropped for their age, and `damaged_part` names an older
+// checkpoint's file that failed its checksum.
 #include "core/checkpoint/receipt.h"
 
 #include <sstream>

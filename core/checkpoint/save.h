@@ -27,7 +27,7 @@ struct SaveContext {
   std::string previous_digest;
   int shards = 1;
   int64_t keep = 0;  // How many of the newest checkpoints the run keeps. 0 keeps all.
-  std::optional<int64_t> best_version;
+  std::optional<int64_t> best_version;  // The best-scoring checkpoint, which is always kept.
   /// The node id of a server that has taken over the shard during the save, or else 0. The new
   /// server removes its predecessor's parts from the staging folder. The id keeps its unfinished
   /// files apart from those of the predecessor, which may still be running.
@@ -51,7 +51,7 @@ struct CommitRequest {
   std::string checkpoints;  // The run's folder of checkpoints.
   std::string staging;      // The folder that is filled, and then renamed.
   TrainingState state;
-  std::string previous_digest;
+  std::string previous_digest;  // As in SaveContext.
   const Provenance* provenance = nullptr;
   const StateLayout* layout = nullptr;
   const Optimization* optimization = nullptr;
@@ -66,7 +66,7 @@ struct Committed {
   std::string folder;
   std::string weights_digest;
   int64_t bytes = 0;
-  int64_t written_bytes = 0;
+  int64_t written_bytes = 0;          // `bytes` without the parts linked from older checkpoints.
   std::vector<std::string> warnings;  // About old folders that are damaged, or cannot be removed.
 };
 

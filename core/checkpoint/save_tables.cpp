@@ -30,7 +30,7 @@ class PartWriter {
         staging_(staging),
         shard_(shard),
         version_(context.version),
-        writer_(context.takeover_node_id),
+        takeover_node_id_(context.takeover_node_id),
         snapshot_(snapshot),
         part_bytes_(std::clamp(snapshot.bytes() / parts_wanted, min_part_bytes, max_part_bytes)) {}
 
@@ -99,8 +99,8 @@ class PartWriter {
   void write_part() {
     files_.make_folders(staging_);
     const std::string stem = fmt::format("tables-{}-{}-{}", shard_, parts_.size(), version_);
-    const std::string unfinished =
-        path_in(staging_, writer_ == 0 ? stem : fmt::format("{}.{}", stem, writer_));
+    const std::string unfinished = path_in(
+        staging_, takeover_node_id_ == 0 ? stem : fmt::format("{}.{}", stem, takeover_node_id_));
     StoredFile& part = parts_.emplace_back(write_pieces(unfinished));
     part.name = fmt::format("{}-{}.safetensors", stem, part.checksum);
     part.shard = shard_;
@@ -111,10 +111,10 @@ class PartWriter {
   }
 
   FileSystem& files_;
-  const std::string& staging_;
+  const std::string& staging_;  // The unfinished checkpoint's folder.
   int shard_;
   int64_t version_;
-  uint64_t writer_;  // If not 0, keeps temporary names apart from those of a replaced server.
+  uint64_t takeover_node_id_;  // If not 0, keeps temporary names apart from a replaced server's.
   const TableSnapshot& snapshot_;
   int64_t part_bytes_;
 
@@ -160,6 +160,7 @@ std::string save_tables(FileSystem& files, const std::string& staging, int shard
   try {
     // A server that takes over an unfinished save discards its predecessor's files.
     if (context.takeover_node_id != 0) remove_parts_of(shard, files, staging);
+    // An earlier checkpoint's parts are reused as hard links, where possible.
     const LinkedParts linked = link_parts(files, staging, shard, snapshot, context);
     PartWriter writer(files, staging, shard, context, snapshot);
     TableReceipt receipt = write_changed_rows(writer, snapshot, linked.base_version);

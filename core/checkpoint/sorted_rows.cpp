@@ -22,10 +22,10 @@ std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table) 
 
 std::vector<std::span<const uint64_t>> passes_over(std::span<const uint64_t> ids, int64_t dim,
                                                    int64_t max_chunk_bytes) {
-  const size_t rows = ceil_div(max_chunk_bytes, dim * static_cast<int64_t>(sizeof(float)));
+  const size_t pass_rows = ceil_div(max_chunk_bytes, dim * static_cast<int64_t>(sizeof(float)));
   std::vector<std::span<const uint64_t>> passes;
-  for (size_t first = 0; first < ids.size(); first += rows) {
-    passes.push_back(ids.subspan(first, std::min(rows, ids.size() - first)));
+  for (size_t first = 0; first < ids.size(); first += pass_rows) {
+    passes.push_back(ids.subspan(first, std::min(pass_rows, ids.size() - first)));
   }
   return passes;
 }
@@ -37,10 +37,10 @@ std::vector<float> weights_of_ids(StoredModel& stored, const StoredTable& table,
     // Allocated only now, when a batch has shown that the stored rows really have `dim` floats.
     weights.resize(ids.size() * table.dim);
     for (size_t row = 0; row < rows.ids.size(); ++row) {
-      const auto place = std::ranges::lower_bound(ids, rows.ids[row]);
-      if (place == ids.end() || *place != rows.ids[row]) continue;
+      const auto found = std::ranges::lower_bound(ids, rows.ids[row]);
+      if (found == ids.end() || *found != rows.ids[row]) continue;
       std::copy_n(&rows.weights[row * table.dim], table.dim,
-                  &weights[(place - ids.begin()) * table.dim]);
+                  &weights[(found - ids.begin()) * table.dim]);
     }
   });
   return weights;

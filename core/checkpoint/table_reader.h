@@ -18,7 +18,7 @@ namespace edl {
 /// Which rows of the stored tables to read, and which columns besides the ids.
 struct RowScan {
   bool weights = true;
-  bool versions = false;
+  bool versions = false;                     // The model version at which each row last changed.
   std::vector<std::string> state_variables;  // The optimizer's variables to read, by name.
   /// Also reads the ids that have occurred too rarely to get a row, with their counts as weights.
   bool waiting = false;
@@ -46,7 +46,7 @@ class TableReader {
   /// Both arguments must outlive the reader.
   TableReader(const StoredTable& table, const RowScan& scan) : table_(&table), scan_(&scan) {}
 
-  /// Calls `visit` with a few megabytes at a time.
+  /// Calls `visit` with a few megabytes at a time. `kind` tells rows from `RowScan::waiting` ids.
   void read(const SafetensorsReader& file, PartAge age, const Visit& visit);
 
  private:

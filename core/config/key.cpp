@@ -146,10 +146,10 @@ KeyDoc Key::manual() const {
   if (lower_ || upper_) type += ", " + range_text();
   if (!choices_.empty()) type = (type == "text" ? "" : "list of ") + listed(choices_);
 
-  std::string fallback = default_text_;
+  std::string shown_default = default_text_;
   const std::optional<Node> value = write();
-  if (fallback.empty() && value) fallback = backticked(to_inline_toml(*value));
-  return {.name = name_, .type = type, .default_text = fallback, .help = help_};
+  if (shown_default.empty() && value) shown_default = backticked(to_inline_toml(*value));
+  return {.name = name_, .type = type, .default_text = shown_default, .help = help_};
 }
 
 }  // namespace edl::config

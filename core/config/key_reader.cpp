@@ -69,7 +69,7 @@ class Key::Reader {
     if (key_.path_ || (!key_.path_ending_.empty() && value.ends_with(key_.path_ending_))) {
       value = absolute_path(value, node.folder);
     }
-    return key_.choices_.empty() || choose(node, value);
+    return key_.choices_.empty() || match_choice(node, value);
   }
 
   static bool read(const Node& node, Node& value) {
@@ -112,7 +112,8 @@ class Key::Reader {
     return refuse(node, fmt::format("must be {}, but is {}", key_.range_text(), to_toml(node)));
   }
 
-  bool choose(const Node& node, std::string& value) {
+  /// Replaces `value` by the allowed choice that it equals, ignoring case.
+  bool match_choice(const Node& node, std::string& value) {
     for (const std::string& choice : key_.choices_) {
       if (lowercase(choice) == lowercase(value)) {
         value = choice;

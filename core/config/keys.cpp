@@ -73,7 +73,7 @@ void Keys::read_named(const Node& table, const std::string& where, Problems& pro
   for (size_t i = 0; i < table.children.size(); ++i) {
     const Node& entry = table.children[i];
     Keys keys;
-    named_->declare(i, keys) = entry.name;
+    named_->declare(i, keys) = entry.name;  // Declares item i's keys, and returns its name field.
     keys.read(entry, dotted(where, entry.name), problems);
   }
 }

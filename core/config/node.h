@@ -22,7 +22,7 @@ struct Node {
   std::vector<Node> children;  // An array's items, or a table's entries in the order written.
 
   std::string name;                 // The node's key, when its parent is a table.
-  std::optional<Place> place;       // Where the value is written.
+  std::optional<Place> place;       // The file and line where the value is written.
   std::optional<Place> name_place;  // Where the key is written.
   std::string folder;               // A relative path in this value starts from this folder.
   bool from_command_line = false;   // True for `--set`, where a bare number may be meant as text.

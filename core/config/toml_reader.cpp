@@ -20,7 +20,7 @@ class TomlConverter {
   [[nodiscard]] Node convert(const toml::node& value) const {
     Node node = contents(value);
     node.place = place(value.source());
-    node.folder = folder_;
+    node.folder = folder_;  // A path in the value is relative to it.
     if (node.kind != Node::Kind::string && value.is_value()) node.text = spelling(value);
     return node;
   }
@@ -63,6 +63,7 @@ class TomlConverter {
     return source_.place(region.begin.line, region.begin.column, length(region));
   }
 
+  /// The value's text as the source has it.
   [[nodiscard]] std::string spelling(const toml::node& value) const {
     const toml::source_region& region = value.source();
     return std::string(source_.spelling(region.begin.line, region.begin.column, length(region)));

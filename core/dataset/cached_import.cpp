@@ -183,6 +183,7 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
                         [&] { return import_and_fit(sources, options, needs, context); });
 }
 
+// Also grows the vocabularies of `features` by the records' new categories.
 Import cached_import_and_grow(const SourceList& sources, const Features& features,
                               const DataOptions& options, const PrepareContext& context) {
   constexpr ReadOptions::Use use = ReadOptions::Use::train;
@@ -215,6 +216,8 @@ Import cached_import_of_groups(const SourceList& sources, const Features& featur
   return groups;
 }
 
+// Recreates what `locator` names in the cache: the store, and the lists of the validation split, of
+// the records' groups, and of the slices that `edl evaluate --by` scores.
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context) {
   // Held-out records lie in the same store as the training records.

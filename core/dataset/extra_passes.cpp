@@ -20,16 +20,16 @@ constexpr int64_t max_importance_sample = 10'000;
 
 void add_importance_passes(const Features& features, Locator& locator) {
   const std::vector<Feature>& inputs = features.parts().inputs;
-  std::vector<int64_t> firsts;  // The first feature of each column.
+  std::vector<int64_t> first_inputs;  // The index of each column's first feature.
   std::set<std::string> columns;
   for (int64_t input = 0; input < std::ssize(inputs); ++input) {
     // In a two-tower model, shuffling an item's feature would create items that do not exist.
     if (inputs[input].tower == Tower::item) continue;
-    if (columns.insert(inputs[input].column.name).second) firsts.push_back(input);
+    if (columns.insert(inputs[input].column.name).second) first_inputs.push_back(input);
   }
   const int64_t records =
       std::min(locator.evaluated_records,
-               std::clamp(max_records_per_repeat / std::max<int64_t>(1, std::ssize(firsts)),
+               std::clamp(max_records_per_repeat / std::max<int64_t>(1, std::ssize(first_inputs)),
                           least_importance_sample, max_importance_sample));
   for (int64_t repeat = 0; repeat < importance_repeats; ++repeat) {
     ExtraPass pass;
@@ -39,7 +39,7 @@ void add_importance_passes(const Features& features, Locator& locator) {
     pass.set_repeat(repeat);
     locator.passes.push_back(pass);
     pass.set_kind(ExtraPass::SHUFFLED);
-    for (const int64_t input : firsts) {
+    for (const int64_t input : first_inputs) {
       pass.set_name(inputs[input].title);
       pass.set_input(input);
       locator.passes.push_back(pass);

@@ -37,13 +37,15 @@ void copy_column(const Column& column, RecordCursor& from, RecordBytes& to) {
 
 }  // namespace
 
+// Fills `records` for minibatch `index`, and returns their record numbers in the data files.
+// `data.selection` maps an index among the evaluated records to such a number.
 std::span<const int64_t> ExtraRecords::find(const OpenRecords& data, int64_t index,
                                             std::vector<RecordCursor>& records) {
   const auto pass = std::ranges::upper_bound(locator_.passes, index, {}, &ExtraPass::end_minibatch);
   EDL_ASSERT(pass != locator_.passes.end());
-  const int64_t done = (index - pass->first_minibatch()) * minibatch_size_;
-  const int64_t first = pass->first_record() + done;
-  const int64_t end = first + std::min(minibatch_size_, pass->records() - done);
+  const int64_t records_done = (index - pass->first_minibatch()) * minibatch_size_;
+  const int64_t first = pass->first_record() + records_done;
+  const int64_t end = first + std::min(minibatch_size_, pass->records() - records_done);
   const int64_t evaluated = locator_.evaluated_records;
   const Permutation sample(evaluated, RandomKey(data.selection.seed).with("importance"));
   records.clear();
@@ -67,7 +69,7 @@ void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass
                                   std::vector<RecordCursor>& records) {
   const Permutation donors(locator_.evaluated_records,
                            RandomKey(data.selection.seed).with("donors").with(pass.repeat()));
-  const std::string& shuffled = inputs_.at(pass.input()).column.name;
+  const std::string& shuffled_name = inputs_.at(pass.input()).column.name;
   std::vector<size_t> ends;
   spliced_.cut_to(0);
   for (size_t row = 0; row < records.size(); ++row) {
@@ -86,7 +88,7 @@ void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass
     }
     spliced_.put(RecordForm::dense);
     for (const Feature& input : inputs_) {
-      const bool is_shuffled = input.column.name == shuffled;
+      const bool is_shuffled = input.column.name == shuffled_name;
       copy_column(input.column, is_shuffled ? donor : own, spliced_);
       (is_shuffled ? own : donor).skip(input.column);
     }

@@ -129,9 +129,9 @@ std::optional<SegmentFile> FolderWatch::take(const std::function<void(const Segm
 std::optional<SegmentFile> FolderWatch::whole_file(const std::string& name, NewFile& file) {
   const std::string path = names_.path_of(name);
   const double patience = unended_line_factor * settle_seconds_of(options_);
-  const double long_after = std::min(file.since, file.stamp.modified) + patience;
+  const double patience_ends = std::min(file.since, file.stamp.modified) + patience;
   if (is_open_for_writing(path)) {
-    if (now_ < long_after) return std::nullopt;
+    if (now_ < patience_ends) return std::nullopt;
     warn_once(file.warning, {.code = "invalid_data",
                              .message = fmt::format("{} waits until its writer has closed it",
                                                     backticked(name))});
@@ -145,8 +145,8 @@ std::optional<SegmentFile> FolderWatch::whole_file(const std::string& name, NewF
                                       "the file is taken once it has not changed for {:g} s",
                                       backticked(name), patience),
                .hint = "end each file with a line break"});
-    file.next_try = long_after;
-    if (now_ < long_after) return std::nullopt;
+    file.next_try = patience_ends;
+    if (now_ < patience_ends) return std::nullopt;
   }
   return SegmentFile{.name = name,
                      .bytes = file.stamp.bytes,

@@ -49,6 +49,7 @@ class FolderWatch {
   };
 
   void list();
+  /// Warns if a taken file has changed.
   void check_taken(const std::string& path, const FileStamp& stamp, SegmentFile& taken);
   [[nodiscard]] std::optional<SegmentFile> whole_file(const std::string& name, NewFile& file);
   /// Whether the file is a taken one under a new name.

@@ -43,6 +43,7 @@ Import import_groups(const SourceList& sources, const Features& features,
   return groups;
 }
 
+// The list is in the format of a list of record numbers, but its entries are groups.
 uint64_t group_of_record(const Store& list, int64_t number) {
   return static_cast<uint64_t>(listed_record(list, number));
 }

@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// Writes each record's group to a list in the cache, which `Import::store` names. Throws a
-/// UserError if the files lack the column, or no record has a value in it.
+/// Writes each record's group to a list in the cache, and returns the list's name and any warnings.
+/// Throws a UserError if the files lack the column, or no record has a value in it.
 Import import_groups(const SourceList& sources, const Features& features,
                      const DataOptions& options, const PrepareContext& context);
 

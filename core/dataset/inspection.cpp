@@ -1,5 +1,6 @@
 // Computes statistics for reports about a data set, from its store: the cache of its imported
-// records. A selection is the subset of the store's records that the data set uses.
+// records. A selection is the subset of the store's records that the data set uses. A Locator
+// says where both are.
 #include "core/dataset/inspection.h"
 
 #include <algorithm>
@@ -70,17 +71,17 @@ std::vector<std::vector<double>> class_totals(const InspectedData& inspected) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
     auto totals = zeros;
-    Minibatch one;
+    Minibatch single;
     for (int64_t i = 0; i < selection.size(); ++i) {
       RecordCursor record = store.record(selection(i));
       if (record.take_is_bad()) continue;
       for (const Feature& input : parts.inputs) record.skip(input.column);
-      one.weights.clear();
-      featurizer.load_labels({&record, 1}, one);
+      single.weights.clear();
+      featurizer.load_labels({&record, 1}, single);
       for (size_t target = 0; target < totals.size(); ++target) {
-        if (totals[target].empty() || std::isnan(one.labels[target])) continue;
-        totals[target][static_cast<size_t>(one.labels[target])] +=
-            one.weights.empty() ? 1 : one.weights[0];
+        if (totals[target].empty() || std::isnan(single.labels[target])) continue;
+        totals[target][static_cast<size_t>(single.labels[target])] +=
+            single.weights.empty() ? 1 : single.weights[0];
       }
     }
     return totals;

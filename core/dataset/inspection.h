@@ -15,7 +15,7 @@ namespace edl {
 /// Prepared data, with all that it was prepared from.
 struct InspectedData {
   const PreparedData& data;
-  ReadOptions::Use use;
+  ReadOptions::Use use;  // Whether it is read to train, evaluate or predict on.
   const DataOptions& options;
   const Features& features;
   const PrepareContext& context;

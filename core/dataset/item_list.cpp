@@ -95,6 +95,7 @@ void ItemList::add(const PreparedData& data, ReadOptions::Use use) {
   }
 }
 
+// Gives each record the log of its item's share of the training records.
 void ItemList::add_log_shares(Minibatch& minibatch) const {
   minibatch.item_log_shares.clear();
   for (const uint64_t item : minibatch.items) {

@@ -43,7 +43,7 @@ class ItemList {
   std::vector<std::unique_ptr<Store>> stores_;  // The cached items of each added data set.
   absl::flat_hash_map<uint64_t, int64_t> places_;
   std::vector<RecordCursor> inputs_;  // Each item's input features, by place, within `stores_`.
-  std::vector<int64_t> records_;
+  std::vector<int64_t> records_;      // Each item's number of training records, by place.
   std::vector<double> weights_;
   int64_t total_records_ = 0;
 };

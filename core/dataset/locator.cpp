@@ -2,6 +2,7 @@
 // others. A Store is an entry of the disk cache. It holds the imported records (`store`) or a list
 // of numbers: record numbers ordered for the validation split (`split_list`) or for
 // `edl evaluate --by` (`slice_list`), or each record's `data.group` (`group_list`).
+// `passes` are the extra passes of `edl evaluate` over the first `evaluated_records` records.
 #include "core/dataset/locator.h"
 
 #include "core/base/error.h"
@@ -28,6 +29,7 @@ std::optional<OpenRecords> Locator::open() const {
   return records;
 }
 
+// The text is a binary protobuf message.
 std::string Locator::to_text() const {
   notes::Locator message;
   message.set_total(selection.total);

@@ -19,7 +19,8 @@ struct OpenRecords {
   std::shared_ptr<const Store> group_list;  // Each record's group. Null without `data.group`.
 };
 
-/// Where a data set's records are, and which are selected: the held-out ones or the others.
+/// Where a data set's records are, and which are selected: the held-out ones or the others. A group
+/// is the records that share a value of the column `data.group`.
 struct Locator {
   Selection selection;  // Its `list` of record numbers is null until `open_selection` opens it.
 

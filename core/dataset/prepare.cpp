@@ -28,21 +28,21 @@ namespace {
 /// The random stream of synthetic records for scoring. Training draws other records, from stream 0.
 constexpr int64_t scoring_synthetic_stream = 1;
 
-void pass_on(const std::vector<Diagnostic>& warnings, const PrepareContext& context) {
+void warn_all(const std::vector<Diagnostic>& warnings, const PrepareContext& context) {
   if (!context.warn) return;
   for (const Diagnostic& warning : warnings) context.warn(warning);
 }
 
 /// Lists the files of `paths`, the value of the job key `key`, and passes on any warnings.
-SourceList announced_sources(const std::vector<std::string>& paths, const std::string& key,
-                             const DataOptions& options, const PrepareContext& context) {
+SourceList sources_with_warnings(const std::vector<std::string>& paths, const std::string& key,
+                                 const DataOptions& options, const PrepareContext& context) {
   if (paths.empty()) {
     refuse_key(key, "the job names no data",
                fmt::format("set `{}` to a file, folder or glob", key));
   }
   copy_pipes(paths, context.cache_folder);
   SourceList sources = list_sources(paths, key, options);
-  pass_on(sources.warnings, context);
+  warn_all(sources.warnings, context);
   return sources;
 }
 
@@ -81,7 +81,7 @@ Locator with_groups(Locator locator, const Features& features, const DataOptions
   if (options.group.empty() || locator.synthetic) return locator;
   const Import groups = cached_import_of_groups(list_sources(locator.paths, /*key=*/"", options),
                                                 features, options, context);
-  pass_on(groups.warnings, context);
+  warn_all(groups.warnings, context);
   locator.group_list = groups.store;
   return locator;
 }
@@ -112,7 +112,7 @@ void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& co
   add("data.image.augment", options.image.augment.empty());
   add("features", options.features.empty());
   if (keys.empty()) return;
-  pass_on(
+  warn_all(
       {{.code = "key_not_honoured",
         .message = "synthetic records have columns of their own, and do without " + listed(keys),
         .key = "data.train"}},
@@ -120,9 +120,9 @@ void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& co
 }
 
 /// Refuses the job keys for delimited text when none of the job's files can be delimited text.
-void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data) {
-  const auto is_table = [](const PreparedData& part) { return part.summary.starts_with("csv"); };
-  if (is_table(data.train) || (data.validation && is_table(*data.validation))) return;
+void refuse_unused_csv_keys(const DataOptions& options, const TrainingData& data) {
+  const auto is_csv = [](const PreparedData& part) { return part.summary.starts_with("csv"); };
+  if (is_csv(data.train) || (data.validation && is_csv(*data.validation))) return;
   if (!options.predict.empty() && options.format.empty()) return;
   const TextOptions& text = options.text;
   for (const auto& [key, is_stated] : {std::pair{"data.delimiter", !text.delimiter.empty()},
@@ -179,18 +179,18 @@ void warn_of_shared_files(const DataOptions& options, const PrepareContext& cont
       synthetic_count(options.validation, "data.validation")) {
     return;
   }
-  const auto true_path = [](const std::string& path) -> std::filesystem::path {
+  const auto canonical_path = [](const std::string& path) -> std::filesystem::path {
     std::error_code ignored;
     if (is_s3(path)) return normal_url(path);
     return std::filesystem::canonical(path, ignored);
   };
   std::set<std::filesystem::path> trained;
   for (const Source& source : list_sources(options.train, "data.train", options).files) {
-    trained.insert(true_path(source.path));
+    trained.insert(canonical_path(source.path));
   }
   trained.erase(std::filesystem::path());
   for (const Source& source : list_sources(options.validation, "data.validation", options).files) {
-    if (!trained.contains(true_path(source.path))) continue;
+    if (!trained.contains(canonical_path(source.path))) continue;
     context.warn({.code = "suspect_data",
                   .message = fmt::format("{} is in both `data.train` and `data.validation`, so the "
                                          "scores will flatter the model",
@@ -215,7 +215,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     refuse_split_of_synthetic(options);
     warn_of_keys_for_files(options, context);
   } else if (const SourceList sources =
-                 announced_sources(options.train, "data.train", options, context);
+                 sources_with_warnings(options.train, "data.train", options, context);
              fitted != nullptr) {
     data.features = with_max_lengths(with_weight_of_job(*fitted, options), options);
     import = cached_import_for(sources, data.features, ReadOptions::Use::train, options, context);
@@ -226,17 +226,17 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     data.features = with_max_lengths(data.features, options);
     // A model imported from ONNX (`needs.inputs`) takes lists padded to a fixed length. The stored
     // records depend on that length, so a `max_length` in the job calls for a second import.
-    if (!needs.inputs.empty() && std::ranges::any_of(options.features, [](const auto& table) {
-          return table.max_length.has_value();
+    if (!needs.inputs.empty() && std::ranges::any_of(options.features, [](const auto& feature) {
+          return feature.max_length.has_value();
         })) {
       // The second import reports the bad records again.
       std::erase_if(import.warnings,
                     [](const auto& warning) { return warning.code == "invalid_data"; });
-      pass_on(import.warnings, context);
+      warn_all(import.warnings, context);
       import = cached_import_for(sources, data.features, ReadOptions::Use::train, options, context);
     }
   }
-  pass_on(import.warnings, context);
+  warn_all(import.warnings, context);
 
   locator.store = import.store;
   locator.selection = training_selection(import.records, options, context.seed);
@@ -252,7 +252,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
                                       ReadOptions::Use::evaluate, options, data.features, context);
     warn_of_shared_files(options, context);
   }
-  if (fitted == nullptr && !locator.synthetic) refuse_keys_for_tables(options, data);
+  if (fitted == nullptr && !locator.synthetic) refuse_unused_csv_keys(options, data);
   return data;
 }
 
@@ -271,10 +271,11 @@ PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::s
                              ReadOptions::Use use, const DataOptions& options,
                              const Features& features, const PrepareContext& context) {
   const std::optional<int64_t> count = synthetic_count(paths, key);
-  const Import import = count ? synthetic_import(*count)
-                              : cached_import_for(announced_sources(paths, key, options, context),
-                                                  features, use, options, context);
-  pass_on(import.warnings, context);
+  const Import import = count
+                            ? synthetic_import(*count)
+                            : cached_import_for(sources_with_warnings(paths, key, options, context),
+                                                features, use, options, context);
+  warn_all(import.warnings, context);
   Locator locator{.selection = {.total = import.records, .seed = context.seed},
                   .synthetic = count.has_value(),
                   .synthetic_stream = scoring_synthetic_stream,
@@ -285,6 +286,7 @@ PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::s
   return prepared_part(import, locator);
 }
 
+// Repeats the import that `data` describes, into the cache folder of `context`.
 PreparedData prepare_again(const PreparedData& data, ReadOptions::Use use,
                            const DataOptions& options, const Features& features,
                            const PrepareContext& context) {

@@ -18,7 +18,7 @@ struct TrainingData {
   Features features;
   PreparedData train;
   std::optional<PreparedData> validation;  // From `data.validation`, or held out of `train`.
-  std::vector<std::string> suspects;       // Columns that look like a row id or the label's copy.
+  std::vector<std::string> suspects;       // Columns that look like a copy of the label.
 };
 
 /// Prepares the training and validation data. Fits the features on the training records, unless

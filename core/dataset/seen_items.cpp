@@ -82,7 +82,7 @@ std::vector<uint64_t> SeenItems::of_query(uint64_t query) const {
   for (const std::unique_ptr<Store>& store : stores_) {
     std::optional<RecordCursor> record = find_query(*store, query);
     if (!record) continue;
-    record->take<int64_t>();
+    record->take<int64_t>();  // Skips the number of training records.
     while (!record->rest().empty()) items.push_back(record->take<uint64_t>());
   }
   if (stores_.size() > 1) {
@@ -92,6 +92,7 @@ std::vector<uint64_t> SeenItems::of_query(uint64_t query) const {
   return items;
 }
 
+// The share of the training records whose query and item repeat those of an earlier record.
 double SeenItems::share_of_repeats() const {
   int64_t records = 0;
   int64_t distinct = 0;

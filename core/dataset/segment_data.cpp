@@ -45,20 +45,21 @@ std::vector<std::string> SegmentNames::paths_of(const Segment& segment) const {
 
 void import_segment(Segment& segment, const Features& features, const DataOptions& options,
                     const PrepareContext& context) {
-  const DataOptions whole = without_split(options);
+  const DataOptions unsplit = without_split(options);
   const SourceList sources =
-      list_sources(SegmentNames(options).paths_of(segment), "data.train", whole);
+      list_sources(SegmentNames(options).paths_of(segment), "data.train", unsplit);
   // With `follow` each file is imported only once, so the import is not recorded for reuse.
   constexpr ReadOptions::Use use = ReadOptions::Use::train;
-  const Import import = options.follow ? import_for(sources, features, use, whole, context)
-                                       : cached_import_for(sources, features, use, whole, context);
+  const Import import = options.follow
+                            ? import_for(sources, features, use, unsplit, context)
+                            : cached_import_for(sources, features, use, unsplit, context);
   for (const Diagnostic& warning : import.warnings) {
     if (context.warn) context.warn(warning);
   }
   segment.records = import.records;
   segment.fingerprint = import.store;  // The imported records' name in the cache.
   if (!options.follow || options.group.empty()) return;
-  segment.groups = import_groups(sources, features, whole, context).store;
+  segment.groups = import_groups(sources, features, unsplit, context).store;
 }
 
 PreparedData segment_data(const Segment& segment, const DataOptions& options,

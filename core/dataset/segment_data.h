@@ -28,7 +28,8 @@ class SegmentNames {
   std::string root_;
 };
 
-/// Imports all records of the segment's files, and sets its `records`, `fingerprint` and `groups`.
+/// Imports all records of the segment's files, and sets its `records` count, and the cache's names
+/// for the records (`fingerprint`) and for their `data.group` values (`groups`).
 void import_segment(Segment& segment, const Features& features, const DataOptions& options,
                     const PrepareContext& context);
 

@@ -19,7 +19,7 @@ namespace edl {
 namespace {
 
 constexpr size_t max_value_slices = 50;
-constexpr int64_t range_slices = 10;
+constexpr int64_t range_count = 10;
 constexpr int64_t range_sample_records = 10'000;
 constexpr size_t max_counted_values = 4096;
 constexpr size_t max_slice_name_bytes = 200;
@@ -47,6 +47,7 @@ class Slicer {
     // Store each record's slice, so that the column is not read and hashed again for every slice.
     std::vector<uint8_t> slice_of(records_);
     for (int64_t i = 0; i < records_; ++i) slice_of[i] = rule.slice_of(cell(i));
+    // Each pass scores one range of a cached list of record numbers.
     Slices slices;
     RecordListWriter list(cache_folder);
     int64_t listed = 0;
@@ -69,7 +70,7 @@ class Slicer {
  private:
   struct ValueCount {
     int64_t count = 0;
-    int64_t first = 0;  // A record that has the value.
+    int64_t record = 0;  // A record that has the value.
   };
   using ValueCounter = absl::flat_hash_map<uint64_t, ValueCount>;
 
@@ -82,7 +83,7 @@ class Slicer {
     for (int64_t i = 0; i < records_; ++i) {
       const std::string_view text = cell(i).text;
       if (text.empty()) continue;
-      ++counter.try_emplace(category_id(text), ValueCount{.first = i}).first->second.count;
+      ++counter.try_emplace(category_id(text), ValueCount{.record = i}).first->second.count;
       if (counter.size() <= max_counted_values) continue;
       overflows = true;
       for (auto& [id, value] : counter) --value.count;
@@ -103,14 +104,14 @@ class Slicer {
         if (text.empty()) continue;
         // Where no value is frequent, the summary may be empty. The first values then fill it.
         const uint64_t id = category_id(text);
-        if (counter.size() <= max_counted_values) counter.try_emplace(id, ValueCount{.first = i});
+        if (counter.size() <= max_counted_values) counter.try_emplace(id, ValueCount{.record = i});
         if (const auto found = counter.find(id); found != counter.end()) ++found->second.count;
       }
     }
     std::vector<ValueCount> counts = mapped(counter, &ValueCounter::value_type::second);
-    std::ranges::sort(counts, {},
-                      [](const ValueCount& value) { return std::pair(-value.count, value.first); });
-    return mapped(counts, [&](const ValueCount& value) { return cell(value.first); });
+    std::ranges::sort(
+        counts, {}, [](const ValueCount& value) { return std::pair(-value.count, value.record); });
+    return mapped(counts, [&](const ValueCount& value) { return cell(value.record); });
   }
 
   [[nodiscard]] SliceRule by_values(std::vector<SideCell> values) const {
@@ -149,11 +150,12 @@ class Slicer {
     SliceRule rule;
     std::vector<double> edges;
     std::string from;
-    for (int64_t range = 1; range < range_slices && !sample.empty(); ++range) {
-      auto edge = sample.begin() + (range * std::ssize(sample) / range_slices);
+    for (int64_t range = 1; range < range_count && !sample.empty(); ++range) {
+      auto edge = sample.begin() + (range * std::ssize(sample) / range_count);
       // A value so common that it fills a whole range gets a range to itself.
-      const double last = edges.empty() ? sample.front().order : edges.back();
-      if (edge->order <= last) edge = std::ranges::upper_bound(sample, last, {}, &SideCell::order);
+      const double previous = edges.empty() ? sample.front().order : edges.back();
+      if (edge->order <= previous)
+        edge = std::ranges::upper_bound(sample, previous, {}, &SideCell::order);
       if (edge == sample.end()) break;
       edges.push_back(edge->order);
       rule.names.push_back(
@@ -170,12 +172,12 @@ class Slicer {
   }
 
   const SideColumn& column_;
-  Selection selection_;
+  Selection selection_;  // Maps an evaluated record's index to its number in the data files.
   int64_t records_;
 };
 
 /// Whether a column's numbers are ids or categories, so that a range of them means nothing.
-bool holds_codes(const std::string& title, const Features& features) {
+bool holds_ids_or_categories(const std::string& title, const Features& features) {
   for (const Feature& feature : features.parts().inputs) {
     if (feature.column.name == column_key(title))
       return feature.column.kind != Column::Kind::number;
@@ -193,7 +195,7 @@ Slices slice_records(const Locator& locator, const Features& features, const Dat
   const std::optional<Selection> selection = locator.open_selection();
   if (!selection || column.store->records() != selection->total) refuse_damaged_store();
   return Slicer(column, *selection, locator.evaluated_records)
-      .slice(!holds_codes(column.title, features), context.cache_folder);
+      .slice(!holds_ids_or_categories(column.title, features), context.cache_folder);
 }
 
 }  // namespace edl

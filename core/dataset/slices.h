@@ -15,9 +15,9 @@ struct Slices {
   std::vector<ExtraPass> passes;  // One evaluation pass for each slice.
 };
 
-/// Slices by `locator.slice_column`. If the column has too many distinct values, numbers and times
-/// are cut into ranges. For other types, the commonest values get a slice each and the rest share
-/// one slice.
+/// Slices the data set that `locator` points to, by its `slice_column`. If the column has too many
+/// distinct values, numbers and times are cut into ranges. For other types, the commonest values
+/// get a slice each and the rest share one slice.
 Slices slice_records(const Locator& locator, const Features& features, const DataOptions& options,
                      const PrepareContext& context);
 

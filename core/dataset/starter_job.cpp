@@ -93,6 +93,7 @@ class DataSection {
   std::string text() {
     const Features::Parts& features = data_.features.parts();
     text_ = "[data]\n" + commented_keys(stated_);
+    // A label has a name only if it comes from a [task.NAME] table.
     if (features.labels.size() == 1 && features.labels.front().name.empty()) {
       add("task", fmt::format("\"{}\"", task_type(features.labels.front())),
           "`binary`, `multiclass` or `regression`.");

@@ -37,7 +37,7 @@ class StoredDataset final : public Dataset {
         key_columns_(predicts_ ? options.key.size() : 0),
         data_(open_or_import()),
         order_(data_.selection, read, options.shuffle),
-        extra_(locator_, features, read.minibatch_size) {}
+        extra_records_(locator_, features, read.minibatch_size) {}
 
   [[nodiscard]] const Store& store() const { return *data_.store; }
 
@@ -66,16 +66,16 @@ class StoredDataset final : public Dataset {
   }
 
   void load_from_store(int64_t pass, int64_t index, Minibatch& minibatch) {
-    std::span<const int64_t> numbers;
-    if (extra_.has(index)) {
-      numbers = extra_.find(data_, index, records_);
+    std::span<const int64_t> record_numbers;
+    if (extra_records_.has(index)) {
+      record_numbers = extra_records_.find(data_, index, records_);
     } else {
-      numbers = order_.records(pass, index);
-      data_.store->find_records(numbers, records_);
+      record_numbers = order_.records(pass, index);
+      data_.store->find_records(record_numbers, records_);
     }
     minibatch.skipped.clear();
     minibatch.keys.resize(records_.size() * key_columns_);
-    size_t good = 0;
+    size_t good_records = 0;
     for (size_t row = 0; row < records_.size(); ++row) {
       RecordCursor record = records_[row];
       const bool is_bad = record.take_is_bad();
@@ -85,20 +85,20 @@ class StoredDataset final : public Dataset {
       if (is_bad) {
         minibatch.skipped.push_back(static_cast<int64_t>(row));
       } else {
-        records_[good++] = record;
+        records_[good_records++] = record;
       }
     }
-    const std::span<RecordCursor> records = std::span(records_).first(good);
+    const std::span<RecordCursor> records = std::span(records_).first(good_records);
     featurizer_.load_inputs(records, augment_key_.with(pass).with(index), minibatch);
     if (!predicts_) featurizer_.load_labels(records, minibatch);
-    if (data_.group_list) load_groups(numbers, minibatch);
+    if (data_.group_list) load_groups(record_numbers, minibatch);
   }
 
-  /// `numbers` holds the record numbers of the whole minibatch, including skipped bad records.
-  void load_groups(std::span<const int64_t> numbers, Minibatch& minibatch) const {
-    for (int64_t row = 0; row < std::ssize(numbers); ++row) {
+  /// `record_numbers` covers the whole minibatch, including skipped bad records.
+  void load_groups(std::span<const int64_t> record_numbers, Minibatch& minibatch) const {
+    for (int64_t row = 0; row < std::ssize(record_numbers); ++row) {
       if (std::ranges::binary_search(minibatch.skipped, row)) continue;
-      minibatch.groups.push_back(group_of_record(*data_.group_list, numbers[row]));
+      minibatch.groups.push_back(group_of_record(*data_.group_list, record_numbers[row]));
     }
   }
 
@@ -109,10 +109,10 @@ class StoredDataset final : public Dataset {
   Featurizer featurizer_;
   RandomKey augment_key_;
   bool predicts_;
-  size_t key_columns_;
+  size_t key_columns_;  // How many columns are copied into the predictions.
   OpenRecords data_;
   MinibatchOrder order_;
-  ExtraRecords extra_;  // For minibatches that `edl evaluate` scores after the data itself.
+  ExtraRecords extra_records_;  // For the passes that `edl evaluate` scores after the data itself.
   std::vector<RecordCursor> records_;
 };
 

@@ -64,7 +64,7 @@ class SyntheticDataset final : public Dataset {
         predicts_(read.use == ReadOptions::Use::predict),
         labelled_targets_(target_count(features.parts())),
         key_columns_(options.key.size()),
-        groups_(synthetic_groups(locator, options, read.use)) {
+        group_count_(synthetic_groups(locator, options, read.use)) {
     for (const Feature& feature : features.parts().inputs) {
       const int64_t limit = feature.column.limit;
       if (limit > 0) id_limit_ = limit;
@@ -73,21 +73,22 @@ class SyntheticDataset final : public Dataset {
   }
 
   void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
-    const std::span<const int64_t> numbers = order_.records(pass, index);
-    reset_minibatch(schema_, std::ssize(numbers), minibatch);
+    const std::span<const int64_t> record_numbers = order_.records(pass, index);
+    reset_minibatch(schema_, std::ssize(record_numbers), minibatch);
     minibatch.skipped.clear();
     minibatch.keys.clear();
     const RandomKey group_key = stream_.with("group");
-    minibatch.groups.resize(groups_ > 0 ? numbers.size() : 0);
+    minibatch.groups.resize(group_count_ > 0 ? record_numbers.size() : 0);
     for (size_t row = 0; row < minibatch.groups.size(); ++row) {
-      minibatch.groups[row] = 1 + group_key.below(numbers[row], groups_);
+      minibatch.groups[row] = 1 + group_key.below(record_numbers[row], group_count_);
     }
-    if (!predicts_) minibatch.labels.resize(labelled_targets_ * numbers.size());
-    make_ids(numbers, minibatch.ids);
+    if (!predicts_) minibatch.labels.resize(labelled_targets_ * record_numbers.size());
+    make_ids(record_numbers, minibatch.ids);
     if (schema_.is_retrieval()) identify_items(minibatch);
-    for (size_t row = 0; row < numbers.size(); ++row) {
-      make_record(stream_.with(numbers[row]), row, minibatch);
-      if (predicts_) minibatch.keys.resize((row + 1) * key_columns_, std::to_string(numbers[row]));
+    for (size_t row = 0; row < record_numbers.size(); ++row) {
+      make_record(stream_.with(record_numbers[row]), row, minibatch);
+      if (predicts_)
+        minibatch.keys.resize((row + 1) * key_columns_, std::to_string(record_numbers[row]));
     }
   }
 
@@ -107,7 +108,7 @@ class SyntheticDataset final : public Dataset {
     const auto fields = static_cast<float>(minibatch.ids.size());
     float score = fields == 0 ? 0 : id_scores_[row] / std::sqrt(fields);
     if (minibatch.dense.size() > (has_image ? 1 : 0)) {
-      score += make_numbers(record.with(2), row_of(minibatch.dense.back(), row));
+      score += make_dense_values(record.with(2), row_of(minibatch.dense.back(), row));
     }
     const size_t classes = schema_.targets.front().classes.size();
     const size_t patterns = classes == 0 || schema_.has_tasks() ? pattern_cells : classes;
@@ -127,7 +128,7 @@ class SyntheticDataset final : public Dataset {
   }
 
   /// Fills `numbers`, and returns their part of the score. The first number has weight 1.
-  [[nodiscard]] float make_numbers(RandomKey record, std::span<float> numbers) const {
+  [[nodiscard]] float make_dense_values(RandomKey record, std::span<float> numbers) const {
     float score = 0;
     for (size_t i = 0; i < numbers.size(); ++i) {
       numbers[i] = centred(record.uniform(i));
@@ -137,18 +138,18 @@ class SyntheticDataset final : public Dataset {
   }
 
   /// Draws the ids a field at a time, so that the CPU overlaps the arithmetic of different records.
-  void make_ids(std::span<const int64_t> numbers, std::vector<IdInput>& fields) {
+  void make_ids(std::span<const int64_t> record_numbers, std::vector<IdInput>& fields) {
     if (fields.empty()) return;
     id_keys_.clear();
-    for (const int64_t number : numbers) id_keys_.push_back(stream_.with(number).with(1));
-    id_scores_.assign(numbers.size(), 0);
+    for (const int64_t number : record_numbers) id_keys_.push_back(stream_.with(number).with(1));
+    id_scores_.assign(record_numbers.size(), 0);
     for (size_t i = 0; i < fields.size(); ++i) {
       if (schema_.ids[i].combiner == Combiner::none) {
         make_histories(i, fields[i]);
         continue;
       }
       std::vector<uint64_t>& ids = fields[i].values;
-      ids.resize(numbers.size());
+      ids.resize(record_numbers.size());
       for (size_t row = 0; row < ids.size(); ++row) ids[row] = ranks_(id_keys_[row].uniform(i));
       // Under `id_limit_` all fields share one range, so a shift gives each field its own frequent
       // ids. Id 0 is padding and is skipped.
@@ -160,7 +161,7 @@ class SyntheticDataset final : public Dataset {
         id_scores_[row] += centred(rule_.uniform(~ids[row]));
       }
       if (id_limit_ == 1) std::ranges::fill(ids, 0);
-      fields[i].offsets.resize(numbers.size() + 1);
+      fields[i].offsets.resize(record_numbers.size() + 1);
       std::iota(fields[i].offsets.begin(), fields[i].offsets.end(), 0);
     }
   }
@@ -177,8 +178,8 @@ class SyntheticDataset final : public Dataset {
       const uint64_t length = id_keys_[row].with("length").below(0, history.max_length + 1);
       const uint64_t target_rank = ranks_(id_keys_[row].uniform(target));
       bool has_target = false;
-      for (uint64_t place = 0; place < length; ++place) {
-        const uint64_t rank = ranks_(items.uniform(place));
+      for (uint64_t position = 0; position < length; ++position) {
+        const uint64_t rank = ranks_(items.uniform(position));
         has_target |= rank == target_rank;
         field.values.push_back(mix_bits((target << 32U) + rank));
       }
@@ -209,8 +210,8 @@ class SyntheticDataset final : public Dataset {
   static float label_of(const Target& target, float score) {
     if (target.task == Task::regression) return score;
     const auto classes = static_cast<float>(target.classes.size());
-    const auto share = static_cast<float>(maths::normal_cdf(score));
-    return std::min(classes - 1, std::floor(share * classes));
+    const auto quantile = static_cast<float>(maths::normal_cdf(score));
+    return std::min(classes - 1, std::floor(quantile * classes));
   }
 
   Schema schema_;
@@ -221,7 +222,7 @@ class SyntheticDataset final : public Dataset {
   bool predicts_;
   size_t labelled_targets_;
   size_t key_columns_;
-  uint64_t groups_;
+  uint64_t group_count_;
   uint64_t id_limit_ = 0;  // An exclusive upper bound on ids, or 0 for none.
   ZipfRanks ranks_{synthetic_ids_per_field};
   std::vector<RandomKey> id_keys_;  // Per record of the minibatch: the key that draws its ids.

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view synthetic_prefix = "synthetic:";
 constexpr uint64_t max_synthetic_records = 1'000'000'000'000;
-constexpr int synthetic_numbers = 13;
+constexpr int synthetic_numeric_columns = 13;
 constexpr int synthetic_id_columns = 26;
 constexpr int64_t synthetic_history_length = 50;
 constexpr int64_t usual_synthetic_ids = 10;
@@ -116,7 +116,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
            ++i) {
         inputs.push_back(synthetic_input(ids, Column::Kind::id, fmt::format("c{}", i)));
       }
-      for (int i = 1; i <= synthetic_numbers; ++i) {
+      for (int i = 1; i <= synthetic_numeric_columns; ++i) {
         inputs.push_back(synthetic_input(numeric, Column::Kind::number, fmt::format("i{}", i)));
       }
       break;
@@ -125,24 +125,24 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
 
 LabelFeature synthetic_label(ModelNeeds needs, const TaskOptions& options) {
   if (!options.name.empty()) needs.classes.reset();
-  const bool line = needs.sample == ModelNeeds::Sample::line;
-  LabelFeature label{.name = options.name, .title = line ? "y" : "label"};
+  const bool is_line = needs.sample == ModelNeeds::Sample::line;
+  LabelFeature label{.name = options.name, .title = is_line ? "y" : "label"};
   if (!label.name.empty()) label.title = options.label;
   label.column = {.name = label.title, .kind = Column::Kind::number};
-  if (options.type == "regression" || (options.type.empty() && line && !needs.classes)) {
-    if (line) {  // y = 2x + 1
+  if (options.type == "regression" || (options.type.empty() && is_line && !needs.classes)) {
+    if (is_line) {  // y = 2x + 1
       label.mean = 2;
       label.scale = 2 / std::sqrt(12.0);
     }
     return label;
   }
-  const bool many = options.type == "multiclass" ||
-                    (options.type.empty() && needs.sample == ModelNeeds::Sample::images);
+  const bool is_multiclass = options.type == "multiclass" ||
+                             (options.type.empty() && needs.sample == ModelNeeds::Sample::images);
   const int64_t classes =
-      std::max<int64_t>(2, needs.classes.value_or(many ? usual_synthetic_classes : 2));
+      std::max<int64_t>(2, needs.classes.value_or(is_multiclass ? usual_synthetic_classes : 2));
   label.column.kind = Column::Kind::category;
   label.column.list = options.type == "multilabel";
-  label.task = many || classes > 2 ? Task::multiclass : Task::binary;
+  label.task = is_multiclass || classes > 2 ? Task::multiclass : Task::binary;
   if (label.is_multilabel()) label.task = Task::binary;
   for (int64_t i = 0; i < classes; ++i) label.classes.push_back(std::to_string(i));
   return label;

@@ -38,12 +38,13 @@ class NewColumns {
   NewColumns(const Features::Parts& start, const DataOptions& options, const ModelNeeds& needs,
              const PrepareContext& context)
       : options_(options),
-        roles_(patterns_with_roles(options)),
+        role_patterns_(patterns_with_roles(options)),
         sources_(list_sources(options.train, "data.train", options)),
         sample_(sample_columns(sources_, start, options, context)) {
+    // The model gives roles too: to its two towers' columns, and to the columns of item sequences.
     for (const auto* columns :
          {&needs.query_columns, &needs.item_columns, &needs.histories, &needs.history_targets}) {
-      roles_.insert(roles_.end(), columns->begin(), columns->end());
+      role_patterns_.insert(role_patterns_.end(), columns->begin(), columns->end());
     }
   }
 
@@ -56,7 +57,7 @@ class NewColumns {
   }
 
   [[nodiscard]] bool has_role_by_name(const std::string& column) const {
-    return std::ranges::any_of(roles_, [&](const std::string& name) {
+    return std::ranges::any_of(role_patterns_, [&](const std::string& name) {
       return resolve_column(name, sample_.header) == column;
     });
   }
@@ -69,7 +70,7 @@ class NewColumns {
 
  private:
   const DataOptions& options_;
-  std::vector<std::string> roles_;  // The names and globs that the job or the model gives a role.
+  std::vector<std::string> role_patterns_;  // Column names and globs with a stated role.
   SourceList sources_;
   ColumnSample sample_;
 };
@@ -198,7 +199,7 @@ Import fit_anew(const Features::Parts& start, const std::set<std::string>& wante
   if (options.label.empty() && options.tasks.empty() && !start.labels.empty()) {
     options.label = start.labels.front().title;
   }
-  needs.knows_classes = true;
+  needs.knows_classes = true;  // From the checkpoint, so the new data may have only one class.
   // Ignored columns stay ignored unless they are wanted, since some cannot be read as features.
   for (const std::string& title : start.ignored) {
     if (!wanted.contains(column_key(title))) options.ignore.push_back(title);
@@ -224,6 +225,7 @@ Features without_lost_columns(const Features& start, const DataOptions& options,
   std::vector<std::string> absent;
   std::erase_if(parts.inputs, [&](const Feature& feature) {
     const std::string& column = feature.column.name;
+    // A model that takes no label is a two-tower model, which ignores columns in neither tower.
     const bool is_ignored = data.is_ignored(column) ||
                             (!needs.takes_label && tower_of_feature(needs, feature.name, column,
                                                                     parts.header) == Tower::none);
@@ -260,15 +262,15 @@ Features with_new_columns(const Features& start, const DataOptions& options,
   const std::set<std::string> settled = settled_columns(parts, options, data);
   std::set<std::string> wanted = columns_to_fit(settled, data);
   note_ignored_columns(settled, options, data, parts);
-  const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& table) {
-    return !table.cross.empty() && !has_feature(parts.crosses, column_key(table.name));
+  const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& stated) {
+    return !stated.cross.empty() && !has_feature(parts.crosses, column_key(stated.name));
   });
   const auto gains_nothing = [&] { return wanted.empty() && !has_new_cross; };
-  const DataOptions fitting =
+  const DataOptions fit_options =
       gains_nothing() ? options : without_partial_columns(parts, options, data, context, wanted);
   if (gains_nothing()) return Features(std::move(parts));
 
-  const Import import = fit_anew(parts, wanted, fitting, data, needs, context);
+  const Import import = fit_anew(parts, wanted, fit_options, data, needs, context);
   const Features::Parts fresh = Features::from_json(import.features).parts();
   const auto is_wanted = [&](const std::string& name) { return wanted.contains(column_key(name)); };
   const auto add = [&](Feature feature, std::vector<Feature>& features) {
@@ -276,6 +278,7 @@ Features with_new_columns(const Features& start, const DataOptions& options,
     const bool has_trained_rows =
         !feature.table.empty() &&
         std::ranges::count(start.parts().inputs, feature.table, &Feature::table) > 0;
+    // New embedding rows start as zeros, so that the new column has no effect at first.
     feature.starts_at_zero = feature.dense_width == 0 && !has_trained_rows;
     features.push_back(std::move(feature));
   };

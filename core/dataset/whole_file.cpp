@@ -14,7 +14,7 @@ namespace edl {
 namespace {
 
 constexpr size_t checked_piece_bytes = 1 << 20;
-constexpr size_t kept_edge_bytes = 4096;
+constexpr size_t head_and_tail_bytes = 4096;
 
 /// Parquet and Arrow files begin with these, and end with them once the footer is written.
 constexpr std::array<std::string_view, 2> footer_marks = {"PAR1", "ARROW1"};
@@ -35,12 +35,12 @@ struct StreamDigest {
 };
 
 StreamDigest digest_of_stream(Input input) {
-  StreamDigest digest{.head = std::string(input.peek(kept_edge_bytes))};
+  StreamDigest digest{.head = std::string(input.peek(head_and_tail_bytes))};
   Hasher hasher;
   for (std::string_view piece; !(piece = input.peek(checked_piece_bytes)).empty();) {
     hasher.add(std::as_bytes(std::span(piece)));
-    digest.tail += piece.substr(piece.size() - std::min(piece.size(), kept_edge_bytes));
-    digest.tail.erase(0, digest.tail.size() - std::min(digest.tail.size(), kept_edge_bytes));
+    digest.tail += piece.substr(piece.size() - std::min(piece.size(), head_and_tail_bytes));
+    digest.tail.erase(0, digest.tail.size() - std::min(digest.tail.size(), head_and_tail_bytes));
     input.skip(piece.size());
   }
   digest.checksum = hasher.hex();
@@ -52,7 +52,7 @@ StreamDigest digest_of_stream(Input input) {
 FileContent read_whole_file(const std::string& path) {
   const StreamDigest stored = digest_of_stream(Input::open_as_stored(path));
   // `Input::open` decompresses, so different first bytes mean that the file is compressed.
-  if (Input plain = Input::open(path); plain.peek(kept_edge_bytes) != stored.head) {
+  if (Input plain = Input::open(path); plain.peek(head_and_tail_bytes) != stored.head) {
     digest_of_stream(std::move(plain));  // Throws if the compressed stream is cut off.
     return {.checksum = stored.checksum};
   }
@@ -81,13 +81,13 @@ bool is_unchanged(const SegmentFile& recorded, const std::string& path, const Fi
 }
 
 bool has_temporary_name(const std::string& name) {
-  const std::filesystem::path whole = lowercase(name);
+  const std::filesystem::path path = lowercase(name);
   const auto matches_one = [](const std::string& part, const auto& patterns) {
     return std::ranges::any_of(patterns,
                                [&](const char* pattern) { return matches_glob(pattern, part); });
   };
-  if (matches_one(whole.filename(), temporary_patterns)) return true;
-  const std::filesystem::path folders = whole.is_absolute() ? "" : whole.parent_path();
+  if (matches_one(path.filename(), temporary_patterns)) return true;
+  const std::filesystem::path folders = path.is_absolute() ? "" : path.parent_path();
   return std::any_of(folders.begin(), folders.end(), [&](const std::string& folder) {
     return folder.find('=') == std::string::npos
                ? matches_one(folder, temporary_patterns)

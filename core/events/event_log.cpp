@@ -72,6 +72,8 @@ Json metric_directions(const MetricSet& metrics) {
 EventLog::EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox)
     : runtime_(runtime), launch_(launch), outbox_(outbox) {}
 
+// A replacement master inherits the state that the earlier one last reported. This reads the events
+// that were written after that report.
 void EventLog::read_earlier_masters_events() {
   const Plan& plan = runtime_.plan;
   plotted_version_ = launch_.inherited().plotted_version();
@@ -147,13 +149,13 @@ void EventLog::epoch(int64_t epoch, const TrainingState& state) {
   }
 }
 
-void EventLog::write_scores(Json fields, const std::string& tag, int64_t version,
+void EventLog::write_scores(Json fields, const std::string& tag_prefix, int64_t version,
                             const ScoringResult& result) {
   Json metrics = Json::object();
   MetricValues scalars;
   for (const auto& [name, value] : result.metrics) {
     metrics[name] = or_null(value);
-    scalars.emplace_back(tag + name, value);
+    scalars.emplace_back(tag_prefix + name, value);
   }
   Json baseline = Json::object();
   for (const auto& [name, value] : result.baseline) baseline[name] = or_null(value);
@@ -205,6 +207,7 @@ void EventLog::warn(const std::string& text) {
   notify(text, /*is_warning=*/true);
 }
 
+// `first_notice_` and `first_fault()` are the sequence numbers of their lists' first entries.
 void EventLog::take(const wire::SupervisorUpdate& supervisor_update) {
   for (; first_notice_ < supervisor_update.notices_received() && !notices_.empty();
        ++first_notice_) {
@@ -223,6 +226,7 @@ void EventLog::take(const wire::SupervisorUpdate& supervisor_update) {
   }
 }
 
+// Returns whether all the queued notices fit in the report.
 bool EventLog::fill_in(wire::Report& report) const {
   report.set_faults_recorded(faults_recorded_);
   report.set_first_notice(first_notice_);
@@ -236,6 +240,7 @@ void EventLog::fill_in(wire::MasterState& state) const {
   state.set_plotted_version(plotted_version_);
 }
 
+// Returns false if an earlier master has already written the event.
 bool EventLog::write(const char* event, int64_t version, const Json& fields, Audience audience) {
   Json object = {{"event", event},
                  {"generation", launch_.generation()},

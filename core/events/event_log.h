@@ -48,6 +48,7 @@ class EventLog {
   /// it. `segment` numbers the sets of files in the order in which they are trained on.
   void segment_evaluation(size_t segment, const std::string& file, int64_t version,
                           const ScoringResult& result);
+  /// Logs a checkpoint that has been written in full.
   void checkpoint(int64_t version, const Committed& committed);
   void early_stop(const TrainingState& state);
   void finish(const wire::Report& report);
@@ -82,7 +83,7 @@ class EventLog {
   std::unique_ptr<OutputFile> file_;  // Null at first, and after a failure.
   /// Reset for good after a failed write, which may have left half an event in the file.
   std::optional<TensorBoardWriter> tensorboard_;
-  int64_t plotted_version_ = launch_.version();
+  int64_t plotted_version_ = launch_.version();  // TensorBoard has progress up to this version.
   bool reported_lost_events_ = false;
   int64_t file_bytes_ = 0;
   /// The events that an earlier master wrote after it last reported its state. This master resumes
@@ -90,7 +91,7 @@ class EventLog {
   std::set<std::string> written_earlier_;
 
   std::deque<wire::Notice> notices_;
-  uint64_t first_notice_ = 0;
+  uint64_t first_notice_ = 0;  // The serial number of `notices_.front()`.
   uint64_t faults_recorded_ = 0;
 };
 

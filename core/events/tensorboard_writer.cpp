@@ -71,10 +71,12 @@ std::string event_file_path(const std::string& run_folder, uint64_t generation) 
 
 }  // namespace
 
+// Continues a generation's existing file.
 TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_folder,
                                      uint64_t generation)
     : file_(files.append(event_file_path(run_folder, generation))) {}
 
+// Begins a generation whose training starts at `version`.
 TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_folder,
                                      uint64_t generation, int64_t version, Instant now) {
   const std::string folder = run_folder + "/tensorboard";

@@ -50,7 +50,7 @@ class LabelSum {
   std::vector<double> class_counts_;
   double records_ = 0;
   double sum_ = 0;
-  double squared_length_ = 0;
+  double squared_length_ = 0;  // The squared norm of the sum of the labels.
   double label_squares_ = 0;
 };
 

@@ -48,7 +48,7 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
 struct BinFitter {
   const Minibatch& sample;
   int64_t first = 0;
-  int64_t bins_of_a_column = 0;
+  int64_t bins_per_column = 0;
   int64_t classes = 0;
 
   [[nodiscard]] float number(int64_t record, int64_t place) const {
@@ -72,7 +72,7 @@ struct BinFitter {
       const float value = number(record, place);
       if (std::isfinite(value)) column.push_back({value, sample.labels[record]});
     }
-    const std::vector<float> edges = bin_edges(std::move(column), bins_of_a_column, classes);
+    const std::vector<float> edges = bin_edges(std::move(column), bins_per_column, classes);
     if (edges.size() < 2) return of_flags(place, place + 1);
     ColumnBins bins;
     for (size_t i = 1; i < edges.size(); ++i) bins.push_back(bin(place, edges[i - 1], edges[i]));
@@ -101,6 +101,7 @@ struct BinFitter {
       columns.push_back(of_number(place++));
     }
     if (feature.marks_missing) columns.back().push_back(bin(width - 1, 0, 1));
+    // A datetime's one-hot hours, weekdays, months and days of the month are one column each.
     for (const int64_t start : calendar_starts) {
       const int64_t end =
           feature.column.width +
@@ -128,7 +129,7 @@ void fit_bins(const Store& store, const Selection& selection, Features::Parts& p
   const auto by_records = static_cast<int64_t>(std::sqrt(selection.size()) / 3);
   const int64_t bins = std::min(by_records, most_bins_of_all_columns / numbers);
   BinFitter fitter{.sample = sample,
-                   .bins_of_a_column = std::clamp(bins, least_bins, most_bins),
+                   .bins_per_column = std::clamp(bins, least_bins, most_bins),
                    .classes = std::ssize(schema.targets.front().classes)};
   for (Feature& feature : parts.inputs) {
     if (feature.dense_width > 0) feature.bins = fitter.of_feature(feature);

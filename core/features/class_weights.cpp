@@ -85,8 +85,10 @@ std::vector<float> class_weights(const config::Node& stated, const LabelFeature&
   } else {
     // "balanced" gives each class the same total weight. A class with no training records gets the
     // average weight, 1, for use in the validation loss.
-    const auto present = static_cast<double>(std::ssize(totals) - std::ranges::count(totals, 0.0));
-    for (const double own : totals) weights.push_back(own > 0 ? total / (present * own) : 1);
+    const auto present_classes =
+        static_cast<double>(std::ssize(totals) - std::ranges::count(totals, 0.0));
+    for (const double class_total : totals)
+      weights.push_back(class_total > 0 ? total / (present_classes * class_total) : 1);
   }
   const double mean =
       total > 0 ? std::inner_product(totals.begin(), totals.end(), weights.begin(), 0.0) / total

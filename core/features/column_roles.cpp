@@ -46,12 +46,12 @@ bool holds_whole_numbers(const ColumnStats& seen) {
 }
 
 /// Whether `number` is a Unix time from 1980 to 2100. Unless the column's name suggests a time
-/// (`is_named`), the unit must be finer than seconds, and the time between 2001 and 2033.
-bool is_likely_unix_time(double number, bool is_named) {
+/// (`has_time_name`), the unit must be finer than seconds, and the time between 2001 and 2033.
+bool is_likely_unix_time(double number, bool has_time_name) {
   for (const double per_second : {1.0, 1e3, 1e6, 1e9}) {
     const double seconds = number / per_second;
-    if (is_named ? seconds > 3e8 && seconds < 4.2e9
-                 : per_second > 1 && seconds > 1e9 && seconds < 2e9)
+    if (has_time_name ? seconds > 3e8 && seconds < 4.2e9
+                      : per_second > 1 && seconds > 1e9 && seconds < 2e9)
       return true;
   }
   return false;
@@ -112,7 +112,7 @@ bool are_codes(const ColumnStats& seen, const Values& first_values, NameHint hin
   constexpr double least_long_id = 1e14;
   // An anonymous column, such as `C14`, may hold codes or counts. Counts are mostly below this.
   constexpr double least_anonymous_code = 20;
-  const auto share_above = [&](double bound) {
+  const auto share_at_least = [&](double bound) {
     return share_of(first_values, [&](std::string_view text) {
       return std::abs(parse_double(text).value_or(0)) >= bound;
     });
@@ -122,10 +122,10 @@ bool are_codes(const ColumnStats& seen, const Values& first_values, NameHint hin
   };
   if (hint == NameHint::quantity || (seen.range.least >= 0 && seen.range.most <= 1)) return false;
   if (hint == NameHint::id || std::ranges::any_of(first_values, has_leading_zero)) return true;
-  if (hint == NameHint::anonymous && share_above(least_anonymous_code) > 0.9 &&
+  if (hint == NameHint::anonymous && share_at_least(least_anonymous_code) > 0.9 &&
       distinct_share(first_values) < 0.9)
     return true;
-  return seen.range.most >= least_long_id && share_above(least_long_id) > 0.9 &&
+  return seen.range.most >= least_long_id && share_at_least(least_long_id) > 0.9 &&
          share_of(first_values, [](std::string_view text) {
            return text.find_first_of("eE") != std::string_view::npos;
          }) == 0;
@@ -162,11 +162,12 @@ ColumnRole infer_role(const ColumnStats& seen) {
 }
 
 bool is_mostly_numbers(const ColumnStats& seen) {
-  constexpr int64_t numbers_per_stray_word = 19;
-  return seen.numbers > 0 && (seen.non_numbers * numbers_per_stray_word <= seen.numbers ||
+  constexpr int64_t numbers_per_non_number = 19;
+  return seen.numbers > 0 && (seen.non_numbers * numbers_per_non_number <= seen.numbers ||
                               (seen.non_numbers == 1 && seen.numbers > 3));
 }
 
+// The number of values that a numeric or datetime column cannot parse.
 int64_t stray_values(const Column& column, const ColumnStats& seen) {
   if (column.time) return seen.non_times;
   return seen.non_numbers - (column.boolean ? seen.booleans : 0);
@@ -191,6 +192,7 @@ bool holds_boolean_words(const ColumnStats& seen) {
          starts_with_booleans(seen);
 }
 
+// Whether `NA` is a category, as it is in a column of words where blanks mark missing values.
 bool has_na_category(const ColumnStats& seen) {
   return seen.nas > 0 && seen.blanks > 0 &&
          std::ranges::any_of(seen.first_values(), [](std::string_view text) {
@@ -227,6 +229,7 @@ bool is_row_id(const ColumnStats& seen, int64_t records) {
   if (values < least_values_to_judge || 10 * values < 9 * records) return false;
   // Allow a few repeated ids, since a file may hold duplicate records.
   if (may_be_row_id(seen)) return seen.repeats.distinct_share() >= 0.99;
+  // A name such as `x`, `year` or `age` (an `axis`) is a measurement, even if it counts up by one.
   const NameHint hint = hint_of_name(seen.title);
   return has_single_values(seen) && holds_whole_numbers(seen) && is_consecutive_range(seen) &&
          hint != NameHint::axis && hint != NameHint::timestamp && hint != NameHint::quantity &&

@@ -69,7 +69,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   if (title.empty()) title = std::move(later.title);
   auxiliary |= later.auxiliary;
   cells += later.cells;
-  lengths.add(later.lengths);
+  lengths.add(later.lengths);  // Values per cell. A list is a cell of several values.
   if (first_length == 0) first_length = later.first_length;
   lists += later.lists;
   lists_without_separator += later.lists_without_separator;
@@ -99,7 +99,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   }
 
   has_sparse_pairs |= later.has_sparse_pairs;
-  indices.add(later.indices);
+  indices.add(later.indices);  // The range of the indices in sparse `index:value` pairs.
 
   images += later.images;
   if (later.first_image.values() > 0) add_image(later.first_image);

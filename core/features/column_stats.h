@@ -65,8 +65,8 @@ struct ColumnStats {
   RepeatSample repeats;           // Filled only for a column whose first values look like row ids.
 
   int64_t numbers = 0;
-  bool has_fractions = false;
-  int64_t amounts = 0;  // The numbers with a currency sign or a percent sign.
+  bool has_fractions = false;  // Some number is not whole.
+  int64_t amounts = 0;         // The numbers with a currency sign or a percent sign.
   Extent<double> range;
   double sum = 0;  // The sum of the numbers. Its rounding depends on how records were chunked.
 
@@ -78,7 +78,7 @@ struct ColumnStats {
 
   // These fields are filled only for a column of dates or times. Each string holds the first
   // value of the kind that its name says.
-  int64_t non_times = 0;
+  int64_t non_times = 0;  // Values that cannot be read as a date or time.
   std::string first_non_time;
   std::string day_first_date;
   std::string month_first_date;
@@ -126,10 +126,10 @@ struct StatsUpdate {
 struct DataStats {
   int64_t records = 0;               // Includes the records that could not be read.
   std::vector<ColumnStats> columns;  // The requested columns in order, then any others found.
-  std::map<std::string, size_t, std::less<>> positions;  // Each name's first place in `columns`.
+  std::map<std::string, size_t, std::less<>> positions;  // Each name's first index in `columns`.
 
   [[nodiscard]] const ColumnStats* find(std::string_view name) const;
-  void add(const std::string& name);
+  void add(const std::string& name);  // Appends an empty column.
   void merge(std::vector<StatsUpdate> updates);
 };
 

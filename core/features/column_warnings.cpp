@@ -26,43 +26,46 @@ std::string bare_spelling(const std::string& text) {
 
 class ColumnChecker {
  public:
-  ColumnChecker(const FittedColumns& info, FittedFeatures& fitted)
-      : info_(info), parts_(info.inferred.parts), stats_(info.records.stats), fitted_(fitted) {}
+  ColumnChecker(const FittedColumns& columns, FittedFeatures& fitted)
+      : columns_(columns),
+        features_(columns.inferred.parts),
+        stats_(columns.records.stats),
+        fitted_(fitted) {}
 
   void warn_about_columns() {
-    for (size_t i = 0; i < parts_.labels.size(); ++i) {
-      const ColumnStats& seen = label_stats(info_.input, stats_, i);
-      if (!parts_.labels[i].is_multilabel()) check_label_varies(parts_.labels[i], seen);
-      check_label(parts_.labels[i], seen, info_.feature_stats[parts_.inputs.size() + i]);
+    for (size_t i = 0; i < features_.labels.size(); ++i) {
+      const ColumnStats& seen = label_stats(columns_.input, stats_, i);
+      if (!features_.labels[i].is_multilabel()) check_label_varies(features_.labels[i], seen);
+      check_classes(features_.labels[i], seen, columns_.feature_stats[features_.inputs.size() + i]);
     }
     check_group();
-    check_image_keys();
-    for (size_t i = 0; i < parts_.inputs.size(); ++i) {
-      const Feature& feature = parts_.inputs[i];
+    check_image_options();
+    for (size_t i = 0; i < features_.inputs.size(); ++i) {
+      const Feature& feature = features_.inputs[i];
       if (feature.column.is_id_sequence) check_sequence(stats_.columns[i]);
-      if (!info_.inferred.requests[i].is_inferred()) continue;
+      if (!columns_.inferred.requests[i].is_inferred()) continue;
       if (feature.type == Feature::Type::numeric) check_numeric(feature, stats_.columns[i]);
       if (feature.column.time) check_datetime(stats_.columns[i]);
       if (feature.column.kind == Column::Kind::category && !feature.column.words)
         check_categorical(stats_.columns[i]);
     }
-    if (!parts_.image.shape.empty()) return;
-    for (size_t i = 0; i < parts_.labels.size(); ++i) check_leaks(i);
+    if (!features_.image.shape.empty()) return;
+    for (size_t i = 0; i < features_.labels.size(); ++i) check_leaks(i);
   }
 
  private:
   void check_leaks(size_t index) {
-    const LabelFeature& label = parts_.labels[index];
+    const LabelFeature& label = features_.labels[index];
     const std::string of_task = label.name.empty() ? "" : " of task " + backticked(label.name);
-    const LabelLeaks leaks = find_label_leaks(parts_, index, info_.records);
+    const LabelLeaks leaks = find_label_leaks(features_, index, columns_.records);
     for (const size_t i : leaks.by_presence) {
       warn({.message = fmt::format("whether the column {} has a value gives the label{} away",
-                                   backticked(parts_.inputs[i].title), of_task),
+                                   backticked(features_.inputs[i].title), of_task),
             .hint = "if it is filled in only once the label is known, list it in `data.ignore`"});
     }
     for (const size_t i : leaks.copies) {
-      suspect(parts_.inputs[i].title, "looks like a copy of the label" + of_task,
-              "if it is not known when you predict, list it in `data.ignore`");
+      mark_suspect(features_.inputs[i].title, "looks like a copy of the label" + of_task,
+                   "if it is not known when you predict, list it in `data.ignore`");
     }
   }
 
@@ -80,7 +83,7 @@ class ColumnChecker {
   }
 
   void check_sequence(const ColumnStats& seen) {
-    if (seen.lists > 0 || info_.records.selection.size() < least_records_to_warn) return;
+    if (seen.lists > 0 || columns_.records.selection.size() < least_records_to_warn) return;
     warn({.message = fmt::format("the sequence {} has at most one item in every record",
                                  backticked(seen.title)),
           .hint = fmt::format("if its fields hold several, say what stands between them in {}",
@@ -145,7 +148,7 @@ class ColumnChecker {
   void check_label_varies(const LabelFeature& label, const ColumnStats& seen) {
     const bool is_constant = label.task == Task::regression ? seen.range.least == seen.range.most
                                                             : seen.distinct.size() == 1;
-    if (!is_constant || info_.records.selection.size() < least_records_to_warn) return;
+    if (!is_constant || columns_.records.selection.size() < least_records_to_warn) return;
     warn({.message = fmt::format("the label {} is the same in every record, so there is nothing "
                                  "to learn",
                                  backticked(label.title)),
@@ -156,20 +159,20 @@ class ColumnChecker {
   }
 
   void check_group() {
-    const std::string& stated = info_.input.options.validation_group;
+    const std::string& stated = columns_.input.options.validation_group;
     if (stated.empty()) return;
-    const std::string group = resolve_column(stated, info_.input.info.columns);
+    const std::string group = resolve_column(stated, columns_.input.info.columns);
     const auto feature = std::ranges::find_if(
-        parts_.inputs, [&](const Feature& input) { return input.column.name == group; });
-    if (feature == parts_.inputs.end()) return;
+        features_.inputs, [&](const Feature& input) { return input.column.name == group; });
+    if (feature == features_.inputs.end()) return;
     warn({.message = fmt::format("the column {} is both `data.validation_group` and a feature, so "
                                  "validation has only values of it that training never saw",
                                  backticked(feature->title)),
           .hint = "unless it means something for a new group, list it in `data.ignore` instead"});
   }
 
-  void check_label(const LabelFeature& label, const ColumnStats& seen,
-                   const FeatureStats& trained) {
+  void check_classes(const LabelFeature& label, const ColumnStats& seen,
+                     const FeatureStats& trained) {
     if (label.task == Task::regression) return;
     const std::string label_map = backticked(task_key(label.name, "label_map"));
     const size_t before = fitted_.warnings.size();
@@ -184,20 +187,20 @@ class ColumnChecker {
         rare.push_back(name);
       }
     }
-    if (rare.empty() || info_.records.selection.size() < least_records_to_warn) return;
+    if (rare.empty() || columns_.records.selection.size() < least_records_to_warn) return;
     warn({.message = fmt::format("the label {} has at most one training record for {}",
                                  backticked(label.title), listed(rare)),
           .hint = "if that is a slip, correct it or rename it with " + label_map});
   }
 
-  void check_image_keys() const {
-    if (!is_set(info_.input.options.image) || !parts_.image.shape.empty()) return;
+  void check_image_options() const {
+    if (!is_set(columns_.input.options.image) || !features_.image.shape.empty()) return;
     refuse_key("data.image",
                "[data.image] has no effect, since the data holds no images of that size",
                "remove it, or set `size` so that it covers the numeric columns exactly");
   }
 
-  void suspect(const std::string& title, std::string_view finding, std::string hint) {
+  void mark_suspect(const std::string& title, std::string_view finding, std::string hint) {
     fitted_.suspects.push_back(title);
     warn({.message = fmt::format("the column {} {}", backticked(title), finding),
           .hint = std::move(hint)});
@@ -205,24 +208,24 @@ class ColumnChecker {
 
   void warn(Diagnostic warning) {
     warning.code = "suspect_data";
-    if (++warnings_ <= max_column_warnings) fitted_.warnings.push_back(std::move(warning));
-    if (warnings_ != max_column_warnings + 1) return;
+    if (++warning_count_ <= max_column_warnings) fitted_.warnings.push_back(std::move(warning));
+    if (warning_count_ != max_column_warnings + 1) return;
     fitted_.warnings.push_back({.code = "suspect_data",
                                 .message = "more columns look suspect than are shown",
                                 .hint = "settle those above, and run again"});
   }
 
-  const FittedColumns& info_;
-  const Features::Parts& parts_;
+  const FittedColumns& columns_;
+  const Features::Parts& features_;
   const DataStats& stats_;
   FittedFeatures& fitted_;
-  size_t warnings_ = 0;
+  size_t warning_count_ = 0;
 };
 
 }  // namespace
 
-void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted) {
-  ColumnChecker(info, fitted).warn_about_columns();
+void warn_about_columns(const FittedColumns& columns, FittedFeatures& fitted) {
+  ColumnChecker(columns, fitted).warn_about_columns();
 }
 
 }  // namespace edl

@@ -15,7 +15,8 @@ struct FittedColumns {
   const std::vector<FeatureStats>& feature_stats;  // One per input feature, then one per label.
 };
 
-void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
+/// Adds the warnings to `fitted`.
+void warn_about_columns(const FittedColumns& columns, FittedFeatures& fitted);
 
 /// The indexes of the input features that leak the label.
 struct LabelLeaks {

@@ -53,6 +53,7 @@ bool can_be_crossed(const Feature& feature) {
          feature.combiner != Combiner::none;
 }
 
+/// Asks type inference to prefer categories for the columns that a cross reads.
 void request_crossed_columns(const InferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests) {
   for (const FeatureOptions& table : input.options.features) {
@@ -76,8 +77,8 @@ std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Featu
                 [&](const std::string& name) { return crossed_input(name, key, parts).name; });
 }
 
-void load_cross(const Feature& cross, std::span<const IdInput* const> sources, IdInput& field) {
-  std::vector<uint64_t>& ids = field.values;
+void load_cross(const Feature& cross, std::span<const IdInput* const> sources, IdInput& out_field) {
+  std::vector<uint64_t>& ids = out_field.values;
   for (size_t record = 0; record + 1 < sources[0]->offsets.size(); ++record) {
     const size_t first = ids.size();
     ids.push_back(0);
@@ -98,7 +99,7 @@ void load_cross(const Feature& cross, std::span<const IdInput* const> sources, I
     }
     for (size_t i = first; i < ids.size() && cross.hash_buckets > 0; ++i)
       ids[i] %= cross.hash_buckets;
-    field.offsets.push_back(ids.size());
+    out_field.offsets.push_back(ids.size());
   }
 }
 

@@ -28,8 +28,9 @@ void request_crossed_columns(const InferenceInput& input, const DataStats& stats
 /// if a feature does not exist or cannot be crossed, or if NAME is taken.
 std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Parts& parts);
 
-/// Appends each record's ids of `cross` to `field`: one for each way to take an id from every
-/// crossed feature in `sources`. Throws a UserError for a record with too many combinations.
+/// Appends each record's ids of `cross` to the minibatch's input `field`: one for each way to take
+/// an id from every crossed feature in `sources`. Throws a UserError for a record with too many
+/// combinations.
 void load_cross(const Feature& cross, std::span<const IdInput* const> sources, IdInput& field);
 
 }  // namespace edl

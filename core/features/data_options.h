@@ -30,7 +30,7 @@ struct FeatureOptions {
   std::string format;
   std::string transform;
   std::vector<double> boundaries;
-  std::optional<std::string> fill;
+  std::optional<std::string> fill;  // Stands in for a missing value.
   std::string separator;
   std::string combiner;
   std::optional<int64_t> embedding_dim;
@@ -56,9 +56,9 @@ struct TaskOptions {
   std::string separator;  // Splits a multi-label column.
 
   std::string loss;
-  double weight = 1;
+  double weight = 1;  // Multiplies this task's loss in the total.
   std::vector<std::string> metrics;
-  std::string output;
+  std::string output;  // The layer or ONNX output that predicts the label.
   std::optional<double> threshold;
   std::optional<double> min_prediction;
 };
@@ -68,11 +68,11 @@ struct DataOptions {
   std::vector<std::string> validation;
   std::vector<std::string> predict;
   std::optional<double> validation_fraction;
-  std::string validation_time;
-  std::string validation_group;
+  std::string validation_time;   // A column. The latest records by it are held out.
+  std::string validation_group;  // A column. Records that share a value are held out together.
   std::string format;
-  bool follow = false;
-  std::optional<double> settle_seconds;
+  bool follow = false;                   // Keeps training on the files that appear in `train`.
+  std::optional<double> settle_seconds;  // How long such a file must first stay unchanged.
 
   std::string label;
   std::string task;
@@ -87,8 +87,8 @@ struct DataOptions {
   std::vector<std::string> text_columns;
   std::vector<std::string> ignore;
   std::vector<std::string> key;  // Columns that are copied into the predictions, not features.
-  std::string weight;
-  std::string group;  // The column that metrics group records by. It changes no feature.
+  std::string weight;            // The column of record weights.
+  std::string group;             // The column that metrics group records by. Changes no feature.
   std::optional<config::Node> class_weight;  // `balanced`, or a table of classes and weights.
 
   TextOptions text;

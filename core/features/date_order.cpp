@@ -17,13 +17,13 @@ void set_date_format(const std::string& format, Column& column) {
   column.date_order = day < month ? Column::DateOrder::day_first : Column::DateOrder::month_first;
 }
 
-Column::DateOrder date_order_of(const Column& column, const ColumnStats& seen) {
+Column::DateOrder date_order_of(const Column& column, const ColumnStats& stats) {
   using enum Column::DateOrder;
   if (!column.time || (!column.format.empty() && column.date_order != unknown))
     return column.date_order;
-  if (!seen.day_first_date.empty()) return day_first;
-  if (!seen.month_first_date.empty()) return month_first;
-  for (const std::string_view text : seen.first_values()) {
+  if (!stats.day_first_date.empty()) return day_first;
+  if (!stats.month_first_date.empty()) return month_first;
+  for (const std::string_view text : stats.first_values()) {
     const Timestamp::Order order =
         parse_time(text, /*day_first=*/false).value_or(Timestamp{}).order;
     if (order == Timestamp::Order::day_first) return day_first;
@@ -32,10 +32,10 @@ Column::DateOrder date_order_of(const Column& column, const ColumnStats& seen) {
   return column.date_order;
 }
 
-void check_date_order(const Feature& feature, const ColumnStats& seen) {
-  const bool shows_both = !seen.day_first_date.empty() && !seen.month_first_date.empty();
+void check_date_order(const Feature& feature, const ColumnStats& stats) {
+  const bool shows_both = !stats.day_first_date.empty() && !stats.month_first_date.empty();
   if (!shows_both &&
-      (seen.ambiguous_date.empty() || feature.column.date_order != Column::DateOrder::unknown))
+      (stats.ambiguous_date.empty() || feature.column.date_order != Column::DateOrder::unknown))
     return;
   const std::string key = fmt::format("features.{}.format", feature.name);
   throw UserError(
@@ -43,10 +43,10 @@ void check_date_order(const Feature& feature, const ColumnStats& seen) {
        .message =
            shows_both
                ? fmt::format("the column {} has the day first in {}, and the month first in {}",
-                             backticked(feature.title), backticked(seen.day_first_date),
-                             backticked(seen.month_first_date))
+                             backticked(feature.title), backticked(stats.day_first_date),
+                             backticked(stats.month_first_date))
                : fmt::format("in the column {}, either the day or the month may come first in {}",
-                             backticked(feature.title), backticked(seen.ambiguous_date)),
+                             backticked(feature.title), backticked(stats.ambiguous_date)),
        .hint = fmt::format(R"(set {} to "%d/%m/%Y" or to "%m/%d/%Y")", backticked(key)),
        .key = key});
 }

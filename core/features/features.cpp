@@ -1,5 +1,6 @@
 // Derives the model's schema (its inputs and targets) from the features that were fitted to the
-// data's columns, and summarises those features for the user.
+// data's columns, and summarises those features for the user. A feature gives either `dense_width`
+// floats, or id fields: named inputs whose ids are looked up in an embedding table.
 #include "core/features/features.h"
 
 #include <algorithm>
@@ -76,12 +77,12 @@ std::string titled_with_size(const Feature& feature) {
   if (feature.column.kind == Column::Kind::number) size = feature.column.width;
   if (feature.type == Feature::Type::categorical) size = std::ssize(feature.vocabulary);
   if (feature.type == Feature::Type::buckets) size = std::ssize(feature.boundaries) + 1;
-  const bool plain = size == 1 && feature.type != Feature::Type::categorical;
-  return plain ? feature.title : fmt::format("{} ({})", feature.title, with_commas(size));
+  const bool omits_size = size == 1 && feature.type != Feature::Type::categorical;
+  return omits_size ? feature.title : fmt::format("{} ({})", feature.title, with_commas(size));
 }
 
 /// A summary line for each trait of columns that `role_name` does not show, such as being a list.
-std::string reading_summary(const std::vector<Feature>& inputs) {
+std::string column_traits_summary(const std::vector<Feature>& inputs) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : inputs) {
     const Column& column = feature.column;
@@ -224,7 +225,7 @@ std::string Features::summary() const {
     const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);
   }
-  text += reading_summary(parts_.inputs) + crosses_summary(parts_.crosses) +
+  text += column_traits_summary(parts_.inputs) + crosses_summary(parts_.crosses) +
           inputs_summary(schema_.input_parts);
   if (!parts_.key.empty()) text += fmt::format("key: {}\n", short_list(parts_.key));
   if (!parts_.weight.empty()) text += fmt::format("weight: {}\n", printable(parts_.weight));

@@ -16,14 +16,14 @@ namespace edl {
 class Features {
  public:
   struct Parts {
-    /// Sorted by name, so that the order of a file's columns cannot matter. For an imported model,
-    /// in the order in which its inputs take them.
+    /// Sorted by name, so that the order of a file's columns cannot matter. For an imported (ONNX)
+    /// model, in the order in which its inputs take them.
     std::vector<Feature> inputs;
     /// Feature crosses: ids made by combining other features, with no column of their own. In the
     /// schema, their id inputs come after those of `inputs`.
     std::vector<Feature> crosses;
     std::vector<LabelFeature> labels;  // In a stored record's order. None for retrieval.
-    ImageInput image;
+    ImageInput image;                  // How images are resized and normalised.
     std::string weight;                // The column of record weights, or empty.
     std::vector<std::string> key;      // The name of the column inferred to identify rows, if any.
     std::vector<std::string> ignored;  // The unused columns, which `summary` lists.

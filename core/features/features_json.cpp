@@ -166,7 +166,7 @@ Json stored_form(const T& value) {
     for (const auto& item : value) items.push_back(stored_form(item));
     return items;
   } else {
-    static const T usual;
+    static const T defaults;
     Json members = Json::object();
     visit_members(value, [&](const char* name, auto member) {
       Json stored = stored_form(value.*member);
@@ -174,7 +174,7 @@ Json stored_form(const T& value) {
       constexpr bool is_always_stored = std::is_enum_v<Member> &&
                                         !std::is_same_v<Member, Column::DateOrder> &&
                                         !std::is_same_v<Member, Tower>;
-      if (is_always_stored || stored != stored_form(usual.*member))
+      if (is_always_stored || stored != stored_form(defaults.*member))
         members[name] = std::move(stored);
     });
     return members;
@@ -206,28 +206,30 @@ void read_stored_form(const Json& stored, T& value) {
 }
 
 /// Whether a feature's column, and its width in the model's dense input, fit the feature's type.
-bool has_fitting_column(const Feature& feature) {
+bool has_matching_column(const Feature& feature) {
   const Column& column = feature.column;
-  const auto one_hot = [&](int64_t width) {
+  const auto dense_width_is_0_or = [&](int64_t width) {
     return feature.dense_width == 0 || feature.dense_width == width;
   };
-  const int64_t marks = feature.marks_missing ? 1 : 0;
+  const int64_t missing_flag_width = feature.marks_missing ? 1 : 0;
   switch (feature.type) {
     case Feature::Type::numeric:
     case Feature::Type::datetime:
       return column.kind == Column::Kind::number && column.width > 0 &&
-             feature.dense_width == column.width + std::ssize(feature.calendar) + marks;
+             feature.dense_width ==
+                 column.width + std::ssize(feature.calendar) + missing_flag_width;
     case Feature::Type::buckets:
       return column.kind == Column::Kind::number && column.width == 1 &&
-             one_hot(std::ssize(feature.boundaries) + 1 + marks);
+             dense_width_is_0_or(std::ssize(feature.boundaries) + 1 + missing_flag_width);
     case Feature::Type::categorical:
       return column.kind == Column::Kind::category &&
-             one_hot(std::max<int64_t>(1, std::ssize(feature.vocabulary)));
+             dense_width_is_0_or(std::max<int64_t>(1, std::ssize(feature.vocabulary)));
     case Feature::Type::ids:
       return (column.kind == Column::Kind::id || column.kind == Column::Kind::category) &&
-             one_hot(feature.hash_buckets);
+             dense_width_is_0_or(feature.hash_buckets);
     case Feature::Type::indices:
-      return column.kind == Column::Kind::indices && one_hot(std::ssize(feature.index_scales));
+      return column.kind == Column::Kind::indices &&
+             dense_width_is_0_or(std::ssize(feature.index_scales));
     case Feature::Type::image:
       break;
   }
@@ -251,7 +253,7 @@ bool is_valid_feature(const Feature& feature) {
           : feature.max_length != 0) {
     return false;
   }
-  return has_fitting_column(feature) && has_valid_bins(feature) &&
+  return has_matching_column(feature) && has_valid_bins(feature) &&
          within(feature.dense_width, 0, max_numeric_width) &&
          within(feature.column.width, 0, max_numeric_width) && feature.hash_buckets >= 0 &&
          within(feature.fields, 1, feature.type == Feature::Type::indices ? max_columns : 1) &&

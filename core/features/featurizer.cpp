@@ -44,6 +44,7 @@ class FeatureLoader {
   explicit FeatureLoader(const Feature& feature)
       : feature_(feature), places_(places_of(feature.column, feature.vocabulary)) {
     if (!feature.fill_text.empty()) fill_id_ = value_id(feature.column, feature.fill_text);
+    // A calendar code is an hour, weekday, month or day of the month, with its own one-hot float.
     for (int64_t place = feature.column.width; const int64_t code : feature.calendar)
       places_[code] = place++;
   }
@@ -83,7 +84,7 @@ class FeatureLoader {
       return;
     }
     if (feature_.type == Feature::Type::categorical && !feature_.model_input.empty()) {
-      load_codes(records, field);
+      load_category_numbers(records, field);
       return;
     }
     if (feature_.type == Feature::Type::ids && !feature_.column.list &&
@@ -132,7 +133,7 @@ class FeatureLoader {
   }
 
   /// Numbers the categories from 1, for an imported ONNX model. 0 stands for any other value.
-  void load_codes(std::span<RecordCursor> records, IdInput& field) const {
+  void load_category_numbers(std::span<RecordCursor> records, IdInput& field) const {
     for (RecordCursor& record : records) {
       record.take_ids(feature_.column.list, [&](uint64_t id) {
         const auto found = places_.find(id == no_id ? fill_id_ : id);
@@ -220,6 +221,7 @@ class FeatureLoader {
     });
   }
 
+  /// Each position in a record's list of indices has an id field. The last field takes the rest.
   static void load_indices(std::span<RecordCursor> records, std::span<IdInput> fields) {
     for (RecordCursor& record : records) {
       record.take_indices([&](uint32_t position, uint64_t index, float weight) {
@@ -302,6 +304,7 @@ void load_single_label(const LabelFeature& label, const PlacesById& classes,
     }
     const auto id = records[row].take<uint64_t>();
     const auto found = classes.find(id);
+    // Only the label of a named task, from a [task.NAME] table, may be missing.
     if (found == classes.end() && (id != no_id || label.name.empty())) refuse_damaged_store();
     values[row] = found == classes.end() ? NAN : static_cast<float>(found->second);
   }

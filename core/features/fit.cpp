@@ -49,8 +49,9 @@ void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& f
   if (needs.id_count || needs.id_limit || !needs.inputs.empty()) return;
   if ((needs.takes_ids && (!needs.takes_bins || seen.indices.most > max_binned_index)) ||
       (needs.takes_hashes && seen.indices.most >= max_numeric_width)) {
-    const bool even = seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
-    feature.fields = even ? std::max<int64_t>(1, seen.lengths.most) : 1;
+    const bool has_fixed_length =
+        seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
+    feature.fields = has_fixed_length ? std::max<int64_t>(1, seen.lengths.most) : 1;
     return;
   }
   if (seen.indices.most >= max_numeric_width) {
@@ -90,6 +91,8 @@ Extent<double> range_of(const std::vector<NumberBin>& bins) {
   return {bins.front().range.least, bins.back().range.most};
 }
 
+// `FeatureStats::bins` holds histograms: one under the key 0, or for `index:value` data one for
+// each position in the dense vector.
 Outliers find_outliers(const FeatureStats& feature_stats, double max_share) {
   if (feature_stats.bins.empty()) return {};
   const std::vector<NumberBin>& bins = feature_stats.bins.at(0);
@@ -108,7 +111,7 @@ Outliers bounds_of_trend(const FeatureStats& feature_stats) {
   return bounds;
 }
 
-bool reaches(const Extent<double>& range, const Outliers& outliers) {
+bool has_outliers_in(const Extent<double>& range, const Outliers& outliers) {
   return range.least < outliers.below || range.most > outliers.above;
 }
 
@@ -125,7 +128,7 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
     if (inferred.requests[i].options.transform == "none") continue;
     feature.outliers = feature.column.time ? bounds_of_trend(feature_stats[i])
                                            : find_outliers(feature_stats[i], max_outlier_share);
-    if (reaches(range_of(feature_stats[i].bins.at(0)), feature.outliers)) {
+    if (has_outliers_in(range_of(feature_stats[i].bins.at(0)), feature.outliers)) {
       titles.push_back(feature.title);
     }
   }
@@ -134,7 +137,7 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
   for (size_t i = 0; i < parts.labels.size() && input.needs.inputs.empty(); ++i) {
     const Outliers outliers =
         find_outliers(feature_stats[parts.inputs.size() + i], max_outlier_label_share);
-    if (!reaches(label_stats(input, stats, i).range, outliers)) continue;
+    if (!has_outliers_in(label_stats(input, stats, i).range, outliers)) continue;
     parts.labels[i].outliers = outliers;
     titles.push_back(parts.labels[i].title);
   }
@@ -165,17 +168,17 @@ void fit_label(const Moments& moments, LabelFeature& label) {
 /// outlier.
 void fit_dense_indices(const FeatureStats& feature_stats, Feature& feature) {
   feature.index_scales.assign(feature.dense_width, 1);
-  for (auto [place, bins] : feature_stats.bins) {
+  for (auto [position, bins] : feature_stats.bins) {
     // Records that lack this index have the value 0 for it.
     bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});
     const auto largest = static_cast<float>(usual_numbers(bins, max_outlier_share).range.most);
-    if (std::isnormal(largest)) feature.index_scales[place] = largest;
+    if (std::isnormal(largest)) feature.index_scales[position] = largest;
   }
-  const Outliers sizes = outliers_beyond({0, 1}, {0, 1});
-  feature.outliers = {.below = -sizes.above,
-                      .above = sizes.above,
-                      .low_stand_in = -sizes.high_stand_in,
-                      .high_stand_in = sizes.high_stand_in};
+  const Outliers magnitudes = outliers_beyond({0, 1}, {0, 1});
+  feature.outliers = {.below = -magnitudes.above,
+                      .above = magnitudes.above,
+                      .low_stand_in = -magnitudes.high_stand_in,
+                      .high_stand_in = magnitudes.high_stand_in};
 }
 
 void fit_number(const FeatureRequest& request, const Moments& moments, Feature& feature) {
@@ -211,15 +214,15 @@ void fit_calendar(const FeatureStats& feature_stats, Feature& feature) {
 
 /// Gives missing numbers an indicator input, unless the job has chosen a `fill` for them. Clamps a
 /// number that never varied to its one value, since training cannot have set its weights.
-void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& feature_stats,
-                            int64_t records, Feature& feature) {
-  const bool has_gaps =
+void fit_missing_and_constant(const FeatureRequest& request, const FeatureStats& feature_stats,
+                              int64_t records, Feature& feature) {
+  const bool has_missing =
       feature_stats.moments.count < static_cast<double>(records * feature.column.width);
   Extent<double> range;
-  for (const auto& [place, bins] : feature_stats.bins) range.add(range_of(bins));
-  feature.marks_missing = has_gaps && !feature_stats.bins.empty() && !request.options.fill;
+  for (const auto& [position, bins] : feature_stats.bins) range.add(range_of(bins));
+  feature.marks_missing = has_missing && !feature_stats.bins.empty() && !request.options.fill;
   if (feature.marks_missing && feature.type != Feature::Type::buckets) ++feature.dense_width;
-  if (has_gaps) range.add(feature.fill);
+  if (has_missing) range.add(feature.fill);
   if (range.least < range.most) return;
   feature.outliers = {.below = range.most,
                       .above = range.most,
@@ -331,7 +334,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
     fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
     const int64_t count = feature_stats[i].records;
     if (parts.inputs[i].column.doubles && input.needs.inputs.empty())
-      fit_gaps_and_constants(inferred.requests[i], feature_stats[i], count, parts.inputs[i]);
+      fit_missing_and_constant(inferred.requests[i], feature_stats[i], count, parts.inputs[i]);
     parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
     if (is_one_hot(input.needs, parts.inputs[i])) make_one_hot(parts.inputs[i]);
   }

@@ -74,11 +74,12 @@ std::vector<Moments> groups_by_range(const std::vector<Moments>& groups) {
 /// The share of the variance that lies between the groups, corrected for chance (adjusted R^2).
 double explained_share(const std::vector<Moments>& groups) {
   const Moments all = all_of_groups(groups);
-  const double freedom = all.count - static_cast<double>(groups.size());
-  if (freedom <= 0 || all.squared_deviations == 0) return 0;
+  const double degrees_of_freedom = all.count - static_cast<double>(groups.size());
+  if (degrees_of_freedom <= 0 || all.squared_deviations == 0) return 0;
   double within = 0;
   for (const Moments& group : groups) within += group.squared_deviations;
-  return std::max(0.0, 1 - (within / freedom / (all.squared_deviations / (all.count - 1))));
+  return std::max(0.0,
+                  1 - (within / degrees_of_freedom / (all.squared_deviations / (all.count - 1))));
 }
 
 struct GroupContrast {

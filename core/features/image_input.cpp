@@ -24,7 +24,7 @@ Shape stated_image_shape(const ImageOptions& options, Shape shape) {
   return shape;
 }
 
-std::vector<float> per_channel(const std::vector<double>& given, float usual, int64_t channels,
+std::vector<float> per_channel(const std::vector<double>& given, float fallback, int64_t channels,
                                std::string_view name) {
   if (std::ssize(given) == channels) return {given.begin(), given.end()};
   if (given.size() > 1) {
@@ -34,12 +34,13 @@ std::vector<float> per_channel(const std::vector<double>& given, float usual, in
                            counted(channels, "channel")),
                "give one number, or one per channel");
   }
-  std::vector<float> values(channels, given.empty() ? usual : static_cast<float>(given[0]));
+  std::vector<float> values(channels, given.empty() ? fallback : static_cast<float>(given[0]));
   return values;
 }
 
 }  // namespace
 
+// Sizes that the job's `options` omit come from the shape `usual`.
 ImageInput image_input(const ImageOptions& options, const Shape& usual) {
   ImageInput input{.shape = stated_image_shape(options, usual), .resize = options.resize};
   if (!options.mean.empty() || !options.std.empty()) {
@@ -70,6 +71,7 @@ float scale_of_16_bits(const ColumnStats& column) {
   return brightness_of(std::bit_ceil(brightest + 1) - 1);
 }
 
+// The image input that the job or the model asks for, if it has exactly `values` elements.
 std::optional<ImageInput> image_of_size(const ImageOptions& options, const ModelNeeds& needs,
                                         int64_t values) {
   if (options.size.empty() && needs.image.empty()) return std::nullopt;

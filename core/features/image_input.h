@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// The input that the job's [data.image] describes. Sizes that the job omits come from `usual`.
+/// The input that the job's [data.image] describes. `usual` is the default for sizes that it omits.
 ImageInput image_input(const ImageOptions& options, const Shape& usual);
 
 /// The image shape that the model requires, or else a shape that suits the images in `column`.

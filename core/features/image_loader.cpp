@@ -5,7 +5,7 @@
 namespace edl {
 namespace {
 
-constexpr float pixel_step = 1.0F / 255;
+constexpr float byte_to_unit = 1.0F / 255;
 /// The `crop` augmentation shifts an image by up to its height or width divided by this.
 constexpr int64_t shift_divisor = 8;
 
@@ -15,13 +15,13 @@ void bytes_to_pixels(const uint8_t* __restrict bytes, float* __restrict pixels, 
   size_t i = 0;
   for (; i + lanes <= size; i += lanes) {
     for (size_t lane = 0; lane < lanes; ++lane) {
-      pixels[i + lane] = static_cast<float>(bytes[i + lane]) * pixel_step;
+      pixels[i + lane] = static_cast<float>(bytes[i + lane]) * byte_to_unit;
     }
   }
-  for (; i < size; ++i) pixels[i] = static_cast<float>(bytes[i]) * pixel_step;
+  for (; i < size; ++i) pixels[i] = static_cast<float>(bytes[i]) * byte_to_unit;
 }
 
-bool is_whole_image(const StoredImage& stored) {
+bool has_consistent_size(const StoredImage& stored) {
   const ImageSize size = stored.size;
   if (stored.is(StoredImage::Form::encoded)) return true;
   const size_t value_bytes = stored.is(StoredImage::Form::floats) ? sizeof(float) : 1;
@@ -43,30 +43,30 @@ void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<f
   const auto stored = record.take<StoredImage>();
   const auto* bytes = reinterpret_cast<const uint8_t*>(record.rest().data());
   const std::string_view content = record.take_bytes(stored.bytes);
-  if (!is_whole_image(stored)) refuse_damaged_store();
+  if (!has_consistent_size(stored)) refuse_damaged_store();
   ImageSize size = stored.size;
-  std::span<const uint16_t> deep;  // The decoded pixels, if they have 16 bits per value.
+  std::span<const uint16_t> pixels16;  // The decoded pixels, if they have 16 bits per value.
   if (stored.is(StoredImage::Form::encoded)) {
     if (!decode_image(content, std::max(size_.height, size_.width), decoded_,
                       feature.column.as_displayed)) {
       refuse_damaged_store();
     }
-    deep = decoded_.deep_pixels;
+    pixels16 = decoded_.deep_pixels;
     size = decoded_.size;
     bytes = decoded_.pixels.data();
   }
-  const float factor = 1 / static_cast<float>(feature.scale);
+  const float factor = 1 / static_cast<float>(feature.scale);  // For float and 16-bit pixels.
   if (size != size_) scratch_.resize(size.values());
-  const std::span<float> unfitted = size == size_ ? pixels : scratch_;
+  const std::span<float> unresized = size == size_ ? pixels : scratch_;
   if (stored.is(StoredImage::Form::floats)) {
-    std::memcpy(unfitted.data(), bytes, unfitted.size_bytes());
-    for (float& pixel : unfitted) pixel *= factor;
-  } else if (!deep.empty()) {
-    for (size_t i = 0; i < deep.size(); ++i) unfitted[i] = brightness_of(deep[i]) * factor;
+    std::memcpy(unresized.data(), bytes, unresized.size_bytes());
+    for (float& pixel : unresized) pixel *= factor;
+  } else if (!pixels16.empty()) {
+    for (size_t i = 0; i < pixels16.size(); ++i) unresized[i] = brightness_of(pixels16[i]) * factor;
   } else {
-    bytes_to_pixels(bytes, unfitted.data(), unfitted.size());
+    bytes_to_pixels(bytes, unresized.data(), unresized.size());
   }
-  if (size != size_) resizer_.resize(unfitted, size, pixels);
+  if (size != size_) resizer_.resize(unresized, size, pixels);
 }
 
 void ImageLoader::finish(RandomKey key, std::span<float> pixels) {

@@ -15,7 +15,7 @@ namespace edl {
 /// Turns stored images into a model's pixels: decode, resize, augment, normalise.
 class ImageLoader {
  public:
-  /// `augment` holds `flip`, `crop`, both or neither.
+  /// `input` is the model's image size, mean and std. `augment` may hold `flip` and `crop`.
   ImageLoader(ImageInput input, const std::vector<std::string>& augment);
 
   /// Reads the record's next image as pixels in [0, 1], at the model's input size. Float and 16-bit

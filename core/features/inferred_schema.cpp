@@ -1,6 +1,7 @@
 // Decides how each column is used (as a number, category, id, label...). `seen` is a column's
 // statistics. A `request` is what the job asks for a column, and `request.key` is the job key that
-// asks, or empty. `needs` is what the model requires of its inputs.
+// asks, or empty. `needs` is what the model requires of its inputs. A column's `title` is its name
+// as the file spells it, and its `name` is the normalised form.
 #include "core/features/inferred_schema.h"
 
 #include <algorithm>
@@ -102,8 +103,9 @@ Feature cross_feature(const FeatureOptions& options, const Features::Parts& part
   return feature;
 }
 
-/// A feature of libsvm's `index:value` pairs, or of ids for a model with a fixed vocabulary.
-Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, bool is_alone) {
+/// A feature of libsvm's `index:value` pairs, or of ids for a model with a fixed vocabulary,
+/// which takes `needs.id_count` ids per record, each below `needs.id_limit`.
+Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, bool is_only_feature) {
   const FeatureOptions& options = candidate.request.options;
   if (!options.transform.empty() || !options.boundaries.empty() || options.fill ||
       options.hash_buckets || options.min_count || options.expire_after_steps ||
@@ -119,10 +121,10 @@ Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, boo
   if (!needs.id_count && !needs.id_limit) return feature;
 
   feature.column.limit = needs.id_limit.value_or(0);
-  feature.column.width = feature.fields = is_alone ? needs.id_count.value_or(1) : 1;
+  feature.column.width = feature.fields = is_only_feature ? needs.id_count.value_or(1) : 1;
   if (feature.column.separator.empty()) feature.column.separator = " ";
   if (feature.table.empty()) feature.table = "ids";
-  if (is_alone) feature.name = "ids";
+  if (is_only_feature) feature.name = "ids";
   return feature;
 }
 
@@ -151,8 +153,8 @@ class SchemaInferrer {
       inferred_.requests.push_back(candidate.request);
     }
     make_names_unique();
-    for (const FeatureOptions& table : input_.options.features) {
-      if (!table.cross.empty()) parts.crosses.push_back(cross_feature(table, parts));
+    for (const FeatureOptions& feature : input_.options.features) {
+      if (!feature.cross.empty()) parts.crosses.push_back(cross_feature(feature, parts));
     }
     std::ranges::sort(parts.crosses, natural_less, &Feature::name);
     assign_towers(input_.needs, parts);
@@ -166,23 +168,23 @@ class SchemaInferrer {
 
  private:
   void gather_candidates(const ColumnRequests& requests) {
-    auto keys = mapped(stats_.positions, [](const auto& entry) { return entry.first; });
-    std::ranges::sort(keys, natural_less);
+    auto names = mapped(stats_.positions, [](const auto& entry) { return entry.first; });
+    std::ranges::sort(names, natural_less);
     // The column in `data.validation_group` is not a feature by default: what a model learns of one
     // group is of no use for a group that it has never seen.
     const std::string& stated_group = input_.options.validation_group;
     const std::string group =
         stated_group.empty() ? "" : resolve_column(stated_group, input_.info.columns);
-    for (const std::string& key : keys) {
-      if (input_.is_label(key) || key == requests.weight ||
-          std::ranges::count(requests.keys, key) > 0)
+    for (const std::string& name : names) {
+      if (input_.is_label(name) || name == requests.weight ||
+          std::ranges::count(requests.keys, name) > 0)
         continue;
-      const ColumnStats& seen = *stats_.find(key);
+      const ColumnStats& seen = *stats_.find(name);
       if (seen.title.empty()) continue;  // The files have no such column.
       const size_t before = candidates_.size();
-      if (const auto asked = requests.by_column.find(key); asked != requests.by_column.end()) {
+      if (const auto asked = requests.by_column.find(name); asked != requests.by_column.end()) {
         for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
-      } else if (!seen.auxiliary && (stated_group.empty() || key != group) &&
+      } else if (!seen.auxiliary && (stated_group.empty() || name != group) &&
                  (seen.numbers + seen.non_numbers + seen.images + seen.blob_bytes > 0 ||
                   seen.has_sparse_pairs || seen.indices.least <= seen.indices.most)) {
         candidates_.push_back({.seen = &seen});
@@ -352,10 +354,10 @@ class SchemaInferrer {
 /// Sequences and feature crosses do not apply to an imported ONNX model, which always gets its
 /// lists padded, and does its own embedding lookups.
 void refuse_sequences_and_crosses(const DataOptions& options) {
-  for (const FeatureOptions& table : options.features) {
-    if (table.cross.empty() && table.combiner != "none") continue;
+  for (const FeatureOptions& feature : options.features) {
+    if (feature.cross.empty() && feature.combiner != "none") continue;
     const std::string key =
-        fmt::format("features.{}.{}", table.name, table.cross.empty() ? "combiner" : "cross");
+        fmt::format("features.{}.{}", feature.name, feature.cross.empty() ? "combiner" : "cross");
     refuse_key(key, fmt::format("`{}` does not apply to an imported model", key), "remove it");
   }
 }
@@ -397,13 +399,13 @@ Layout sample_layout(const InferenceInput& input) {
     if (feature.separator.empty()) continue;
     for (const std::string& pattern : feature.column_patterns()) {
       const std::string named = resolve_column(pattern, input.info.columns);
-      std::vector<std::string> keys = {named};
+      std::vector<std::string> names = {named};
       for (const std::string& title : input.info.columns) {
-        if (matches_column(pattern, column_key(title))) keys.push_back(column_key(title));
+        if (matches_column(pattern, column_key(title))) names.push_back(column_key(title));
       }
-      for (const std::string& key : keys) {
+      for (const std::string& name : names) {
         layout.columns.push_back(
-            {.column = {.name = key, .separator = feature.separator, .loose_syntax = true}});
+            {.column = {.name = name, .separator = feature.separator, .loose_syntax = true}});
       }
     }
   }

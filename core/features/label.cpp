@@ -1,5 +1,6 @@
 // Infers from a label column's statistics whether the task is regression or classification, and
-// what its classes are. `ModelNeeds` is what the model requires of its data.
+// what its classes are. `ModelNeeds` is what the model requires of its data, and `seen` holds the
+// column's statistics. A column's `title` is its name as the file spells it.
 #include "core/features/label.h"
 
 #include <algorithm>
@@ -18,14 +19,15 @@ namespace {
 constexpr size_t max_inferred_number_classes = 20;
 
 /// The number of classes that the model fixes. It applies only to a job without [task] tables.
-std::optional<int64_t> fixed_classes(const TaskOptions& options, const ModelNeeds& needs) {
+std::optional<int64_t> fixed_class_count(const TaskOptions& options, const ModelNeeds& needs) {
   return options.name.empty() ? needs.classes : std::nullopt;
 }
 
-bool are_classes(const TaskOptions& options, const ModelNeeds& needs, const ColumnStats& seen,
-                 bool has_images) {
+bool is_classification(const TaskOptions& options, const ModelNeeds& needs, const ColumnStats& seen,
+                       bool has_images) {
   if (!options.type.empty()) return options.type != "regression";
-  if (fixed_classes(options, needs) || !options.positive_label.empty() || !is_mostly_numbers(seen))
+  if (fixed_class_count(options, needs) || !options.positive_label.empty() ||
+      !is_mostly_numbers(seen))
     return true;
   if (seen.too_many_distinct || seen.has_fractions) return false;
   if (seen.amounts > 0 && seen.distinct.size() > 2) return false;
@@ -70,11 +72,11 @@ std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
 std::vector<std::string> numbered_classes(const TaskOptions& options, const ModelNeeds& needs,
                                           const ColumnStats& seen, bool has_images) {
   if (seen.non_numbers > 0 || seen.has_fractions) return {};
-  std::optional<int64_t> count = fixed_classes(options, needs);
+  std::optional<int64_t> count = fixed_class_count(options, needs);
   if (!count && has_images && options.type.empty()) count = classes_below_outliers(seen);
   if (!count) return {};
-  const bool in_a_row = seen.range.most - seen.range.least == static_cast<double>(*count - 1);
-  if (std::ssize(seen.distinct) == count && (in_a_row || count == 2)) return {};
+  const bool consecutive = seen.range.most - seen.range.least == static_cast<double>(*count - 1);
+  if (std::ssize(seen.distinct) == count && (consecutive || count == 2)) return {};
   std::vector<std::string> classes(*count);
   for (int64_t i = 0; i < *count; ++i) classes[i] = std::to_string(i);
   return classes;
@@ -119,11 +121,11 @@ void check_class_count(const TaskOptions& options, const ModelNeeds& needs,
                fmt::format("merge them into two with `{}`, or set `{}` to \"multiclass\"",
                            task_key(label.name, "label_map"), task_key(label.name, "type")));
   }
-  if (fixed_classes(options, needs) && count != *fixed_classes(options, needs)) {
+  if (fixed_class_count(options, needs) && count != *fixed_class_count(options, needs)) {
     refuse_key(
         "model.def",
-        fmt::format("the model has {}, and {}", counted(*fixed_classes(options, needs), "class"),
-                    found),
+        fmt::format("the model has {}, and {}",
+                    counted(*fixed_class_count(options, needs), "class"), found),
         needs.inputs.empty()
             ? "set the number of classes in `model.params`"
             : "export the module with an output for each class; a regression needs one output");
@@ -158,7 +160,7 @@ LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
       .name = options.name,
       .title = seen.title,
       .column = {.name = seen.name, .kind = Column::Kind::number, .loose_syntax = true}};
-  label.column.doubles = !are_classes(options, needs, seen, has_images);
+  label.column.doubles = !is_classification(options, needs, seen, has_images);
   if (label.column.doubles) return label;
   label.column.boolean = holds_boolean_words(seen);
   label.column.kind = Column::Kind::category;

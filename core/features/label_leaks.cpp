@@ -11,8 +11,8 @@
 namespace edl {
 namespace {
 
-constexpr int64_t copy_sample_records = 2000;
-constexpr int64_t copy_sample_values = 2'000'000;
+constexpr int64_t max_leak_sample_records = 2000;
+constexpr int64_t max_leak_sample_values = 2'000'000;
 constexpr size_t least_records_for_a_copy = 20;
 constexpr double least_copy_correlation = 0.9995;
 
@@ -49,10 +49,10 @@ bool presence_tells_label(const std::vector<uint64_t>& values,
     by_label[labels[i]].second += values[i] == no_id ? 0 : 1;
   }
   return std::ranges::any_of(by_label, [&](const auto& entry) {
-    const auto [labelled, both] = entry.second;
-    return std::abs((all * both) - (labelled * present)) >
+    const auto [with_label, both] = entry.second;
+    return std::abs((all * both) - (with_label * present)) >
            least_presence_correlation *
-               std::sqrt(labelled * (all - labelled) * present * (all - present));
+               std::sqrt(with_label * (all - with_label) * present * (all - present));
   });
 }
 
@@ -72,16 +72,16 @@ bool is_one_to_one(const std::vector<uint64_t>& values, const std::vector<uint64
 bool lie_on_a_line(const std::vector<uint64_t>& values, const std::vector<uint64_t>& labels) {
   Moments x;
   Moments y;
-  double products = 0;
+  double deviation_products = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == no_id) continue;
-    const double gap = number_of_value(values[i]) - x.mean;
+    const double deviation = number_of_value(values[i]) - x.mean;
     x.add({.count = 1, .mean = number_of_value(values[i])});
     y.add({.count = 1, .mean = number_of_value(labels[i])});
-    products += gap * (number_of_value(labels[i]) - y.mean);
+    deviation_products += deviation * (number_of_value(labels[i]) - y.mean);
   }
   return x.count >= least_records_for_a_copy &&
-         std::abs(products) >
+         std::abs(deviation_products) >
              least_copy_correlation * std::sqrt(x.squared_deviations * y.squared_deviations) &&
          x.squared_deviations * y.squared_deviations > 0;
 }
@@ -94,7 +94,7 @@ LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
   const std::vector<Feature>& inputs = features.inputs;
   const int64_t total = records.selection.size();
   const int64_t count =
-      std::min({total, copy_sample_records, copy_sample_values / std::ssize(inputs)});
+      std::min({total, max_leak_sample_records, max_leak_sample_values / std::ssize(inputs)});
   std::vector<std::vector<uint64_t>> values(inputs.size());
   std::vector<uint64_t> labels;
   for (int64_t i = 0; i < count; ++i) {

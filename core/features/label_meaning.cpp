@@ -18,7 +18,7 @@ constexpr size_t max_compared_categories = 12;
 /// How often each distinct value of the label occurs, by rising value.
 struct LabelValues {
   std::vector<double> counts;
-  std::vector<size_t> positions;  // For each record, its label's index in `counts`.
+  std::vector<size_t> indexes;  // For each record, its label's index in `counts`.
 };
 
 LabelValues label_values(const std::vector<double>& labels) {
@@ -27,8 +27,8 @@ LabelValues label_values(const std::vector<double>& labels) {
   values.erase(std::ranges::unique(values).begin(), values.end());
   LabelValues found{.counts = std::vector<double>(values.size())};
   for (const double label : labels) {
-    found.positions.push_back(std::ranges::lower_bound(values, label) - values.begin());
-    ++found.counts[found.positions.back()];
+    found.indexes.push_back(std::ranges::lower_bound(values, label) - values.begin());
+    ++found.counts[found.indexes.back()];
   }
   return found;
 }
@@ -38,8 +38,8 @@ LabelValues label_values(const std::vector<double>& labels) {
 bool has_one_peak(const std::vector<double>& counts) {
   const auto [least, peak] = std::ranges::minmax_element(counts);
   for (auto next = counts.begin() + 1; next != counts.end(); ++next) {
-    const double rise = next <= peak ? *(next - 1) - *next : *next - *(next - 1);
-    if (rise > 3 * std::sqrt(*next + *(next - 1))) return false;
+    const double outward_rise = next <= peak ? *(next - 1) - *next : *next - *(next - 1);
+    if (outward_rise > 3 * std::sqrt(*next + *(next - 1))) return false;
   }
   return *peak >= 3 * *least;
 }
@@ -58,8 +58,8 @@ struct MeanDifferences {
     for (size_t i = 0; i < input.size(); ++i) {
       if (std::isnan(input[i])) continue;
       x.add({.count = 1, .mean = input[i]});
-      y.add({.count = 1, .mean = static_cast<double>(label.positions[i])});
-      by_value[label.positions[i]].add({.count = 1, .mean = input[i]});
+      y.add({.count = 1, .mean = static_cast<double>(label.indexes[i])});
+      by_value[label.indexes[i]].add({.count = 1, .mean = input[i]});
     }
     if (x.squared_deviations == 0 || y.squared_deviations == 0) return;
     double trend = 0;
@@ -179,32 +179,32 @@ std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
   const auto is_whole = [](double label) { return label == std::floor(label); };
   if (!sample.labels_are_numbers || !std::ranges::all_of(sample.labels, is_whole)) return {};
   const LabelValues label = label_values(sample.labels);
-  const size_t values = label.counts.size();
-  const bool seldom_recur = values > max_class_codes || sample.labels.size() < 2 * values;
-  if (values < 3 || (features.labels[sample.label].task == Task::regression && seldom_recur))
+  const size_t distinct = label.counts.size();
+  const bool seldom_recur = distinct > max_class_codes || sample.labels.size() < 2 * distinct;
+  if (distinct < 3 || (features.labels[sample.label].task == Task::regression && seldom_recur))
     return {};
 
-  const std::optional<Task> named = task_of_name(features.labels[sample.label].title);
-  LabelMeaning meaning{.task = named.value_or(Task::regression),
-                       .by_name = named.has_value(),
-                       .values = static_cast<int64_t>(values)};
-  if (!named && values_look_like_codes(features, sample, label)) meaning.task = Task::multiclass;
+  const std::optional<Task> by_name = task_of_name(features.labels[sample.label].title);
+  LabelMeaning meaning{.task = by_name.value_or(Task::regression),
+                       .by_name = by_name.has_value(),
+                       .values = static_cast<int64_t>(distinct)};
+  if (!by_name && values_look_like_codes(features, sample, label)) meaning.task = Task::multiclass;
   if (meaning.task == Task::regression && features.labels[sample.label].task == Task::regression)
     return {};
   return meaning;
 }
 
 bool has_skewed_label(const LabelFeature& label, const RecordSample& sample) {
-  std::vector<double> usual = sample.labels;
-  std::erase_if(usual, [&](double value) {
+  std::vector<double> inliers = sample.labels;
+  std::erase_if(inliers, [&](double value) {
     const double standardised = (value - label.mean) / label.scale;
     return standardised < label.outliers.below || standardised > label.outliers.above;
   });
   Moments moments;
-  for (const double value : usual) moments.add({.count = 1, .mean = value});
+  for (const double value : inliers) moments.add({.count = 1, .mean = value});
   const double scale = moments.scale();
   double cubes = 0;
-  for (const double value : usual) {
+  for (const double value : inliers) {
     const double gap = (value - moments.mean) / scale;
     cubes += gap * gap * gap;
   }

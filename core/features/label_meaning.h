@@ -23,7 +23,7 @@ std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
 /// Outliers do not count, since the loss never sees them.
 bool has_skewed_label(const LabelFeature& label, const RecordSample& sample);
 
-/// Whether an input is the label itself: its classes under other names, or its amounts in other
+/// Whether an input is the label itself: its classes under other names, or its numbers in other
 /// units. An input that merely correlates with the label does not count, since it may be the
 /// model's best legitimate feature.
 bool is_exact_copy(const Features::Parts& features, const RecordSample& sample, size_t input,

@@ -1,5 +1,6 @@
 // Guesses from a column's name what its numbers are (ids, quantities, times and so on), and for a
-// label, whether the task is regression or classification.
+// label, whether the task is regression or classification. A `title` is the name as the data file
+// spells it.
 #include "core/features/name_hints.h"
 
 #include <algorithm>
@@ -26,6 +27,7 @@ constexpr std::string_view ids_ending_in_oid = " geoid oid photoid promoid repoi
 constexpr std::string_view measure_words =
     " amount cost distance height hours km miles minutes price qty quantity seconds speed temp "
     "temperature volume weight ";
+// Things whose name, alone or followed by `no` or `number`, heads a column of ids.
 constexpr std::string_view named_things =
     " account brand category city country county customer department dept district flight invoice "
     "iso item merchant movie "
@@ -33,11 +35,14 @@ constexpr std::string_view named_things =
     "vendor ";
 constexpr std::string_view serial_words =
     " index idx no nr num number obs record row rownames serial ";
+// Words such as the `count` of `user_count`, which cancel any hint from the rest of a name.
 constexpr std::string_view quantity_words =
     " avg count duration elapsed latency length mean n of per size spent sum total ";
 constexpr std::string_view time_words = " at created dt epoch modified ts unix updated utc when ";
+// Coordinates in space or time, which may count up by one and yet are not row ids.
 constexpr std::string_view axis_words =
     " age day days hour minute month period quarter second step t week x y year z ";
+// More words that suggest regression in the name of a label.
 constexpr std::string_view amount_words =
     " age calls children claims clicks cnt count counts days goals income orders points quality "
     "rank rating ratings rings rooms salary sales score stars total units views visits votes "

@@ -13,6 +13,7 @@
 namespace edl {
 namespace {
 
+/// An amount is a number as spreadsheets write it, such as `$1,200.50` or `12%`.
 bool is_plain_number(std::string_view text, NumberStyle numbers) {
   return parse_double(text, numbers) || parse_amount(text, numbers) || parse_boolean(text);
 }

@@ -17,15 +17,15 @@ namespace {
 constexpr double largest_usual_number = 100;
 
 /// Lays sparse `index:value` pairs out as a dense vector. Indices count from 1 unless a 0 occurs.
-void spread_as_written(const NamedInput& target, const ColumnStats& seen, Feature& feature) {
+void make_pairs_dense(const NamedInput& input, const ColumnStats& seen, Feature& feature) {
   feature.fields = 1;
   feature.first_index = seen.indices.least == 0 ? 0 : 1;
   const auto most = static_cast<int64_t>(std::min<uint64_t>(seen.indices.most, max_numeric_width));
-  feature.dense_width = std::max(target.width.value_or(1), most + 1 - feature.first_index);
+  feature.dense_width = std::max(input.width.value_or(1), most + 1 - feature.first_index);
   feature.index_scales.assign(feature.dense_width, 1);
 }
 
-const NamedInput& target_of(const ModelNeeds& needs, const Feature& feature) {
+const NamedInput& named_input_of(const ModelNeeds& needs, const Feature& feature) {
   return *std::ranges::find(needs.inputs, feature.model_input, &NamedInput::name);
 }
 
@@ -54,7 +54,7 @@ void set_padded_length(int64_t length, Feature& feature) {
   if (feature.type == Feature::Type::numeric) feature.dense_width = length;
 }
 
-bool is_far_from_one(const Extent<double>& range) {
+bool has_large_values(const Extent<double>& range) {
   return std::max(-range.least, range.most) > largest_usual_number;
 }
 
@@ -76,7 +76,7 @@ void warn_of_values(const std::vector<std::string>& large,
          "keep the id 0 for that, or fill the gaps in the data");
   }
   for (const LabelFeature& label : inferred.parts.labels) {
-    if (label.task != Task::regression || !is_far_from_one(stats.find(label.column.name)->range))
+    if (label.task != Task::regression || !has_large_values(stats.find(label.column.name)->range))
       continue;
     warn(fmt::format("an imported model learns the label as written, and {} passes {}",
                      backticked(label.title), largest_usual_number),
@@ -87,9 +87,11 @@ void warn_of_values(const std::vector<std::string>& large,
 
 }  // namespace
 
+// `needs` says what the model requires of its inputs.
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature) {
   if (!feature.model_input.empty())
-    return target_of(needs, feature).kind != NamedInput::Kind::integers;
+    return named_input_of(needs, feature).kind != NamedInput::Kind::integers;
+  // `takes_ids` covers all categories, and `takes_hashes` only the features of type `ids`.
   return !needs.takes_ids && feature.combiner != Combiner::none &&
          (!needs.takes_hashes || feature.type != Feature::Type::ids);
 }
@@ -102,8 +104,8 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
     Feature& feature = features[i];
     const ColumnStats& seen = stats.columns[i];
     feature.constant = false;
-    if (seen.has_sparse_pairs) spread_as_written(target_of(needs, feature), seen, feature);
-    if (feature.column.doubles && inferred.requests[i].key.empty() && is_far_from_one(seen.range))
+    if (seen.has_sparse_pairs) make_pairs_dense(named_input_of(needs, feature), seen, feature);
+    if (feature.column.doubles && inferred.requests[i].key.empty() && has_large_values(seen.range))
       large.push_back(feature.title);  // Warned of only if no job key configures the column.
     if (!feature.column.padded) continue;
 
@@ -161,8 +163,8 @@ Features with_max_lengths(const Features& features, const DataOptions& options) 
 std::vector<InputPart> input_parts_of(const Features::Parts& features) {
   using enum InputPart::Source;
   std::vector<InputPart> parts;
-  int64_t place = 0;
-  int64_t field = 0;
+  int64_t next_float = 0;
+  int64_t next_id_field = 0;
   bool has_image = false;
   for (const Feature& feature : features.inputs) {
     if (feature.model_input.empty()) return {};
@@ -173,11 +175,11 @@ std::vector<InputPart> input_parts_of(const Features::Parts& features) {
       part.source = image;
       part.width = element_count(features.image.shape);
     } else if (feature.dense_width > 0) {
-      part.index = std::exchange(place, place + feature.dense_width);
+      part.index = std::exchange(next_float, next_float + feature.dense_width);
       part.width = feature.dense_width;
     } else {
       part.source = ids;
-      part.index = std::exchange(field, field + feature.fields);
+      part.index = std::exchange(next_id_field, next_id_field + feature.fields);
       part.width = feature.column.padded ? std::max<int64_t>(1, feature.column.width) : 1;
     }
     parts.push_back(std::move(part));

@@ -1,6 +1,7 @@
 // Matches the data's columns to the named inputs of a model imported from ONNX. A column's "title"
 // is its name as the data spells it, and its `name` is the normalised form. A "request" is what the
 // job asks for one feature. The "usual" features are those that a model not imported would get.
+// A `target` is one of the model's inputs, and `seen` is a column's statistics.
 #include "core/features/named_inputs.h"
 
 #include <algorithm>
@@ -23,18 +24,18 @@ using ColumnList = std::vector<const ColumnStats*>;
 class InputBinder {
  public:
   InputBinder(const InferenceInput& input, const DataStats& stats, InferredSchema& bound)
-      : input_(input), stats_(stats), usual_(bound), bound_(bound) {
-    std::vector<Diagnostic> already_given;
-    requests_ = match_requests(input, stats, already_given);
+      : inference_(input), stats_(stats), usual_(bound), bound_(bound) {
+    std::vector<Diagnostic> repeated_warnings;
+    requests_ = match_requests(input, stats, repeated_warnings);
     std::vector<std::string> keys;
     keys.reserve(stats.positions.size());
     for (const auto& [key, position] : stats.positions) keys.push_back(key);
     std::ranges::sort(keys, natural_less);
-    std::map<std::string, size_t> places;
+    std::map<std::string, size_t> positions;
     for (const std::string& title : input.info.columns)
-      places.try_emplace(column_key(title), places.size());
+      positions.try_emplace(column_key(title), positions.size());
     std::ranges::stable_sort(keys, {}, [&](const std::string& key) {
-      return places.contains(key) ? places.at(key) : places.size();
+      return positions.contains(key) ? positions.at(key) : positions.size();
     });
     for (const std::string& key : keys) {
       if (!stats.find(key)->title.empty()) columns_.push_back(stats.find(key));
@@ -46,7 +47,7 @@ class InputBinder {
     parts.inputs.clear();
     bound_.requests.clear();
     parts.image = {};
-    for (const NamedInput& target : input_.needs.inputs) {
+    for (const NamedInput& target : inference_.needs.inputs) {
       const ColumnList columns = named_columns(target);
       if (wants_image(target, columns)) {
         take_image(target);
@@ -69,22 +70,22 @@ class InputBinder {
   }
 
  private:
-  [[nodiscard]] bool has_one_input() const { return input_.needs.inputs.size() == 1; }
+  [[nodiscard]] bool has_one_input() const { return inference_.needs.inputs.size() == 1; }
 
   /// Whether the column is the label, the weight, in `data.key` or in `data.ignore`.
   [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
     const auto asked = requests_.by_column.find(seen.name);
-    return input_.is_label(seen.name) || seen.name == requests_.weight ||
+    return inference_.is_label(seen.name) || seen.name == requests_.weight ||
            std::ranges::count(requests_.keys, seen.name) > 0 ||
            (asked != requests_.by_column.end() && asked->second.empty());
   }
 
   [[nodiscard]] const ColumnStats* column_named(const std::string& name) const {
-    const ColumnStats* seen = stats_.find(resolve_column(name, input_.info.columns));
+    const ColumnStats* seen = stats_.find(resolve_column(name, inference_.info.columns));
     return seen == nullptr || seen->title.empty() ? nullptr : seen;
   }
 
-  [[nodiscard]] std::vector<std::string> titles() const {
+  [[nodiscard]] std::vector<std::string> free_titles() const {
     std::vector<std::string> free;
     for (const ColumnStats* seen : columns_) {
       if (!is_reserved(*seen)) free.push_back(seen->title);
@@ -133,8 +134,8 @@ class InputBinder {
     }
     if (matched) return;
     refuse_key(key,
-               fmt::format("{} has no column {}", backticked(input_.file), backticked(pattern)),
-               suggestion(pattern, titles()));
+               fmt::format("{} has no column {}", backticked(inference_.file), backticked(pattern)),
+               suggestion(pattern, free_titles()));
   }
 
   [[nodiscard]] bool is_pixels(const Feature& feature) const {
@@ -146,7 +147,7 @@ class InputBinder {
     if (image.shape.empty() || target.kind != NamedInput::Kind::floats) return false;
     // Colour pixels that are stored as numbers are passed on unchanged, in the model's own channel
     // order, unless the job sets an image option such as a size or a mean.
-    if (image.from_numbers && image.shape[2] > 1 && !is_set(input_.options.image)) return false;
+    if (image.from_numbers && image.shape[2] > 1 && !is_set(inference_.options.image)) return false;
     if (columns.empty()) return target.takes_image || has_one_input();
     std::set<std::string> pixels;
     for (const Feature& feature : usual_.parts.inputs) {
@@ -177,9 +178,9 @@ class InputBinder {
     ColumnList found;
     std::vector<std::string> left_out;
     for (const ColumnStats* seen : columns_) {
-      const std::optional<size_t> usual = usual_feature(*seen);
+      const std::optional<size_t> usual = usual_index(*seen);
       if (!usual || !has_one_input()) continue;
-      const bool fits = holds_plain_numbers(*seen, input_.info.numbers) &&
+      const bool fits = holds_plain_numbers(*seen, inference_.info.numbers) &&
                         (target.kind != NamedInput::Kind::integers || !seen->has_fractions);
       if (fits || !usual_.requests[*usual].is_inferred()) {
         found.push_back(seen);
@@ -190,9 +191,9 @@ class InputBinder {
     if (found.empty()) {
       refuse_key("model.inputs",
                  fmt::format("the model's input {} has no column in {}", backticked(target.name),
-                             backticked(input_.file)),
+                             backticked(inference_.file)),
                  fmt::format("name its columns, as in `inputs.{} = [\"COLUMN\"]` in [model]; {}",
-                             printable(target.name), suggestion(target.name, titles())));
+                             printable(target.name), suggestion(target.name, free_titles())));
     }
     if (left_out.empty()) return found;
     bound_.warnings.push_back(
@@ -204,18 +205,18 @@ class InputBinder {
     return found;
   }
 
-  [[nodiscard]] std::optional<size_t> usual_feature(const ColumnStats& seen) const {
-    const auto found = usual_places_.find(seen.name);
-    return found == usual_places_.end() ? std::nullopt : std::optional(found->second);
+  [[nodiscard]] std::optional<size_t> usual_index(const ColumnStats& seen) const {
+    const auto found = usual_indices_.find(seen.name);
+    return found == usual_indices_.end() ? std::nullopt : std::optional(found->second);
   }
 
   void take_columns(NamedInput target, const ColumnList& columns) {
     if (columns.size() > 1) target.width.reset();  // Only a lone column is padded to this width.
     for (const ColumnStats* seen : columns) {
-      const std::optional<size_t> usual = usual_feature(*seen);
+      const std::optional<size_t> usual = usual_index(*seen);
       FeatureRequest request = usual ? usual_.requests[*usual] : FeatureRequest{};
       const Feature feature =
-          feature_for_input(target, *seen, input_.info.numbers,
+          feature_for_input(target, *seen, inference_.info.numbers,
                             usual ? &usual_.parts.inputs[*usual] : nullptr, request);
       add(target, feature, request);
     }
@@ -232,7 +233,7 @@ class InputBinder {
   /// Pixels stored as columns of numbers fill the minibatch's only dense tensor, so the model's
   /// other inputs must all take integers.
   void check_dense_input() const {
-    const std::vector<NamedInput>& inputs = input_.needs.inputs;
+    const std::vector<NamedInput>& inputs = inference_.needs.inputs;
     const auto integers = std::ranges::count(inputs, NamedInput::Kind::integers, &NamedInput::kind);
     if (!bound_.parts.image.from_numbers || std::ssize(inputs) == integers + 1) return;
     refuse_key("model.inputs",
@@ -257,28 +258,28 @@ class InputBinder {
   /// A model with one output value cannot tell more than two classes apart, so a numeric label with
   /// more values, such as a rating from 1 to 5, becomes a regression target.
   void fit_label_to_one_output() {
-    if (has_tasks(input_.options)) return;
-    TaskOptions options = input_.labels.front();
+    if (has_tasks(inference_.options)) return;
+    TaskOptions options = inference_.labels.front();
     const ColumnStats& seen = *stats_.find(options.label);
-    if (input_.needs.classes || !options.type.empty() || !is_mostly_numbers(seen) ||
+    if (inference_.needs.classes || !options.type.empty() || !is_mostly_numbers(seen) ||
         seen.distinct.size() <= 2) {
       return;
     }
     options.type = "regression";
-    bound_.parts.labels = {infer_label(options, input_.needs, seen, /*has_images=*/false)};
+    bound_.parts.labels = {infer_label(options, inference_.needs, seen, /*has_images=*/false)};
   }
 
-  static std::map<std::string, size_t> places_by_column(const std::vector<Feature>& features) {
-    std::map<std::string, size_t> places;
-    for (size_t i = 0; i < features.size(); ++i) places.try_emplace(features[i].column.name, i);
-    return places;
+  static std::map<std::string, size_t> indices_by_column(const std::vector<Feature>& features) {
+    std::map<std::string, size_t> indices;
+    for (size_t i = 0; i < features.size(); ++i) indices.try_emplace(features[i].column.name, i);
+    return indices;
   }
 
-  const InferenceInput& input_;
+  const InferenceInput& inference_;
   const DataStats& stats_;
   const InferredSchema usual_;  // What a model that is not imported would get.
-  const std::map<std::string, size_t> usual_places_ = places_by_column(usual_.parts.inputs);
-  InferredSchema& bound_;
+  const std::map<std::string, size_t> usual_indices_ = indices_by_column(usual_.parts.inputs);
+  InferredSchema& bound_;  // The result.
   ColumnRequests requests_;
   /// In the file's order, or sorted by name if the file lists no columns, as in JSON Lines.
   ColumnList columns_;

@@ -14,9 +14,9 @@ namespace edl {
 void bind_named_inputs(const InferenceInput& input, const DataStats& stats,
                        InferredSchema& inferred);
 
-/// Returns the feature that feeds the column `seen` to the input `target`. `usual` is the column's
-/// feature for a model that is not imported, or null. Fills in defaults in `request`, the job's
-/// options for the feature. Throws a UserError.
+/// Returns the feature that feeds a column, whose statistics are `seen`, to the input `target`.
+/// `usual` is the column's feature for a model that is not imported, or null. Fills in defaults in
+/// `request`, the job's options for the feature. Throws a UserError.
 Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, NumberStyle numbers,
                           const Feature* usual, FeatureRequest& request);
 

@@ -56,6 +56,7 @@ bool are_replaceable(std::span<const NumberBin> side, const NumberBin& usual) {
 
 }  // namespace
 
+// Merges the ascending `bins`, leaving out outliers: at most one, or under `max_share` of all.
 NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
   NumberBin all;
   int64_t all_variety = 0;
@@ -85,6 +86,7 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
   return usual;
 }
 
+// The thresholds below and above which a number is an outlier, and the stand-ins.
 Outliers outliers_beyond(const Extent<double>& usual, const Extent<double>& all) {
   // If the usual numbers are all equal, their range counts as having width 1.
   const double width = usual.least < usual.most ? usual.most - usual.least : 1;

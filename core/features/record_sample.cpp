@@ -44,13 +44,14 @@ void drop_unlabelled(RecordSample& sample) {
 
 }  // namespace
 
-// `index` says which of `features.labels` to sample.
+// `index` says which of `features.labels` to sample. `store` holds the imported records, and
+// `selection` says which of them to sample from.
 RecordSample sample_records(const Features::Parts& features, size_t index, const Store& store,
                             const Selection& selection) {
   const LabelFeature& label = features.labels[index];
-  const auto width = std::ssize(features.inputs);
+  const auto input_count = std::ssize(features.inputs);
   RecordSample sample{.label = index};
-  sample.inputs.resize(width);
+  sample.inputs.resize(input_count);
   sample.labels_are_numbers = std::ranges::all_of(
       label.classes, [](const std::string& name) { return parse_double(name).has_value(); });
   std::unordered_map<uint64_t, double> class_values = {{no_id, NAN}};
@@ -60,15 +61,16 @@ RecordSample sample_records(const Features::Parts& features, size_t index, const
         sample.labels_are_numbers ? *parse_double(name) : static_cast<double>(i);
   }
 
-  const int64_t stride = ceil_div(
-      selection.size(), std::clamp<int64_t>(max_sampled_values / width, 1, max_sampled_records));
+  const int64_t stride =
+      ceil_div(selection.size(),
+               std::clamp<int64_t>(max_sampled_values / input_count, 1, max_sampled_records));
   for (int64_t i = 0; i < selection.size(); ++i) {
     RecordCursor record = store.record(selection(i));
-    if (record.take_is_bad()) continue;
+    if (record.take_is_bad()) continue;  // Each `take` consumes the record's next bytes.
     const bool is_sampled = (i / sampled_run_length) % stride == 0;
-    for (int64_t input = 0; input < width; ++input) {
+    for (int64_t input = 0; input < input_count; ++input) {
       if (!is_sampled) input += static_cast<int64_t>(record.skip_absent_columns());
-      if (input >= width) break;
+      if (input >= input_count) break;
       const Column& column = features.inputs[input].column;
       if (is_sampled && holds_one_value(column)) {
         sample.inputs[input].push_back(take_sampled_value(column, record));

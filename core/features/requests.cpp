@@ -59,7 +59,7 @@ class RequestMatcher {
     }
     for (const std::string& name : options_.key) {
       const std::string key = resolve_column(name, input_.info.columns);
-      if (!exists(key)) warnings_.push_back(absent_key(name));
+      if (!exists(key)) warnings_.push_back(absent_key_column(name));
       // A column of `data.key` is no feature, unless a tower of a two-tower model reads it.
       if (tower_of_column(input_.needs, key, input_.info.columns) == Tower::none)
         result_.keys.push_back(key);
@@ -74,9 +74,10 @@ class RequestMatcher {
     claim_list(options_.datetime, "datetime");
     claim_list(options_.text_columns, "text");
     for (const FeatureOptions& feature : options_.features) {
-      if (feature.cross.empty()) claim_table(feature);
+      if (feature.cross.empty()) claim_features_table(feature);
     }
-    for (const auto& [column, claim] : lists_) {
+    for (const auto& [column, claim] : claim_by_column_) {
+      // An ignored column gets an entry with no requests.
       const auto [entry, is_new] = result_.by_column.try_emplace(column);
       if (!is_new || claim.type == "ignore") continue;
       entry->second.push_back({.options = {.type = claim.type}, .key = "data." + claim.type});
@@ -107,7 +108,7 @@ class RequestMatcher {
 
   /// `data.key` names the columns that identify a record in predictions. A missing column is only a
   /// warning, since the files to predict on may have it although the training files do not.
-  [[nodiscard]] Diagnostic absent_key(const std::string& name) const {
+  [[nodiscard]] Diagnostic absent_key_column(const std::string& name) const {
     Diagnostic warning = absent(name, "data.key");
     if (name.find(',') == std::string::npos) return warning;
     config::Node names = config::Node::of_array({});
@@ -164,7 +165,7 @@ class RequestMatcher {
     const int glob_strength = type == "ignore" ? 2 : 1;
     for (const std::string& pattern : patterns) {
       for (const ColumnMatch& match : matches(pattern, "data." + type)) {
-        ListClaim& claim = lists_[match.key];
+        ListClaim& claim = claim_by_column_[match.key];
         const int strength = match.by_name ? strength_of_a_name : glob_strength;
         if (strength == claim.strength && type != claim.type) {
           refuse_key("data." + type,
@@ -177,7 +178,7 @@ class RequestMatcher {
     }
   }
 
-  void claim_table(const FeatureOptions& feature) {
+  void claim_features_table(const FeatureOptions& feature) {
     const std::string key = "features." + feature.name;
     std::map<std::string, bool> columns;
     for (const std::string& pattern : feature.column_patterns()) {
@@ -199,8 +200,8 @@ class RequestMatcher {
   [[nodiscard]] std::optional<std::string> type_of(const FeatureOptions& feature,
                                                    const std::string& column, bool by_name) const {
     std::string own = stated_type(feature);
-    const auto listed = lists_.find(column);
-    if (listed == lists_.end()) return own;
+    const auto listed = claim_by_column_.find(column);
+    if (listed == claim_by_column_.end()) return own;
     const ListClaim& claim = listed->second;
     const bool listed_by_name = claim.strength == strength_of_a_name;
     const std::string key = "features." + feature.name;
@@ -231,7 +232,7 @@ class RequestMatcher {
   const DataOptions& options_;
   const DataStats& stats_;
   std::vector<Diagnostic>& warnings_;
-  std::map<std::string, ListClaim> lists_;
+  std::map<std::string, ListClaim> claim_by_column_;
   ColumnRequests result_;
 };
 

@@ -23,23 +23,24 @@ void add_scaled_row(const float* __restrict from, float weight, float* __restric
 }  // namespace
 
 // Finds, along one axis, the source pixels that each output pixel mixes and their weights. `step`
-// is the number of source pixels per output pixel.
+// is the number of source pixels per output pixel. For each output pixel, `first` gets its first
+// source pixel, and `starts` its offset in `weights`.
 void Resizer::Taps::plan(int64_t old_length, int64_t new_length, double step) {
   first.assign(new_length, 0);
   starts.assign(1, 0);
   weights.clear();
   const auto length = static_cast<double>(old_length);
-  const double reach = std::max(1.0, step);
+  const double radius = std::max(1.0, step);
   for (int64_t pixel = 0; pixel < new_length; ++pixel) {
     const double centre =
         (length / 2) + (step * (static_cast<double>((2 * pixel) + 1 - new_length) / 2));
     if (centre >= 0 && centre <= length) {  // A pixel outside the image is padding.
-      first[pixel] = std::max<int64_t>(0, std::llround(centre - reach));
-      const int64_t end = std::min<int64_t>(old_length, std::llround(centre + reach));
+      first[pixel] = std::max<int64_t>(0, std::llround(centre - radius));
+      const int64_t end = std::min<int64_t>(old_length, std::llround(centre + radius));
       float total = 0;
       for (int64_t old = first[pixel]; old < end; ++old) {
         const double distance = std::abs(static_cast<double>(old) + 0.5 - centre);
-        total += weights.emplace_back(static_cast<float>(std::max(0.0, 1 - (distance / reach))));
+        total += weights.emplace_back(static_cast<float>(std::max(0.0, 1 - (distance / radius))));
       }
       for (float& weight : std::span(weights).subspan(starts.back())) weight /= total;
     }
@@ -47,28 +48,29 @@ void Resizer::Taps::plan(int64_t old_length, int64_t new_length, double step) {
   }
 }
 
+// `size` is that of the source image, and `size_` that of every result.
 void Resizer::plan(ImageSize size) {
   if (size == planned_) return;
   planned_ = size;
-  double down = static_cast<double>(size.height) / size_.height;
-  double across = static_cast<double>(size.width) / size_.width;
-  if (!stretches_) down = across = pads_ ? std::max(down, across) : std::min(down, across);
-  rows_.plan(size.height, size_.height, down);
-  columns_.plan(size.width, size_.width, across);
+  double y_step = static_cast<double>(size.height) / size_.height;
+  double x_step = static_cast<double>(size.width) / size_.width;
+  if (!stretches_) y_step = x_step = pads_ ? std::max(y_step, x_step) : std::min(y_step, x_step);
+  rows_.plan(size.height, size_.height, y_step);
+  columns_.plan(size.width, size_.width, x_step);
 }
 
 void Resizer::resize(std::span<const float> image, ImageSize size, std::span<float> resized) {
   plan(size);
-  const size_t old_row = static_cast<size_t>(size.width) * size.channels;
-  const size_t new_row = static_cast<size_t>(size_.width) * size_.channels;
+  const size_t old_row_floats = static_cast<size_t>(size.width) * size.channels;
+  const size_t new_row_floats = static_cast<size_t>(size_.width) * size_.channels;
   for (int64_t y = 0; y < size_.height; ++y) {
-    row_.assign(old_row, 0);
-    const float* from = image.data() + (rows_.first[y] * old_row);
+    row_.assign(old_row_floats, 0);
+    const float* from = image.data() + (rows_.first[y] * old_row_floats);
     for (const float weight : rows_.of(y)) {
-      add_scaled_row(from, weight, row_.data(), old_row);
-      from += old_row;
+      add_scaled_row(from, weight, row_.data(), old_row_floats);
+      from += old_row_floats;
     }
-    resize_row(size.channels, resized.subspan(y * new_row, new_row));
+    resize_row(size.channels, resized.subspan(y * new_row_floats, new_row_floats));
   }
 }
 

@@ -24,7 +24,7 @@ class Resizer {
  private:
   /// For each pixel along one axis of the result, the range of source pixels that it mixes.
   struct Taps {
-    std::vector<int64_t> first;
+    std::vector<int64_t> first;   // Each pixel's first source pixel.
     std::vector<int64_t> starts;  // Each pixel's offset in `weights`, and one more for the end.
     std::vector<float> weights;
 
@@ -38,7 +38,7 @@ class Resizer {
   void plan(ImageSize size);
   void resize_row(int32_t channels, std::span<float> resized) const;
 
-  ImageSize size_;
+  ImageSize size_;  // The size of every result.
   bool stretches_;
   bool pads_;
   ImageSize planned_;  // The source size that `rows_` and `columns_` were computed for.

@@ -1,6 +1,7 @@
 // Sets up sequence features: lists that reach the model item by item. A model may name a `history`
 // column, such as the items that a user clicked, and a `target` column, the item to score. The two
-// share an embedding table. A `FeatureRequest` is what the job asks for one feature.
+// share an embedding table. A `FeatureRequest` is what the job asks for one feature, and its `key`
+// is the job key that asks.
 #include "core/features/sequences.h"
 
 #include <algorithm>
@@ -29,8 +30,8 @@ struct ModelColumn {
 ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats,
                              const std::string& name, const std::string& role,
                              ColumnRequests& requests) {
-  for (auto& [column, of_column] : requests.by_column) {
-    for (FeatureRequest& request : of_column) {
+  for (auto& [column, column_requests] : requests.by_column) {
+    for (FeatureRequest& request : column_requests) {
       if (request.names_one_column && column_key(request.options.name) == column_key(name))
         return {&request, stats.find(column)};
     }
@@ -96,13 +97,13 @@ void share_table(const std::string& table, FeatureRequest& target, FeatureReques
 /// The separator that most of a column's first values have, with a space as the last resort.
 std::optional<char> usual_separator(const ColumnStats& seen) {
   const std::vector<std::string_view> first_values = seen.first_values();
-  const auto values_with = [&](char mark) {
+  const auto values_with = [&](char separator) {
     return std::ranges::count_if(first_values, [&](std::string_view text) {
-      return text.find(mark) != std::string_view::npos;
+      return text.find(separator) != std::string_view::npos;
     });
   };
-  const char mark = std::ranges::max({'|', ';', ','}, {}, values_with);
-  if (values_with(mark) > 0) return mark;
+  const char separator = std::ranges::max({'|', ';', ','}, {}, values_with);
+  if (values_with(separator) > 0) return separator;
   return values_with(' ') > 0 ? std::optional(' ') : std::nullopt;
 }
 
@@ -117,7 +118,7 @@ void refuse_swapped_columns(const ColumnStats& target, const ColumnStats& histor
              "swap them");
 }
 
-const std::string& table_of(const Feature& feature) {
+const std::string& embedding_table_of(const Feature& feature) {
   return feature.table.empty() ? feature.name : feature.table;
 }
 
@@ -125,8 +126,8 @@ const std::string& table_of(const Feature& feature) {
 
 void request_sequences(const InferenceInput& input, const DataStats& stats,
                        ColumnRequests& requests) {
-  for (auto& [column, of_column] : requests.by_column) {
-    for (FeatureRequest& request : of_column) {
+  for (auto& [column, column_requests] : requests.by_column) {
+    for (FeatureRequest& request : column_requests) {
       if (request.options.combiner == "none") request.made_sequence_by = request.key + ".combiner";
     }
   }
@@ -154,9 +155,9 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
     if (history.is_inferred()) history.options.type = "ids";
   }
   // A history without a `max_length` takes that of the first history that sets one.
-  for (const FeatureRequest* stating : histories) {
+  for (const FeatureRequest* source : histories) {
     for (FeatureRequest* history : histories) {
-      if (!history->options.max_length) history->options.max_length = stating->options.max_length;
+      if (!history->options.max_length) history->options.max_length = source->options.max_length;
     }
   }
 }
@@ -184,24 +185,26 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
       std::clamp<int64_t>(seen.lengths.most, 1, max_default_length));
 }
 
+// Gives the categorical features that share a sequence's embedding table one joint vocabulary.
 void share_vocabularies(const DataOptions& options, Features::Parts& parts) {
   const auto has_min_count = [&](const Feature& feature) {
-    return std::ranges::any_of(options.features, [&](const FeatureOptions& table) {
-      return table.min_count &&
-             covers_column(table.column_patterns(), feature.column.name, parts.header);
+    return std::ranges::any_of(options.features, [&](const FeatureOptions& section) {
+      return section.min_count &&
+             covers_column(section.column_patterns(), feature.column.name, parts.header);
     });
   };
   std::vector<Feature>& inputs = parts.inputs;
   std::map<std::string, std::set<std::string>> vocabularies;  // By embedding table.
   for (const Feature& feature : inputs) {
-    if (feature.combiner == Combiner::none) vocabularies.try_emplace(table_of(feature));
+    if (feature.combiner == Combiner::none) vocabularies.try_emplace(embedding_table_of(feature));
   }
   for (const Feature& feature : inputs) {
-    if (const auto shared = vocabularies.find(table_of(feature)); shared != vocabularies.end())
+    if (const auto shared = vocabularies.find(embedding_table_of(feature));
+        shared != vocabularies.end())
       shared->second.insert(feature.vocabulary.begin(), feature.vocabulary.end());
   }
   for (Feature& feature : inputs) {
-    const auto shared = vocabularies.find(table_of(feature));
+    const auto shared = vocabularies.find(embedding_table_of(feature));
     if (shared == vocabularies.end() || feature.type != Feature::Type::categorical ||
         feature.dense_width > 0 || feature.constant || has_min_count(feature)) {
       continue;

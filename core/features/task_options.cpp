@@ -121,11 +121,13 @@ void check_label_options(const DataOptions& options, Problems& problems) {
   }
 }
 
+// The options of each label, whether [task.NAME] tables or [data] describe them.
 std::vector<TaskOptions> label_options(const DataOptions& options) {
   if (!options.tasks.empty()) return mapped(options.tasks, with_label_column);
   return {label_options(options, "")};
 }
 
+// An empty `name` stands for the single label of [data], whose type is `options.task`.
 TaskOptions label_options(const DataOptions& options, const std::string& name) {
   if (name.empty()) {
     return {.label = options.label.empty() ? "label" : options.label,

@@ -1,5 +1,6 @@
 // For a two-tower retrieval model: assigns each input feature to the query tower or the item tower,
 // as the model's `query` and `item` lists say, and hashes the values that identify an item.
+// A column's `title` is its name as the file spells it, and its `name` is the normalised form.
 #include "core/features/towers.h"
 
 #include <algorithm>
@@ -40,20 +41,20 @@ void expect_columns_exist(const InferenceInput& input, const DataStats& stats, T
   }
 }
 
-/// Throws if a job key requests a feature of the column `seen` that is in neither tower, since the
-/// key would have no effect. For the column that decides which records are held out, such requests
-/// are dropped instead.
-void drop_requests_without_tower(const InferenceInput& input, const ColumnStats& seen,
+/// Throws if a job key requests a feature of `column` that is in neither tower, since the key would
+/// have no effect. For the column that decides which records are held out, such requests are
+/// dropped instead.
+void drop_requests_without_tower(const InferenceInput& input, const ColumnStats& column,
                                  std::vector<FeatureRequest>& requests) {
   const std::vector<std::string>& header = input.info.columns;
   const std::string& split = input.options.split_column();
   std::erase_if(requests, [&](const FeatureRequest& request) {
-    const std::string& name = request.names_one_column ? request.options.name : seen.name;
-    if (tower_of_feature(input.needs, name, seen.name, header) != Tower::none) return false;
-    if (!split.empty() && resolve_column(split, header) == seen.name) return true;
+    const std::string& name = request.names_one_column ? request.options.name : column.name;
+    if (tower_of_feature(input.needs, name, column.name, header) != Tower::none) return false;
+    if (!split.empty() && resolve_column(split, header) == column.name) return true;
     refuse_key(request.key,
                fmt::format("`{}` names {}, which is in neither tower", request.key,
-                           backticked(seen.title)),
+                           backticked(column.title)),
                "add it to `query` or `item` in `model.params`, or remove it here");
   });
 }
@@ -121,20 +122,20 @@ Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const s
 
 void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests) {
   const ModelNeeds& needs = input.needs;
-  if (needs.takes_label) return;
+  if (needs.takes_label) return;  // Only a two-tower model takes no label.
   const std::vector<std::string>& header = input.info.columns;
   for (const Tower tower : {Tower::query, Tower::item}) expect_columns_exist(input, stats, tower);
-  for (const ColumnStats& seen : stats.columns) {
-    if (seen.title.empty() || seen.name == requests.weight) continue;
-    const auto [entry, is_new] = requests.by_column.try_emplace(seen.name);
-    drop_requests_without_tower(input, seen, entry->second);
-    const Tower tower = tower_of_column(needs, seen.name, header);
+  for (const ColumnStats& column : stats.columns) {
+    if (column.title.empty() || column.name == requests.weight) continue;
+    const auto [entry, is_new] = requests.by_column.try_emplace(column.name);
+    drop_requests_without_tower(input, column, entry->second);
+    const Tower tower = tower_of_column(needs, column.name, header);
     if (tower == Tower::none) {
-      if (is_new && seen.name == "label") refuse_unread_label(input);
+      if (is_new && column.name == "label") refuse_unread_label(input);
       continue;
     }
     if (is_new) entry->second.push_back({.key = "model.params"});
-    const bool is_first = resolve_column(columns_of(needs, tower).front(), header) == seen.name;
+    const bool is_first = resolve_column(columns_of(needs, tower).front(), header) == column.name;
     for (FeatureRequest& request : entry->second) request.prefers_categories |= is_first;
   }
 }

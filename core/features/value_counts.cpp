@@ -16,7 +16,7 @@
 namespace edl {
 namespace {
 
-constexpr int64_t least_records_per_counter = 1 << 15;
+constexpr int64_t least_records_per_thread = 1 << 15;
 
 using KnownIds = std::shared_ptr<const absl::flat_hash_set<uint64_t>>;
 
@@ -38,19 +38,20 @@ struct InputCounter {
 
   [[nodiscard]] bool knows(uint64_t id) const {
     if (feature->type == Feature::Type::indices && feature->dense_width > 0) {
+      // Such indices select one of `dense_width` floats, and have no embedding table.
       return std::cmp_less(id - feature->first_index, feature->dense_width);
     }
     return !known || known->contains(id);
   }
 
   /// Moves `record` past the input, and returns whether the input has a value.
-  bool take(RecordCursor& record, int64_t number) {
+  bool take(RecordCursor& record, int64_t record_number) {
     if (!holds_ids(feature->column)) return !record.take_is_missing(feature->column);
     const int64_t before = counts.values;
     take_input_ids(*feature, record, [&](uint64_t id) {
       if (!knows(id)) {
         ++counts.unseen;
-        if (counts.values == before && !counts.first_unseen) counts.first_unseen = number;
+        if (counts.values == before && !counts.first_unseen) counts.first_unseen = record_number;
       }
       ++counts.values;
     });
@@ -99,24 +100,24 @@ std::vector<InputCounter> input_counters(const Features::Parts& features,
 void count_stretch(const CountedRecords& records, ShareSample sample, int64_t first, int64_t end,
                    std::vector<InputCounter>& counters) {
   for (InputCounter& counter : counters) counter.first_gap_index = first;
-  int64_t good = 0;
+  int64_t readable = 0;
   for (int64_t index = first; index < end; ++index) {
     if (!sample.contains(index)) continue;
     const int64_t number = records.selection(index);
     RecordCursor record = records.store.record(number);
     if (record.take_is_bad()) continue;
-    ++good;
+    ++readable;
     for (size_t key = 0; key < records.key_columns; ++key) record.take_text();
     for (size_t input = record.skip_absent_columns(); input < counters.size();
          input += 1 + record.skip_absent_columns()) {
       InputCounter& counter = counters[input];
       counter.counts.present += counter.take(record, number) ? 1 : 0;
-      if (counter.counts.present == good) counter.first_gap_index = index + 1;
+      if (counter.counts.present == readable) counter.first_gap_index = index + 1;
     }
   }
   for (InputCounter& counter : counters) {
-    counter.counts.records = good;
-    if (counter.counts.present == good) continue;
+    counter.counts.records = readable;
+    if (counter.counts.present == readable) continue;
     int64_t index = counter.first_gap_index;
     while (records.store.record(records.selection(index)).take_is_bad()) ++index;
     counter.counts.first_missing = records.selection(index);
@@ -128,7 +129,7 @@ std::vector<ValueCounts> count_sample(const CountedRecords& records, ShareSample
                                       const std::vector<InputCounter>& fresh_counters,
                                       int threads) {
   threads = static_cast<int>(
-      std::clamp<int64_t>(records.count / least_records_per_counter, 1, std::max(threads, 1)));
+      std::clamp<int64_t>(records.count / least_records_per_thread, 1, std::max(threads, 1)));
   std::vector counters(threads, fresh_counters);
   run_on_threads(threads, [&](int thread) {
     count_stretch(records, sample, records.count * thread / threads,

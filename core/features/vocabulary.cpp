@@ -24,6 +24,7 @@ int64_t min_count_of(const Feature& feature, const DataOptions& options,
 
 }  // namespace
 
+// `counted` has the counts of the categories, and `seen` has their spellings.
 void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t min_count,
                        Feature& feature) {
   const Column& column = feature.column;
@@ -37,7 +38,7 @@ void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t mi
   };
   if (!feature.fill_text.empty()) {
     const uint64_t fill_id = value_id(column, feature.fill_text);
-    counted.counts[fill_id] += counted.counts[no_id];
+    counted.counts[fill_id] += counted.counts[no_id];  // `no_id` stands for a missing value.
     add(fill_id, feature.fill_text);
   }
   for (const auto& [id, text] : seen.distinct) add(id, text);

@@ -24,18 +24,18 @@ struct AmountMarks {
   /// False when `text` has anything but signs, units and spaces.
   bool read(std::string_view text) {
     while (!text.empty()) {
-      utf8proc_int32_t point = 0;
+      utf8proc_int32_t code_point = 0;
       const utf8proc_ssize_t size = utf8proc_iterate(
-          reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &point);
+          reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
       if (size < 0) return false;
       text.remove_prefix(size);
-      const utf8proc_category_t category = utf8proc_category(point);
-      if (category == UTF8PROC_CATEGORY_SC || point == '%') {
+      const utf8proc_category_t category = utf8proc_category(code_point);
+      if (category == UTF8PROC_CATEGORY_SC || code_point == '%') {
         ++units;
-        currency = point != '%';
-      } else if (point == '-' || point == U'\u2212' || point == '+') {
+        currency = code_point != '%';
+      } else if (code_point == '-' || code_point == U'\u2212' || code_point == '+') {
         ++signs;
-        negative = point != '+';
+        negative = code_point != '+';
       } else if (category != UTF8PROC_CATEGORY_ZS) {
         return false;
       }
@@ -92,10 +92,10 @@ std::optional<Amount> parse_amount(std::string_view text, NumberStyle style) {
   const bool suggests_comma = marks.currency && leading_units == 0 && !style.grouped;
   const char decimal = suggests_comma ? ',' : style.decimal;
   const std::string digits(text.substr(first, end - first));
-  std::optional<double> size = parse_grouped(digits, decimal);
-  if (!size && marks.units > 0) size = parse_grouped(digits, decimal == '.' ? ',' : '.');
-  if (!size) return std::nullopt;
-  return Amount{.number = marks.negative ? 0 - (*size * factor) : *size * factor,
+  std::optional<double> value = parse_grouped(digits, decimal);
+  if (!value && marks.units > 0) value = parse_grouped(digits, decimal == '.' ? ',' : '.');
+  if (!value) return std::nullopt;
+  return Amount{.number = marks.negative ? 0 - (*value * factor) : *value * factor,
                 .has_unit = marks.units > 0};
 }
 

@@ -19,16 +19,16 @@ namespace {
 struct ElementCell {
   Cell* cell = nullptr;
   float number = 0;
-  double wide = 0;
+  double wide_number = 0;
   std::string text;
 
   void set(std::string_view bytes, StoredElement type) {
     if (is_read_as_text(type)) {
       text = element_text(bytes, type);
       cell->set_text(text);
-    } else if (type.size == sizeof wide) {
-      wide = element_double(bytes, type);
-      cell->set_doubles({&wide, 1});
+    } else if (type.size == sizeof wide_number) {
+      wide_number = element_double(bytes, type);
+      cell->set_doubles({&wide_number, 1});
     } else {
       number = element_number(bytes, type);
       cell->set_numbers({&number, 1});
@@ -87,11 +87,11 @@ class ArrayReader final : public Reader {
   }
 
   bool next(Chunk& chunk) override {
-    const int64_t count = std::min(chunk_records_, rows_.records() - done_);
-    chunk.start = {.record = done_ + 1, .offset = rows_.offset()};
+    const int64_t count = std::min(chunk_records_, rows_.records() - records_read_);
+    chunk.start = {.record = records_read_ + 1, .offset = rows_.offset()};
     rows_.take(count, chunk.bytes);
     if (labels_) labels_->take(count, chunk.labels);
-    done_ += count;
+    records_read_ += count;
     if (count > 0) return true;
     rows_.expect_end();
     if (labels_) labels_->expect_end();
@@ -100,18 +100,18 @@ class ArrayReader final : public Reader {
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
     const StoredElement type = rows_.header().type;
-    ImageCell image = image_;
-    std::vector<ElementCell> table(table_columns_);
-    for (size_t i = 0; i < table.size(); ++i) table[i].cell = &sink.cell(info_.columns[i]);
-    if (table.empty()) image.cell = &sink.cell("image");
+    ImageCell image = image_template_;
+    std::vector<ElementCell> cells(table_columns_);
+    for (size_t i = 0; i < cells.size(); ++i) cells[i].cell = &sink.cell(info_.columns[i]);
+    if (cells.empty()) image.cell = &sink.cell("image");
     ElementCell label{.cell = labels_ ? &sink.cell(info_.columns.back()) : nullptr};
 
     const size_t size = rows_.record_bytes();
     RecordLocation location = chunk.start;
     for (size_t row = 0; row * size < chunk.bytes.size(); ++row) {
       const std::string_view record = std::string_view(chunk.bytes).substr(row * size, size);
-      if (table.empty()) image.set(record, type);
-      for (size_t i = 0; i < table.size(); ++i) table[i].set(record.substr(i * type.size), type);
+      if (cells.empty()) image.set(record, type);
+      for (size_t i = 0; i < cells.size(); ++i) cells[i].set(record.substr(i * type.size), type);
       if (labels_) {
         const StoredElement label_type = labels_->header().type;
         label.set(std::string_view(chunk.labels).substr(row * label_type.size), label_type);
@@ -126,11 +126,11 @@ class ArrayReader final : public Reader {
   void describe_images(const Source& source) {
     const Shape& axes = rows_.header().shape;
     Shape shape = {axes[1], axes[2], axes.size() > 3 ? axes[3] : 1};
-    const auto is_channels = [](int64_t size) { return size == 1 || size == 3; };
-    image_.channels_first = !is_channels(shape[2]) && is_channels(shape[0]);
-    if (image_.channels_first) std::ranges::rotate(shape, shape.begin() + 1);
+    const auto is_channel_count = [](int64_t size) { return size == 1 || size == 3; };
+    image_template_.channels_first = !is_channel_count(shape[2]) && is_channel_count(shape[0]);
+    if (image_template_.channels_first) std::ranges::rotate(shape, shape.begin() + 1);
     const StoredElement::Kind kind = rows_.header().type.kind;
-    if (!is_channels(shape[2]) || kind == StoredElement::Kind::bytes ||
+    if (!is_channel_count(shape[2]) || kind == StoredElement::Kind::bytes ||
         kind == StoredElement::Kind::utf32) {
       refuse_file(
           {.file = source.path},
@@ -138,7 +138,7 @@ class ArrayReader final : public Reader {
           "images are numbers with 1 or 3 channels; reshape anything else to "
           "[records, columns]");
     }
-    image_.size = image_size_of(shape);
+    image_template_.size = image_size_of(shape);
     info_.columns = {"image"};
     info_.notes.push_back(shape_text(shape));
   }
@@ -172,8 +172,8 @@ class ArrayReader final : public Reader {
   std::optional<Input> label_input_;
   std::optional<ArrayRows> labels_;
   size_t table_columns_ = 0;  // 0 for images.
-  ImageCell image_;
-  int64_t done_ = 0;
+  ImageCell image_template_;
+  int64_t records_read_ = 0;
 };
 
 }  // namespace

@@ -42,10 +42,10 @@ class TransposedBytes final : public ByteSource {
 
   size_t read(std::span<char> bytes) override {
     size_t count = 0;
-    for (; count < bytes.size() && done_ < array_.size(); ++count, ++done_) {
-      const size_t within = done_ % element_bytes_;
-      if (within == 0) advance();
-      bytes[count] = array_[(element_ * element_bytes_) + within];
+    for (; count < bytes.size() && bytes_read_ < array_.size(); ++count, ++bytes_read_) {
+      const size_t byte_in_element = bytes_read_ % element_bytes_;
+      if (byte_in_element == 0) advance();
+      bytes[count] = array_[(element_ * element_bytes_) + byte_in_element];
     }
     return count;
   }
@@ -71,7 +71,7 @@ class TransposedBytes final : public ByteSource {
   Shape index_;
   std::string array_;
   size_t element_ = 0;
-  size_t done_ = 0;
+  size_t bytes_read_ = 0;
   int64_t file_position_ = 0;
 };
 
@@ -112,9 +112,9 @@ ArrayRows::ArrayRows(Input& input, ArrayHeader header)
 
 void ArrayRows::take(int64_t count, std::string& bytes) {
   bytes.clear();
-  const bool whole = input_.take(count * record_bytes_, bytes);
+  const bool is_complete = input_.take(count * record_bytes_, bytes);
   taken_ += static_cast<int64_t>(bytes.size() / record_bytes_);
-  if (!whole) refuse_truncated(input_, records(), taken_);
+  if (!is_complete) refuse_truncated(input_, records(), taken_);
 }
 
 void ArrayRows::expect_end() {

@@ -32,6 +32,7 @@ class ArrayRows {
   int64_t taken_ = 0;
 };
 
+/// Decodes one numeric element as a float.
 float element_number(std::string_view bytes, StoredElement type);
 
 /// Decodes one element, whose `type` must be a 64-bit float.

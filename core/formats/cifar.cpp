@@ -12,7 +12,7 @@ namespace {
 constexpr ImageSize cifar_image_size = {.height = 32, .width = 32, .channels = 3};
 constexpr size_t cifar_pixel_bytes = 3072;
 /// How much of a file's start is examined to tell CIFAR-10 from CIFAR-100.
-constexpr size_t cifar_judged_bytes = 64 * (cifar_pixel_bytes + 2);
+constexpr size_t cifar_sniffed_bytes = 64 * (cifar_pixel_bytes + 2);
 
 /// Whether each record's first byte is below `classes`, if records have `label_bytes` of labels.
 bool has_labels_below(std::string_view start, size_t label_bytes, unsigned classes) {
@@ -24,7 +24,7 @@ bool has_labels_below(std::string_view start, size_t label_bytes, unsigned class
 
 /// 1 for CIFAR-10, or 2 for CIFAR-100, whose first byte is one of 20 coarse classes.
 size_t cifar_label_bytes(std::string_view start) {
-  const bool whole_file = start.size() < cifar_judged_bytes;
+  const bool whole_file = start.size() < cifar_sniffed_bytes;
   if (whole_file && start.size() % (cifar_pixel_bytes + 1) == 0) return 1;
   if (whole_file && start.size() % (cifar_pixel_bytes + 2) == 0) return 2;
   return !has_labels_below(start, 1, 10) && has_labels_below(start, 2, 20) ? 2 : 1;
@@ -34,7 +34,7 @@ class CifarReader final : public Reader {
  public:
   CifarReader(Input& input, const ReaderOptions& options)
       : input_(input),
-        label_bytes_(cifar_label_bytes(input.peek(cifar_judged_bytes))),
+        label_bytes_(cifar_label_bytes(input.peek(cifar_sniffed_bytes))),
         record_bytes_(label_bytes_ + cifar_pixel_bytes),
         chunk_bytes_(std::max<size_t>(1, options.chunk_bytes / record_bytes_) * record_bytes_) {
     info_.columns = {"label", "image"};

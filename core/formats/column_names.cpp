@@ -36,15 +36,15 @@ void make_names_distinct(std::vector<std::string>& names,
   std::multimap<std::string_view, size_t> unmatched;  // Positions in `training_header`, in order.
   for (size_t i = 0; i < spellings.size(); ++i) unmatched.emplace(spellings[i], i);
   // If this file itself has a column `t_1`, its `t` is not matched to the training data's `t_1`.
-  const std::set<std::string> written(names.begin(), names.end());
+  const std::set<std::string> original_names(names.begin(), names.end());
 
   std::set<std::string> keys;
-  std::vector<size_t> others;
+  std::vector<size_t> others;  // The positions in `names` that match no training column.
   for (size_t i = 0; i < names.size(); ++i) {
     const auto match = unmatched.lower_bound(names[i]);
     if (match == unmatched.end() || match->first != names[i] ||
         (training_header[match->second] != names[i] &&
-         written.contains(training_header[match->second]))) {
+         original_names.contains(training_header[match->second]))) {
       others.push_back(i);
       continue;
     }
@@ -101,17 +101,18 @@ std::vector<std::string> names_for_columns(size_t count, const ReaderOptions& op
   if (names.empty()) {
     while (names.size() < count) names.push_back(positional_name(names.size()));
   }
-  const size_t named = names.size();
-  if (named != count) names = without_label(std::move(names), options);
+  const size_t name_count = names.size();
+  if (name_count != count) names = without_label(std::move(names), options);
   if (names.size() == count) return names;
   const std::string found = counted(static_cast<int64_t>(count), "column");
   if (options.columns.empty()) {
-    refuse_file(
-        place,
-        fmt::format("this file has {} and no header, and the training data has {}", found, named),
-        "give it the same columns, or a header that names its own");
+    refuse_file(place,
+                fmt::format("this file has {} and no header, and the training data has {}", found,
+                            name_count),
+                "give it the same columns, or a header that names its own");
   }
-  refuse_file(place, fmt::format("this file has {}, and `data.columns` names {}", found, named),
+  refuse_file(place,
+              fmt::format("this file has {}, and `data.columns` names {}", found, name_count),
               "name every column, or set `data.delimiter` if the row is split wrongly");
 }
 

@@ -40,6 +40,7 @@ bool matches_column(const std::string& pattern, const std::string& key);
 /// Whether one of `names` has the key of `name`.
 bool has_column(const std::vector<std::string>& names, std::string_view name);
 
+/// `names` without those of the job's label columns.
 std::vector<std::string> without_label(std::vector<std::string> names,
                                        const ReaderOptions& options);
 

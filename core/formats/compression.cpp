@@ -20,7 +20,7 @@ constexpr size_t max_inflated_piece_bytes = 1 << 30;  // zlib counts in 32 bits.
 
 class Decompressor : public ByteSource {
  public:
-  Decompressor(Input input, std::string_view name) : input_(std::move(input)), name_(name) {}
+  Decompressor(Input input, std::string_view codec) : input_(std::move(input)), codec_(codec) {}
   Decompressor(const Decompressor&) = delete;
   Decompressor& operator=(const Decompressor&) = delete;
 
@@ -56,7 +56,7 @@ class Decompressor : public ByteSource {
 
   [[noreturn]] void refuse(std::string_view cause) const {
     refuse_file({.file = input_.path()},
-                fmt::format("the {} data is damaged or truncated at byte {}: {}", name_,
+                fmt::format("the {} data is damaged or truncated at byte {}: {}", codec_,
                             with_commas(input_.offset()), cause),
                 "copy or download the file again");
   }
@@ -68,13 +68,13 @@ class Decompressor : public ByteSource {
       return;
     }
     refuse_file({.file = input_.path()},
-                fmt::format("the {} data expands more than {} times, which is the limit", name_,
+                fmt::format("the {} data expands more than {} times, which is the limit", codec_,
                             with_commas(max_expansion_factor)),
                 "if the file is what you meant, unpack it first");
   }
 
   Input input_;
-  std::string_view name_;
+  std::string_view codec_;
   bool between_streams_ = false;
   int64_t produced_ = 0;
 };

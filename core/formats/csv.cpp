@@ -54,7 +54,7 @@ class RepeatedHeader {
 
   /// Whether the current row repeats the header. Throws if it has the header's names in another
   /// order, since the records below it would then be read into the wrong columns.
-  [[nodiscard]] bool is(const RowSplitter& rows, const std::string& file) const {
+  [[nodiscard]] bool matches(const RowSplitter& rows, const std::string& file) const {
     const std::span<const std::string_view> row = rows.fields();
     if (row.size() != fields_.size() || row.empty() || !first_bytes_[first_byte(row[0])] ||
         !first_bytes_[first_byte(row.back())]) {
@@ -118,20 +118,20 @@ class CsvReader final : public Reader {
   bool next(Chunk& chunk) override {
     const auto cut = [this](std::string_view lines) { return whole_rows(lines, syntax_); };
     while (text_.next(chunk, cut)) {
-      if (held_.empty()) held_line_ = chunk.start.line;
+      if (held_.empty()) held_first_line_ = chunk.start.line;
       if (chunk.bytes.find_first_not_of(blanks()) == std::string::npos) {
         held_ += chunk.bytes;
         continue;
       }
       chunk.bytes.insert(0, held_);
-      chunk.start.line = held_line_;
+      chunk.start.line = held_first_line_;
       const size_t size = size_without_tail(chunk);
       held_ = chunk.bytes.substr(size);
-      held_line_ = text_.place().line - count_lines(held_);
+      held_first_line_ = text_.place().line - count_lines(held_);
       chunk.bytes.resize(size);
       if (size > 0) return true;
     }
-    info_.totals_rows = holds_totals_ ? 1 : 0;
+    info_.totals_rows = tail_has_totals_ ? 1 : 0;
     return false;
   }
 
@@ -146,10 +146,10 @@ class CsvReader final : public Reader {
     while (rows.next()) {
       const std::span<const std::string_view> fields = rows.fields();
       const size_t count = std::min(fields.size(), cells.size());
-      if (rows.status() != RowSplitter::Status::whole || !has_every_column(fields)) {
+      if (rows.status() != RowSplitter::Status::whole || !fits_columns(fields)) {
         // A blank line is a record only in a table of one column.
         if (!rows.is_empty()) sink.reject(rows.location(), record_error_of(rows));
-      } else if (!repeated_header_.is(rows, file_)) {
+      } else if (!repeated_header_.matches(rows, file_)) {
         for (size_t i = 0; i < count; ++i) cells[i]->set_text(fields[i]);
         for (size_t i = 0; i < std::min(count, lists.size()); ++i)
           set_hive_field(fields[i], lists[i], *cells[i]);
@@ -168,7 +168,7 @@ class CsvReader final : public Reader {
     const size_t last = text.find_last_not_of(blanks() + '"');
     const size_t line_start = text.find_last_of("\r\n", last) + 1;
     const std::string_view tail = text.substr(last == std::string_view::npos ? 0 : line_start);
-    holds_totals_ = false;
+    tail_has_totals_ = false;
     // Skips parsing if the last line is plainly a record. A comment line does not qualify, since a
     // row of totals may come before it.
     if (last != std::string_view::npos && count_lines(tail) == 1 && !may_be_totals_line(tail) &&
@@ -179,10 +179,10 @@ class CsvReader final : public Reader {
     size_t size_with_totals = 0;
     for (RowSplitter rows(text, syntax_, chunk.start.line); rows.next();) {
       if (rows.is_empty()) continue;
-      holds_totals_ =
+      tail_has_totals_ =
           rows.status() == RowSplitter::Status::whole &&
           is_totals_row(rows.fields(), rows.location().line, sampled_records_, info_.numbers);
-      size = holds_totals_ ? size_with_totals : rows.end();
+      size = tail_has_totals_ ? size_with_totals : rows.end();
       size_with_totals = rows.end();
     }
     return size;
@@ -208,7 +208,7 @@ class CsvReader final : public Reader {
   }
 
   /// A row may have empty fields past the last column.
-  [[nodiscard]] bool has_every_column(std::span<const std::string_view> fields) const {
+  [[nodiscard]] bool fits_columns(std::span<const std::string_view> fields) const {
     const size_t columns = info_.columns.size();
     if (fields.size() <= columns) return fields.size() >= required_fields_;
     return std::ranges::all_of(fields.subspan(columns), &std::string_view::empty);
@@ -252,8 +252,8 @@ class CsvReader final : public Reader {
   /// The file's first records, for recognising a row of totals. Their `location.source` dangles.
   std::vector<SampleRow> sampled_records_;
   std::string held_;
-  int64_t held_line_ = 0;
-  bool holds_totals_ = false;
+  int64_t held_first_line_ = 0;
+  bool tail_has_totals_ = false;
 };
 
 }  // namespace

@@ -77,7 +77,7 @@ bool is_year(std::string_view field) {
 bool has_years_as_names(const CsvSample& sample, size_t top) {
   const std::vector<std::string>& first = sample.rows[top].fields;
   std::vector<int64_t> years;
-  int years_over_others = 0;  // Among the numbers below the row: years minus other numbers.
+  int years_minus_others = 0;  // Among the numbers below the row.
   bool has_fractions = false;
   for (size_t column = 0; column < first.size(); ++column) {
     if (!looks_like_number(first[column])) continue;
@@ -85,14 +85,14 @@ bool has_years_as_names(const CsvSample& sample, size_t top) {
     years.push_back(static_cast<int64_t>(*parse_index(first[column])));
     for (const SampleRow& row : std::span(sample.rows).subspan(top + 1)) {
       if (row.fields.size() != first.size() || !looks_like_number(row.fields[column])) continue;
-      years_over_others += is_year(row.fields[column]) ? 1 : -1;
+      years_minus_others += is_year(row.fields[column]) ? 1 : -1;
       has_fractions |= !parse_index(row.fields[column]);
     }
   }
-  if (years.size() < 2) return years_over_others < 0 && has_fractions && first.size() > 1;
+  if (years.size() < 2) return years_minus_others < 0 && has_fractions && first.size() > 1;
   const bool rise = std::ranges::adjacent_find(years, std::greater_equal()) == years.end();
   const bool fall = std::ranges::adjacent_find(years, std::less_equal()) == years.end();
-  return (rise || fall) && years_over_others < 0;
+  return (rise || fall) && years_minus_others < 0;
 }
 
 /// How a row compares with the columns below it.
@@ -107,6 +107,7 @@ struct Contrast {
 Contrast contrast_with_body(const CsvSample& sample, size_t top) {
   const MissingValues missing;
   const std::vector<std::string>& first = sample.rows[top].fields;
+  // R writes no header field above a first column of row names.
   const size_t shift = first.size() + 1 == sample.width ? 1 : 0;
   const bool has_years = has_years_as_names(sample, top);
   Contrast contrast;
@@ -115,18 +116,18 @@ Contrast contrast_with_body(const CsvSample& sample, size_t top) {
     contrast.counts_up &= name == std::to_string(column);
     if (missing.contains_among_numbers(name)) continue;
     const bool is_word = has_years || !looks_like_number(name);
-    int numbers_over_words = 0;  // In the column below: numbers minus words.
+    int numbers_minus_words = 0;  // In the column below.
     for (const SampleRow& row : std::span(sample.rows).subspan(top + 1)) {
       if (row.fields.size() != sample.width || column + shift >= sample.width) continue;
       const std::string& field = row.fields[column + shift];
       if (missing.contains_among_numbers(field)) continue;
       const bool is_number = looks_like_number(field);
-      numbers_over_words += is_number ? 1 : -1;
+      numbers_minus_words += is_number ? 1 : -1;
       contrast.recurs |= is_word && field == name && !is_year(name) &&
                          !std::ranges::is_permutation(row.fields, first);
       contrast.fractions_below |= is_number && !parse_index(field);
     }
-    if (numbers_over_words > 0 || !is_word) {
+    if (numbers_minus_words > 0 || !is_word) {
       ++(is_word ? contrast.words_over_numbers : contrast.numbers_over_numbers);
     }
   }
@@ -152,7 +153,7 @@ bool looks_like_header(const CsvSample& sample, size_t top) {
 std::pair<size_t, bool> find_top(const CsvSample& sample, const ReaderOptions& options,
                                  const KnownNames& known) {
   const std::vector<SampleRow>& rows = sample.rows;
-  const std::optional<bool> stated = options.text.header;
+  const std::optional<bool> has_header = options.text.header;  // Unset unless the job says.
   const size_t candidates = options.text.skip_rows ? 1 : std::min(rows.size(), max_title_rows);
   size_t fullest = 0;
   for (const SampleRow& row : rows) {
@@ -167,14 +168,14 @@ std::pair<size_t, bool> find_top(const CsvSample& sample, const ReaderOptions& o
   };
   size_t top = 0;
   while (top + 1 < candidates && is_title(rows[top])) ++top;
-  for (size_t named = top; named < candidates && stated != false; ++named) {
+  for (size_t named = top; named < candidates && has_header != false; ++named) {
     if (is_title(rows[named]) || !known.are_in(rows[named])) continue;
     // A row with a known name is a record if that name recurs below, or has numbers beside it.
     const Contrast contrast = contrast_with_body(sample, named);
     if (contrast.recurs || (named > top && contrast.numbers_over_numbers > 0)) break;
     return {named, true};
   }
-  if (stated ? *stated : looks_like_header(sample, top)) return {top, true};
+  if (has_header ? *has_header : looks_like_header(sample, top)) return {top, true};
   // In a table with no header, a row that has every field is a record, however empty it is.
   size_t first = 0;
   while (first < top && is_narrow(rows[first]) && !rows[first].fields.empty()) ++first;
@@ -229,8 +230,9 @@ CsvHeader find_header(CsvSample& sample, const ReaderOptions& options) {
   if (present && (options.columns.empty() || known.include_all(header.names))) return header;
 
   size_t width = present ? header.names.size() : sample.width;
-  const size_t named = (options.columns.empty() ? options.training_header : options.columns).size();
-  if (width == named + 1 && last_column_is_empty(sample, header.first_row)) --width;
+  const size_t name_count =
+      (options.columns.empty() ? options.training_header : options.columns).size();
+  if (width == name_count + 1 && last_column_is_empty(sample, header.first_row)) --width;
   header.names = names_for_columns(width, options, sample.place_of(sample.rows[top]));
   header.has_index = false;
   header.required_fields = width;

@@ -55,11 +55,11 @@ Delimiters find_delimiters(std::string_view line, char delimiter, uint32_t* posi
     // The last block overlaps the one before.
     const size_t start = std::min(at, line.size() - lanes);
     const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(line.data() + start));
-    const auto places_of = [&](char byte) -> uint32_t {
+    const auto mask_of = [&](char byte) -> uint32_t {
       return _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(byte)));
     };
-    padding |= (places_of(' ') | places_of('\t') | places_of('\0')) & ~places_of(delimiter);
-    uint32_t found = places_of(delimiter) >> (at - start);
+    padding |= (mask_of(' ') | mask_of('\t') | mask_of('\0')) & ~mask_of(delimiter);
+    uint32_t found = mask_of(delimiter) >> (at - start);
     const size_t end = count + std::popcount(found);
     for (; count < end; count += positions_per_group) {
 #pragma GCC unroll 8
@@ -235,11 +235,13 @@ bool RowSplitter::separates(char letter) const {
 }
 
 std::string_view RowSplitter::without_padding(std::string_view text) const {
+  // A tab delimiter is not stripped. Spaces are, even as delimiters: `"` matches no padding.
   const char kept = syntax_.delimiter == ' ' ? '"' : syntax_.delimiter;
   while (!text.empty() && is_padding(text[0]) && text[0] != kept) text.remove_prefix(1);
   return text;
 }
 
+// The length of the longest prefix of `lines` that holds no open row.
 size_t whole_rows(std::string_view lines, const CsvSyntax& syntax) {
   const auto has = [&](std::optional<char> letter) {
     return letter && lines.find(*letter) != std::string_view::npos;

@@ -50,6 +50,7 @@ class RowSplitter {
   [[nodiscard]] bool is_open() const { return is_open_; }
   /// The row's first line.
   [[nodiscard]] const RecordLocation& location() const { return location_; }
+  /// The offsets in the text at which the row begins and ends.
   [[nodiscard]] size_t begin() const { return location_.source.data() - text_.data(); }
   [[nodiscard]] size_t end() const { return lines_.position(); }
 
@@ -57,6 +58,7 @@ class RowSplitter {
   void split_plain(std::string_view line);
   /// Handles quotes and escapes. It uses `quote` instead of `syntax_.quote`.
   void split_slowly(std::string_view line, std::optional<char> quote);
+  /// For a file that may have been written without quoting: see `unquoted_width`.
   void split_with_doubtful_quotes(std::string_view line);
   /// These three take one field from the start of `rest`, the unread part of a line.
   void take_bare_field(std::string_view& rest);

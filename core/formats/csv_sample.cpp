@@ -1,5 +1,5 @@
-// Detects a CSV file's delimiter, quoting and decimal mark from a sample: its first rows. A width
-// is a number of fields.
+// Detects a CSV file's delimiter, quoting and decimal mark from a sample: its first rows, whose
+// text is `head`. A width is a number of fields.
 #include "core/formats/csv_sample.h"
 
 #include <algorithm>
@@ -32,10 +32,10 @@ size_t most_usual_width(const std::vector<SampleRow>& rows) {
     if (!row.fields.empty() && (all_comments || !may_be_comment(row))) ++votes[row.fields.size()];
   }
   size_t width = 0;
-  size_t most = 0;
-  for (const auto& [count, rows_with_it] : votes) {
-    if (rows_with_it >= most) width = count;
-    most = std::max(most, rows_with_it);
+  size_t most_votes = 0;
+  for (const auto& [candidate, rows_with_it] : votes) {
+    if (rows_with_it >= most_votes) width = candidate;
+    most_votes = std::max(most_votes, rows_with_it);
   }
   return width;
 }
@@ -84,6 +84,7 @@ CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, C
       (!syntax.escape && uneven_rows(sample) == 0 && relies_on_quotes(sample))) {
     return sample;
   }
+  // In a line of this width, quotes that would break the row are then read as plain text.
   syntax.unquoted_width = sample.syntax.unquoted_width = sample.width;
   return head.find('"') == std::string_view::npos ? sample : split_sample(head, place, syntax);
 }
@@ -92,13 +93,13 @@ CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, C
 /// only if that leaves fewer rows of the wrong width.
 CsvSample split_with_fitting_syntax(std::string_view head, const Place& place, char delimiter,
                                     const TextOptions& options) {
-  const auto letter_of = [](const std::string& stated) {
+  const auto first_char = [](const std::string& stated) {
     return stated.empty() ? std::nullopt : std::optional(stated[0]);
   };
   CsvSyntax syntax{.delimiter = delimiter,
                    .comment = options.comment.value_or(""),
-                   .quote = letter_of(options.quote.value_or("\"")),
-                   .escape = letter_of(options.escape.value_or(""))};
+                   .quote = first_char(options.quote.value_or("\"")),
+                   .escape = first_char(options.escape.value_or(""))};
   // An escape equal to the quote is Spark's way to ask for the doubled quotes of RFC 4180.
   if (syntax.escape == syntax.quote) syntax.escape.reset();
   CsvSample best = split_with_fitting_quotes(head, place, syntax, options);
@@ -154,7 +155,7 @@ bool splits_all_rows_alike(const CsvSample& sample) {
   return sample.syntax.delimiter != ' ' && sample.width > 1 && uneven_rows(sample) == 0;
 }
 
-bool leaves_first_row_whole(const CsvSample& sample) {
+bool leaves_first_row_unsplit(const CsvSample& sample) {
   return !sample.rows.empty() && sample.rows.front().fields.size() < 2;
 }
 
@@ -170,10 +171,10 @@ struct NumberSample {
 };
 
 struct DecimalEvidence {
-  NumberSample point;         // 1.5
-  NumberSample comma;         // 1,5
-  NumberSample either_point;  // 1.500: the point may be a decimal mark or group thousands.
-  NumberSample either_comma;  // 1,500: the comma may be a decimal mark or group thousands.
+  NumberSample point;            // 1.5
+  NumberSample comma;            // 1,5
+  NumberSample ambiguous_point;  // 1.500: the point may be a decimal mark or group thousands.
+  NumberSample ambiguous_comma;  // 1,500: the comma may be a decimal mark or group thousands.
 
   void add(const SampleRow& row, std::string_view field) {
     if (field.find_first_of(".,") == std::string_view::npos) return;
@@ -182,7 +183,7 @@ struct DecimalEvidence {
     if (!by_point && !by_comma) {
       add_amount(row, field);
     } else if (by_point && by_comma) {
-      (field.find(',') == std::string_view::npos ? either_point : either_comma)
+      (field.find(',') == std::string_view::npos ? ambiguous_point : ambiguous_comma)
           .keep_first(row, field);
     } else {
       (by_point ? point : comma).keep_first(row, field);
@@ -234,7 +235,7 @@ CsvSample sample_table(std::string_view head, const Place& place, const TextOpti
   }
   // The `|` in a column of lists such as `3|1|2` splits the records evenly too, but not the header.
   if (std::ranges::any_of(samples, splits_all_rows_alike))
-    std::erase_if(samples, leaves_first_row_whole);
+    std::erase_if(samples, leaves_first_row_unsplit);
   std::optional<CsvSample> best;
   double best_fit = 0;
   for (CsvSample& sample : samples) {
@@ -262,13 +263,13 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
                                seen.point.row->location.line));
   }
   if (seen.point) return {.decimal = '.', .grouped = true};
-  if (seen.comma && (!seen.either_point || sample.syntax.delimiter != ',')) {
+  if (seen.comma && (!seen.ambiguous_point || sample.syntax.delimiter != ',')) {
     return {.decimal = ',', .grouped = true};
   }
-  if (seen.either_comma) {
-    refuse_decimal(sample, seen.either_comma,
+  if (seen.ambiguous_comma) {
+    refuse_decimal(sample, seen.ambiguous_comma,
                    fmt::format("the comma in {} may be a decimal mark or may group thousands",
-                               backticked(seen.either_comma.field)));
+                               backticked(seen.ambiguous_comma.field)));
   }
   return {};
 }

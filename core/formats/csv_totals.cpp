@@ -25,11 +25,10 @@ bool is_total_word(std::string_view field) {
 }
 
 /// The number in a field, without any currency sign or unit around it.
-std::optional<float> amount_in(std::string_view field, NumberStyle numbers) {
+std::optional<float> amount_in(std::string_view field, NumberStyle style) {
   const size_t last = field.find_last_of("0123456789");
   if (last == std::string_view::npos) return std::nullopt;
-  return parse_number(field.substr(0, last + 1).substr(field.find_first_of("-.0123456789")),
-                      numbers);
+  return parse_number(field.substr(0, last + 1).substr(field.find_first_of("-.0123456789")), style);
 }
 
 struct ColumnSum {
@@ -40,11 +39,11 @@ struct ColumnSum {
 
 /// Sums a column over the sampled `records`, without the suspected row of totals on `line`.
 ColumnSum sum_above(int64_t line, size_t column, std::span<const SampleRow> records,
-                    NumberStyle numbers) {
+                    NumberStyle style) {
   ColumnSum total;
   for (const SampleRow& row : records) {
     if (row.location.line == line || column >= row.fields.size()) continue;
-    const std::optional<float> amount = amount_in(row.fields[column], numbers);
+    const std::optional<float> amount = amount_in(row.fields[column], style);
     if (!amount) continue;
     ++total.count;
     total.sum += *amount;
@@ -62,22 +61,23 @@ bool may_be_totals_line(std::string_view text) {
 }
 
 bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
-                   std::span<const SampleRow> records, NumberStyle numbers) {
+                   std::span<const SampleRow> records, NumberStyle style) {
   const auto word = std::ranges::find_if_not(fields, &std::string_view::empty);
   if (word == fields.end() || !is_total_word(*word) || records.size() < 3) return false;
-  const size_t first = word - fields.begin();
+  const size_t word_column = word - fields.begin();
   if (std::ranges::any_of(records, [&](const SampleRow& row) {
-        return row.location.line != line && first < row.fields.size() && row.fields[first] == *word;
+        return row.location.line != line && word_column < row.fields.size() &&
+               row.fields[word_column] == *word;
       })) {
     return false;
   }
   // `records` are sampled from the table's top, so in a long table they give only part of each sum.
   const bool has_all_records = records.back().location.line >= line;
   bool word_is_alone = fields.size() > 1;
-  for (size_t column = first + 1; column < fields.size(); ++column) {
+  for (size_t column = word_column + 1; column < fields.size(); ++column) {
     word_is_alone &= fields[column].empty();
-    const std::optional<float> amount = amount_in(fields[column], numbers);
-    const ColumnSum above = sum_above(line, column, records, numbers);
+    const std::optional<float> amount = amount_in(fields[column], style);
+    const ColumnSum above = sum_above(line, column, records, style);
     if (!amount || above.count < 2 || *amount == 0) continue;
     if (has_all_records ? std::abs(*amount - above.sum) <= 0.01 * std::abs(above.sum)
                         : std::abs(*amount) > std::max(above.largest, std::abs(above.sum) / 2)) {
@@ -86,7 +86,7 @@ bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
   }
   const auto is_number = [&](const SampleRow& row) {
     return row.location.line == line ||
-           (first < row.fields.size() && looks_like_number(row.fields[first]));
+           (word_column < row.fields.size() && looks_like_number(row.fields[word_column]));
   };
   return word_is_alone || std::ranges::all_of(records, is_number);
 }

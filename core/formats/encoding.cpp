@@ -12,7 +12,7 @@ namespace edl {
 namespace {
 
 constexpr size_t decoded_piece_bytes = 64 << 10;
-constexpr size_t max_order_mark_bytes = 4;
+constexpr size_t max_bom_bytes = 4;
 constexpr size_t max_refused_line_bytes = 256;
 constexpr char never_in_utf8 = '\xFF';
 
@@ -57,6 +57,7 @@ std::string iconv_name(const std::string& stated) {
 
 }  // namespace
 
+// The length of the longest prefix of `text` that is valid UTF-8.
 size_t utf8_prefix(std::string_view text) {
   constexpr uint64_t high_bits = 0x8080808080808080;
   size_t at = 0;
@@ -76,7 +77,7 @@ size_t utf8_prefix(std::string_view text) {
 }
 
 void convert_to_utf8(Input& input, const std::string& stated_encoding) {
-  const std::string_view start = input.peek(max_order_mark_bytes);
+  const std::string_view start = input.peek(max_bom_bytes);
   std::string_view rest = start;
   const std::string encoding = take_byte_order_mark(rest, iconv_name(stated_encoding));
   input.skip(start.size() - rest.size());

@@ -28,7 +28,7 @@ void convert_to_utf8(Input& input, const std::string& stated_encoding);
 std::string decode_value(std::string_view bytes, const std::string& stated_encoding,
                          const std::string& file);
 
-/// Throws for a line whose bytes are not in the input's encoding.
+/// Throws for a line whose bytes, `source`, are not in the input's encoding.
 [[noreturn]] void refuse_encoding(const Input& input, int64_t line, std::string_view source);
 
 }  // namespace edl

@@ -28,6 +28,7 @@ std::optional<std::string> flatten_sequences(tf::Example& example) {
 
 }  // namespace
 
+/// Buffers that are reused from one record to the next.
 struct ExampleParser::Memory {
   /// Backs the string views in one feature's cell. Integers become text, which keeps all 64 bits.
   struct Texts {

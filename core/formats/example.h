@@ -18,7 +18,7 @@ class ExampleParser {
   void parse(std::string_view message, const RecordLocation& location);
 
  private:
-  struct Memory;
+  struct Memory;  // Buffers that are reused from one record to the next.
 
   RecordSink& sink_;
   std::unique_ptr<Memory> memory_;

@@ -57,8 +57,8 @@ bool is_vowpal_wabbit_line(std::string_view line) {
   return has_namespace || (has_value && (follows_space || head.size() != 1));
 }
 
-/// Whether `fits` accepts most lines of `start`. It must accept the first line, since a first line
-/// that differs may be a table's header.
+/// Whether `fits` accepts most lines of `start`, the file's first bytes. It must accept the first
+/// line, since a first line that differs may be a table's header.
 bool lines_fit(std::string_view start, bool (*fits)(std::string_view line)) {
   int votes = 0;
   for (LineCursor lines(start); !lines.done() && votes >= 0;) {
@@ -72,17 +72,17 @@ bool lines_fit(std::string_view start, bool (*fits)(std::string_view line)) {
 
 void refuse_foreign_text(const std::string& path, std::string_view start) {
   const std::string name = plain_file_name(path);
-  const std::string otherwise = R"(; if it is a table, set `data.format` to "csv")";
+  const std::string table_hint = R"(; if it is a table, set `data.format` to "csv")";
   if (name.ends_with(".ffm") || name.ends_with(".libffm") || lines_fit(start, is_libffm_line)) {
     refuse_file(
         {.file = path}, "this file is in libffm's format, which edl does not read",
         "write it as a table with a column for each field, or as libsvm's `LABEL INDEX:VALUE`" +
-            otherwise);
+            table_hint);
   }
   if (name.ends_with(".vw") || lines_fit(start, is_vowpal_wabbit_line)) {
     refuse_file({.file = path}, "this file is in Vowpal Wabbit's format, which edl does not read",
                 "write it as JSON Lines, with a key for each number and a list for each namespace" +
-                    otherwise);
+                    table_hint);
   }
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t recognised_start_bytes = 8 << 10;
+constexpr size_t format_peek_bytes = 8 << 10;
 
 /// A common kind of file that is recognised only so that the error message can name it.
 struct ForeignFormat {
@@ -96,20 +96,21 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
   const auto first_that_fits = [&](bool is_text) -> const Format* {
     for (const Format* format : all_formats()) {
       if (format->is_text != is_text) continue;
-      if (options.format.empty() ? format->recognises(input_.peek(recognised_start_bytes), name)
+      if (options.format.empty() ? format->recognises(input_.peek(format_peek_bytes), name)
                                  : format->name == options.format) {
         return format;
       }
     }
     return nullptr;
   };
-  if (!source.is_image) refuse_foreign_format(source.path, input_.peek(recognised_start_bytes));
+  if (!source.is_image) refuse_foreign_format(source.path, input_.peek(format_peek_bytes));
   if (const Format* binary = first_that_fits(/*is_text=*/false)) return *binary;
 
   convert_to_utf8(input_, options.text.encoding);
-  const std::string_view start = input_.peek(recognised_start_bytes);
+  const std::string_view start = input_.peek(format_peek_bytes);
   if (options.format.empty() && options.text.delimiter.empty())
     refuse_binary_text(source.path, start);
+  // Foreign text is a text format that edl does not read: libffm or Vowpal Wabbit.
   if (options.format != "csv" && options.text.delimiter.empty())
     refuse_foreign_text(source.path, start);
   // UTF-16 text is often valid UTF-8 too, so only its NUL bytes give it away.

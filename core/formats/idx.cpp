@@ -29,15 +29,15 @@ std::optional<StoredElement> idx_element_type(std::string_view start) {
 }
 
 ArrayHeader read_idx_header(Input& input) {
-  const auto take_word = [&input] {
-    std::string word;
-    if (!input.take(4, word)) {
+  const auto take_four_bytes = [&input] {
+    std::string bytes;
+    if (!input.take(4, bytes)) {
       refuse_file({.file = input.path()}, "the file is truncated: it ends inside its IDX header",
                   "copy or download the file again");
     }
-    return word;
+    return bytes;
   };
-  const std::string magic = take_word();
+  const std::string magic = take_four_bytes();
   const std::optional<StoredElement> type = idx_element_type(magic);
   if (!type) {
     refuse_file({.file = input.path()}, "the file does not start as an IDX file does",
@@ -46,7 +46,7 @@ ArrayHeader read_idx_header(Input& input) {
   ArrayHeader header{.type = *type};
   while (std::ssize(header.shape) < magic[3]) {
     header.shape.push_back(
-        static_cast<int64_t>(read_unsigned(take_word(), 4, /*big_endian=*/true)));
+        static_cast<int64_t>(read_unsigned(take_four_bytes(), 4, /*big_endian=*/true)));
   }
   return header;
 }
@@ -57,6 +57,7 @@ const Format idx_format = {
     .name = "idx",
     .recognises =
         [](std::string_view start, std::string_view name) {
+          // A CIFAR file has no header, and its first bytes may look like IDX's by chance.
           return (idx_element_type(start) && !cifar_format.recognises(start, name)) ||
                  name.ends_with("ubyte") || name.ends_with(".idx");
         },

@@ -143,6 +143,8 @@ bool has_image_ending(std::string_view path) {
          std::ranges::count(endings, lowercase(path.substr(dot + 1))) > 0;
 }
 
+// A JPEG may be shrunk while both sides stay `least_side` long, if that is above 0. `as_displayed`
+// applies the EXIF orientation and keeps 16-bit values.
 bool decode_image(std::string_view bytes, int64_t least_side, DecodedImage& image,
                   bool as_displayed) {
   ImageDecoding decoding{.bytes = bytes, .least_side = least_side, .image = image};

@@ -25,7 +25,7 @@ namespace edl {
 namespace {
 
 /// How much of a table's start is searched for image paths.
-constexpr size_t judged_table_bytes = 64 << 10;
+constexpr size_t searched_table_bytes = 64 << 10;
 /// A table of paths is read in chunks this small, since all the images that a chunk names are held
 /// in memory together, and decoded by one thread.
 constexpr size_t path_chunk_bytes = 512;
@@ -52,9 +52,9 @@ std::string_view only_text(const Cell& cell) {
 /// The last bytes of a file. Parquet compresses its values, but its footer has each column's least
 /// and greatest value as plain text.
 std::string end_of_file(const std::string& path) {
-  constexpr int64_t judged_end_bytes = 256 << 10;
+  constexpr int64_t searched_end_bytes = 256 << 10;
   const std::unique_ptr<InputFile> file = open_data_file(path);
-  std::string end(std::min(file->size(), judged_end_bytes), '\0');
+  std::string end(std::min(file->size(), searched_end_bytes), '\0');
   file->read(file->size() - std::ssize(end), std::as_writable_bytes(std::span(end)));
   return end;
 }
@@ -63,14 +63,14 @@ std::string end_of_file(const std::string& path) {
 /// parsed to rule out image paths.
 bool may_name_images(Input& text, const ReaderOptions& options) {
   if (!options.image_column.empty()) return true;
-  std::string start(text.peek(judged_table_bytes));
-  if (arrow_format.recognises(start, "")) return true;
-  if (parquet_format.recognises(start, "")) start = end_of_file(text.path());
-  for (size_t dot = start.find('.'); dot != std::string_view::npos;
-       dot = start.find('.', dot + 1)) {
+  std::string sample(text.peek(searched_table_bytes));
+  if (arrow_format.recognises(sample, "")) return true;
+  if (parquet_format.recognises(sample, "")) sample = end_of_file(text.path());
+  for (size_t dot = sample.find('.'); dot != std::string_view::npos;
+       dot = sample.find('.', dot + 1)) {
     size_t end = dot + 1;
-    while (end < start.size() && std::isalpha(static_cast<unsigned char>(start[end])) != 0) ++end;
-    if (end > dot + 3 && has_image_ending(std::string_view(start).substr(dot, end - dot)))
+    while (end < sample.size() && std::isalpha(static_cast<unsigned char>(sample[end])) != 0) ++end;
+    if (end > dot + 3 && has_image_ending(std::string_view(sample).substr(dot, end - dot)))
       return true;
   }
   return false;
@@ -80,8 +80,8 @@ bool may_name_images(Input& text, const ReaderOptions& options) {
 class PathCollector final : public RecordSink {
  public:
   struct Paths {
-    Cell cell;
-    int64_t others = 0;  // Values that are no image's path.
+    Cell cell;              // The column's value in the current record.
+    int64_t non_paths = 0;  // Values that are no image's path.
     std::vector<std::string> files;
   };
 
@@ -99,7 +99,7 @@ class PathCollector final : public RecordSink {
       if (has_image_ending(trimmed(text)) || (!stated_.empty() && key == stated_)) {
         paths.files.push_back(named_file(table_, text));
       } else {
-        ++paths.others;
+        ++paths.non_paths;
       }
     }
   }
@@ -120,7 +120,7 @@ class PathCollector final : public RecordSink {
 OpenFile open_plain_table(const Source& source, ReaderOptions options) {
   options.reads_image_paths = false;
   options.reads_column = nullptr;
-  options.chunk_bytes = judged_table_bytes;
+  options.chunk_bytes = searched_table_bytes;
   return {source, options};
 }
 
@@ -142,12 +142,12 @@ PathColumn detect_path_column(const Source& source, const ReaderOptions& options
   for (const std::string& name : names) {
     const std::string key = column_key(name);
     const PathCollector::Paths& paths = found.columns[key];
-    const bool is_stated =
+    const bool has_other_role =
         std::ranges::any_of(options.stated_columns, [&](const std::string& stated) {
           return resolve_column(stated, table.reader().info().columns) == key ||
                  matches_column(stated, key);
         });
-    if (is_stated || std::ssize(paths.files) <= paths.others) continue;
+    if (has_other_role || std::ssize(paths.files) <= paths.non_paths) continue;
     if (std::ranges::any_of(paths.files, path_exists)) return {.key = key, .has_files = true};
     if (without_files.key.empty()) without_files.key = key;
   }
@@ -202,7 +202,8 @@ class ImageSink final : public ForwardingSink {
       return fmt::format("there is no image at {}", backticked(written));
     }
     bytes_.clear();
-    if (Input::open_as_stored(file).take(max_record_bytes + 1, bytes_)) {
+    const bool is_too_large = Input::open_as_stored(file).take(max_record_bytes + 1, bytes_);
+    if (is_too_large) {
       return fmt::format("{} is larger than the limit of {} MiB", backticked(written),
                          max_record_bytes >> 20);
     }
@@ -254,16 +255,16 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
     column = detect_path_column(source, options);
   }
   if (column.key.empty()) return open_with_partitions(format, input, source, options);
-  ReaderOptions of_paths = options;
-  if (column.has_files) of_paths.chunk_bytes = std::min(options.chunk_bytes, path_chunk_bytes);
+  ReaderOptions table_options = options;
+  if (column.has_files) table_options.chunk_bytes = std::min(options.chunk_bytes, path_chunk_bytes);
   if (options.reads_column) {
-    of_paths.reads_column = [&](const std::string& key) {
+    table_options.reads_column = [&](const std::string& key) {
       return key == resolve_column(column.key, options.training_header) ||
              options.reads_column(key);
     };
   }
-  return std::make_unique<ImagePathReader>(open_with_partitions(format, input, source, of_paths),
-                                           source.path, column);
+  return std::make_unique<ImagePathReader>(
+      open_with_partitions(format, input, source, table_options), source.path, column);
 }
 
 bool has_named_images(const FileInfo& info) { return has_column(info.auxiliary, "file"); }

@@ -52,9 +52,9 @@ class DiskBytes final : public ByteSource {
   int64_t position_ = 0;
 };
 
-class FileBytes final : public ByteSource {
+class InputFileBytes final : public ByteSource {
  public:
-  explicit FileBytes(std::unique_ptr<InputFile> file) : file_(std::move(file)) {}
+  explicit InputFileBytes(std::unique_ptr<InputFile> file) : file_(std::move(file)) {}
 
   size_t read(std::span<char> bytes) override {
     bytes = bytes.first(std::min(std::ssize(bytes), file_->size() - position_));
@@ -102,9 +102,10 @@ std::unique_ptr<InputFile> open_data_file(const std::string& path) {
 
 Input Input::open_as_stored(const std::string& path) {
   if (std::unique_ptr<InputFile> copy = open_pipe_copy(path)) {
-    return {path, std::make_unique<FileBytes>(std::move(copy))};
+    return {path, std::make_unique<InputFileBytes>(std::move(copy))};
   }
-  if (is_s3(path)) return {path, std::make_unique<FileBytes>(make_s3_file_system()->open(path))};
+  if (is_s3(path))
+    return {path, std::make_unique<InputFileBytes>(make_s3_file_system()->open(path))};
   return {path, std::make_unique<DiskBytes>(path)};
 }
 

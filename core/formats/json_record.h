@@ -47,6 +47,7 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
   // NOLINTEND(readability-identifier-naming)
 
  private:
+  /// A column, whose values start at index `first_value` of `values_`.
   struct Field {
     Cell* cell = nullptr;
     size_t first_value = 0;
@@ -80,7 +81,7 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
   std::vector<Field> fields_;
   std::vector<std::string_view> values_;
   std::vector<NestedValue> nested_values_;
-  std::string path_;
+  std::string path_;                 // The current keys joined by dots, such as `user.age`.
   std::vector<size_t> path_starts_;  // Where each open object's keys start in `path_`.
   int64_t arrays_ = 0;               // The arrays that are open.
   int64_t objects_in_arrays_ = 0;    // The open objects that are inside an array.

@@ -33,7 +33,7 @@ struct SparseRecord {
   std::vector<uint64_t> indices;
   std::vector<float> values;
 
-  /// Returns the first word that is not understood.
+  /// Returns the first word that is not understood, or nothing on success.
   std::optional<std::string_view> read(std::string_view line, bool has_weights) {
     indices.clear();
     values.clear();
@@ -69,7 +69,7 @@ struct SparseRecord {
 /// Whether a first word with a colon is `LABEL:WEIGHT`. In data to predict on, it may instead be
 /// the first `INDEX:VALUE` of a record with no label.
 bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
-  std::set<uint64_t> firsts;  // The leading numbers that could be either labels or indices.
+  std::set<uint64_t> ambiguous;  // Leading numbers that could be either labels or indices.
   SparseRecord record;
   for (LineCursor lines(text.head()); !lines.done();) {
     const std::string_view line = before_libsvm_comment(lines.next().source);
@@ -82,10 +82,10 @@ bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
     if (!first || !has_column(options.training_header, libsvm_weight_column)) continue;
     // A line's indices rise, so a leading number that is not below the next index is a label.
     if (!record.indices.empty() && *first >= record.indices[0]) return true;
-    firsts.insert(*first);
+    ambiguous.insert(*first);
   }
-  if (firsts.empty()) return false;
-  if (firsts == std::set<uint64_t>{0, 1}) return true;
+  if (ambiguous.empty()) return false;
+  if (ambiguous == std::set<uint64_t>{0, 1}) return true;
   refuse_file(text.place(), "the first word of each line may be `LABEL:WEIGHT` or `INDEX:VALUE`",
               "start each line with a label that has no weight; any number will do");
 }
@@ -97,6 +97,7 @@ class LibsvmReader final : public Reader {
     info_.columns = {"label", "features"};
     if (has_weights_) info_.notes.emplace_back("weighted labels");
     // A file without weights may be read along with weighted ones. Its records get the weight 1.
+    // An auxiliary column is a feature only if the job says so.
     if (has_weights_ || has_column(options.training_header, libsvm_weight_column)) {
       info_.columns.emplace_back(libsvm_weight_column);
       info_.auxiliary.emplace_back(libsvm_weight_column);
@@ -123,9 +124,9 @@ class LibsvmReader final : public Reader {
       const RecordLocation location = lines.next();
       const std::string_view line = before_libsvm_comment(location.source);
       if (line.empty()) continue;
-      if (const auto word = record.read(line, has_weights_)) {
+      if (const auto bad_word = record.read(line, has_weights_)) {
         sink.reject(location,
-                    {.cause = fmt::format("{} is not INDEX:VALUE", backticked(*word)),
+                    {.cause = fmt::format("{} is not INDEX:VALUE", backticked(*bad_word)),
                      .hint = "an index is a whole number below 2^64, and a value a number"});
         continue;
       }
@@ -151,12 +152,12 @@ bool recognises_libsvm(std::string_view start, std::string_view name) {
   for (LineCursor lines(start); !lines.done();) {
     const std::string_view line = before_libsvm_comment(lines.next().source);
     if (line.empty()) continue;
-    const bool whole =
+    const bool parses =
         !record.read(line, /*has_weights=*/false) || !record.read(line, /*has_weights=*/true);
-    if (whole && record.indices.empty() && parse_number(record.label)) continue;
-    const bool fits = record.indices.size() > (whole ? 0 : 1) &&
-                      record.label.find_first_of(",;|") == std::string_view::npos;
-    votes += fits ? 1 : -1;
+    if (parses && record.indices.empty() && parse_number(record.label)) continue;
+    const bool looks_like_libsvm = record.indices.size() > (parses ? 0 : 1) &&
+                                   record.label.find_first_of(",;|") == std::string_view::npos;
+    votes += looks_like_libsvm ? 1 : -1;
   }
   return votes > 0;
 }

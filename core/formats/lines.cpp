@@ -77,12 +77,13 @@ std::string_view TextInput::peek_records(size_t bytes, const Cut& cut) {
   }
 }
 
+// Returns `text`, or throws unless it is UTF-8.
 std::string_view TextInput::checked(std::string_view text) const {
-  const size_t valid = utf8_prefix(text);
-  if (valid == text.size()) return text;
+  const size_t valid_bytes = utf8_prefix(text);
+  if (valid_bytes == text.size()) return text;
   LineCursor lines(text, line_);
   RecordLocation location;
-  while (lines.position() <= valid) location = lines.next();
+  while (lines.position() <= valid_bytes) location = lines.next();
   refuse_encoding(input_, location.line, location.source);
 }
 

@@ -35,7 +35,7 @@ class ByteFinder {
 class LineCursor {
  public:
   explicit LineCursor(std::string_view text, int64_t first_line = 1)
-      : text_(text), feeds_(text, '\n'), returns_(text, '\r'), line_(first_line) {}
+      : text_(text), line_feeds_(text, '\n'), carriage_returns_(text, '\r'), line_(first_line) {}
 
   [[nodiscard]] bool done() const { return position_ == text_.size(); }
   /// Where the next line starts, and its number.
@@ -43,7 +43,7 @@ class LineCursor {
   [[nodiscard]] int64_t line() const { return line_; }
 
   RecordLocation next() {
-    const size_t end = std::min(feeds_.from(position_), returns_.from(position_));
+    const size_t end = std::min(line_feeds_.from(position_), carriage_returns_.from(position_));
     RecordLocation location{.line = line_++, .source = text_.substr(position_, end - position_)};
     position_ = std::min(text_.size(), end + (text_.substr(end, 2) == "\r\n" ? 2 : 1));
     // Files that were joined with `cat` may each start with a byte order mark.
@@ -53,8 +53,8 @@ class LineCursor {
 
  private:
   std::string_view text_;
-  ByteFinder feeds_;
-  ByteFinder returns_;
+  ByteFinder line_feeds_;
+  ByteFinder carriage_returns_;
   size_t position_ = 0;
   int64_t line_;
 };

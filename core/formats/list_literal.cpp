@@ -23,17 +23,17 @@ void take_list_escape(std::string_view& text, std::string& item) {
     item += control == std::string_view::npos ? letter : "\n\r\t"[control];
     return;
   }
-  const auto take_point = [&] {
+  const auto take_code_point = [&] {
     const std::string_view digits = text.substr(0, size_t{2} << form);
     uint32_t point = 0;
     text.remove_prefix(std::from_chars(digits.begin(), digits.end(), point, 16).ptr -
                        digits.begin());
     return point;
   };
-  uint32_t point = take_point();
+  uint32_t point = take_code_point();
   if (point >> 10U == 0xD800U >> 10U && text.starts_with("\\u")) {  // JSON's surrogate pair.
     text.remove_prefix(2);
-    point = 0x10000 + ((point % 0x400) << 10U) + (take_point() % 0x400);
+    point = 0x10000 + ((point % 0x400) << 10U) + (take_code_point() % 0x400);
   }
   std::array<utf8proc_uint8_t, 4> bytes{};
   const bool is_valid = utf8proc_codepoint_valid(static_cast<int32_t>(point));

@@ -98,6 +98,8 @@ void find_partitions(std::span<Source> sources) {
 
 std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
                                              const Source& source, const ReaderOptions& options) {
+  // A partition becomes a column if its value differs between files, if the training data had that
+  // column, or if the job names it.
   std::vector<Partition> partitions;
   for (const Partition& partition : source.partitions) {
     if (partition.varies || has_column(options.training_header, partition.column) ||

@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// Sets the `partitions` of each data file, from the `COLUMN=VALUE` folders directly above it.
+/// Sets the `partitions` of each source (data file) from the `COLUMN=VALUE` folders just above it.
 void find_partitions(std::span<Source> sources);
 
 /// Opens a data file, with its partitions as its last columns. A folder may have `=` in its name by

@@ -146,7 +146,8 @@ std::vector<std::string> outermost_paths(std::vector<std::string> paths) {
     const std::string_view key = keys[i];
     size_t slash = 0;
     while (!all.contains(key.substr(0, slash + 1))) slash = key.find('/', slash + 1);
-    if (slash + 1 == key.size() && kept.insert(key).second) outermost.push_back(std::move(paths[i]));
+    if (slash + 1 == key.size() && kept.insert(key).second)
+      outermost.push_back(std::move(paths[i]));
   }
   return outermost;
 }

@@ -11,7 +11,7 @@ bool is_folder(const std::string& path);
 bool is_plain_file(const std::string& path);  // Not a folder, a pipe or a device.
 bool path_exists(const std::string& path);
 
-/// The names in a folder, in natural order. Throws a UserError when it cannot be read.
+/// The names in a folder, with `c2` before `c10`. Throws a UserError when it cannot be read.
 std::vector<std::string> names_in_folder(const std::string& folder);
 
 /// The files at any depth below `folder`, relative to it. Hidden folders are left out.

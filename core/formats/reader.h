@@ -162,7 +162,7 @@ struct ReaderOptions {
   std::vector<std::string> stated_columns;
   /// Whether a Parquet or Arrow file decodes the column with this normalised name. If the
   /// function is unset, only the columns of strings are decoded.
-  std::function<bool(const std::string& key)> reads_column;
+  std::function<bool(const std::string& name)> reads_column;
   size_t chunk_bytes = 1 << 20;
 };
 

@@ -32,7 +32,7 @@ struct RecordioHeader {
 
   uint64_t checksum;  // CRC-32 of the payload as it is stored.
   uint64_t compressor;
-  uint64_t size;
+  uint64_t size;  // The stored payload's bytes.
   uint64_t records;
 };
 
@@ -70,6 +70,7 @@ bool unframe_snappy(std::string_view rest, std::string& plain) {
   return rest.empty();
 }
 
+/// An `Input` decompresses gzip by itself, and `take` returns false if the data ends first.
 bool gunzip_payload(std::string_view stored, std::string& plain) {
   try {
     return !Input::of_bytes("", stored).take(max_recordio_chunk_bytes + 1, plain);

@@ -22,8 +22,8 @@ class TiffDecoder {
     TIFFOpenOptions* options = TIFFOpenOptionsAlloc();
     if (options == nullptr) throw std::bad_alloc();
     TIFFOpenOptionsSetMaxSingleMemAlloc(options, max_tiff_block_bytes);
-    TIFFOpenOptionsSetErrorHandlerExtR(options, keep_problem, this);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, keep_problem, nullptr);
+    TIFFOpenOptionsSetErrorHandlerExtR(options, record_error, this);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, record_error, nullptr);
     const auto file_size = [](thandle_t file) -> toff_t { return of(file).decoding_.bytes.size(); };
     tiff_.reset(TIFFClientOpenExt(
         "TIFF", "r", this, read, read, seek, [](thandle_t) { return 0; }, file_size, nullptr,
@@ -34,12 +34,12 @@ class TiffDecoder {
   bool decode() {
     if (!tiff_) return false;
     decoding_.orientation = tag<uint16_t>(TIFFTAG_ORIENTATION);
-    const bool is_deep = tag<uint16_t>(TIFFTAG_BITSPERSAMPLE) == 16;
+    const bool is_16_bit = tag<uint16_t>(TIFFTAG_BITSPERSAMPLE) == 16;
     if (!decoding_.set_size(tag<uint32_t>(TIFFTAG_IMAGELENGTH), tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
-                            /*channels=*/is_deep ? tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) : 4)) {
+                            /*channels=*/is_16_bit ? tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) : 4)) {
       return false;
     }
-    return is_deep ? read_16_bits() : read_rgba();
+    return is_16_bit ? read_16_bits() : read_rgba();
   }
 
  private:
@@ -139,7 +139,7 @@ class TiffDecoder {
 
   /// Records a libtiff error in the image. `user` is the decoder, or null for a warning, which is
   /// ignored. Returning 1 keeps libtiff from printing the message.
-  [[gnu::format(printf, 4, 0)]] static int keep_problem(TIFF* /*tiff*/, void* user,
+  [[gnu::format(printf, 4, 0)]] static int record_error(TIFF* /*tiff*/, void* user,
                                                         const char* /*module*/, const char* format,
                                                         va_list values) {
     if (user == nullptr) return 1;

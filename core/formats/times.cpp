@@ -63,14 +63,15 @@ Timestamp timestamp_at(absl::Time time) {
   return {.seconds = static_cast<double>(absl::ToUnixMicros(time)) / micros_per_second};
 }
 
-std::optional<Timestamp> timestamp_of(const CivilFields& at, absl::TimeZone zone = {}) {
-  const absl::CivilDay day(at.year, at.month, at.day);
-  if (day.month() != at.month || day.day() != at.day || at.hour > 24 || at.minute > 59 ||
-      at.second > 60) {
+std::optional<Timestamp> timestamp_of(const CivilFields& civil, absl::TimeZone zone = {}) {
+  const absl::CivilDay day(civil.year, civil.month, civil.day);
+  if (day.month() != civil.month || day.day() != civil.day || civil.hour > 24 ||
+      civil.minute > 59 || civil.second > 60) {
     return std::nullopt;
   }
-  const absl::CivilSecond second(at.year, at.month, at.day, at.hour, at.minute, at.second);
-  return timestamp_at(absl::FromCivil(second, zone) + absl::Microseconds(at.micros));
+  const absl::CivilSecond second(civil.year, civil.month, civil.day, civil.hour, civil.minute,
+                                 civil.second);
+  return timestamp_at(absl::FromCivil(second, zone) + absl::Microseconds(civil.micros));
 }
 
 int64_t value_of_digits(std::string_view digits) {
@@ -88,13 +89,13 @@ class TimeScanner {
     const bool has_date = !numbers_.empty() || named_month_ > 0;
     if (has_date) skip(" ,T_:");
     take("at ");
-    if (at_clock() ? !take_clock() || !take_zone() : !has_date) return std::nullopt;
+    if (clock_is_next() ? !take_clock() || !take_zone() : !has_date) return std::nullopt;
     skip(" ");
     // C's `ctime` puts the year last.
     if (named_month_ > 0 && numbers_.size() == 1 && !rest_.empty())
       numbers_.push_back(take_digits());
     if (!rest_.empty() || (has_date && !settle_date())) return std::nullopt;
-    std::optional<Timestamp> timestamp = timestamp_of(at_, zone_);
+    std::optional<Timestamp> timestamp = timestamp_of(civil_, zone_);
     if (timestamp) timestamp->order = order_;
     return timestamp;
   }
@@ -106,8 +107,8 @@ class TimeScanner {
     return true;
   }
 
-  std::string_view skip(std::string_view letters) {
-    const std::string_view passed = rest_.substr(0, rest_.find_first_not_of(letters));
+  std::string_view skip(std::string_view characters) {
+    const std::string_view passed = rest_.substr(0, rest_.find_first_not_of(characters));
     rest_.remove_prefix(passed.size());
     return passed;
   }
@@ -129,7 +130,7 @@ class TimeScanner {
     return 0;
   }
 
-  [[nodiscard]] bool at_clock() const {
+  [[nodiscard]] bool clock_is_next() const {
     const size_t end = rest_.find_first_not_of("0123456789");
     return (is_compact_ && !rest_.empty()) || ((end == 1 || end == 2) && rest_[end] == ':');
   }
@@ -142,7 +143,7 @@ class TimeScanner {
       rest_.remove_prefix(8);
       return;
     }
-    for (int field = 0; field < 3 && !at_clock(); ++field) {
+    for (int field = 0; field < 3 && !clock_is_next(); ++field) {
       if (const std::string_view digits = take_digits(); !digits.empty()) {
         numbers_.push_back(digits);
         for (const std::string_view ordinal : {"st", "nd", "rd", "th", "日"}) take(ordinal);
@@ -157,9 +158,9 @@ class TimeScanner {
 
   bool set_year(std::string_view digits) {
     constexpr int64_t first_short_year = 69;  // Two-digit years mean 1969 to 2068, as in strptime.
-    at_.year = value_of_digits(digits);
+    civil_.year = value_of_digits(digits);
     has_long_year_ = digits.size() == 4;
-    if (digits.size() == 2) at_.year += at_.year < first_short_year ? 2000 : 1900;
+    if (digits.size() == 2) civil_.year += civil_.year < first_short_year ? 2000 : 1900;
     return digits.size() == 2 || has_long_year_;
   }
 
@@ -171,28 +172,28 @@ class TimeScanner {
     if (std::ranges::any_of(numbers_, [](std::string_view digits) { return digits.size() > 2; }))
       return false;
     if (named_month_ > 0) {
-      at_.month = named_month_;
-      if (!numbers_.empty()) at_.day = value_of_digits(numbers_[0]);
+      civil_.month = named_month_;
+      if (!numbers_.empty()) civil_.day = value_of_digits(numbers_[0]);
       return year_first || !numbers_.empty();
     }
     if (numbers_.size() == 1) {
-      at_.month = value_of_digits(numbers_[0]);
+      civil_.month = value_of_digits(numbers_[0]);
       return year_first && numbers_[0].size() == 2 && (separators_ == "-" || separators_ == "/");
     }
     if (numbers_.empty() || (separators_ != "--" && separators_ != "//" && separators_ != ".."))
       return false;
-    at_.month = value_of_digits(numbers_[0]);
-    at_.day = value_of_digits(numbers_[1]);
-    return year_first || settle_order();
+    civil_.month = value_of_digits(numbers_[0]);
+    civil_.day = value_of_digits(numbers_[1]);
+    return year_first || settle_day_month_order();
   }
 
-  bool settle_order() {
+  bool settle_day_month_order() {
     using enum Timestamp::Order;
     const bool has_dots = separators_ == "..";  // Dates written with dots put the day first.
-    if (at_.month != at_.day && !has_dots) order_ = either;
-    if (at_.month > 12) order_ = day_first;
-    if (at_.day > 12) order_ = month_first;
-    if (order_ == either ? day_first_ : order_ != month_first) std::swap(at_.month, at_.day);
+    if (civil_.month != civil_.day && !has_dots) order_ = either;
+    if (civil_.month > 12) order_ = day_first;
+    if (civil_.day > 12) order_ = month_first;
+    if (order_ == either ? day_first_ : order_ != month_first) std::swap(civil_.month, civil_.day);
     // Reject a text such as `1.2.10`, which is a software version and not a date.
     return separators_ == "//" || has_long_year_ || numbers_[0].size() + numbers_[1].size() == 4;
   }
@@ -205,21 +206,21 @@ class TimeScanner {
   }
 
   bool take_clock() {
-    if (!take_two_digits(at_.hour)) at_.hour = value_of_digits(take_digits());
+    if (!take_two_digits(civil_.hour)) civil_.hour = value_of_digits(take_digits());
     take(":");
-    if (!take_two_digits(at_.minute)) return false;
-    if ((take(":") || is_compact_) && take_two_digits(at_.second) && (take(".") || take(","))) {
+    if (!take_two_digits(civil_.minute)) return false;
+    if ((take(":") || is_compact_) && take_two_digits(civil_.second) && (take(".") || take(","))) {
       std::string fraction(take_digits());
       fraction.resize(6, '0');
-      at_.micros = value_of_digits(fraction);
+      civil_.micros = value_of_digits(fraction);
     }
     skip(" ");
     take("\u202F");
-    const std::string half = lowercase(next_word());
-    if (half != "am" && half != "pm") return true;
+    const std::string am_or_pm = lowercase(next_word());
+    if (am_or_pm != "am" && am_or_pm != "pm") return true;
     rest_.remove_prefix(2);
-    const bool is_valid = at_.hour <= 12;
-    at_.hour = (at_.hour % 12) + (half == "pm" ? 12 : 0);
+    const bool is_valid = civil_.hour <= 12;
+    civil_.hour = (civil_.hour % 12) + (am_or_pm == "pm" ? 12 : 0);
     return is_valid;
   }
 
@@ -261,8 +262,9 @@ class TimeScanner {
   std::string separators_;                 // The characters between the date's fields.
   int64_t named_month_ = 0;                // From 1 if the month is written as a word, else 0.
   bool has_long_year_ = false;
-  CivilFields at_;
+  CivilFields civil_;
   absl::TimeZone zone_;
+  /// What the text shows of the order of day and month. `plain` means that no choice is needed.
   Timestamp::Order order_ = Timestamp::Order::plain;
 };
 
@@ -279,13 +281,13 @@ std::optional<Timestamp> compact_time(double number) {
   const bool is_in_range = has_clock || (number >= 1900e4 && number < 2100e4);
   if (number != std::trunc(number) || !is_in_range) return std::nullopt;
   auto digits = static_cast<int64_t>(has_clock ? number : number * 1e6);
-  CivilFields at;
-  for (int64_t* field : {&at.second, &at.minute, &at.hour, &at.day, &at.month}) {
+  CivilFields civil;
+  for (int64_t* field : {&civil.second, &civil.minute, &civil.hour, &civil.day, &civil.month}) {
     *field = digits % 100;
     digits /= 100;
   }
-  at.year = digits;
-  return timestamp_of(at);
+  civil.year = digits;
+  return timestamp_of(civil);
 }
 
 std::optional<Timestamp> time_of_number(double number) {

@@ -18,11 +18,11 @@
 namespace edl {
 namespace {
 
-constexpr std::array<std::string_view, 9> usual_missing = {"na",  "n/a", "#n/a", "#na", "null",
-                                                           "nan", "?",   "\\n",  "<na>"};
+constexpr std::array<std::string_view, 9> default_missing_words = {
+    "na", "n/a", "#n/a", "#na", "null", "nan", "?", "\\n", "<na>"};
 
 constexpr std::string_view unicode_minus = "\xE2\x88\x92";
-constexpr size_t few_digits = 4;
+constexpr size_t max_short_digits = 4;
 constexpr size_t max_exact_digits = 18;
 
 bool only_digits(std::string_view text) {
@@ -79,7 +79,7 @@ std::optional<Number> parse_local_number(std::string_view text, NumberStyle styl
 
 /// Parses up to four digits, with no branch on their count: most numbers in tables are this short,
 /// and their lengths cannot be predicted.
-[[gnu::always_inline]] inline std::optional<unsigned> parse_few_digits(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<unsigned> parse_short_integer(std::string_view text) {
   const auto digit = [&](size_t i) {
     return (static_cast<uint8_t>(text[std::min(i, text.size() - 1)]) ^ uint32_t{'0'}) << (8 * i);
   };
@@ -87,7 +87,7 @@ std::optional<Number> parse_local_number(std::string_view text, NumberStyle styl
   // A byte over 9 has its top bit set, or gets it by adding 0x76.
   if (((digits | (digits + 0x76767676U)) & 0x80808080U) != 0) return std::nullopt;
   // Short text was padded with copies of its last digit. The shift swaps them for leading zeros.
-  digits <<= 8 * (few_digits - text.size());
+  digits <<= 8 * (max_short_digits - text.size());
   const uint32_t pairs = ((digits * 10) + (digits >> 8U)) & 0x00FF00FFU;
   return ((pairs * 100) + (pairs >> 16U)) & 0xFFFFU;
 }
@@ -126,8 +126,8 @@ std::string_view take_digits(std::string_view& text) {
 template <typename Number>
 std::optional<Number> parse_signed_number(std::string_view text, NumberStyle style) {
   if (text.empty()) return std::nullopt;
-  if (text.size() <= few_digits) {
-    if (const std::optional<unsigned> whole = parse_few_digits(text))
+  if (text.size() <= max_short_digits) {
+    if (const std::optional<unsigned> whole = parse_short_integer(text))
       return static_cast<Number>(*whole);
   }
   if (is_digit(text.front())) return parse_unsigned_number<Number>(text, style);
@@ -135,8 +135,8 @@ std::optional<Number> parse_signed_number(std::string_view text, NumberStyle sty
   if (negative || text.front() == '+') {
     text.remove_prefix(text.starts_with(unicode_minus) ? unicode_minus.size() : 1);
   }
-  const std::optional<Number> size = parse_unsigned_number<Number>(text, style);
-  return size && negative ? 0 - *size : size;
+  const std::optional<Number> magnitude = parse_unsigned_number<Number>(text, style);
+  return magnitude && negative ? 0 - *magnitude : magnitude;
 }
 
 template <typename Number>
@@ -162,8 +162,8 @@ std::optional<double> parse_double(std::string_view text, NumberStyle style) {
 }
 
 double parse_double_or_nan(std::string_view text, NumberStyle style) {
-  if (!text.empty() && text.size() <= few_digits) {
-    if (const std::optional<unsigned> whole = parse_few_digits(text)) return *whole;
+  if (!text.empty() && text.size() <= max_short_digits) {
+    if (const std::optional<unsigned> whole = parse_short_integer(text)) return *whole;
   }
   return parse_double(text, style).value_or(NAN);
 }
@@ -205,16 +205,17 @@ double widened(float number) {
   return wide;
 }
 
+// `spellings_` is the user's own list of missing values. If set, it replaces the default words.
 bool MissingValues::is_listed(std::string_view text) const {
   if (spellings_) return std::ranges::find(*spellings_, text) != spellings_->end();
-  return is_among(text, usual_missing);
+  return is_among(text, default_missing_words);
 }
 
 std::vector<std::string> MissingValues::spellings() const {
   std::vector<std::string> all = spellings_.value_or(std::vector<std::string>());
   all.emplace_back();
   if (spellings_) return all;
-  for (const std::string_view word : usual_missing) {
+  for (const std::string_view word : default_missing_words) {
     for (unsigned capitals = 0; capitals < 1U << word.size(); ++capitals) {
       std::string& spelling = all.emplace_back(word);
       for (size_t i = 0; i < word.size(); ++i) {
@@ -227,8 +228,8 @@ std::vector<std::string> MissingValues::spellings() const {
 }
 
 bool MissingValues::contains_among_numbers(std::string_view text) const {
-  static constexpr std::array<std::string_view, 6> also = {"none", "nil", "-", "--", ".", "-nan"};
-  return contains(text) || (!spellings_ && may_be_usual(text) && is_among(text, also));
+  static constexpr std::array<std::string_view, 6> extra = {"none", "nil", "-", "--", ".", "-nan"};
+  return contains(text) || (!spellings_ && may_be_usual(text) && is_among(text, extra));
 }
 
 std::string_view normalized_category(std::string_view text, std::string& scratch) {
@@ -259,6 +260,7 @@ std::string decomposed(std::string_view text) {
   return unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_DECOMPOSE);
 }
 
+// The normalised form in which column names are compared.
 std::string column_key(std::string_view name) {
   constexpr unsigned folding =
       UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;

@@ -17,7 +17,7 @@ class WrappingReader : public Reader {
 
   bool next(Chunk& chunk) final {
     const bool has_chunk = inner_->next(chunk);
-    info_.totals_rows = inner_->info().totals_rows;
+    info_.totals_rows = inner_->info().totals_rows;  // The count of "Total" rows skipped.
     return has_chunk;
   }
 
@@ -28,6 +28,7 @@ class WrappingReader : public Reader {
   std::unique_ptr<Reader> inner_;
 };
 
+/// Passes every call on to `target`.
 class ForwardingSink : public RecordSink {
  public:
   explicit ForwardingSink(RecordSink& target) : target_(target) {}

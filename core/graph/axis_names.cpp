@@ -51,7 +51,7 @@ class AxisNamer {
 
   GraphNames name() {
     for (const GraphLayer& layer : graph_.layers) {
-      values_.push_back(layer.value < 0 ? ValueNames() : name_layer(layer));
+      outputs_.push_back(layer.value < 0 ? ValueNames() : name_layer(layer));
     }
     return std::move(names_);
   }
@@ -63,11 +63,11 @@ class AxisNamer {
         "relu",  "sigmoid", "tanh",       "gelu",       "silu", "dropout",
         "prelu", "cross",   "batch_norm", "layer_norm", "bias", "multiply"};
     const std::string& type = layer.type;
-    if (type == "input" && layer.name.ends_with("numeric")) return {name_numbers(layer)};
+    if (type == "input" && layer.name.ends_with("numeric")) return {name_numeric_input(layer)};
     if (type == "embedding") return name_embedding(layer);
     if (layer.inputs.empty() || type == "fm") return own_names(layer);
 
-    const ValueNames& input = values_[layer.inputs[0]];
+    const ValueNames& input = outputs_[layer.inputs[0]];
     if (type == "flatten" && input.size() < 3) return {flattened_names(input)};
     if (type == "concatenate") return name_concatenation(layer);
     if (type == "repeat") return name_repeat(layer, input);
@@ -75,8 +75,8 @@ class AxisNamer {
     if (type == "members") return name_members(layer, input);
     if (type == "dense" || type == "member_dense") return name_dense(layer, input);
     if (type == "bins" && input[0] == numbers_.places) return name_bins(layer);
-    if (std::ranges::count(order_keeping_types, type) > 0 && has_like_inputs(layer)) {
-      return name_in_place(layer, input);
+    if (std::ranges::count(order_keeping_types, type) > 0 && inputs_have_same_names(layer)) {
+      return name_order_keeping(layer, input);
     }
     return name_opaque(layer);
   }
@@ -90,9 +90,9 @@ class AxisNamer {
     return names;
   }
 
-  [[nodiscard]] bool has_like_inputs(const GraphLayer& layer) const {
+  [[nodiscard]] bool inputs_have_same_names(const GraphLayer& layer) const {
     return std::ranges::all_of(
-        layer.inputs, [&](int input) { return values_[input] == values_[layer.inputs[0]]; });
+        layer.inputs, [&](int input) { return outputs_[input] == outputs_[layer.inputs[0]]; });
   }
 
   std::vector<TensorAxis>& axes_of(int tensor) {
@@ -102,12 +102,12 @@ class AxisNamer {
 
   /// The input `numeric` holds all numeric features. In a two-tower model, `query_numeric` and
   /// `item_numeric` each hold those of one tower. `numbers_.places` names each float of `numeric`.
-  [[nodiscard]] AxisNames name_numbers(const GraphLayer& layer) const {
+  [[nodiscard]] AxisNames name_numeric_input(const GraphLayer& layer) const {
     if (layer.name == "numeric") return numbers_.places;
     const std::vector<Tower>& towers = graph_.schema.dense.back().towers;
     AxisNames names;
-    for (size_t place = 0; place < towers.size(); ++place) {
-      if (layer.name == numeric_input_of(towers[place])) names.push_back(numbers_.places[place]);
+    for (size_t index = 0; index < towers.size(); ++index) {
+      if (layer.name == numeric_input_of(towers[index])) names.push_back(numbers_.places[index]);
     }
     return names;
   }
@@ -118,7 +118,7 @@ class AxisNamer {
   [[nodiscard]] ValueNames name_embedding(const GraphLayer& layer) const {
     AxisNames fields;
     AxisNames vector;
-    for (const Bag& bag : layer.bags) {
+    for (const Bag& bag : layer.bags) {  // A bag is the lookup of one id field in one table.
       const IdField& field = graph_.schema.ids[graph_.table_uses[bag.table].fields[bag.field]];
       fields.push_back({hash_text(field.name, hash_text(layer.name)), field.starts_at_zero});
       std::ranges::copy(flattened_names({{fields.back()}, numbered_names("", bag.dim)}),
@@ -131,10 +131,10 @@ class AxisNamer {
   }
 
   [[nodiscard]] ValueNames name_concatenation(const GraphLayer& layer) const {
-    ValueNames names = values_[layer.inputs[0]];
+    ValueNames names = outputs_[layer.inputs[0]];
     const int64_t axis = axis_of(layer, names);
     for (const int input : std::span(layer.inputs).subspan(1)) {
-      std::ranges::copy(values_[input][axis], std::back_inserter(names[axis]));
+      std::ranges::copy(outputs_[input][axis], std::back_inserter(names[axis]));
     }
     return names;
   }
@@ -175,7 +175,7 @@ class AxisNamer {
 
   /// Names a layer that keeps each value at its index. The last axes of its weight tensors are
   /// those of its input, except that a `cross` layer's square weight has the input's axis twice.
-  ValueNames name_in_place(const GraphLayer& layer, ValueNames names) {
+  ValueNames name_order_keeping(const GraphLayer& layer, ValueNames names) {
     for (const int tensor : layer.tensors) {
       std::vector<TensorAxis>& axes = axes_of(tensor);
       const Shape& shape = graph_.layout.tensors[tensor].shape;
@@ -205,7 +205,7 @@ class AxisNamer {
   ValueNames name_opaque(const GraphLayer& layer) {
     for (const int input : layer.inputs) {
       uint64_t& hash = names_.opaque_inputs[{layer.name, graph_.layers[input].name}];
-      for (const AxisNames& axis : values_[input]) {
+      for (const AxisNames& axis : outputs_[input]) {
         for (const IndexName& name : axis) hash = hash_pair(hash, name.hash);
       }
     }
@@ -214,7 +214,7 @@ class AxisNamer {
 
   const Graph& graph_;
   const NumberNames& numbers_;
-  std::vector<ValueNames> values_;  // The names of each layer's output.
+  std::vector<ValueNames> outputs_;  // The names of each layer's output.
   GraphNames names_;
 };
 

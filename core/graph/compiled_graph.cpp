@@ -1,5 +1,6 @@
 // Compiles a model's graph into programs with memory plans: for the embedding ids that the model
-// computes, for inference, and for training. A program's roots are its outputs.
+// computes, for inference, and for training. A program's roots are its outputs, and a feed says
+// what one of its inputs is given.
 #include "core/graph/compiled_graph.h"
 
 #include "core/graph/gradients.h"
@@ -27,15 +28,15 @@ MemoryPlan plan_forward(const Graph& graph, const std::vector<int>& values, int6
 /// Sets the entry in `by_tensor` of each running statistic, such as batch norm's mean, to the
 /// minibatch value that it moves towards. A statistic that no layer measures keeps its value.
 void add_statistics(const Graph& graph, Program& program, Vars& by_tensor) {
-  std::vector<Vars> reports(by_tensor.size());
+  std::vector<Vars> measurements(by_tensor.size());
   for (const Statistic& statistic : graph.statistics) {
-    reports[statistic.tensor].push_back(program.var(statistic.value));
+    measurements[statistic.tensor].push_back(program.var(statistic.value));
   }
   for (const Feed& feed : graph.feeds) {
     if (feed.kind != Feed::Kind::tensor) continue;
     const TensorSpec& tensor = graph.layout.tensors[feed.index];
     if (!tensor.momentum || tensor.frozen) continue;  // Only running statistics have a momentum.
-    const Vars& values = reports[feed.index];
+    const Vars& values = measurements[feed.index];
     Var sum = values.empty() ? program.var(feed.value) : values[0];
     for (size_t i = 1; i < values.size(); ++i) sum = sum + values[i];
     by_tensor[feed.index] = values.size() > 1 ? sum / static_cast<double>(values.size()) : sum;
@@ -58,7 +59,7 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat1
   TrainingProgram training{graph.program};
   Program& program = training.program;
   choose_mode(program, /*training=*/true);
-  Vars by_tensor(graph.layout.tensors.size());
+  Vars by_tensor(graph.layout.tensors.size());  // Each one's gradient, or minibatch statistic.
   add_statistics(graph, program, by_tensor);
   std::vector<int> kept = {graph.losses};
   for (const Var statistic : by_tensor) {
@@ -85,6 +86,7 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat1
   training.roots = {{graph.losses}};
   for (const Var value : by_tensor) {
     plan.root_of_tensor.push_back(value ? training.roots.size() : 0);
+    // A root with a destination is written to the caller's memory.
     if (value) training.roots.push_back({value.id, /*has_destination=*/true});
   }
   const auto plan_for = [&](TrainingProgram chosen) {

@@ -36,8 +36,8 @@ class DataFeeds {
   const float* label_feed(const Minibatch& minibatch, int input);
 
   const Graph& graph_;
-  std::vector<Padded> padded_;  // Per feed.
-  std::vector<IdInput> computed_;
+  std::vector<Padded> padded_;     // Per feed.
+  std::vector<IdInput> computed_;  // What `take_computed_ids` returns.
 };
 
 }  // namespace edl

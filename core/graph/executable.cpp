@@ -54,9 +54,9 @@ void Executable::run(const RunContext& context) {
 }
 
 Tensor Executable::result(size_t root) const {
-  const PlannedOperand& place = plan_.roots[root].place;
-  return place.layout.tensor(addresses_[place.buffer] + place.layout.offset_bytes(records_),
-                             records_);
+  const PlannedOperand& operand = plan_.roots[root].place;
+  return operand.layout.tensor(addresses_[operand.buffer] + operand.layout.offset_bytes(records_),
+                               records_);
 }
 
 }  // namespace edl

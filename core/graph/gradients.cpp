@@ -36,37 +36,38 @@ class GradientSum {
 
 /// For each value, whether it needs a gradient: it is a float that depends on a parameter or on a
 /// trainable embedding table.
-std::vector<bool> find_learning_values(const Program& program, const Vars& parameters) {
-  std::vector<bool> learns(program.value_count());
-  for (const Var parameter : parameters) learns[parameter.id] = true;
+std::vector<bool> values_needing_gradients(const Program& program, const Vars& parameters) {
+  std::vector<bool> needs_gradient(program.value_count());
+  for (const Var parameter : parameters) needs_gradient[parameter.id] = true;
   for (const ProgramNode& node : program.nodes()) {
     if (node.primitive->traits().learns ||
-        std::ranges::any_of(node.inputs, [&](int id) { return learns[id]; })) {
-      learns[node.outputs[0]] = program.value(node.outputs[0]).type.element == ElementType::float32;
+        std::ranges::any_of(node.inputs, [&](int id) { return needs_gradient[id]; })) {
+      needs_gradient[node.outputs[0]] =
+          program.value(node.outputs[0]).type.element == ElementType::float32;
     }
   }
-  return learns;
+  return needs_gradient;
 }
 
 }  // namespace
 
 Vars add_gradients(Var y, Var dy, const Vars& parameters) {
   Program& program = *y.program;
-  const std::vector<bool> learns = find_learning_values(program, parameters);
+  const std::vector<bool> needs_gradient = values_needing_gradients(program, parameters);
   std::vector<GradientSum> sums(program.value_count());
   std::vector<Var> totals(program.value_count());
   sums[y.id].add(dy);
   for (int index = program.value(y.id).node; index >= 0; --index) {
     const ProgramNode& node = program.nodes()[index];
     const int output = node.outputs[0];
-    if (!learns[output]) continue;
+    if (!needs_gradient[output]) continue;
     program.set_layer(node.layer);
     totals[output] = sums[output].total();
     if (!totals[output]) continue;
     const Vars parts = node.primitive->gradient(
         {program.vars(node.inputs), program.vars(node.outputs), totals[output]});
     for (size_t i = 0; i < std::min(parts.size(), node.inputs.size()); ++i) {
-      if (!parts[i] || !learns[node.inputs[i]]) continue;
+      if (!parts[i] || !needs_gradient[node.inputs[i]]) continue;
       EDL_ASSERT(parts[i].dims() == program.value(node.inputs[i]).type.dims);
       sums[node.inputs[i]].add(parts[i]);
     }

@@ -18,35 +18,35 @@ class ParameterCounter {
   explicit ParameterCounter(const StateLayout& layout) : layout_(layout) {}
 
   std::string describe(const GraphLayer& layer) {
-    int64_t fixed = 0;
+    int64_t parameters = 0;
     int64_t growing_tables = 0;
     bool frozen = false;
     bool shared = false;
     for (const int index : layer.tensors) {
       const TensorSpec& tensor = layout_.tensors[index];
       frozen |= tensor.frozen;
-      shared |= !tensors_.insert(index).second;
+      shared |= !counted_tensors_.insert(index).second;
       const bool is_running_statistic = tensor.momentum.has_value();
-      if (!is_running_statistic) fixed += tensor.size();
+      if (!is_running_statistic) parameters += tensor.size();
     }
     if (shared) return "shared";
     // A Bag is an embedding lookup. A table without an `id_limit` grows with the ids that it sees.
     for (const Bag& bag : layer.bags) {
-      if (!tables_.insert(bag.table).second) continue;
+      if (!counted_tables_.insert(bag.table).second) continue;
       const TableSpec& table = layout_.tables[bag.table];
       frozen |= table.frozen;
-      fixed += table.id_limit.value_or(0) * table.dim;
+      parameters += table.id_limit.value_or(0) * table.dim;
       growing_tables += table.id_limit ? 0 : 1;
     }
     const std::string prefix = frozen ? "frozen: " : "";
     if (growing_tables > 0) return prefix + counted(growing_tables, "table");
-    return fixed > 0 ? prefix + with_commas(fixed) : "";
+    return parameters > 0 ? prefix + with_commas(parameters) : "";
   }
 
  private:
   const StateLayout& layout_;
-  std::set<int> tensors_;
-  std::set<int> tables_;
+  std::set<int> counted_tensors_;
+  std::set<int> counted_tables_;
 };
 
 /// The shape of one record's output, or the whole shape if the first axis is not the batch.

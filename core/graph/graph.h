@@ -57,15 +57,15 @@ struct Feed {
 
 /// The minibatch's own value of a running statistic, such as batch normalisation's mean.
 struct Statistic {
-  int tensor = 0;
-  int value = 0;
+  int tensor = 0;  // The running statistic's index in `StateLayout::tensors`.
+  int value = 0;   // An id in the program.
 };
 
 /// Values are named by their ids in `program`.
 struct Graph {
   Schema schema;
   StateLayout layout;
-  std::vector<TableUse> table_uses;  // One per embedding table of the layout.
+  std::vector<TableUse> table_uses;  // For each embedding table, the id fields that read it.
   std::vector<GraphLayer> layers;    // The last is the loss.
 
   Program program;

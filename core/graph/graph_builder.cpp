@@ -1,6 +1,7 @@
 // Builds a model's graph layer by layer, and checks it against the data's schema. A `Place` is a
 // location in a graph file, for error messages. The Value `{this}` is *absent*: it stands for an
-// input or a layer that is left out, as when the data has no columns for it.
+// input or a layer that is left out, as when the data has no columns for it. Any other Value is a
+// layer's output, and its `node` is that layer's index. A field is one of the schema's inputs.
 #include "core/graph/graph_builder.h"
 
 #include <algorithm>
@@ -142,10 +143,10 @@ Value GraphBuilder::numeric_of(Tower tower) {
     if (dense.back().towers[column] == tower) columns.push_back(column);
   }
   if (columns.empty()) return {this};
-  const int all = numeric().node;
-  const int layer = editor_.begin_layer({.name = name, .type = "input", .inputs = {all}});
+  const int all_numbers = numeric().node;
+  const int layer = editor_.begin_layer({.name = name, .type = "input", .inputs = {all_numbers}});
   Program& program = editor_.program();
-  editor_.end_layer(ops::gather(program.var(graph_.layers[all].value),
+  editor_.end_layer(ops::gather(program.var(graph_.layers[all_numbers].value),
                                 ops::integers(program, {std::ssize(columns)}, columns), 1));
   places_.emplace_back();
   return named_values_[name] = value_of(layer);
@@ -249,7 +250,7 @@ void GraphBuilder::check_output(const Value& output, TaskTargets targets) const 
          "`mlp` takes numbers and categories in any mix");
   }
   const GraphLayer& last = graph_.layers[output.node];
-  if (last.mask >= 0) {
+  if (last.mask >= 0) {  // The output is a sequence, which has a padding mask.
     throw_needs_vector("the output of model " + backticked(model_),
                        graph_.schema.ids[last.sequence_field], places_[output.node]);
   }

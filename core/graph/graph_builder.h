@@ -28,7 +28,8 @@ class LayerNamer {
 };
 
 /// Builds a model's graph from layers. Checks each layer as it is added, and then the whole graph
-/// against the schema (the data's inputs and labels).
+/// against the schema (the data's inputs and labels). A Value is a layer's output, and a Var is a
+/// tensor in the graph of operations that the layers are made of.
 class GraphBuilder final : public Builder {
  public:
   GraphBuilder(std::string model, GraphEditor& editor, const ModelNeeds& needs,
@@ -39,6 +40,7 @@ class GraphBuilder final : public Builder {
   /// The part of `numeric` that belongs to one tower of a retrieval model.
   Value numeric_of(Tower tower);
   Value add(const LayerCall& call) override;
+  /// How many numbers the model must output per record.
   [[nodiscard]] int64_t outputs() const override { return editor_.graph().schema.output_width(); }
   [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override;
 
@@ -56,7 +58,7 @@ class GraphBuilder final : public Builder {
 
  private:
   Value add_layer(const LayerCall& call, const config::Node& settings);
-  Value input(int field);
+  Value input(int field);  // `field` is an index into `Schema::dense`.
   Value value_of(int layer);
   void claim_name(const std::string& name, const std::optional<Place>& place);
   [[nodiscard]] std::optional<Value> output_of_task(size_t index) const;
@@ -66,9 +68,9 @@ class GraphBuilder final : public Builder {
   void check_all_is_used(const std::vector<Value>& outputs) const;
   void check_data_is_read() const;
 
-  std::string model_;
+  std::string model_;  // Its name.
   const std::vector<LayerKind>& kinds_;
-  std::optional<int64_t> id_limit_;
+  std::optional<int64_t> id_limit_;  // The vocabulary's size, if the model fixes it.
   GraphEditor& editor_;
   const Graph& graph_;
   std::map<int, int> input_layers_;            // Index in `Schema::dense` -> its input layer.

@@ -34,11 +34,12 @@ Var predictions_of(Var logits, Task task) {
 Var losses_of_target(const LossKind& loss, Var outputs, Var members, Var labels) {
   const Var losses = loss.build(outputs, labels);
   if (!members) return losses;
-  const Dims each = {batch_size, members.dim(1)};
-  const Size rows = element_count(each);
-  const Var all = loss.build(ops::reshape(members, {rows, members.dim(2)}),
-                             ops::reshape(ops::broadcast(ops::unsqueeze(labels, 1), each), {rows}));
-  return ops::when_training(ops::mean(ops::reshape(all, each), {1}), losses);
+  const Dims per_member = {batch_size, members.dim(1)};
+  const Size rows = element_count(per_member);
+  const Var all =
+      loss.build(ops::reshape(members, {rows, members.dim(2)}),
+                 ops::reshape(ops::broadcast(ops::unsqueeze(labels, 1), per_member), {rows}));
+  return ops::when_training(ops::mean(ops::reshape(all, per_member), {1}), losses);
 }
 
 }  // namespace
@@ -78,6 +79,7 @@ Var GraphEditor::whole_numbers(const std::vector<int>& fields, int64_t length) {
               {ElementType::int64, batched({std::ssize(fields), length})});
 }
 
+// A mask for the first `length` ids of each field: true at an id, and false in the padding.
 Var GraphEditor::present(const std::vector<int>& fields, int64_t length) {
   return feed({.kind = Feed::Kind::present, .fields = fields, .length = length},
               {ElementType::boolean, batched({std::ssize(fields), length})});
@@ -113,6 +115,8 @@ Var GraphEditor::weight(TensorSpec tensor) {
   return ops::reshape(ops::transpose(memory, ops::inverse_order(order)), dims_of(known.shape));
 }
 
+// Gives a running statistic, such as batch norm's mean, the minibatch's value. Several values for
+// one name are averaged, or with `in_turn` applied one after the other.
 void GraphEditor::report_statistic(const std::string& name, Var value, bool in_turn) {
   const Feed& running = graph_.feeds[tensor_feeds_.at(name)];
   const auto earlier = std::ranges::find(graph_.statistics, running.index, &Statistic::tensor);
@@ -147,11 +151,11 @@ Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding
     throw OperandError(
         fmt::format("shares table {} but not its `padding_id`", backticked(table.name)));
   }
-  const auto place = std::ranges::find(use.fields, field) - use.fields.begin();
-  if (place == std::ssize(use.fields)) use.fields.push_back(field);
+  const auto position = std::ranges::find(use.fields, field) - use.fields.begin();
+  if (position == std::ssize(use.fields)) use.fields.push_back(field);
   if (field < std::ssize(graph_.schema.ids) && graph_.schema.ids[field].max_length > 0)
     use.sequences.insert(field);
-  const Bag bag{static_cast<int>(index), static_cast<int>(place), combiner, table.dim,
+  const Bag bag{static_cast<int>(index), static_cast<int>(position), combiner, table.dim,
                 tables[index].frozen};
   if (!graph_.layers.empty()) graph_.layers.back().bags.push_back(bag);
   return bag;
@@ -181,9 +185,9 @@ Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
                     backticked(table.name)));
   }
   std::vector<int>& computed = graph_.computed_ids;
-  const auto place = std::ranges::find(computed, ids.id) - computed.begin();
-  if (place == std::ssize(computed)) computed.push_back(ids.id);
-  const auto field = static_cast<int>(std::ssize(graph_.schema.ids) + place);
+  const auto position = std::ranges::find(computed, ids.id) - computed.begin();
+  if (position == std::ssize(computed)) computed.push_back(ids.id);
+  const auto field = static_cast<int>(std::ssize(graph_.schema.ids) + position);
   return ops::embedding_rows(add_bag(table, {}, field, Combiner::sum), ids);
 }
 

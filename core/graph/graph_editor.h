@@ -70,13 +70,14 @@ class GraphEditor {
 
  private:
   Graph finish_retrieval(Var scores);
+  /// Adds an input to the graph. `feed` says which data or weight fills it.
   Var feed(Feed feed, const TensorType& type);
   [[nodiscard]] bool follows_from_data(Var x) const;
 
   Graph graph_;
   std::vector<std::string> freeze_;
   std::map<std::string, size_t> tensor_feeds_;  // A weight's name to its index in `graph_.feeds`.
-  Var members_;
+  Var members_;                                 // An ensemble's logits, member by member.
 };
 
 }  // namespace edl

@@ -1,5 +1,6 @@
 // Runs a model's graph as three compiled programs: one computes embedding ids, one infers and one
 // trains. In this file a step is one operation of a program, and a root is one of its outputs.
+// `dense` holds the weight tensors and `rows` the minibatch's embedding rows, or their gradients.
 #include "core/graph/graph_network.h"
 
 #include <algorithm>
@@ -22,9 +23,9 @@ class GraphNetwork final : public Network {
         options_(options),
         feeds_(*graph_),
         lookup_(graph_->layout.tables, graph_->table_uses),
-        ids_(plan_ids(*graph_, options.max_records)),
+        id_program_(plan_ids(*graph_, options.max_records)),
         inference_(plan_inference(*graph_, options.max_records)) {
-    int64_t bytes = std::max(ids_.plan().arena_bytes, inference_.plan().arena_bytes);
+    int64_t bytes = std::max(id_program_.plan().arena_bytes, inference_.plan().arena_bytes);
     if (options.training) {
       TrainingPlan plan = plan_training(*graph_, options.max_records, options.bfloat16);
       bytes = std::max(bytes, plan.memory.arena_bytes);
@@ -33,24 +34,25 @@ class GraphNetwork final : public Network {
       forward_nodes_ = plan.forward_nodes;
     }
     arena_ = allocate_floats((bytes / static_cast<int64_t>(sizeof(float))) + 1);
-    ids_.bind_arena(arena_.data());
+    id_program_.bind_arena(arena_.data());
     inference_.bind_arena(arena_.data());
     if (training_) training_->bind_arena(arena_.data());
     for (const GraphLayer& layer : graph_->layers) times_.push_back({layer.name});
-    shares_.reserve(options.max_records);
+    loss_shares_.reserve(options.max_records);
   }
 
   const TableIds& ids(const Minibatch& minibatch) override {
     if (graph_->computed_ids.empty()) return lookup_.gather(minibatch, {});
     const ComputeScope scope(options_.threads);
-    feeds_.bind_data(minibatch, ids_);
-    ids_.run(context_of(minibatch));
-    return lookup_.gather(minibatch, feeds_.take_computed_ids(ids_));
+    feeds_.bind_data(minibatch, id_program_);
+    id_program_.run(context_of(minibatch));
+    return lookup_.gather(minibatch, feeds_.take_computed_ids(id_program_));
   }
 
   double train(const Minibatch& minibatch, RandomKey key, const WeightsView& weights,
                const GradientsView& gradients) override {
     const Schema& schema = graph_->schema;
+    // A retrieval model has no labels. It takes the log of each item's share of the training data.
     const std::vector<float>& truths =
         schema.is_retrieval() ? minibatch.item_log_shares : minibatch.labels;
     EDL_ASSERT(training_ && std::ssize(truths) == std::ssize(schema.targets) * minibatch.records);
@@ -58,7 +60,7 @@ class GraphNetwork final : public Network {
     EDL_ASSERT(gradients.rows.size() == weights.rows.size());
     const ComputeScope scope(options_.threads);
     Executable& executable = *training_;
-    RunContext context = begin(executable, minibatch, weights);
+    RunContext context = start_run(executable, minibatch, weights);
     context.training = true;
     context.key = key;
     context.row_gradients = gradients.rows;
@@ -78,7 +80,7 @@ class GraphNetwork final : public Network {
 
   Inference infer(const Minibatch& minibatch, const WeightsView& weights) override {
     const ComputeScope scope(options_.threads);
-    const RunContext context = begin(inference_, minibatch, weights);
+    const RunContext context = start_run(inference_, minibatch, weights);
     // Roots (outputs): logits, predictions, losses, and then each task's losses.
     const MemoryPlan& plan = inference_.plan();
     const bool has_labels = !minibatch.labels.empty();
@@ -124,7 +126,8 @@ class GraphNetwork final : public Network {
             .lookup = &lookup_};
   }
 
-  RunContext begin(Executable& executable, const Minibatch& minibatch, const WeightsView& weights) {
+  RunContext start_run(Executable& executable, const Minibatch& minibatch,
+                       const WeightsView& weights) {
     EDL_ASSERT(std::ssize(weights.rows) == lookup_.row_floats());
     RunContext context = context_of(minibatch);
     context.rows = weights.rows;
@@ -188,11 +191,11 @@ class GraphNetwork final : public Network {
 
   void bind_gradients(const Minibatch& minibatch, Floats dense) {
     const double total = total_weight(minibatch);
-    shares_.resize(minibatch.records);
+    loss_shares_.resize(minibatch.records);
     for (int64_t i = 0; i < minibatch.records; ++i) {
-      shares_[i] = static_cast<float>(share_of(minibatch, i, total));
+      loss_shares_[i] = static_cast<float>(share_of(minibatch, i, total));
     }
-    training_->bind_input(static_cast<int>(graph_->feeds.size()), shares_.data());
+    training_->bind_input(static_cast<int>(graph_->feeds.size()), loss_shares_.data());
     for (size_t index = 0; index < root_of_tensor_.size(); ++index) {
       if (root_of_tensor_[index] == 0) continue;
       training_->bind_destination(root_of_tensor_[index],
@@ -220,18 +223,19 @@ class GraphNetwork final : public Network {
 
   std::shared_ptr<const Graph> graph_;
   NetworkOptions options_;
-  DataFeeds feeds_;
-  Lookup lookup_;
-  Blob arena_;  // Working memory, which the three programs share: only one runs at a time.
+  DataFeeds feeds_;  // Binds the programs' inputs to the minibatch and the weights.
+  Lookup lookup_;    // Finds the minibatch's distinct embedding ids, and where their rows lie.
+  Blob arena_;       // Working memory, which the three programs share: only one runs at a time.
   Scratch scratch_;
 
-  Executable ids_;
+  Executable id_program_;
   Executable inference_;
   std::optional<Executable> training_;
   /// Per weight tensor: the root of `training_` that is its gradient, or 0 if the gradient is zero.
   std::vector<size_t> root_of_tensor_;
-  int forward_nodes_ = 0;      // The forward pass's node count. Later nodes are the backward pass.
-  std::vector<float> shares_;  // Each record's share of the loss: the last input of `training_`.
+  int forward_nodes_ = 0;  // The forward pass's node count. Later nodes are the backward pass.
+  /// Each record's share of the loss: the last input of `training_`.
+  std::vector<float> loss_shares_;
 
   std::vector<double> task_losses_;  // Each task's mean loss in the last call of `infer`.
   std::vector<LayerTime> times_;     // Per layer.

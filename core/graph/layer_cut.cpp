@@ -1,5 +1,6 @@
 // Cuts a model's graph after one layer, so that this layer's values become the outputs, and finds
-// the inputs and embedding tables that the layer depends on.
+// the inputs and embedding tables that the layer depends on. A layer's `value` and `mask` are the
+// ids of its output and of its padding mask in the graph's program, or -1.
 #include "core/graph/layer_cut.h"
 
 #include <algorithm>
@@ -21,10 +22,10 @@ void mark_bag_reads(const Graph& graph, const GraphLayer& layer, LayerReads& rea
 /// Marks the numeric features that the model input `input` holds. The input is `image`, `numeric`,
 /// or the part of `numeric` that feeds one tower of a two-tower retrieval model.
 void mark_numeric_reads(const Schema& schema, const std::string& input, LayerReads& reads) {
-  for (size_t place = 0; place < reads.numbers.size(); ++place) {
+  for (size_t i = 0; i < reads.numbers.size(); ++i) {
     const std::vector<Tower>& towers = schema.dense.back().towers;
-    if (input == "numeric" || (!towers.empty() && input == numeric_input_of(towers[place])))
-      reads.numbers[place] = true;
+    if (input == "numeric" || (!towers.empty() && input == numeric_input_of(towers[i])))
+      reads.numbers[i] = true;
   }
 }
 

@@ -17,7 +17,7 @@ std::optional<int> find_layer(const Graph& graph, const std::string& name);
 struct LayerReads {
   std::vector<bool> ids;      // One for each id input of the model.
   std::vector<bool> numbers;  // One for each float of the input `numeric`.
-  std::vector<bool> tables;
+  std::vector<bool> tables;   // One for each embedding table.
 };
 
 LayerReads reads_of(const Graph& graph, int layer);

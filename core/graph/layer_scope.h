@@ -15,7 +15,7 @@ class LayerScope {
  public:
   /// The scope of the editor's latest layer. `owner` is the layer that the weights are named after:
   /// this layer, or the one whose weights it shares. `place` is the file and line that define the
-  /// layer. `id_limit` bounds the ids of a model with a fixed vocabulary.
+  /// layer. If the model has a fixed vocabulary, every embedding id is below `id_limit`.
   LayerScope(GraphEditor& editor, std::string owner, std::optional<Place> place,
              std::optional<int64_t> id_limit);
 

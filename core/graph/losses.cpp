@@ -12,9 +12,9 @@ namespace edl {
 namespace {
 
 Var softmax_cross_entropy(Var logits, Var labels) {
-  const Var first = ops::iota(*logits.program, logits.dim(0)) * logits.dim(1).fixed();
-  const Var all = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});
-  return -ops::gather(all, first + ops::cast(labels, ElementType::int64), 0);
+  const Var row_starts = ops::iota(*logits.program, logits.dim(0)) * logits.dim(1).fixed();
+  const Var flat = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});
+  return -ops::gather(flat, row_starts + ops::cast(labels, ElementType::int64), 0);
 }
 
 /// Sums one term for each class, since the shorter softplus(x) − x·label would round a small loss
@@ -59,6 +59,7 @@ std::vector<LossKind> built_in_losses() {
   };
 }
 
+// `table` is the NAME in the job's [task.NAME], or empty. An empty `name` picks the task's default.
 const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name, Task task,
                             const std::string& table) {
   std::vector<std::string> fitting;
@@ -92,9 +93,9 @@ std::vector<float> losses_of_constant(const LossKind& loss, ConstFloats outputs,
   for (size_t first = 0; first < labels.size(); first += rows) {
     const ConstFloats part = labels.subspan(first, std::min(rows, labels.size() - first));
     Program program;
-    const Var all =
+    const Var repeated =
         ops::broadcast(ops::floats(program, {width}, outputs), {std::ssize(part), width});
-    const Var result = loss.build(all, ops::floats(program, {std::ssize(part)}, part));
+    const Var result = loss.build(repeated, ops::floats(program, {std::ssize(part)}, part));
     const ConstFloats values = result.known().value().floats();
     losses.insert(losses.end(), values.begin(), values.end());
   }

@@ -13,7 +13,7 @@ namespace edl {
 struct LossKind {
   std::string name;
   std::optional<Task> task;  // Unset for a plug-in's loss, which may serve any task.
-  /// outputs: [rows, output width], labels: [rows] -> [rows]
+  /// Adds the loss to a graph. outputs: [rows, output width], labels: [rows] -> losses: [rows]
   std::function<Var(Var outputs, Var labels)> build;
 };
 

@@ -54,8 +54,8 @@ class MemoryPlanner {
  private:
   struct Buffer {
     bool in_arena = false;
-    Size bytes;  // Symbolic: count · records^power, where `records` is the minibatch size.
-    ArenaBlock block;
+    Size bytes;        // Symbolic: count · records^power, where `records` is the minibatch size.
+    ArenaBlock block;  // Its `first` and `last` are the steps between which it is in use.
     int owner = no_buffer;  // The buffer whose memory this one has taken over.
   };
 

@@ -11,7 +11,7 @@ namespace edl {
 
 /// A value that the caller wants.
 struct Root {
-  int value = 0;
+  int value = 0;                 // Its id in the program.
   bool has_destination = false;  // If true, the value is written to the caller's memory.
 };
 
@@ -25,14 +25,14 @@ struct PlannedOperand {
 struct PlannedBuffer {
   /// Set for a buffer in the arena. Buffers that are never live at the same time may overlap.
   std::optional<int64_t> offset;
-  Blob constant;
+  Blob constant;  // The contents, if the buffer holds one of the program's constants.
 };
 
 /// One kernel call.
 struct PlannedStep {
   PrimitivePtr primitive;
-  int node = 0;
-  int layer = 0;
+  int node = 0;              // The index of the program's node that it computes.
+  int layer = 0;             // The index of the model's layer that the node came from.
   size_t first_operand = 0;  // An index into `MemoryPlan::operands`. Outputs follow inputs.
   size_t inputs = 0;
   size_t outputs = 0;

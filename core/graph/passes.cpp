@@ -67,6 +67,7 @@ void fuse_function(Program& program, int node, Function function, const std::vec
 
 }  // namespace
 
+// Replaces each node that selects between a training and an inference value by one of the two.
 void choose_mode(Program& program, bool training) {
   for (int index = 0; index < std::ssize(program.nodes()); ++index) {
     const ProgramNode& node = program.nodes()[index];

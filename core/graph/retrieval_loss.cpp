@@ -40,8 +40,9 @@ void check_reads_own_columns(const Graph& graph, Tower tower) {
     const IdField& ids = schema.ids[field];
     check(reads.ids[field], ids.tower, backticked(ids.name));
   }
-  for (size_t place = 0; place < reads.numbers.size(); ++place) {
-    check(reads.numbers[place], schema.dense.back().towers[place], "the numbers");
+  // The last dense input holds the numeric features, and each of its floats belongs to a tower.
+  for (size_t i = 0; i < reads.numbers.size(); ++i) {
+    check(reads.numbers[i], schema.dense.back().towers[i], "the numbers");
   }
 }
 
@@ -78,9 +79,9 @@ Var in_batch_softmax(Graph& graph, Var items, Var log_shares) {
   // for frequent items being negatives more often (the logQ correction).
   const Var logits =
       ops::where(is_kept, scores - log_shares, ops::scalar_like(scores, masked_logit));
-  const Var all = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});
+  const Var flat = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});
   const Var diagonal = (records * ops::size_value(graph.program, batch_size)) + records;
-  return -ops::gather(all, diagonal, 0);
+  return -ops::gather(flat, diagonal, 0);
 }
 
 }  // namespace edl

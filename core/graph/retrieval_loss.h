@@ -18,7 +18,7 @@ void check_towers(const Graph& graph, Var output);
 /// Returns each record's loss: the cross-entropy of its query's own item among the minibatch's
 /// items. Frequent items are negatives more often, and the model would learn to avoid them, so each
 /// score is first lowered by `log_shares`, the log of its item's share of the training records.
-/// Another record's copy of a query's own item is masked.
+/// `items` identifies each record's item, so that other copies of a query's own item are masked.
 Var in_batch_softmax(Graph& graph, Var items, Var log_shares);
 
 }  // namespace edl

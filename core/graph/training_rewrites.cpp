@@ -22,12 +22,12 @@ void copy_program(const TrainingProgram& from, TrainingProgram& copy, const Inpu
   Vars copies(program.value_count());
   for (int index = 0; index < std::ssize(program.nodes()); ++index) {
     const ProgramNode& node = program.nodes()[index];
-    const ProgramValue* first = node.outputs.empty() ? nullptr : &program.value(node.outputs[0]);
+    const ProgramValue* output = node.outputs.empty() ? nullptr : &program.value(node.outputs[0]);
     copy.program.set_layer(node.layer);
-    if (first != nullptr && first->input) {
-      copies[node.outputs[0]] = copy.program.input(first->type);
-    } else if (first != nullptr && first->constant) {
-      copies[node.outputs[0]] = copy.program.constant(first->type, *first->constant);
+    if (output != nullptr && output->input) {
+      copies[node.outputs[0]] = copy.program.input(output->type);
+    } else if (output != nullptr && output->constant) {
+      copies[node.outputs[0]] = copy.program.constant(output->type, *output->constant);
     } else if (Program::is_needed(node, readers)) {
       Vars inputs = mapped(node.inputs, [&](int id) { return copies[id]; });
       rewrite(*node.primitive, index >= from.forward_nodes, inputs);
@@ -64,14 +64,14 @@ class Substitutes {
 
   Var of(Var x) {
     Vars views;
-    for (; !known_.contains(x.id) && is_view_(x); x = x.operand(0)) views.push_back(x);
-    if (!known_.contains(x.id)) known_[x.id] = make_(x);
-    Var substitute = known_[x.id];
+    for (; !cache_.contains(x.id) && is_view_(x); x = x.operand(0)) views.push_back(x);
+    if (!cache_.contains(x.id)) cache_[x.id] = make_(x);
+    Var substitute = cache_[x.id];
     for (; !views.empty(); views.pop_back()) {
       const Var view = views.back();
       const bool is_unchanged = substitute.id == view.operand(0).id;
       substitute = is_unchanged ? view : repeat_node(view, {substitute}, substitute.type());
-      known_[view.id] = substitute;
+      cache_[view.id] = substitute;
     }
     return substitute;
   }
@@ -79,7 +79,7 @@ class Substitutes {
  private:
   Test is_view_;
   Make make_;
-  std::map<int, Var> known_;
+  std::map<int, Var> cache_;
 };
 
 }  // namespace

@@ -41,28 +41,28 @@ class ColumnSplitter {
         context_(context),
         import_(import),
         by_time_(!options.validation_time.empty()),
-        key_(by_time_ ? "data.validation_time" : "data.validation_group"),
-        column_(read_side_column({options.split_column(), key_, by_time_}, sources, features,
+        job_key_(by_time_ ? "data.validation_time" : "data.validation_group"),
+        column_(read_side_column({options.split_column(), job_key_, by_time_}, sources, features,
                                  options, context)),
         missing_(options.missing_values),
-        group_key_(RandomKey(context.seed).with("groups")) {}
+        group_hash_key_(RandomKey(context.seed).with("groups")) {}
 
   Selection split(double fraction) {
     const int64_t ranked = count_ranked();
     const int64_t wanted = held_out_count(ranked, fraction);
     const RankCount cut = rank_from_top(wanted);
     if (cut.tied == ranked) {
-      refuse_key(key_,
+      refuse_key(job_key_,
                  fmt::format("the column {} has a single value, so it cannot split the records",
                              backticked(column_.title)),
-                 fmt::format("name another column, or remove `{}`", key_));
+                 fmt::format("name another column, or remove `{}`", job_key_));
     }
     const int64_t with_ties = cut.above + cut.tied;
-    const bool holds_ties =
+    const bool holds_out_ties =
         cut.above == 0 || (with_ties < ranked && with_ties - wanted <= wanted - cut.above);
-    import_.held = holds_ties ? with_ties : cut.above;
+    import_.held = holds_out_ties ? with_ties : cut.above;
     warn_if_far_from_wanted(wanted, ranked);
-    write_list(holds_ties ? cut.rank : cut.rank + 1);
+    write_list(holds_out_ties ? cut.rank : cut.rank + 1);
 
     Selection selection{.total = import_.records,
                         .held = import_.held,
@@ -73,17 +73,18 @@ class ColumnSplitter {
   }
 
  private:
-  [[nodiscard]] uint64_t rank_of(int64_t number) const {
-    if (import_.bad_records > 0 && store_.record(number).take_is_bad()) return no_rank;
-    const SideColumn::Cell cell = column_.cell(number);
+  [[nodiscard]] uint64_t rank_of(int64_t record) const {
+    if (import_.bad_records > 0 && store_.record(record).take_is_bad()) return no_rank;
+    const SideColumn::Cell cell = column_.cell(record);
     if (by_time_) return std::isnan(cell.order) ? no_rank : rank_of_number(cell.order);
-    return missing_.contains(cell.text) ? no_rank : group_key_.bits(category_id(cell.text)) | 1U;
+    return missing_.contains(cell.text) ? no_rank
+                                        : group_hash_key_.bits(category_id(cell.text)) | 1U;
   }
 
   int64_t count_ranked() {
     const std::string title = backticked(column_.title);
     if (!column_.first_stray.empty()) {
-      refuse_key(key_,
+      refuse_key(job_key_,
                  fmt::format("the column {} holds {}, which is not a date, a time or a number",
                              title, backticked(column_.first_stray)),
                  fmt::format("add it to `data.missing_values`, or give the dates' pattern in {}",
@@ -91,14 +92,14 @@ class ColumnSplitter {
     }
     if (column_.store->records() != import_.records) refuse_damaged_store();
     int64_t ranked = 0;
-    for (int64_t number = 0; number < import_.records; ++number) {
-      ranked += rank_of(number) == no_rank ? 0 : 1;
+    for (int64_t record = 0; record < import_.records; ++record) {
+      ranked += rank_of(record) == no_rank ? 0 : 1;
     }
     if (ranked < 2) {
-      refuse_key(key_,
+      refuse_key(job_key_,
                  fmt::format("the column {} has a value in {}, so it cannot split the records",
                              title, counted(ranked, "record")),
-                 fmt::format("name another column, or remove `{}`", key_));
+                 fmt::format("name another column, or remove `{}`", job_key_));
     }
     if (const int64_t lacking = import_.records - import_.bad_records - ranked; lacking > 0) {
       warn(fmt::format("the column {} has no value in {}; such records are trained on, and are "
@@ -117,8 +118,8 @@ class ColumnSplitter {
     for (unsigned shift = 64; shift > 0;) {
       shift -= digit_bits;
       std::vector<int64_t> counts(last_digit + 1);
-      for (int64_t number = 0; number < import_.records; ++number) {
-        const uint64_t bits = rank_of(number) >> shift;
+      for (int64_t record = 0; record < import_.records; ++record) {
+        const uint64_t bits = rank_of(record) >> shift;
         if (bits >> digit_bits == found.rank) ++counts[bits & last_digit];
       }
       uint64_t digit = last_digit;
@@ -142,11 +143,11 @@ class ColumnSplitter {
     RecordListWriter list(context_.cache_folder);
     std::pair<uint64_t, int64_t> earliest{UINT64_MAX, 0};  // The first held-out (rank, record).
     for (const bool lists_held : {false, true}) {
-      for (int64_t number = 0; number < import_.records; ++number) {
-        const uint64_t rank = rank_of(number);
+      for (int64_t record = 0; record < import_.records; ++record) {
+        const uint64_t rank = rank_of(record);
         if ((rank >= least_held_rank) != lists_held) continue;
-        list.add(number);
-        if (lists_held) earliest = std::min(earliest, {rank, number});
+        list.add(record);
+        if (lists_held) earliest = std::min(earliest, {rank, record});
       }
     }
     import_.split_list = list.publish();
@@ -164,10 +165,10 @@ class ColumnSplitter {
   const PrepareContext& context_;
   Import& import_;
   bool by_time_;
-  std::string key_;  // The job key that names the column.
-  SideColumn column_;
+  std::string job_key_;  // The setting that names the column.
+  SideColumn column_;    // Its cells' `order` is their number or time, and NaN if neither.
   MissingValues missing_;
-  RandomKey group_key_;
+  RandomKey group_hash_key_;
 };
 
 }  // namespace

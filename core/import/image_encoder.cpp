@@ -46,6 +46,7 @@ class ImageEncoder final : public ColumnEncoder {
 
   bool encode_bytes(std::string_view bytes) {
     if (!is_encoded_image(bytes)) {
+      // `blob_bytes` is the size of the column's first value of raw bytes.
       if (stats_.blob_bytes == 0) stats_.blob_bytes = std::ssize(bytes);
       if (bytes.empty() || std::ssize(bytes) != raw_size_.values()) {
         return refuse(fmt::format("holds no {} image", image_format_names),

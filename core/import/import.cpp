@@ -94,7 +94,7 @@ void check_columns_were_seen(const SourceList& sources, const Layout& layout,
   bool saw_an_input = false;
   for (size_t i = 0; i < layout.columns.size(); ++i) {
     const LayoutColumn& column = layout.columns[i];
-    const bool seen = !stats.columns[i].title.empty();
+    const bool seen = !stats.columns[i].title.empty();  // `title` is the name as a file spells it.
     if (!seen && column.role == LayoutColumn::Role::key) {
       refuse_file(
           {.file = sources.files[0].path},
@@ -119,11 +119,11 @@ void check_columns_were_seen(const SourceList& sources, const Layout& layout,
 /// fitted feature.
 void set_date_formats(const DataOptions& options, const std::vector<std::string>& header,
                       Features::Parts& parts) {
-  for (const FeatureOptions& table : options.features) {
+  for (const FeatureOptions& stated : options.features) {
     for (Feature& feature : parts.inputs) {
-      if (!table.format.empty() && feature.column.time &&
-          covers_column(table.column_patterns(), feature.column.name, header)) {
-        set_date_format(table.format, feature.column);
+      if (!stated.format.empty() && feature.column.time &&
+          covers_column(stated.column_patterns(), feature.column.name, header)) {
+        set_date_format(stated.format, feature.column);
       }
     }
   }
@@ -135,11 +135,11 @@ bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::
   bool was_misread = false;
   auto position = std::ranges::count(layout.columns, LayoutColumn::Role::key, &LayoutColumn::role);
   for (Feature& feature : parts.inputs) {
-    const ColumnStats& seen = stats.columns[position++];
-    const Column::DateOrder order = date_order_of(feature.column, seen);
-    was_misread |=
-        std::exchange(feature.column.date_order, order) != order && !seen.ambiguous_date.empty();
-    check_date_order(feature, seen);
+    const ColumnStats& column_stats = stats.columns[position++];
+    const Column::DateOrder order = date_order_of(feature.column, column_stats);
+    was_misread |= std::exchange(feature.column.date_order, order) != order &&
+                   !column_stats.ambiguous_date.empty();
+    check_date_order(feature, column_stats);
   }
   return was_misread;
 }
@@ -233,12 +233,12 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
   LastScan own_scan;
   LastScan& last = context.last_scan ? *context.last_scan : own_scan;
   for (int pass = 0; pass < max_import_passes; ++pass) {
-    const bool is_known = !last.store.empty() && last.layout == layout &&
-                          Store::open(context.cache_folder, last.store) != nullptr;
+    const bool is_cached = !last.store.empty() && last.layout == layout &&
+                           Store::open(context.cache_folder, last.store) != nullptr;
     std::optional<StoreWriter> writer;
     ScanResult fresh;
-    if (!is_known) fresh = scan_files(files, layout, writer.emplace(context.cache_folder));
-    InferredSchema inferred = infer_schema(input, (is_known ? last.result : fresh).stats);
+    if (!is_cached) fresh = scan_files(files, layout, writer.emplace(context.cache_folder));
+    InferredSchema inferred = infer_schema(input, (is_cached ? last.result : fresh).stats);
     if (std::exchange(layout, inferred.layout()) != inferred.layout()) continue;
     if (writer) {
       last = {.key = last.key,
@@ -267,6 +267,8 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
              "state them in `data.task`, `data.numeric`, `data.categorical` and `data.ids`");
 }
 
+// Imports records for features that are already fitted. With `grows`, the vocabularies also gain
+// the new categories.
 Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                   const DataOptions& stated, const PrepareContext& context, bool grows) {
   Features::Parts parts = features.parts();

@@ -1,4 +1,6 @@
 // Encodes the cells of a label column into their stored form, and rejects records with bad labels.
+// `observe` parses a value as a number, `note_category` gives a value's id, and both add to the
+// column's statistics. `layout_` describes the column.
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
@@ -110,7 +112,7 @@ class LabelEncoder final : public ValueEncoder {
       } else {
         state_.bytes.put(static_cast<float>(reading.number));
       }
-      return !std::isnan(reading.number) || refuse_word(text);
+      return !std::isnan(reading.number) || refuse_non_number(text);
     }
     state_.bytes.put(id);
     return classes_.empty() || class_ids_.contains(id) || refuse_class(text);
@@ -169,7 +171,7 @@ class LabelEncoder final : public ValueEncoder {
                         "fill it in, or set `data.missing_values` if a class is spelt like `NA`");
   }
 
-  bool refuse_word(std::string_view text) {
+  bool refuse_non_number(std::string_view text) {
     return refuse_label(
         fmt::format("the label {} is not a finite number", backticked(text)),
         fmt::format("correct it, or set `{}` if the labels are classes", key("type")));
@@ -191,15 +193,15 @@ class LabelEncoder final : public ValueEncoder {
   /// Suggests `label_map` entries for the unknown label `text`. If it is a class plus a suffix, as
   /// in `yes.`, the other classes are likely to appear with that suffix too.
   [[nodiscard]] std::string suggested_renamings(std::string_view text) const {
-    const auto near = std::ranges::find_if(classes_, [&](const std::string& name) {
+    const auto similar = std::ranges::find_if(classes_, [&](const std::string& name) {
       return lowercase(text).starts_with(lowercase(name)) && !parse_index(text);
     });
-    if (near == classes_.end()) return toml_string(text) + " = \"CLASS\"";
-    std::string renamings = toml_string(text) + " = " + toml_string(*near);
-    if (!text.starts_with(*near) || classes_.size() > max_suggested_renamings) return renamings;
-    const std::string ending(text.substr(near->size()));
+    if (similar == classes_.end()) return toml_string(text) + " = \"CLASS\"";
+    std::string renamings = toml_string(text) + " = " + toml_string(*similar);
+    if (!text.starts_with(*similar) || classes_.size() > max_suggested_renamings) return renamings;
+    const std::string ending(text.substr(similar->size()));
     for (const std::string& name : classes_) {
-      if (name == *near) continue;
+      if (name == *similar) continue;
       renamings += fmt::format(", {} = {}", toml_string(name + ending), toml_string(name));
     }
     return renamings;

@@ -97,7 +97,7 @@ SideColumn::Cell SideColumn::cell(int64_t number) const {
   RecordCursor record = store->record(number);
   if (record.take_is_bad()) return {};
   Cell cell{.text = trimmed(record.take_text())};
-  if (order == Order::times) record.take<double>();
+  if (order == Order::times) record.take<double>();  // Skips the number form.
   if (order != Order::none) cell.order = record.take<double>();
   return cell;
 }
@@ -124,8 +124,9 @@ SideColumn read_side_column(const SideColumnRequest& request, const SourceList& 
   if (column.title.empty()) refuse_absent_column(request, sources, header);
   if (request.wants_order) find_order(stats, times.column, column);
   if (column.order == SideColumn::Order::times) {
-    const Column::DateOrder shown = date_order_of(times.column, stats.columns[time_form]);
-    if (std::exchange(times.column.date_order, shown) != shown) stats = scan();
+    // Scans again if the dates turn out to have day and month in another order.
+    const Column::DateOrder found = date_order_of(times.column, stats.columns[time_form]);
+    if (std::exchange(times.column.date_order, found) != found) stats = scan();
     times.title = column.title;
     check_date_order(times, stats.columns[time_form]);
   }

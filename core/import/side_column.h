@@ -30,10 +30,11 @@ struct SideColumn {
     double order = NAN;     // The number, or the seconds since 1970. NaN if it is neither.
   };
 
-  std::string title;
+  std::string title;          // The column's name as the file spells it.
   Order order = Order::none;  // Set when nearly all values are numbers, or times.
   std::string first_stray;    // The first value that is present but not a number or time.
-  std::unique_ptr<Store> store;
+
+  std::unique_ptr<Store> store;  // Holds this column's values.
 
   /// `number` is the record's index across all the files, as in the store of imported records.
   [[nodiscard]] Cell cell(int64_t number) const;

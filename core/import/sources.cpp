@@ -29,7 +29,7 @@ namespace {
 constexpr int64_t max_hashed_source_bytes = 1 << 20;
 /// An S3 object's time is in whole seconds, so its ETag is hashed too. Each ETag takes a request,
 /// so only this many are asked for.
-constexpr int64_t max_signed_etags = 16;
+constexpr int64_t max_hashed_etags = 16;
 constexpr size_t max_named_strays = 5;
 
 std::string last_name(std::string_view path) {
@@ -131,12 +131,13 @@ std::string find_label_file(const std::string& path) {
 
 class SourceLister {
  public:
+  /// `key` is the job key that gave the paths, such as `data.train`.
   SourceLister(const std::string& key, const DataOptions& options)
       : list_{.key = key}, reading_(reader_options(options)) {}
 
   void add(const std::string& pattern) {
     if (is_pipe(pattern)) {
-      expect_pipe_copy(pattern);
+      expect_pipe_copy(pattern);  // A pipe is read from a copy, made earlier in a temporary file.
       list_.files.push_back({.path = pattern});
       return;
     }
@@ -166,7 +167,7 @@ class SourceLister {
   }
 
   /// Removes from the list the files that hold another file's labels, and returns the list.
-  const std::vector<Source>& data_files() {
+  const std::vector<Source>& drop_label_files() {
     std::set<std::string> label_files;
     for (const Source& source : list_.files) label_files.insert(source.label_path);
     std::erase_if(list_.files, [&](const Source& file) { return label_files.contains(file.path); });
@@ -174,7 +175,7 @@ class SourceLister {
   }
 
   SourceList finish() {
-    data_files();
+    drop_label_files();
     if (!strays_.empty()) {
       const size_t named = std::min(strays_.size(), max_named_strays);
       warn(fmt::format(
@@ -182,9 +183,9 @@ class SourceLister {
                listed(std::span(strays_).first(named)), named < strays_.size() ? " and more" : ""),
            "to read one, name it by its own path");
     }
-    find_partitions(list_.files);
+    find_partitions(list_.files);  // Hive's `COLUMN=VALUE` folders.
     for (const Source& source : list_.files) {
-      // `sign`, below, reports a file that cannot be read.
+      // `compute_signature`, below, reports a file that cannot be read.
       if (source.is_image || (!is_plain_file(source.path) && !open_pipe_copy(source.path)))
         continue;
       std::ranges::move(images_named_by(source, reading_), std::back_inserter(list_.named_images));
@@ -192,7 +193,7 @@ class SourceLister {
       // the other tables have none either.
       if (is_s3(source.path) && list_.named_images.empty()) break;
     }
-    sign();
+    compute_signature();
     return std::move(list_);
   }
 
@@ -221,7 +222,7 @@ class SourceLister {
     } else {
       add_tables(folder, files);
     }
-    check_one_split(folder, std::span(list_.files).subspan(before));
+    check_not_train_and_test(folder, std::span(list_.files).subspan(before));
   }
 
   void add_tables(const std::string& folder, const std::vector<std::string>& files) {
@@ -251,7 +252,7 @@ class SourceLister {
     }
   }
 
-  void check_one_split(const std::string& folder, std::span<const Source> sources) {
+  void check_not_train_and_test(const std::string& folder, std::span<const Source> sources) {
     const auto any_named = [&](std::initializer_list<const char*> patterns) {
       return std::ranges::any_of(sources, [&](const Source& source) {
         const std::string file = source.path.substr(folder.size() + 1);
@@ -272,28 +273,28 @@ class SourceLister {
   }
 
   /// Sets the list's sizes, and the signature that changes when one of its files does.
-  void sign() {
+  void compute_signature() {
     Hasher hasher;
     for (const Source& source : list_.files) {
-      list_.bytes += sign_file(source.path, hasher);
-      if (!source.label_path.empty()) sign_file(source.label_path, hasher);
+      list_.bytes += hash_file(source.path, hasher);
+      if (!source.label_path.empty()) hash_file(source.label_path, hasher);
       hasher.add_text(source.class_name);
     }
     for (const std::string& image : list_.named_images) {
       // An unreadable image is reported later, on import, with the line of the table that names it.
       if (!is_plain_file(image) || (!is_s3(image) && ::access(image.c_str(), R_OK) != 0)) continue;
-      list_.image_bytes += sign_file(image, hasher);
+      list_.image_bytes += hash_file(image, hasher);
     }
     list_.signature = hasher.hex();
   }
 
   /// Returns the file's size.
-  int64_t sign_file(const std::string& path, Hasher& hasher) {
+  int64_t hash_file(const std::string& path, Hasher& hasher) {
     if (const std::unique_ptr<InputFile> copy = open_pipe_copy(path)) {
       hasher.add_text(path + ' ' + hash_of_pipe(path));
       return copy->size();
     }
-    if (is_s3(path)) return sign_object(path, hasher);
+    if (is_s3(path)) return hash_s3_object(path, hasher);
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) refuse_missing(path);
     if (!S_ISREG(status.st_mode)) {
@@ -309,11 +310,11 @@ class SourceLister {
     return status.st_size;
   }
 
-  int64_t sign_object(const std::string& url, Hasher& hasher) {
+  int64_t hash_s3_object(const std::string& url, Hasher& hasher) {
     const std::optional<ObjectInfo> object = look_up_object(url);
     if (!object) refuse_missing(url);
     hasher.add_text(fmt::format("{} {} {}", url, object->bytes, object->modified));
-    if (signed_objects_++ < max_signed_etags) hasher.add_text(object_etag(url));
+    if (hashed_s3_objects_++ < max_hashed_etags) hasher.add_text(object_etag(url));
     return object->bytes;
   }
 
@@ -351,8 +352,8 @@ class SourceLister {
   S3Listings listings_;  // Caches S3's answers on this thread for as long as it lives.
   SourceList list_;
   ReaderOptions reading_;
-  std::vector<std::string> strays_;
-  int64_t signed_objects_ = 0;
+  std::vector<std::string> strays_;  // Files that were skipped as not being data.
+  int64_t hashed_s3_objects_ = 0;
 };
 
 }  // namespace
@@ -368,7 +369,7 @@ std::vector<Source> find_sources(const std::vector<std::string>& paths, const st
                                  const DataOptions& options) {
   SourceLister lister(key, options);
   for (const std::string& path : paths) lister.add_matches(path, expand_glob(path));
-  return lister.data_files();
+  return lister.drop_label_files();
 }
 
 ReaderOptions reader_options(const DataOptions& options) {

@@ -21,7 +21,7 @@ struct SourceList {
   std::vector<Diagnostic> warnings;
 };
 
-/// Throws a UserError when a path gives no file.
+/// `key` is the job key that gave `paths`. Throws a UserError when a path gives no file.
 SourceList list_sources(const std::vector<std::string>& paths, const std::string& key,
                         const DataOptions& options);
 

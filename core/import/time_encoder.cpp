@@ -56,11 +56,11 @@ class TimeEncoder final : public ValueEncoder {
         day_first ? Timestamp::Order::month_first : Timestamp::Order::day_first;
     const bool is_stated = !column().format.empty() && order != Column::DateOrder::unknown;
     if (is_stated && timestamp->order == other) return std::nullopt;
-    if (std::string& example = example_of(timestamp->order); example.empty()) example = text;
+    if (std::string& example = example_in_stats(timestamp->order); example.empty()) example = text;
     return timestamp;
   }
 
-  std::string& example_of(Timestamp::Order order) {
+  std::string& example_in_stats(Timestamp::Order order) {
     if (order == Timestamp::Order::either) return stats_.ambiguous_date;
     return order == Timestamp::Order::day_first ? stats_.day_first_date : stats_.month_first_date;
   }

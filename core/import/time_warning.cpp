@@ -104,10 +104,10 @@ bool label_follows_time(const std::vector<double>& times, std::vector<double> la
 
 /// The times in an ignored column. Such a column is not imported, so only the first few values,
 /// which its statistics keep, are available. Empty if the column does not hold times.
-std::vector<double> first_times(const ColumnStats& seen) {
+std::vector<double> first_times(const ColumnStats& stats) {
   std::vector<double> times;
-  if (infer_role(seen).type != "datetime") return times;
-  for (const std::string_view text : seen.first_values()) {
+  if (infer_role(stats).type != "datetime") return times;
+  for (const std::string_view text : stats.first_values()) {
     const std::optional<Timestamp> time = parse_time(text, /*day_first=*/false);
     times.push_back(time ? time->seconds : parse_double(text).value_or(NAN));
   }
@@ -142,8 +142,8 @@ std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
     }
   }
   for (const std::string& title : features.ignored) {
-    const ColumnStats* seen = records.stats.find(column_key(title));
-    if (seen != nullptr && runs_one_way(first_times(*seen))) return time_warning(title, in_order);
+    const ColumnStats* stats = records.stats.find(column_key(title));
+    if (stats != nullptr && runs_one_way(first_times(*stats))) return time_warning(title, in_order);
   }
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 // Resumes a run after files were added to `data.train`. A run's data is a list of segments, which
 // are groups of files that are trained on one after another. Added files become a new segment.
+// A version is the number of steps that the model has been trained for.
 #include "core/job/added_files.h"
 
 #include <algorithm>
@@ -19,6 +20,7 @@
 namespace edl {
 namespace {
 
+/// The files of `data.train`. Empty for synthetic data, images, or anything but plain files.
 std::vector<SegmentFile> listed_files(const DataOptions& options) {
   if (synthetic_count(options.train, "data.train")) return {};
   const S3Listings listings;

@@ -30,7 +30,7 @@ namespace {
 CheckedJob check_with_stand_in(config::Node table) {
   const config::Node* model = table.find("model");
   if (model == nullptr || model->kind == config::Node::Kind::table) {
-    config::apply_setting(table, "model.def=mlp", "auto", "");
+    config::apply_setting(table, "model.def=mlp", /*origin=*/"auto", /*folder=*/"");
     table.find("model")->erase("params");
   }
   if (config::find_dotted(table, "optimizer.name") == nullptr) table.erase("optimizer");
@@ -56,6 +56,7 @@ class JobChooser {
         checked_(check_with_stand_in(table_)),
         context_(std::move(context)) {
     context_.seed = static_cast<uint64_t>(checked_.job.seed);
+    // A job that keeps training on arriving files is judged by its first ones.
     if (!first_files.empty()) checked_.job.data.train = first_files;
     // The features are fitted again for the chosen job, and that fit gives the warnings.
     context_.warn = nullptr;
@@ -66,7 +67,7 @@ class JobChooser {
   }
 
   AutoJob choose(const Provenance* warm_start) {
-    if (warm_start != nullptr) follow_model_of(*warm_start);
+    if (warm_start != nullptr) adopt_model_of(*warm_start);
     if (!synthetic_count(checked_.job.data.train, "data.train")) {
       choose_from_data(warm_start);
     } else if (warm_start == nullptr) {
@@ -97,22 +98,22 @@ class JobChooser {
     if (warm_start != nullptr && !data_.features.parts().image.shape.empty())
       kind_ = DataKind::images;
 
-    std::vector<std::string> bounds;
+    std::vector<std::string> bound_settings;
     // The first label decides the model, so the loop visits it last and leaves it in `sample_`.
     for (size_t label = data_.features.parts().labels.size(); label-- > 0;) {
       sample_ = sample_records(
           {data_.train, ReadOptions::Use::train, options, data_.features, context_}, label);
       profile_.task = sampled_label().task;
       if (warm_start == nullptr) choose_task();
-      find_copies();
-      add_bound_settings(options, /*may_choose_loss=*/warm_start == nullptr, bounds);
+      find_label_copies();
+      add_bound_settings(options, /*may_choose_loss=*/warm_start == nullptr, bound_settings);
     }
-    ignore_copies();
+    ignore_label_copies();
     if (warm_start == nullptr) {
-      choose_columns();
+      choose_id_columns();
       choose_model();
     }
-    for (const std::string& setting : bounds) set(setting);
+    for (const std::string& setting : bound_settings) set(setting);
     choose_training();
   }
 
@@ -129,6 +130,7 @@ class JobChooser {
   [[nodiscard]] const LabelFeature& sampled_label() const {
     return data_.features.parts().labels[sample_.label];
   }
+  /// The job key of the sampled label's `setting`, such as `model.loss` or `task.NAME.loss`.
   [[nodiscard]] std::string label_key(std::string_view setting) const {
     return task_key(sampled_label().name, setting);
   }
@@ -148,10 +150,10 @@ class JobChooser {
   /// `validation_fraction` may move some of them to training.
   [[nodiscard]] double least_label(const DataOptions& options) const {
     if (!data_.validation) return sample_.least_label;
-    const RecordSample held = sample_records(
+    const RecordSample held_out = sample_records(
         {*data_.validation, ReadOptions::Use::train, options, data_.features, context_},
         sample_.label);
-    return std::min(sample_.least_label, held.least_label);
+    return std::min(sample_.least_label, held_out.least_label);
   }
 
   /// Whether the job, as the user wrote it, sets `key`.
@@ -173,7 +175,7 @@ class JobChooser {
         (states("optimizer.name") || states("optimizer" + key.substr(key.rfind('.'))))) {
       return;
     }
-    config::apply_setting(choices_, setting, "auto", "");
+    config::apply_setting(choices_, setting, /*origin=*/"auto", /*folder=*/"");
   }
 
   void set(const std::string& key, const config::Node& value) {
@@ -189,7 +191,7 @@ class JobChooser {
     set(key, titles);
   }
 
-  void follow_model_of(const Provenance& warm_start) {
+  void adopt_model_of(const Provenance& warm_start) {
     const Job recorded = job_from_toml(warm_start.job, checked_.job.model.init_from);
     const ModelOptions& model = recorded.model;
     set("model.def", config::Node::of_string(model.def));
@@ -209,8 +211,9 @@ class JobChooser {
   }
 
   /// Whether the job's metrics, loss and other keys make sense for the task.
-  [[nodiscard]] bool keys_allow(Task task) const {
+  [[nodiscard]] bool job_allows(Task task) const {
     if (task == Task::regression && states(label_key("class_weight"))) return false;
+    // Plans the job for a stand-in label of that task.
     Features::Parts parts = data_.features.parts();
     parts.labels[sample_.label].task = task;
     parts.labels[sample_.label].mean = 1;
@@ -228,7 +231,7 @@ class JobChooser {
     const std::optional<LabelMeaning> meaning = meaning_of_label(data_.features.parts(), sample_);
     if (!meaning) return;
     const Task other = meaning->task == Task::regression ? Task::multiclass : Task::regression;
-    const bool is_overruled = !keys_allow(meaning->task) && keys_allow(other);
+    const bool is_overruled = !job_allows(meaning->task) && job_allows(other);
     profile_.task = is_overruled ? other : meaning->task;
     set(fmt::format("{}={}", label_key("type"), task_name(profile_.task)));
     if (is_overruled) return;
@@ -241,25 +244,25 @@ class JobChooser {
 
   /// Whether the feature may be a copy of the label. Fitting features anew lists such columns in
   /// `suspects`. In a warm start, any new column that is not constant may be a copy.
-  [[nodiscard]] bool may_be_copy(const Feature& feature) const {
+  [[nodiscard]] bool may_copy_label(const Feature& feature) const {
     if (trained_inputs_.empty()) return std::ranges::count(data_.suspects, feature.title) > 0;
     constexpr size_t least_records = 20;  // Fewer records may match their labels by chance.
     return !trained_inputs_.contains(feature.name) && !feature.constant &&
            sample_.labels.size() >= least_records;
   }
 
-  void find_copies() {
+  void find_label_copies() {
     const Features::Parts& parts = data_.features.parts();
     if (states("data.ignore")) return;
     for (size_t i = 0; i < parts.inputs.size(); ++i) {
-      if (!states_role(parts.inputs[i]) && may_be_copy(parts.inputs[i]) &&
+      if (!states_role(parts.inputs[i]) && may_copy_label(parts.inputs[i]) &&
           is_exact_copy(parts, sample_, i, profile_.task)) {
         copies_.insert(i);
       }
     }
   }
 
-  void ignore_copies() {
+  void ignore_label_copies() {
     if (copies_.empty() || copies_.size() == data_.features.parts().inputs.size()) return;
     set_columns("data.ignore", {copies_.begin(), copies_.end()});
     for (const size_t input : copies_) sample_.inputs[input].clear();
@@ -267,13 +270,13 @@ class JobChooser {
         "the ignored columns are copies of the label; `data.ignore = []` keeps them");
   }
 
-  void choose_columns() {
+  void choose_id_columns() {
     const Features::Parts& parts = data_.features.parts();
     if (!parts.image.shape.empty()) return;
-    const std::vector<bool> may_change = mapped(parts.inputs, [&](const Feature& feature) {
+    const std::vector<bool> type_is_unstated = mapped(parts.inputs, [&](const Feature& feature) {
       return !states_role(feature) && !states("data.ids");
     });
-    profile_.ids = find_id_columns(parts, sample_, profile_.task, may_change);
+    profile_.ids = find_id_columns(parts, sample_, profile_.task, type_is_unstated);
     if (profile_.ids.among_numbers.empty()) return;
     set_columns("data.ids", profile_.ids.among_numbers);
     notes_.emplace_back(
@@ -302,14 +305,14 @@ class JobChooser {
     // A job that follows arriving files scores each new one, so it needs no split and no length.
     if (job.data.follow) return;
     int64_t records = data_.train.records;
-    const double share = held_out_share_for(kind_, profile_.records);
-    const bool is_split_open = !job.data.validation_fraction && job.data.validation.empty() &&
-                               !states("data.validation") && share > 0;
-    if (is_split_open) {
-      set(fmt::format("data.validation_fraction={}", share));
-      records = profile_.records - held_out_count(profile_.records, share);
+    const double fraction = held_out_share_for(kind_, profile_.records);
+    const bool chooses_split = !job.data.validation_fraction && job.data.validation.empty() &&
+                               !states("data.validation") && fraction > 0;
+    if (chooses_split) {
+      set(fmt::format("data.validation_fraction={}", fraction));
+      records = profile_.records - held_out_count(profile_.records, fraction);
     }
-    const bool validates = is_split_open || job.data.holds_out() || !job.data.validation.empty();
+    const bool validates = chooses_split || job.data.holds_out() || !job.data.validation.empty();
     if (!validates || states_length(table_)) return;
 
     const int64_t steps_per_epoch = Schedule(train, records).steps_per_epoch();

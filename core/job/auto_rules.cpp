@@ -51,13 +51,13 @@ std::vector<std::string> image_settings(const DataProfile& data) {
   if (data.has_columns_beside_image || (data.image_size_is_stated && is_too_small)) {
     return {"model.def=mlp"};
   }
-  const auto side = [&](int64_t pixels) {
+  const auto scaled_side = [&](int64_t pixels) {
     return std::max(least_side, pixels * std::min(longest, max_side) / longest);
   };
   const bool suits_mnist = channels == 1 && (longest <= 32 || data.image_size_is_stated);
   return {suits_mnist ? "model.def=mnist" : "model.def=cifar10",
-          fmt::format("data.image.size=[{}, {}, {}]", side(data.image[0]), side(data.image[1]),
-                      channels)};
+          fmt::format("data.image.size=[{}, {}, {}]", scaled_side(data.image[0]),
+                      scaled_side(data.image[1]), channels)};
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ double held_out_share_for(DataKind kind, int64_t records) {
 ValidatedLength validated_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch) {
   // Each new best validation score writes a checkpoint, which takes longer than an epoch of a few
   // steps. So evaluations are at least 10 steps apart.
-  const int64_t whole_epochs = round_up(10, steps_per_epoch);
+  const int64_t whole_epochs = round_up(10, steps_per_epoch);  // In steps.
   if (kind == DataKind::images) {
     return {.epochs = std::clamp<int64_t>(600'000 / records, 3, 60),
             .steps_between_evaluations = whole_epochs,

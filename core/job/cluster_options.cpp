@@ -98,13 +98,13 @@ void declare_kubernetes(config::Keys& keys, KubernetesOptions& kubernetes) {
 int port_number(const std::string& text) {
   int port = 0;
   const char* end = text.data() + text.size();
-  const bool whole = std::from_chars(text.data(), end, port).ptr == end;
-  return whole && port > 0 && port <= highest_port ? port : 0;
+  const bool is_all_parsed = std::from_chars(text.data(), end, port).ptr == end;
+  return is_all_parsed && port > 0 && port <= highest_port ? port : 0;
 }
 
 HostOptions read_host(const config::Node& item, Problems& problems) {
   HostOptions host{.name = item.kind == config::Node::Kind::string ? item.text : ""};
-  const size_t errors = problems.errors.size();
+  const size_t errors_before = problems.errors.size();
   if (item.kind == config::Node::Kind::table) {
     config::Keys keys;
     keys.add("host", host.name, "The host, as `user@host:port`.").required();
@@ -114,7 +114,7 @@ HostOptions read_host(const config::Node& item, Problems& problems) {
     keys.read(item, "cluster.hosts", problems);
   }
   try {
-    if (problems.errors.size() == errors) parse_host(host.name);
+    if (problems.errors.size() == errors_before) parse_host(host.name);
   } catch (const UserError& error) {
     problems.errors.emplace_back(error.diagnostics().at(0)).place = item.place;
   }
@@ -169,13 +169,14 @@ void read_ports(ClusterOptions& cluster, Problems& problems) {
 void count_from_hosts(ClusterOptions& cluster, const config::Node& job) {
   int64_t workers = 0;
   int64_t servers = 0;
-  bool names_workers = false;
+  bool any_host_sets_workers = false;
   for (const HostOptions& host : cluster.hosts) {
-    names_workers |= host.workers.has_value();
+    any_host_sets_workers |= host.workers.has_value();
     workers += host.workers.value_or(1);
     servers += host.servers.value_or(0);
   }
-  if (cluster.workers == 0 && names_workers) cluster.workers = std::min(workers, max_workers);
+  if (cluster.workers == 0 && any_host_sets_workers)
+    cluster.workers = std::min(workers, max_workers);
   if (config::find_dotted(job, "cluster.servers") == nullptr) {
     cluster.servers = std::clamp<int64_t>(servers, 1, max_servers);
   }
@@ -190,7 +191,7 @@ void check_environment(const ClusterOptions& cluster, Problems& problems) {
 }
 
 void warn_of_unused_keys(const ClusterOptions& cluster, Problems& problems) {
-  const auto unused = [&](bool is_set, const std::string& key) {
+  const auto warn_if_set = [&](bool is_set, const std::string& key) {
     if (!is_set) return;
     problems.warnings.push_back(
         {.code = "key_not_honoured",
@@ -202,15 +203,15 @@ void warn_of_unused_keys(const ClusterOptions& cluster, Problems& problems) {
   const bool has_pod_options =
       pods.start_timeout_seconds ||
       !(pods.image + pods.name_space + pods.context + pods.pod_template).empty();
-  unused(has_pod_options && !cluster.uses_pods(), "kubernetes");
+  warn_if_set(has_pod_options && !cluster.uses_pods(), "kubernetes");
   if (cluster.launcher == "ssh") return;
-  unused(!cluster.hosts.empty(), "hosts");
-  unused(!cluster.ssh_options.empty(), "ssh_options");
+  warn_if_set(!cluster.hosts.empty(), "hosts");
+  warn_if_set(!cluster.ssh_options.empty(), "ssh_options");
   if (!cluster.is_local()) return;
-  unused(!cluster.edl_path.empty(), "edl_path");
-  unused(!cluster.bind_address.empty(), "bind_address");
-  unused(cluster.ports_as_written.has_value(), "port_range");
-  unused(!cluster.env.empty(), "env");
+  warn_if_set(!cluster.edl_path.empty(), "edl_path");
+  warn_if_set(!cluster.bind_address.empty(), "bind_address");
+  warn_if_set(cluster.ports_as_written.has_value(), "port_range");
+  warn_if_set(!cluster.env.empty(), "env");
 }
 
 void check_strategy(ClusterOptions& cluster, bool is_async, Problems& problems) {

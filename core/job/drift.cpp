@@ -32,9 +32,9 @@ class CheckpointIds {
     for (const std::optional<size_t> table : tables_of_inputs(plan)) {
       std::span<const uint64_t>& ids = by_input_.emplace_back();
       if (!table) continue;
-      const StoredTable* held = stored.find_table(graph.layout.tables[*table].name);
+      const StoredTable* found = stored.find_table(graph.layout.tables[*table].name);
       // An embedding table whose rows expire cannot tell which ids training has seen.
-      if (held == nullptr || held->expire_after_steps > 0) continue;
+      if (found == nullptr || found->expire_after_steps > 0) continue;
       const auto [entry, is_new] = by_table_.try_emplace(*table);
       if (is_new) entry->second = read_ids(stored, graph, *table);
       ids = entry->second;
@@ -77,9 +77,10 @@ ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, s
   const int64_t trained =
       std::clamp<int64_t>(manifest.state.records_trained, 1, std::max<int64_t>(records, 1));
   // New values never arrive faster than they did on average over the records trained on.
-  const auto arrival_rate = [&](size_t distinct, int64_t among) {
+  const auto arrival_rate = [&](size_t distinct, int64_t records_seen) {
     return static_cast<double>(distinct) * static_cast<double>(counts.records) /
-           (static_cast<double>(among) * static_cast<double>(std::max<int64_t>(counts.values, 1)));
+           (static_cast<double>(records_seen) *
+            static_cast<double>(std::max<int64_t>(counts.values, 1)));
   };
   if (std::optional<ValueShares> shares = feature.training_shares) {
     // Until the first epoch ends, an embedding table lacks even some ids of the training data.
@@ -111,11 +112,11 @@ struct JumpTest {
   [[nodiscard]] bool passes(double share, int64_t records, double expected) const {
     constexpr double harmless_rise = 0.02;
     // The expected share is itself an estimate from the training records.
-    const double usual =
+    const double ceiling =
         expected + harmless_rise + (0.5 / std::sqrt(std::max<int64_t>(training_records, 1)));
-    if (share < expected + least_jump || share <= usual) return false;
-    const double rest = share < 1 ? (1 - share) * maths::log((1 - share) / (1 - usual)) : 0;
-    const double divergence = (share * maths::log(share / usual)) + rest;
+    if (share < expected + least_jump || share <= ceiling) return false;
+    const double rest = share < 1 ? (1 - share) * maths::log((1 - share) / (1 - ceiling)) : 0;
+    const double divergence = (share * maths::log(share / ceiling)) + rest;
     return static_cast<double>(records) * divergence >
            maths::log(2000 * static_cast<double>(columns));
   }
@@ -175,8 +176,8 @@ Diagnostic jump_warning(const Jump& jump, const Feature& feature, const ValueCou
 
 void warn_of_jumps(std::vector<Jump> jumps, const std::vector<ValueCounts>& counts,
                    const InspectedData& data) {
-  const size_t unnamed = jumps.size() - std::min(jumps.size(), max_drift_warnings);
-  jumps.resize(jumps.size() - unnamed);
+  const size_t unlisted = jumps.size() - std::min(jumps.size(), max_drift_warnings);
+  jumps.resize(jumps.size() - unlisted);
   std::vector<CellPlace> places;
   for (const Jump& jump : jumps) {
     const ValueCounts& of_input = counts[jump.input];
@@ -190,10 +191,10 @@ void warn_of_jumps(std::vector<Jump> jumps, const std::vector<ValueCounts>& coun
     data.context.warn(
         jump_warning(jumps[i], data.features.parts().inputs[input], counts[input], examples[i]));
   }
-  if (unnamed == 0) return;
+  if (unlisted == 0) return;
   data.context.warn({.code = "data_drift",
                      .message = fmt::format("missing or unseen values have jumped in {}",
-                                            counted(static_cast<int64_t>(unnamed), "more case")),
+                                            counted(static_cast<int64_t>(unlisted), "more case")),
                      .hint = "`edl evaluate --json` and `edl predict --json` list every column"});
 }
 
@@ -209,13 +210,14 @@ Features as_checkpoint_knows(const Plan& plan, const Checkpoint& checkpoint) {
   return Features(std::move(parts));
 }
 
-ReadOptions::Use use_of(Purpose purpose) {
+ReadOptions::Use read_use_of(Purpose purpose) {
   if (purpose == Purpose::train) return ReadOptions::Use::train;
   return purpose == Purpose::predict ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
 }
 
 }  // namespace
 
+// The index of each input feature's embedding table. Unset if it has none, or has a vocabulary.
 std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan) {
   const Graph& graph = plan.model.graph();
   std::map<std::string, size_t> tables_by_field;
@@ -237,7 +239,7 @@ std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSy
                                        const PrepareContext& context) {
   const Features features = as_checkpoint_knows(plan, checkpoint);
   const InspectedData data{.data = plan.purpose == Purpose::train ? plan.train : *plan.scoring,
-                           .use = use_of(plan.purpose),
+                           .use = read_use_of(plan.purpose),
                            .options = plan.job.data,
                            .features = features,
                            .context = context};

@@ -25,9 +25,9 @@ struct ColumnDrift {
 /// Unset for a feature that has a vocabulary, or no embedding table.
 std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan);
 
-/// Checks the first `records` of the data that `plan` scores, or else trains on, against the
-/// checkpoint's vocabularies and embedding tables. Warns through `context` of shares of missing or
-/// unseen values that are well above those in training.
+/// Checks the first `records` records of `plan`'s data to score (or else its training data) against
+/// the checkpoint's vocabularies and embedding tables. Warns through `context` of shares of missing
+/// or unseen values that are well above those in training.
 std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSystem& files,
                                        const Checkpoint& checkpoint, const PrepareContext& context);
 

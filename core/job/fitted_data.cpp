@@ -1,5 +1,5 @@
 // Checks whether a job's training records are the ones that its features were fitted on: they must
-// give the same means and vocabulary sizes. A resumed run uses this if fingerprints cannot tell.
+// give the same means and vocabulary sizes. A resumed run uses this if data hashes cannot tell.
 #include "core/job/fitted_data.h"
 
 #include <algorithm>
@@ -13,9 +13,9 @@ namespace {
 /// Sums and distinct ids over all training records, as the model gets them.
 struct InputTotals {
   int64_t records = 0;
-  std::vector<double> numbers;                    // One sum per float of the numeric input.
+  std::vector<double> numeric_sums;               // One sum per float of the numeric input.
   std::vector<std::unordered_set<uint64_t>> ids;  // Per field with a vocabulary.
-  double labels = 0;
+  double label_sum = 0;
 };
 
 InputTotals add_up_inputs(const Plan& plan, const std::vector<size_t>& vocabulary_fields) {
@@ -28,17 +28,17 @@ InputTotals add_up_inputs(const Plan& plan, const std::vector<size_t>& vocabular
   for (int64_t index = 0; index < ceil_div(plan.train.records, read.minibatch_size); ++index) {
     data->load(/*pass=*/0, index, minibatch);
     totals.records += minibatch.records;
-    totals.labels =
-        std::accumulate(minibatch.labels.begin(), minibatch.labels.end(), totals.labels);
+    totals.label_sum =
+        std::accumulate(minibatch.labels.begin(), minibatch.labels.end(), totals.label_sum);
     for (const size_t field : vocabulary_fields) {
       const std::vector<uint64_t>& values = minibatch.ids[field].values;
       totals.ids[field].insert(values.begin(), values.end());
     }
     if (minibatch.dense.empty() || minibatch.dense.back().name != "numeric") continue;
     const DenseInput& numbers = minibatch.dense.back();
-    totals.numbers.resize(numbers.shape[0]);
+    totals.numeric_sums.resize(numbers.shape[0]);
     for (size_t i = 0; i < numbers.values.size(); ++i) {
-      totals.numbers[i % totals.numbers.size()] += numbers.values[i];
+      totals.numeric_sums[i % totals.numeric_sums.size()] += numbers.values[i];
     }
   }
   return totals;
@@ -49,7 +49,7 @@ bool is_centred(double sum, int64_t count, double mean, double scale) {
   return std::abs(sum) <= 1e-5 * static_cast<double>(count) * (1 + std::abs(mean / scale));
 }
 
-size_t field_of(const Feature& feature, const Schema& schema) {
+size_t id_field_index(const Feature& feature, const Schema& schema) {
   return std::ranges::find(schema.ids, feature.name, &IdField::name) - schema.ids.begin();
 }
 
@@ -59,7 +59,7 @@ bool has_vocabulary_field(const Feature& feature) {
 
 /// Whether the records agree with the feature's fitted mean or one-hot vocabulary. `sums` has a sum
 /// over all records for each of the feature's floats in the numeric input.
-bool follows_from_sums(const Feature& feature, std::span<const double> sums, int64_t records) {
+bool agrees_with_sums(const Feature& feature, std::span<const double> sums, int64_t records) {
   if (feature.type == Feature::Type::categorical) {
     return feature.vocabulary.empty() || std::ranges::count(sums, 0.0) == 0;
   }
@@ -78,18 +78,18 @@ std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
   const Schema& schema = plan.features.schema();
   std::vector<size_t> vocabulary_fields;
   for (const Feature& feature : parts.inputs) {
-    if (has_vocabulary_field(feature)) vocabulary_fields.push_back(field_of(feature, schema));
+    if (has_vocabulary_field(feature)) vocabulary_fields.push_back(id_field_index(feature, schema));
   }
   const InputTotals totals = add_up_inputs(plan, vocabulary_fields);
 
-  std::span<const double> sums = totals.numbers;
+  std::span<const double> sums = totals.numeric_sums;
   for (const Feature& feature : parts.inputs) {
     if (has_vocabulary_field(feature) &&
-        totals.ids[field_of(feature, schema)].size() != feature.vocabulary.size()) {
+        totals.ids[id_field_index(feature, schema)].size() != feature.vocabulary.size()) {
       return feature.title;
     }
     if (feature.dense_width == 0 || parts.image.from_numbers) continue;
-    if (!follows_from_sums(feature, sums.first(feature.dense_width), totals.records)) {
+    if (!agrees_with_sums(feature, sums.first(feature.dense_width), totals.records)) {
       return feature.title;
     }
     sums = sums.subspan(feature.dense_width);
@@ -97,7 +97,7 @@ std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
   if (parts.labels.empty() || schema.has_tasks()) return std::nullopt;
   const LabelFeature& label = parts.labels.front();
   if (label.task == Task::regression &&
-      !is_centred(totals.labels, totals.records, label.mean, label.scale)) {
+      !is_centred(totals.label_sum, totals.records, label.mean, label.scale)) {
     return label.title;
   }
   return std::nullopt;

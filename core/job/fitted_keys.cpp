@@ -84,8 +84,9 @@ bool has_combiner(const Feature& feature, const std::string& name) {
 /// The first key of `asked`, a [features.NAME] table of the job, that the feature contradicts, if
 /// any. `fitted_with` is the same table in the checkpoint's job, for keys whose value the feature
 /// does not record.
-std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, const Feature& feature,
-                                               const FeatureOptions& fitted_with) {
+std::optional<std::string_view> contradicted_key(const FeatureOptions& asked,
+                                                 const Feature& feature,
+                                                 const FeatureOptions& fitted_with) {
   const auto transform = [&]() -> std::string_view {
     if (feature.type != Feature::Type::numeric) return "";
     if (feature.log) return "log";
@@ -96,7 +97,7 @@ std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, cons
   for (double& boundary : boundaries) {
     if (!feature.column.doubles) boundary = static_cast<float>(boundary);
   }
-  const std::initializer_list<std::pair<std::string_view, bool>> followed = {
+  const std::initializer_list<std::pair<std::string_view, bool>> agreements = {
       {"transform", asked.transform.empty() || asked.transform == transform()},
       {"boundaries", boundaries.empty() || boundaries == feature.boundaries},
       {"fill", !asked.fill || has_fill(feature, *asked.fill)},
@@ -109,8 +110,8 @@ std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, cons
            asked.min_count == fitted_with.min_count.value_or(default_min_count(feature.column))},
       {"table", asked.table.empty() || asked.table == feature.table},
       {"type", has_type(feature, asked.type)}};
-  for (const auto& [key, is_followed] : followed) {
-    if (!is_followed) return key;
+  for (const auto& [key, agrees] : agreements) {
+    if (!agrees) return key;
   }
   return std::nullopt;
 }
@@ -122,21 +123,21 @@ class FittedKeysCheck {
       : options_(options),
         fitted_with_(fitted_with),
         folder_(checkpoint.folder),
-        parts_(Features::from_json(checkpoint.manifest.provenance.features).parts()),
+        fitted_(Features::from_json(checkpoint.manifest.provenance.features).parts()),
         training_(warm != nullptr) {
-    for (const Feature& feature : parts_.inputs) stored_columns_.insert(feature.column.name);
-    if (warm != nullptr) parts_ = warm->parts();
-    header_ = options.columns.empty() ? parts_.header : options.columns;
-    for (const Feature& feature : parts_.inputs) inputs_[feature.column.name].push_back(&feature);
+    for (const Feature& feature : fitted_.inputs) stored_columns_.insert(feature.column.name);
+    if (warm != nullptr) fitted_ = warm->parts();
+    header_ = options.columns.empty() ? fitted_.header : options.columns;
+    for (const Feature& feature : fitted_.inputs) inputs_[feature.column.name].push_back(&feature);
   }
 
   void check(const config::Node& table) {
     check_tasks();
-    for (const LabelFeature& label : parts_.labels) check_label(label);
+    for (const LabelFeature& label : fitted_.labels) check_label(label);
     check_other_columns();
     check_image(config::find_dotted(table, "data.image.resize") != nullptr);
     problems_.throw_if_errors();
-    for (const auto& [column, requests] : match().by_column) check_column(column, requests);
+    for (const auto& [column, requests] : match_columns().by_column) check_column(column, requests);
     for (const FeatureOptions& asked : options_.features) check_cross(asked);
     problems_.throw_if_errors();
   }
@@ -158,11 +159,11 @@ class FittedKeysCheck {
   /// leave any of them out.
   void check_tasks() {
     for (const TaskOptions& task : options_.tasks) {
-      if (std::ranges::count(parts_.labels, task.name, &LabelFeature::name) == 0) {
+      if (std::ranges::count(fitted_.labels, task.name, &LabelFeature::name) == 0) {
         refuse("task." + task.name, "has no such task");
       }
     }
-    for (const LabelFeature& label : parts_.labels) {
+    for (const LabelFeature& label : fitted_.labels) {
       if (!training_ || label.name.empty() ||
           std::ranges::count(options_.tasks, label.name, &TaskOptions::name) > 0)
         continue;
@@ -207,16 +208,16 @@ class FittedKeysCheck {
       for (const std::string& name : options_.key) expect_no_input("data.key", name);
       expect_no_input("data.weight", options_.weight);
     } else if (!options_.weight.empty() &&
-               resolve_column(options_.weight, header_) != parts_.weight) {
-      refuse("data.weight", parts_.weight.empty()
+               resolve_column(options_.weight, header_) != fitted_.weight) {
+      refuse("data.weight", fitted_.weight.empty()
                                 ? "was trained without weights"
-                                : "weighs records by " + backticked(parts_.weight));
+                                : "weighs records by " + backticked(fitted_.weight));
     }
   }
 
   void check_image(bool states_resize) {
     const ImageOptions& options = options_.image;
-    const ImageInput& fitted = parts_.image;
+    const ImageInput& fitted = fitted_.image;
     if (fitted.shape.empty()) {
       if (is_set(options)) refuse("data.image", "takes no images");
       return;
@@ -229,8 +230,8 @@ class FittedKeysCheck {
     if (states_resize && asked.resize != fitted.resize) {
       refuse("data.image.resize", "resizes images with " + backticked(fitted.resize));
     }
-    const auto same = [](std::vector<float> values, const std::vector<float>& wanted, float usual) {
-      values.resize(wanted.size(), usual);
+    const auto same = [](std::vector<float> values, const std::vector<float>& wanted, float fill) {
+      values.resize(wanted.size(), fill);
       return values == wanted;
     };
     if (!options.mean.empty() && !same(fitted.mean, asked.mean, 0)) {
@@ -243,7 +244,7 @@ class FittedKeysCheck {
 
   /// Matches the job's column lists (`data.numeric` and the like) and [features.NAME] tables
   /// against the columns that the checkpoint knows.
-  [[nodiscard]] ColumnRequests match() const {
+  [[nodiscard]] ColumnRequests match_columns() const {
     DataStats stats;
     const auto add = [&](const std::string& title) {
       const std::string key = column_key(title);
@@ -251,13 +252,13 @@ class FittedKeysCheck {
         stats.columns.push_back({.name = key, .title = title});
       }
     };
-    const std::vector<TaskOptions> labels = mapped(parts_.labels, [](const LabelFeature& label) {
+    const std::vector<TaskOptions> labels = mapped(fitted_.labels, [](const LabelFeature& label) {
       return TaskOptions{.name = label.name, .label = label.column.name};
     });
     for (const TaskOptions& task : labels) add(task.label);
     for (const auto& [column, features] : inputs_) add(column);
-    std::ranges::for_each(parts_.ignored, add);
-    std::ranges::for_each(parts_.key, add);
+    std::ranges::for_each(fitted_.ignored, add);
+    std::ranges::for_each(fitted_.key, add);
 
     DataOptions roles = options_;
     roles.weight.clear();
@@ -274,6 +275,7 @@ class FittedKeysCheck {
                           stats, absent_columns);
   }
 
+  /// `requests` are the features that the job asks of the column, and none if it ignores it.
   void check_column(const std::string& column, const std::vector<FeatureRequest>& requests) {
     const auto features = inputs_.find(column);
     // A column that a warm start adds was fitted with this job's keys, so it agrees with them.
@@ -284,7 +286,7 @@ class FittedKeysCheck {
     for (const FeatureRequest& request : requests) {
       if (features == inputs_.end()) {
         refuse(request.key, "ignores " + backticked(column));
-      } else if (const auto key = unfollowed_by_all(request.options, features->second)) {
+      } else if (const auto key = contradicted_by_all(request.options, features->second)) {
         const bool is_list = request.key.starts_with("data.");
         refuse(is_list || *key == "type" ? request.key : fmt::format("{}.{}", request.key, *key),
                fmt::format("reads {} in another way", backticked(column)));
@@ -295,35 +297,35 @@ class FittedKeysCheck {
   void check_cross(const FeatureOptions& asked) {
     if (asked.cross.empty()) return;
     const std::string key = "features." + asked.name + '.';
-    const auto cross = std::ranges::find(parts_.crosses, column_key(asked.name), &Feature::name);
-    if (cross == parts_.crosses.end() || cross->cross != crossed_inputs(asked, parts_)) {
+    const auto cross = std::ranges::find(fitted_.crosses, column_key(asked.name), &Feature::name);
+    if (cross == fitted_.crosses.end() || cross->cross != crossed_inputs(asked, fitted_)) {
       refuse(key + "cross", "has no such cross");
-    } else if (const auto unfollowed = unfollowed_by_all(asked, {&*cross})) {
-      refuse(key + std::string(*unfollowed), "reads that cross in another way");
+    } else if (const auto contradicted = contradicted_by_all(asked, {&*cross})) {
+      refuse(key + std::string(*contradicted), "reads that cross in another way");
     }
   }
 
   /// A key of `asked` that is contradicted, or nothing if any of `features` agrees with all its
   /// keys. A column has several features if several [features.NAME] tables name it.
-  [[nodiscard]] std::optional<std::string_view> unfollowed_by_all(
+  [[nodiscard]] std::optional<std::string_view> contradicted_by_all(
       const FeatureOptions& asked, const std::vector<const Feature*>& features) const {
     const auto named = std::ranges::find(fitted_with_.features, asked.name, &FeatureOptions::name);
     const FeatureOptions earlier = named == fitted_with_.features.end() ? FeatureOptions{} : *named;
     std::optional<std::string_view> key;
     for (const Feature* feature : features) {
-      key = unfollowed_key(asked, *feature, earlier);
+      key = contradicted_key(asked, *feature, earlier);
       if (!key) break;
     }
     return key;
   }
 
   const DataOptions& options_;
-  const DataOptions& fitted_with_;
+  const DataOptions& fitted_with_;  // The data options of the checkpoint's own job.
   std::string folder_;
-  Features::Parts parts_;
-  std::vector<std::string> header_;
+  Features::Parts fitted_;           // The checkpoint's features, or `warm`'s.
+  std::vector<std::string> header_;  // The data's column names.
   bool training_;
-  std::map<std::string, std::vector<const Feature*>> inputs_;  // By column; points into `parts_`.
+  std::map<std::string, std::vector<const Feature*>> inputs_;  // By column; points into `fitted_`.
   std::set<std::string> stored_columns_;                       // The checkpoint's input columns.
   Problems problems_;
 };
@@ -332,14 +334,14 @@ class FittedKeysCheck {
 
 void expect_keys_fit_checkpoint(const config::Node& table, const Checkpoint& checkpoint,
                                 const Features* warm) {
-  Problems reported;
-  const Job job = read_job(table, reported);
+  Problems already_reported;
+  const Job job = read_job(table, already_reported);
   const Job recorded = job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder);
   // A job with the same feature keys as the checkpoint's own job passes unchecked, however those
   // keys would be read today. The exception is a warm start from a run that was itself
   // warm-started, since its features may have been fitted under yet another job's keys.
-  const bool is_settled = warm == nullptr || recorded.model.init_from.empty();
-  if (is_settled && asks_for_same_features(job, recorded)) return;
+  const bool trusts_recorded_job = warm == nullptr || recorded.model.init_from.empty();
+  if (trusts_recorded_job && asks_for_same_features(job, recorded)) return;
   FittedKeysCheck(job.data, recorded.data, checkpoint, warm).check(table);
 }
 

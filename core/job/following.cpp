@@ -44,8 +44,8 @@ std::optional<std::string> first_file_change(const Segment& segment, const Segme
 }
 
 void expect_resumable(const Job& job, const TrainingState& state, const PrepareContext& context) {
-  const S3Listings listings;
-  const SegmentNames names(job.data);
+  const S3Listings listings;           // Caches S3's answers while it exists.
+  const SegmentNames names(job.data);  // Maps a file's recorded name to its path.
   for (const Segment& segment : state.segments) {
     for (const SegmentFile& file : segment.files) {
       if (status_of(file, names) != FileStatus::changed) continue;
@@ -96,7 +96,7 @@ void check_follow_keys(const Job& job, Problems& problems) {
 void expect_followable(const DataOptions& options) {
   bool may_grow = false;
   for (const std::string& path : options.train) {
-    if (stamp_of(path)) continue;
+    if (stamp_of(path)) continue;  // A single file.
     const size_t glob = path.find_first_of("*?[");
     const std::string folder =
         glob == std::string::npos ? path : path.substr(0, path.rfind('/', glob) + 1);
@@ -118,7 +118,7 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
   std::vector<std::string> closed;  // The columns that must keep their fixed vocabulary.
   for (Feature& feature : parts.inputs) {
     if (feature.type != Feature::Type::categorical) continue;
-    if (feature.dense_width > 0 || !feature.model_input.empty()) {
+    if (feature.dense_width > 0 || !feature.model_input.empty()) {  // One-hot, or an ONNX input.
       closed.push_back(feature.title);
       continue;
     }

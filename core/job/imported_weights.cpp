@@ -21,9 +21,9 @@ namespace {
 
 /// The name that an embedding table's weight has in the ONNX file.
 std::string embedding_name(const OnnxModel& onnx, const TableSpec& table) {
-  const std::string usual = table.name + ".weight";
-  const bool is_usual = std::ranges::count(onnx.weights(), usual, &OnnxWeight::name) > 0;
-  return is_usual ? usual : table.name;
+  const std::string suffixed = table.name + ".weight";
+  const bool has_suffix = std::ranges::count(onnx.weights(), suffixed, &OnnxWeight::name) > 0;
+  return has_suffix ? suffixed : table.name;
 }
 
 /// The weights as the PyTorch module has them: dense tensors in PyTorch's axis order, and embedding
@@ -133,6 +133,7 @@ void write_start_weights(FileSystem& files, const Plan& plan) {
   writer.finish();
 }
 
+// `recorded` is the text that a checkpoint keeps of the graph, with a digest of its weights.
 bool onnx_file_changed(const ModelOptions& model, const std::string& recorded) {
   return make_disk_file_system()->exists(model.def) &&
          ImportedModel(model, "").as_template().source != recorded;
@@ -174,13 +175,13 @@ StateDict state_dict_of(const Plan& plan, int64_t steps) {
     state.matrices[table.name] = {
         embedding_name(onnx, table), "F32", {table.id_limit.value_or(0), table.dim}};
   }
-  constexpr std::string_view mean = "running_mean";
+  constexpr std::string_view mean_suffix = "running_mean";
   for (const TensorSpec& tensor : layout.tensors) {
-    if (!tensor.name.ends_with(mean)) continue;
+    if (!tensor.name.ends_with(mean_suffix)) continue;
     const int64_t count = tensor.frozen ? 0 : steps;
-    state.buffers.push_back(
-        {{tensor.name.substr(0, tensor.name.size() - mean.size()) + "num_batches_tracked", "I64"},
-         {reinterpret_cast<const char*>(&count), sizeof count}});
+    const std::string prefix = tensor.name.substr(0, tensor.name.size() - mean_suffix.size());
+    state.buffers.push_back({{prefix + "num_batches_tracked", "I64"},
+                             {reinterpret_cast<const char*>(&count), sizeof count}});
   }
   for (const OnnxBuffer& buffer : onnx.buffers()) {
     if (std::ranges::count(layout.tensors, buffer.name, &TensorSpec::name) == 0)

@@ -39,7 +39,7 @@ void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint)
 FileMetadata encoding_metadata(const Features& features);
 
 /// The names, shapes and buffers that turn a safetensors export of an imported model into the
-/// `state_dict` of its PyTorch module.
+/// `state_dict` of its PyTorch module. `steps` becomes each trained BatchNorm's batch count.
 StateDict state_dict_of(const Plan& plan, int64_t steps);
 
 }  // namespace edl

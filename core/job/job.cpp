@@ -77,7 +77,7 @@ Job read_job(const config::Node& table, Problems& problems) {
 }
 
 void resolve_cluster(Job& job, int64_t usable_cores) {
-  job.cluster.workers_follow_cores = job.cluster.workers == 0;
+  job.cluster.workers_follow_cores = job.cluster.workers == 0;  // 0 means not given.
   // Each worker's pod brings its own cores.
   fit_cluster_to_hosts(job, {job.cluster.uses_pods() ? max_workers : usable_cores});
   if (job.cluster.uses_pods()) job.cluster.cores = job.cluster.workers;

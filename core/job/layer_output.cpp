@@ -28,7 +28,7 @@ void mark_unread(const LayerReads& reads, Features::Parts& parts) {
   // An image must always be read, since a record without its image is rejected.
   if (!parts.image.shape.empty()) return;
   int64_t next_number = 0;
-  int64_t field = 0;
+  int64_t next_id_field = 0;
   // Tells whether any of the `count` flags from `next` on is set, and moves `next` past them.
   const auto takes_any = [](const std::vector<bool>& is_read, int64_t& next, int64_t count) {
     const auto first = is_read.begin() + std::exchange(next, next + count);
@@ -36,10 +36,10 @@ void mark_unread(const LayerReads& reads, Features::Parts& parts) {
   };
   for (Feature& input : parts.inputs) {
     input.unread = input.dense_width > 0 ? !takes_any(reads.numbers, next_number, input.dense_width)
-                                         : !takes_any(reads.ids, field, input.fields);
+                                         : !takes_any(reads.ids, next_id_field, input.fields);
   }
-  for (Feature& cross : parts.crosses) {
-    cross.unread = !reads.ids[field++];
+  for (Feature& cross : parts.crosses) {  // A cross that is read needs the inputs it combines.
+    cross.unread = !reads.ids[next_id_field++];
     for (const std::string& name : cross.cross) {
       std::ranges::find(parts.inputs, name, &Feature::name)->unread &= cross.unread;
     }

@@ -24,7 +24,7 @@ constexpr LengthBudget validated_budget{.steps = 3000, .epochs = 200};  // With 
 constexpr LengthBudget unvalidated_budget{.steps = 1500, .epochs = 40};
 constexpr LengthBudget rare_values_budget{.steps = 100, .epochs = 40};
 constexpr LengthBudget unvalidated_retrieval_budget{.steps = 1000, .epochs = 10};
-constexpr int64_t least_records_of_a_common_value = 20;
+constexpr int64_t least_records_per_common_value = 20;
 
 // Validation scores are noisy, so the early-stopping patience spans at least this many steps and at
 // least this many epochs.
@@ -37,9 +37,10 @@ constexpr int64_t least_steps_between_evaluations = 10;
 LengthBudget budget_for(const Plan& plan) {
   if (plan.scoring) return validated_budget;
   if (plan.features.schema().is_retrieval()) return unvalidated_retrieval_budget;
+  // Hashed `ids` and integer `indices` have no vocabulary to count, so they are assumed rare.
   const auto has_rare_values = [&](const Feature& feature) {
     return feature.type == Feature::Type::ids || feature.type == Feature::Type::indices ||
-           std::ssize(feature.vocabulary) * least_records_of_a_common_value > plan.train.records;
+           std::ssize(feature.vocabulary) * least_records_per_common_value > plan.train.records;
   };
   const Features::Parts& parts = plan.features.parts();
   return std::ranges::any_of(parts.inputs, has_rare_values) || !parts.crosses.empty()
@@ -58,7 +59,7 @@ bool states_length(const config::Node& table) {
 
 void choose_length(const config::Node& table, Plan& plan) {
   Job& job = plan.job;
-  if (job.data.follow) return;
+  if (job.data.follow) return;  // Such a job keeps training on new files, and has no length.
   if (config::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
   // Large data keeps the default number of epochs. A retrieval job is the exception, since its
   // large minibatches make few steps per epoch.

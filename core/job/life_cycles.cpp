@@ -38,19 +38,19 @@ bool is_made_by(const Feature& feature, const FeatureOptions& table, const Featu
     return covers_column(some.column_patterns(), input.column.name,
                          options.columns.empty() ? parts.header : options.columns);
   };
-  const auto names = [&](const FeatureOptions& some, const Feature& input) {
+  const auto is_namesake = [&](const FeatureOptions& some, const Feature& input) {
     return input.name == column_key(some.name) && (some.columns.empty() || covers(some, input));
   };
-  if (names(table, feature)) return true;
-  const auto names_it = [&](const FeatureOptions& other) { return names(other, feature); };
+  if (is_namesake(table, feature)) return true;
+  const auto names_it = [&](const FeatureOptions& other) { return is_namesake(other, feature); };
   const auto takes_its_place = [&](const Feature& other) {
-    return other.column.name == feature.column.name && names(table, other);
+    return other.column.name == feature.column.name && is_namesake(table, other);
   };
   return covers(table, feature) && std::ranges::none_of(options.features, names_it) &&
          std::ranges::none_of(parts.inputs, takes_its_place);
 }
 
-AskedLifeCycle asked_of(const Feature& feature, const FeatureOptions& table) {
+AskedLifeCycle asked_life_cycle(const Feature& feature, const FeatureOptions& table) {
   // For a feature with a vocabulary, `min_count` was already applied in choosing the vocabulary.
   const LifeCycle life_cycle{
       .min_count = feature.type == Feature::Type::ids ? table.min_count.value_or(1) : 1,
@@ -74,7 +74,7 @@ std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& p
     if (!table.min_count && !table.expire_after_steps) continue;
     for (const Feature& feature : table.cross.empty() ? parts.inputs : parts.crosses) {
       if (!may_have_rows(feature) || !is_made_by(feature, table, parts, options)) continue;
-      AskedLifeCycle asked = asked_of(feature, table);
+      AskedLifeCycle asked = asked_life_cycle(feature, table);
       if (asked.life_cycle != LifeCycle{}) all[feature.name] = std::move(asked);
     }
   }
@@ -83,7 +83,8 @@ std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& p
 
 /// Throws unless the feature `name` has an embedding table, and all the features that share that
 /// table have the same life cycle.
-void check_tables_follow(const Graph& graph, const std::string& name, const AskedLifeCycle& asked) {
+void check_embedding_tables(const Graph& graph, const std::string& name,
+                            const AskedLifeCycle& asked) {
   const std::vector<IdField>& fields = graph.schema.ids;
   const auto field = std::ranges::find(fields, name, &IdField::name) - fields.begin();
   bool is_read = false;
@@ -119,7 +120,7 @@ Model build_with_life_cycles(const ModelDefinition& definition, const Features& 
     if (asked != all.end()) field.life_cycle = asked->second.life_cycle;
   }
   Model model = definition.build(schema);
-  for (const auto& [name, asked] : all) check_tables_follow(model.graph(), name, asked);
+  for (const auto& [name, asked] : all) check_embedding_tables(model.graph(), name, asked);
   return model;
 }
 

@@ -77,16 +77,16 @@ MemoryNeed memory_need(const Plan& plan) {
   }
 
   const int64_t records = std::max(plan.train.records, plan.scoring ? plan.scoring->records : 1);
-  const int64_t size = job.train.minibatch_size;
-  int64_t busy_workers = std::min(job.cluster.workers, ceil_div(records, size));
+  const int64_t full_size = job.train.minibatch_size;
+  int64_t busy_workers = std::min(job.cluster.workers, ceil_div(records, full_size));
   if (training && !job.train.is_async()) {
     busy_workers = std::min(busy_workers, job.train.grads_to_wait);
   }
   // Memory that short minibatches never touch is free, but a full minibatch must be allocatable.
   const double touched =
-      static_cast<double>(busy_workers) * minibatch_bytes(plan, std::min(size, records));
+      static_cast<double>(busy_workers) * minibatch_bytes(plan, std::min(full_size, records));
   return {.weights = with_copies(weight_copies(plan, busy_workers)),
-          .minibatches = std::max(touched, minibatch_bytes(plan, size))};
+          .minibatches = std::max(touched, minibatch_bytes(plan, full_size))};
 }
 
 void expect_to_fit(const Plan& plan, int64_t memory_bytes) {

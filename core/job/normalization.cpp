@@ -32,13 +32,13 @@ FileMetadata normalization_metadata(const ImageInput& image) {
           {"image_std", fmt::to_string(fmt::join(image.std, ","))}};
 }
 
-bool adopt_normalization(FileSystem& files, const std::string& weights, const ModelNeeds& needs,
-                         ImageOptions& image) {
+bool adopt_normalization(FileSystem& files, const std::string& weights_path,
+                         const ModelNeeds& needs, ImageOptions& image) {
   const bool is_grey = image.size.size() == 3 && image.size[2] == 1;
   if (needs.image_mean.empty() || !image.mean.empty() || !image.std.empty() || is_grey)
     return false;
-  FileMetadata metadata = SafetensorsReader(files, weights).metadata();
-  const std::filesystem::path path = weights;
+  FileMetadata metadata = SafetensorsReader(files, weights_path).metadata();
+  const std::filesystem::path path = weights_path;
   if (path.filename() == model_file && files.exists(path.parent_path() / manifest_file)) {
     const Checkpoint checkpoint = open_checkpoint(files, path.parent_path());
     metadata = normalization_metadata(

@@ -205,17 +205,18 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
-  const std::vector<std::string>& named = checked.job.model.metrics;
+  const std::vector<std::string>& named_metrics = checked.job.model.metrics;
   expect_same_towers(definition.needs(), features.parts());
   Problems problems;
   apply_task_settings(checked.job, features.targets(), problems);
   std::optional<Model> model;
   std::optional<MetricSet> metrics;
+  // A life cycle says when an id gets and loses its embedding row.
   collect_mistakes(problems,
                    [&] { model = build_with_life_cycles(definition, features, checked.job.data); });
   collect_mistakes(problems, [&] {
-    metrics.emplace(named.empty() ? definition.default_metrics() : named, features.schema(),
-                    definition.hooks(), !checked.job.data.group.empty());
+    metrics.emplace(named_metrics.empty() ? definition.default_metrics() : named_metrics,
+                    features.schema(), definition.hooks(), !checked.job.data.group.empty());
     check_monitor(checked.job.evaluation.monitor, *metrics, problems);
   });
   if (!model || !metrics || !problems.errors.empty()) throw UserError(problems.errors);
@@ -229,9 +230,10 @@ Plan make_plan(const CheckedJob& checked, Features features) {
 
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context) {
   context.seed = static_cast<uint64_t>(checked.job.seed);
-  context.last_scan = checked.scan;
+  context.last_scan = checked.scan;  // Reuses the pass over the files that chose an `auto` model.
   TrainingData data =
       prepare_training(checked.job.data, checked.definition.needs(), fitted, context);
+  // A job that keeps training on new files must accept categories that the first files lack.
   if (checked.job.data.follow) data.features = with_open_vocabularies(data.features, context);
   Plan plan = make_plan(checked, std::move(data.features));
   plan.cache_folder = context.cache_folder;

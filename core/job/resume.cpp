@@ -49,7 +49,7 @@ bool is_table(const config::Node* node) {
 }
 
 /// Whether a table's entry decides which other keys the table has, as an optimizer's name does.
-bool names_kind(const std::string& table, const std::string& entry) {
+bool selects_kind(const std::string& table, const std::string& entry) {
   return (table == "model" && entry == "def") || (table == "train" && entry == "mode") ||
          (table.starts_with("optimizer") && entry == "name");
 }
@@ -77,10 +77,10 @@ void find_changes(const config::Node* now, const config::Node* before, const std
     return;
   }
   for (const config::Node& entry : now->children) {
-    const size_t known = changes.size();
+    const size_t earlier_changes = changes.size();
     find_changes(&entry, before->find(entry.name), key_inside(key, entry.name), changes);
     // Another model or optimizer has other keys, which would bury the change that matters.
-    if (names_kind(key, entry.name) && changes.size() > known) return;
+    if (selects_kind(key, entry.name) && changes.size() > earlier_changes) return;
   }
   for (const config::Node& entry : before->children) {
     if (now->find(entry.name) == nullptr) {
@@ -94,7 +94,7 @@ void find_changes(const config::Node* now, const config::Node* before, const std
 void fill_from(const config::Node& recorded, const std::string& key, config::Node& table) {
   for (const config::Node& entry : recorded.children) {
     const config::Node* stated = table.find(entry.name);
-    if (stated != nullptr && names_kind(key, entry.name) &&
+    if (stated != nullptr && selects_kind(key, entry.name) &&
         !names_same_model(lowercase(stated->text), lowercase(entry.text))) {
       return;
     }
@@ -146,6 +146,7 @@ std::string graph_of(const std::string& source) {
 /// may change between releases.
 bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
   if (names_onnx_file(model.def)) return onnx_file_changed(model, stored);
+  // A Zoo holds the built-in models, and those in the given folder.
   const std::string source = Zoo(model.zoo).find(model.def).source;
   const std::vector<ModelTemplate> built_in = Zoo("").all();
   const bool is_built_in =
@@ -183,6 +184,7 @@ Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::str
 }
 
 config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version) {
+  // `model.def = "auto"` stands for the model that the run chose.
   if (config::Node* model = table.find("model"); model != nullptr && is_auto(table)) {
     model->erase("def");
   }

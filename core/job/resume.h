@@ -34,7 +34,7 @@ std::vector<KeyChange> changed_keys(const Job& now, const Job& before);
 /// in. Reads no data.
 void check_resumed_job(const Job& job, const Job& recorded);
 
-/// How `plan.train` differs from the data that the run was trained on, if it does.
+/// How the plan's training data differs from the data that the run was trained on, if it does.
 std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                                           const Provenance& before);
 

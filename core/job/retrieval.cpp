@@ -20,7 +20,7 @@ constexpr int64_t retrieval_minibatch_size = 256;
 /// An evaluation leaves out the items that a query had in training, unless more than this share of
 /// the records repeat a (query, item) pair. Then, as with groceries or songs, such items are good
 /// answers. Fewer repeats are taken for duplicates in the data.
-constexpr double most_repeats_of_one_off_items = 0.05;
+constexpr double max_share_of_repeats = 0.05;
 
 /// All the training data, with one element per segment: a group of files trained on together.
 std::vector<PreparedData> training_parts(const Plan& plan) {
@@ -31,7 +31,7 @@ std::vector<PreparedData> training_parts(const Plan& plan) {
   return parts;
 }
 
-const Feature* query_id(const Plan& plan) {
+const Feature* query_id_feature(const Plan& plan) {
   return id_of_tower(plan.definition.needs(), plan.features.parts(), Tower::query);
 }
 
@@ -64,7 +64,7 @@ ItemList ranked_items(const Plan& plan) {
 }
 
 std::optional<SeenItems> left_out_items(const Plan& plan) {
-  const Feature* id = query_id(plan);
+  const Feature* id = query_id_feature(plan);
   if (id == nullptr || id->hash_buckets > 0) return std::nullopt;
   const std::vector<IdField>& fields = plan.features.schema().ids;
   const auto field = std::ranges::find(fields, id->name, &IdField::name);
@@ -76,14 +76,14 @@ std::optional<SeenItems> left_out_items(const Plan& plan) {
               .features = plan.features,
               .options = plan.job.data});
   }
-  if (seen.share_of_repeats() > most_repeats_of_one_off_items) return std::nullopt;
+  if (seen.share_of_repeats() > max_share_of_repeats) return std::nullopt;
   return seen;
 }
 
 std::string left_out_summary(const Plan& plan) {
   if (!left_out_items(plan)) return "with those that a query had in training";
   return fmt::format("without those that the same {} had in training",
-                     backticked(query_id(plan)->title));
+                     backticked(query_id_feature(plan)->title));
 }
 
 // The columns that identify each output row of `edl predict`: those of `data.key`, or else each

@@ -18,7 +18,7 @@ struct MinibatchNumber {
   bool operator==(const MinibatchNumber&) const = default;
 };
 
-/// The last version of a job that has no end.
+/// The last model version (a count of applied steps) of a job that has no end.
 constexpr int64_t endless_version = std::numeric_limits<int64_t>::max() / 4;
 
 /// Assigns the minibatches of one segment (files that are trained on together) to steps. Step s
@@ -66,10 +66,10 @@ class Schedule {
  private:
   int64_t first_version_;
   int64_t first_epoch_;
-  int64_t slots_;
-  int64_t minibatches_;
+  int64_t slots_;        // Per full step.
+  int64_t minibatches_;  // Per pass.
   int64_t steps_per_pass_;
-  int64_t steps_per_epoch_;
+  int64_t steps_per_epoch_;  // An epoch is one pass, unless the job sets `steps_per_epoch`.
   int64_t last_version_;
 };
 

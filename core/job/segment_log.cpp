@@ -14,6 +14,8 @@ std::string segment_log_path(const std::string& run_folder) {
   return run_folder + "/segments.jsonl";
 }
 
+// A file's `stamp` changes whenever the file is written. `fingerprint` and `groups` are the data
+// cache's names for the segment's records and for their `data.group` values.
 std::string segment_line(size_t number, const Segment& segment) {
   Json files = Json::array();
   for (const SegmentFile& file : segment.files) {

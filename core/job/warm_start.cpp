@@ -24,10 +24,10 @@ NumberNames number_names(const Features& features) {
     // nothing, so its names differ while it is constant.
     const bool is_constant = feature.constant && feature.type == Feature::Type::numeric;
     const uint64_t seed = hash_text(feature.name, is_constant ? 1 : 0);
-    for (int64_t place = 0; place < feature.dense_width; ++place) {
-      const bool is_category = place < std::ssize(feature.vocabulary);
+    for (int64_t index = 0; index < feature.dense_width; ++index) {
+      const bool is_category = index < std::ssize(feature.vocabulary);
       names.places.push_back(
-          {hash_text(is_category ? feature.vocabulary[place] : std::to_string(place), seed)});
+          {hash_text(is_category ? feature.vocabulary[index] : std::to_string(index), seed)});
     }
     for (size_t column = 0; column < feature.bins.size(); ++column) {
       names.bins.push_back({hash_text(std::to_string(column), seed)});
@@ -62,6 +62,8 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
   return indices;
 }
 
+/// Where each index of a weight tensor lies in the checkpoint's tensor. An axis without names does
+/// not depend on the columns, and keeps its order.
 TensorMove move_of(const std::vector<TensorAxis>& axes, const std::vector<TensorAxis>& stored_axes,
                    const Shape& stored_shape) {
   TensorMove move{.stored_shape = stored_shape};
@@ -77,13 +79,13 @@ TensorMove move_of(const std::vector<TensorAxis>& axes, const std::vector<Tensor
 
 /// A layer is opaque if it hides which weight belongs to which column.
 void refuse_changed_opaque_layers(const GraphNames& now, const GraphNames& before) {
-  for (const auto& [link, hash] : now.opaque_inputs) {
-    const auto found = before.opaque_inputs.find(link);
-    if (found == before.opaque_inputs.end() || found->second == hash) continue;
+  for (const auto& [layer_and_input, names_hash] : now.opaque_inputs) {
+    const auto found = before.opaque_inputs.find(layer_and_input);
+    if (found == before.opaque_inputs.end() || found->second == names_hash) continue;
     refuse_key("model.init_from",
                fmt::format("the columns or categories differ from the checkpoint's, and the "
                            "weights cannot follow them through layer {}",
-                           backticked(link.first)),
+                           backticked(layer_and_input.first)),
                "list new columns in `data.ignore`, or start from an `edl export` of the "
                "checkpoint, with the tensors that change in `model.init_skip`");
   }

@@ -27,7 +27,7 @@ Vars project(const LayerScope& scope, Var queries, Var keys) {
       scope.settings().flag("bias") ? scope.weight("in_proj_bias", {3 * width}, {}) : Var();
   Vars parts;
   for (const Var x : {queries, keys, keys}) {
-    const ops::Slice part{-1, std::ssize(parts) * width, width};
+    const ops::Slice part{.axis = -1, .start = std::ssize(parts) * width, .count = width};
     const Var product = ops::matmul(x, ops::slice(weight, part));
     parts.push_back(bias ? product + ops::slice(bias, part) : product);
   }
@@ -40,7 +40,7 @@ Var keys_to_keep(const LayerScope& scope, const Vars& masks, Var scores) {
   Var keep;
   for (const Var mask : masks) {
     if (!mask) continue;
-    const Var kept = with_leading_axes(ops::cast(mask, ElementType::boolean), 4);
+    const Var kept = with_leading_axes(ops::cast(mask, ElementType::boolean), /*rank=*/4);
     keep = keep ? ops::apply(Binary::minimum, keep, kept) : kept;
   }
   if (!scope.settings().flag("causal")) return keep;
@@ -54,7 +54,7 @@ Var build_attention(const LayerScope& scope) {
   Vars inputs = scope.inputs();
   const Var mask = inputs.size() > 1 && inputs.back().rank() == 2 ? inputs.back() : Var();
   if (mask) inputs.pop_back();
-  const Var queries = with_leading_axes(inputs.front(), 3);
+  const Var queries = with_leading_axes(inputs.front(), /*rank=*/3);
   const Var keys = inputs.back();
   if (inputs.size() > 2 || queries.rank() != 3 || keys.rank() != 3 ||
       keys.dim(2) != queries.dim(2) || (mask && mask.dim(1) != keys.dim(1))) {
@@ -71,23 +71,24 @@ Var build_attention(const LayerScope& scope) {
                "choose `heads` that divides the width");
   }
 
-  const Vars parts = project(scope, queries, keys);
+  const Vars qkv = project(scope, queries, keys);
   const int64_t head_width = width / heads;
-  const Var scaled = parts[0] * (1 / std::sqrt(static_cast<double>(head_width)));
+  const Var scaled = qkv[0] * (1 / std::sqrt(static_cast<double>(head_width)));
   const Var scores =
-      ops::matmul(split_heads(scaled, heads), ops::move_axis(split_heads(parts[1], heads), 2, 3));
+      ops::matmul(split_heads(scaled, heads), ops::move_axis(split_heads(qkv[1], heads), 2, 3));
+  // `scope.mask(i)` is false in the padding of input i.
   const Var keep = keys_to_keep(scope, {mask, scope.mask(inputs.size() - 1)}, scores);
   const Var attention_weights =
       ops::dropout(keep ? masked_softmax(scores, keep) : ops::softmax(scores),
                    scope.settings().real("dropout"), scope.random_stream());
   const Var mixed =
-      ops::move_axis(ops::matmul(attention_weights, split_heads(parts[2], heads)), 1, 2);
+      ops::move_axis(ops::matmul(attention_weights, split_heads(qkv[2], heads)), 1, 2);
 
   const Var weight =
       scope.weight(affine_weight(scope, "out_proj.weight", {width, width}, "glorot_uniform"));
   const Var y =
       ops::matmul(ops::reshape(mixed, scope.input().dims()), ops::transpose(weight, {1, 0}));
-  if (const Var of_queries = scope.mask(0)) scope.set_mask(of_queries);
+  if (const Var query_mask = scope.mask(0)) scope.set_mask(query_mask);
   return add_bias(scope, y, "out_proj.bias");
 }
 

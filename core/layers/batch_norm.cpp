@@ -13,8 +13,8 @@ Var build_batch_norm(const LayerScope& scope) {
   const Shape shape = {scope.shape().back()};
   const Initializer ones{.scale = 1};
   const auto momentum = static_cast<float>(scope.settings().real("momentum"));
-  const std::string mean = scope.full_name("running_mean");
-  const std::string variance = scope.full_name("running_var");
+  const std::string mean_name = scope.full_name("running_mean");
+  const std::string variance_name = scope.full_name("running_var");
   GraphEditor& editor = scope.editor();
   const ops::BatchNormResult result = ops::batch_norm(
       scope.input(),
@@ -24,10 +24,11 @@ Var build_batch_norm(const LayerScope& scope) {
        .running_variance = scope.weight(
            {.name = "running_var", .shape = shape, .initializer = ones, .momentum = momentum}),
        .epsilon = static_cast<float>(scope.settings().real("eps")),
-       .uses_minibatch_statistics = !editor.is_frozen(mean) || !editor.is_frozen(variance),
+       .uses_minibatch_statistics =
+           !editor.is_frozen(mean_name) || !editor.is_frozen(variance_name),
        .least_in_short_minibatch = least_values_for_statistics});
-  editor.report_statistic(mean, result.mean);
-  editor.report_statistic(variance, result.variance);
+  editor.report_statistic(mean_name, result.mean);
+  editor.report_statistic(variance_name, result.variance);
   return result.y;
 }
 
@@ -36,7 +37,8 @@ Var build_batch_norm(const LayerScope& scope) {
 LayerKind batch_norm_layer() {
   return {"batch_norm",
           {epsilon_setting(),
-           {"momentum", 0.1, "How far a step moves the running statistics.", 0, 1},
+           {"momentum", 0.1, "How far a step moves the running statistics.", /*at_least=*/0,
+            /*at_most=*/1},
            activation_setting()},
           build_batch_norm};
 }

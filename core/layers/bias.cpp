@@ -6,7 +6,7 @@ namespace edl {
 
 LayerKind bias_layer() {
   return {"bias", /*settings=*/{}, [](const LayerScope& scope) {
-            return scope.input() + scope.weight("weight", scope.shape(), {});
+            return scope.input() + scope.weight("weight", scope.shape(), /*initializer=*/{});
           }};
 }
 

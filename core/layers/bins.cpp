@@ -31,8 +31,8 @@ std::vector<ColumnBins> standard_bins(int64_t numbers) {
 std::vector<ColumnBins> bins_of_input(const LayerScope& scope) {
   const int64_t numbers = scope.shape_of_rank(1, "a vector", "feed it `numeric`")[0];
   for (const DenseField& field : scope.graph().schema.dense) {
-    const bool is_read = scope.producer().type == "input" && scope.producer().name == field.name;
-    if (is_read && !field.bins.empty()) return field.bins;
+    const bool is_input = scope.producer().type == "input" && scope.producer().name == field.name;
+    if (is_input && !field.bins.empty()) return field.bins;
   }
   return standard_bins(numbers);
 }
@@ -59,12 +59,12 @@ Var bin_values(Var x, const std::vector<ColumnBins>& columns, int64_t width) {
         2 * number_bound * number_factor);
     for (const Bin& bin : columns[column]) add(bin, 1);
   }
-  const auto each = [&](const std::vector<float>& values) {
+  const auto constant = [&](const std::vector<float>& values) {
     return ops::floats(*x.program, shape, values);
   };
   const Var numbers = ops::gather(x, ops::integers(*x.program, shape, places), 1);
-  return ops::at_most(ops::relu((numbers - each(lows)) * each(slopes)), each(heights)) -
-         each(means);
+  return ops::at_most(ops::relu((numbers - constant(lows)) * constant(slopes)), constant(heights)) -
+         constant(means);
 }
 
 Var build_bins(const LayerScope& scope) {

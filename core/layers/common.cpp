@@ -70,6 +70,7 @@ Var add_bias(const LayerScope& scope, Var y, const std::string& name) {
   return scope.settings().flag("bias") ? y + scope.weight(name, {y.dim(-1).fixed()}, {}) : y;
 }
 
+// The new axes go after the batch axis.
 Var with_leading_axes(Var x, int rank) {
   while (x.rank() < rank) x = ops::unsqueeze(x, 1);
   return x;

@@ -8,18 +8,18 @@ namespace edl {
 namespace {
 
 Var build_concatenate(const LayerScope& scope) {
-  const int64_t axis = scope.axis_setting("axis");
-  const std::optional<size_t> sequence = scope.first_sequence();
+  const int64_t axis = scope.axis_setting("axis");  // In the result, axis 0 is the records.
+  const std::optional<size_t> sequence_input = scope.first_sequence();
   Dims dims = scope.input().dims();
   for (const Var input : scope.inputs()) {
-    if (sequence && input.rank() != 3) scope.refuse_sequence(*sequence);
+    if (sequence_input && input.rank() != 3) scope.refuse_sequence(*sequence_input);
     if (input.rank() == std::ssize(dims)) dims[axis] = input.dim(axis);
     if (input.dims() == dims) continue;
     scope.fail(fmt::format("needs inputs that differ only along axis {}", axis - 1),
                "a `flatten` layer makes a vector of any input");
   }
   const Var joined = ops::concatenate(scope.inputs(), axis);
-  if (sequence && axis == 1) {
+  if (sequence_input && axis == 1) {
     Vars masks(scope.inputs().size());
     for (size_t input = 0; input < masks.size(); ++input) masks[input] = mask_or_ones(scope, input);
     scope.set_mask(ops::concatenate(masks, 1));

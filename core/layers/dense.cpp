@@ -11,6 +11,7 @@ Var dense_of_image(const LayerScope& scope, Var image, int64_t units) {
   const int64_t inputs = scope.shape()[0];
   const int64_t channels = image.dim(3).fixed();
   TensorSpec spec = affine_weight(scope, "weight", {units, inputs}, scope.settings().text("init"));
+  // The checkpoint's weight is viewed as `stored_axes`, which memory holds in `memory_order`.
   spec.stored_axes = {units, channels, inputs / channels};
   spec.memory_order = {2, 1, 0};
   const Var by_pixel =
@@ -22,8 +23,10 @@ Var dense_of_image(const LayerScope& scope, Var image, int64_t units) {
 Var build_dense(const LayerScope& scope) {
   const int64_t units = scope.settings().integer("units");
   if (const GraphLayer& producer = scope.producer(); producer.type == "flatten") {
-    const Var source = scope.editor().program().var(scope.graph().layers[producer.inputs[0]].value);
-    if (source.rank() == 4 && source.dim(3) != 1) return dense_of_image(scope, source, units);
+    const Var unflattened =
+        scope.editor().program().var(scope.graph().layers[producer.inputs[0]].value);
+    if (unflattened.rank() == 4 && unflattened.dim(3) != 1)
+      return dense_of_image(scope, unflattened, units);
   }
   return affine(scope, scope.input(), units);
 }

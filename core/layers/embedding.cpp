@@ -74,8 +74,8 @@ std::string table_name(const LayerScope& scope, const IdField& field) {
     if (layer.type != "embedding" || layer.settings.flag("one_table")) continue;
     if (fixed_dim(layer.settings) != fixed_dim(settings)) continue;
     for (const Bag& bag : layer.bags) {
-      const IdField& read = graph.schema.ids[graph.table_uses[bag.table].fields[bag.field]];
-      if (read.table == name) return graph.layout.tables[bag.table].name;
+      const IdField& other = graph.schema.ids[graph.table_uses[bag.table].fields[bag.field]];
+      if (other.table == name) return graph.layout.tables[bag.table].name;
     }
   }
   return scope.full_name(name);
@@ -83,7 +83,7 @@ std::string table_name(const LayerScope& scope, const IdField& field) {
 
 /// Concatenates the sequences' vectors at each position, padding to the longest `max_length`.
 Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
-                    const std::vector<int>& fields, int sequence) {
+                    const std::vector<int>& fields, int sequence_field) {
   const Graph& graph = scope.graph();
   int64_t positions = 0;
   for (size_t i = 0; i < bags.size(); ++i) {
@@ -91,14 +91,14 @@ Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
       throw_needs_vector(fmt::format("layer {} (embedding), which reads {} too,",
                                      backticked(graph.layers.back().name),
                                      backticked(graph.schema.ids[fields[i]].name)),
-                         graph.schema.ids[sequence], scope.place());
+                         graph.schema.ids[sequence_field], scope.place());
     }
     positions = std::max(positions, graph.schema.ids[fields[i]].max_length);
   }
   if (scope.settings().real("id_dropout") > 0)
     scope.fail("reads a sequence, which takes no `id_dropout`", "remove it");
   Program& program = scope.editor().program();
-  scope.editor().set_mask(ops::sequence_mask(program, bags, positions), sequence);
+  scope.editor().set_mask(ops::sequence_mask(program, bags, positions), sequence_field);
   return ops::embedding_sequences(program, bags, positions);
 }
 
@@ -129,8 +129,8 @@ Var build_embedding(const LayerScope& scope) {
     });
   }
 
-  std::optional<int> sequence;  // The first field that is read as a sequence.
-  std::vector<Bag> bags;        // One per field: its ids' rows, combined into one vector.
+  std::optional<int> sequence_field;  // The first field that is read as a sequence.
+  std::vector<Bag> bags;              // One per field: its ids' rows, combined into one vector.
   for (const int index : fields) {
     const IdField& field = scope.graph().schema.ids[index];
     TableSpec table{.name = table_name(scope, field),
@@ -142,7 +142,7 @@ Var build_embedding(const LayerScope& scope) {
     if (field.starts_at_zero || table.initializer.scale == 0) table.initializer = {};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);
-    if (combiner == Combiner::none && !sequence) sequence = index;
+    if (combiner == Combiner::none && !sequence_field) sequence_field = index;
     if (field.max_length > 0 && padding_id)
       scope.fail("reads a sequence, which has a mask and no `padding_id`", "remove `padding_id`");
     try {
@@ -155,7 +155,7 @@ Var build_embedding(const LayerScope& scope) {
     }
   }
   if (bags.empty()) return {};  // With no id fields, the layer is left out of the graph.
-  if (sequence) return embed_sequences(scope, bags, fields, *sequence);
+  if (sequence_field) return embed_sequences(scope, bags, fields, *sequence_field);
 
   const Var vectors = drop_ids(scope, ops::embedding_bags(scope.editor().program(), bags), bags);
   const int64_t dim = bags.front().dim;

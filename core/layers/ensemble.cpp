@@ -10,10 +10,10 @@ Var mean_of_members(Var x, Task task) {
   if (task == Task::regression) return ops::mean(x, {1});
   // The logits below omit the division by the number of members, which changes no probability.
   if (task == Task::multiclass) return ops::log_sum_exp(ops::log_softmax(x), {1});
-  const auto log_of_total = [](Var logits) {
+  const auto log_sum_sigmoid = [](Var logits) {
     return ops::log_sum_exp(-ops::apply(Function::softplus, -logits), {1});
   };
-  return log_of_total(x) - log_of_total(-x);
+  return log_sum_sigmoid(x) - log_sum_sigmoid(-x);
 }
 
 Var build_ensemble(const LayerScope& scope) {

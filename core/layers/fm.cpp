@@ -10,13 +10,13 @@ Var build_fm(const LayerScope& scope) {
     scope.fail("needs vectors of one size, as [fields, dim]",
                "feed it an `embedding` layer whose features all have the same `embedding_dim`");
   }
-  // Directly after an `embedding` layer, the term reads the embedding rows before they are pooled,
-  // so the ids within one list-valued feature form pairs too.
+  // Directly after an `embedding` layer, the term reads the embedding rows before they are pooled
+  // (that layer's `bags`), so the ids within one list-valued feature form pairs too.
   if (scope.producer().type == "embedding") {
     return ops::embedding_pairs(scope.editor().program(), scope.producer().bags);
   }
-  const Var e = scope.input();
-  return ops::sum(e * (ops::sum(e, {1}, /*keep_axes=*/true) - e), {1}) * 0.5;
+  const Var fields = scope.input();
+  return ops::sum(fields * (ops::sum(fields, {1}, /*keep_axes=*/true) - fields), {1}) * 0.5;
 }
 
 }  // namespace

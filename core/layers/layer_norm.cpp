@@ -6,6 +6,7 @@ namespace {
 
 Var build_layer_norm(const LayerScope& scope) {
   const Shape shape = {scope.shape().back()};
+  // The weight is initialised to ones, and the bias to zeros.
   const Var weight = scope.weight("weight", shape, {.scale = 1});
   return ops::layer_norm(scope.input(), weight, scope.weight("bias", shape, {}),
                          static_cast<float>(scope.settings().real("eps")));

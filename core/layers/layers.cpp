@@ -27,7 +27,7 @@ std::vector<LayerKind> built_in_layers() {
       keeping_masks(layer_norm_layer()),
       keeping_masks(normalize_layer()),
       embedding_layer(),
-      bins_layer(),
+      bins_layer(),  // Piecewise-linear encoding of numbers.
       reading_masks(attention_layer()),
       reading_masks(target_attention_layer()),
       keeping_masks(bias_layer()),
@@ -48,7 +48,7 @@ std::vector<LayerKind> built_in_layers() {
       keeping_masks(add_layer()),
       keeping_masks(subtract_layer()),
       keeping_masks(multiply_layer()),
-      joint_logit_layer(),
+      joint_logit_layer(),  // The logit of the product of two probabilities.
       // Pooling
       max_pool_layer(),
       average_pool_layer(),
@@ -56,7 +56,7 @@ std::vector<LayerKind> built_in_layers() {
       global_average_pool_layer(),
       reading_masks(sum_layer()),
       reading_masks(pool_layer()),
-      // Ensembles
+      // Ensembles, whose members are trained side by side in one model
       members_layer(),
       member_dense_layer(),
       ensemble_layer(),

@@ -9,10 +9,10 @@ namespace {
 /// counts as padding, since padding and missing ids are zeros.
 Var build_mask(const LayerScope& scope) {
   if (const Var mask = scope.mask(0)) return ops::cast(mask, ElementType::float32);
-  const Shape shape = scope.shape();
-  const Var places =
+  const Shape shape = scope.shape();  // Of one record, without the batch axis.
+  const Var positions =
       ops::reshape(scope.input(), batched({shape[0], element_count(shape) / shape[0]}));
-  return ops::cast(ops::max(ops::cast(places, ElementType::boolean), {2}), ElementType::float32);
+  return ops::cast(ops::max(ops::cast(positions, ElementType::boolean), {2}), ElementType::float32);
 }
 
 Var build_apply_mask(const LayerScope& scope) {

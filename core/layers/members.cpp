@@ -5,17 +5,17 @@
 namespace edl {
 namespace {
 
-/// [columns, ...] -> [count, columns · ...]. Each member scales each column by a factor of its own.
+/// [columns, ...] -> [members, columns · ...]. Each member scales each column by its own factor.
 Var build_members(const LayerScope& scope) {
   const Shape shape = scope.shape();
-  const int64_t count = scope.settings().integer("count");
-  const int64_t numbers = element_count(shape);
-  scope.check_size({count, numbers}, "output");
-  const Var weight = scope.weight("weight", {count, shape[0]}, {Initializer::Kind::normal, 1});
+  const int64_t members = scope.settings().integer("count");
+  const int64_t elements = element_count(shape);
+  scope.check_size({members, elements}, "output");
+  const Var weight = scope.weight("weight", {members, shape[0]}, {Initializer::Kind::normal, 1});
   const Var factors =
-      ops::broadcast(ops::unsqueeze(weight, -1), {count, shape[0], numbers / shape[0]});
-  const Var x = ops::reshape(scope.input(), {batch_size, numbers});
-  return ops::move_axis(ops::reshape(factors, {count, 1, numbers}) * x, 0, 1);
+      ops::broadcast(ops::unsqueeze(weight, -1), {members, shape[0], elements / shape[0]});
+  const Var x = ops::reshape(scope.input(), {batch_size, elements});
+  return ops::move_axis(ops::reshape(factors, {members, 1, elements}) * x, 0, 1);
 }
 
 /// [members, inputs] -> [members, units]
@@ -25,7 +25,7 @@ Var build_member_dense(const LayerScope& scope) {
   TensorSpec spec =
       affine_weight(scope, "weight", {units, shape[1]}, scope.settings().text("init"));
   spec.stored_axes = spec.shape = {shape[0], units, shape[1]};
-  spec.memory_order = {0, 2, 1};
+  spec.memory_order = {0, 2, 1};  // In memory the weight is [members, inputs, units].
   scope.check_size(spec.shape, "weight");
   Var y =
       ops::matmul(ops::move_axis(scope.input(), 1, 0), ops::move_axis(scope.weight(spec), 1, 2));

@@ -10,7 +10,7 @@ Var build_pool(const LayerScope& scope) {
   const Shape shape = scope.shape_of_rank(2, "a sequence of [n, width]");
   const std::string& combiner = scope.settings().text("combiner");
   const Var x = scope.input();
-  const Var keep = ops::unsqueeze(mask_or_ones(scope, 0), 2);
+  const Var keep = ops::unsqueeze(mask_or_ones(scope, /*input=*/0), 2);  // False for padding.
   const Var zero = ops::scalar_like(x, 0);
   if (combiner == "max") {
     const Var lowest = ops::scalar_like(x, std::numeric_limits<float>::lowest());

@@ -8,7 +8,7 @@ namespace {
 
 Var build_reshape(const LayerScope& scope) {
   const Shape& written = scope.settings().integers("shape");
-  const int64_t floats = element_count(scope.shape());
+  const int64_t floats = element_count(scope.shape());  // In one record of the input.
   Shape shape = written;
   const auto inferred = std::ranges::find(shape, -1);
   if (inferred != shape.end()) *inferred = 1;

@@ -9,13 +9,13 @@ namespace {
 Var build_slice(const LayerScope& scope) {
   const int64_t axis = scope.axis_setting("axis");
   const int64_t length = scope.input().dim(axis).fixed();
-  const auto place = [&](const char* name) {
+  const auto bound = [&](const char* name) {
     const int64_t index = scope.settings().integer(name);
     return std::clamp<int64_t>(index < 0 ? index + length : index, 0, length);
   };
   const int64_t step = scope.settings().integer("step");
-  const int64_t count = ceil_div(std::max<int64_t>(place("end") - place("start"), 0), step);
-  return ops::slice(scope.input(), {axis, place("start"), count, step});
+  const int64_t count = ceil_div(std::max<int64_t>(bound("end") - bound("start"), 0), step);
+  return ops::slice(scope.input(), {axis, bound("start"), count, step});
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The softmax along the last axis. A second input is a mask, which is 0 at the places to leave out.
+// The softmax along the last axis. A second input is a mask, with 0 for the elements to leave out.
 #include "core/layers/common.h"
 
 namespace edl {

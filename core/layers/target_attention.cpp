@@ -9,12 +9,12 @@ namespace edl {
 namespace {
 
 Var build_target_attention(const LayerScope& scope) {
-  if (scope.mask(0)) scope.refuse_sequence(0);
+  if (scope.mask(0)) scope.refuse_sequence(0);  // Input 0 is the target, and has no padding mask.
   const Var items = scope.inputs()[1];
   if (items.rank() != 3) scope.fail("needs a target, and then a sequence of [n, width]", "");
   const int64_t width = items.dim(2).fixed();
   const int64_t units = scope.settings().integer("units");
-  if (element_count(scope.shape()) != width) {
+  if (element_count(scope.shape(/*input=*/0)) != width) {
     scope.fail(fmt::format("needs a target of {} numbers, like an item of its sequence", width),
                "embed both with the same `dim`, and with their columns in the same order");
   }

@@ -4,14 +4,15 @@ namespace edl {
 namespace {
 
 Var build_transpose(const LayerScope& scope) {
-  const Shape& written = scope.settings().integers("order");
-  if (written.empty() && scope.shape().size() > 1) return ops::move_axis(scope.input(), -1, -2);
+  const Shape& stated_order = scope.settings().integers("order");
+  if (stated_order.empty() && scope.shape().size() > 1)
+    return ops::move_axis(scope.input(), -1, -2);
   ops::Axes order = {0};  // The batch axis stays first, and the user does not count it.
-  for (const int64_t axis : written) order.push_back(axis + 1);
+  for (const int64_t axis : stated_order) order.push_back(axis + 1);
   try {
     return ops::transpose(scope.input(), order);
   } catch (const OperandError&) {
-    scope.fail("cannot put its axes in the order " + shape_text(written),
+    scope.fail("cannot put its axes in the order " + shape_text(stated_order),
                "list each axis of a record once, counting from 0");
   }
 }

@@ -37,7 +37,7 @@ class AsyncScheduler final : public Scheduler {
 
   int64_t assign_work(const View& view) override {
     const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
-    // `view.boundary` is the version past which nothing may be leased.
+    // Nothing may be leased past the version `view.boundary`. `taper` shortens the runs near it.
     leases_.lend(active_workers, {.limit = view.boundary,
                                   .run_length = minibatches_per_task_.value_or(default_run_length(
                                       worker_pool_.typical_time().count(), longest_async_run)),
@@ -70,8 +70,8 @@ class AsyncScheduler final : public Scheduler {
       return std::ranges::find(active_workers, entry.first) == active_workers.end();
     });
     if (turn_) {
-      const auto still = stuck_.find(turn_->worker);
-      if (still != stuck_.end() && still->second == turn_->minibatch) return false;
+      const auto entry = stuck_.find(turn_->worker);
+      if (entry != stuck_.end() && entry->second == turn_->minibatch) return false;
     } else if (stuck_.empty()) {
       return false;
     }

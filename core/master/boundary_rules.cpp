@@ -37,23 +37,23 @@ std::optional<double> monitored_threshold(const Job& job) {
 }
 
 /// Whether the plan's evaluation scores are comparable with the best score in `state`, which comes
-/// from a checkpoint of the job `then`.
-bool scores_are_comparable(const Plan& plan, const Job& then, const TrainingState& state) {
+/// from a checkpoint of the job `before`.
+bool scores_are_comparable(const Plan& plan, const Job& before, const TrainingState& state) {
   const Job& now = plan.job;
   if (!plan.scoring) return !state.evaluated_version;
-  const int64_t all = ceil_div(plan.scoring->records, now.train.minibatch_size);
-  const auto scored_minibatches = [all](const Job& job) {
-    return std::min(all, job.evaluation.max_minibatches.value_or(all));
+  const int64_t total = ceil_div(plan.scoring->records, now.train.minibatch_size);
+  const auto scored_minibatches = [total](const Job& job) {
+    return std::min(total, job.evaluation.max_minibatches.value_or(total));
   };
   const bool same_data =
       state.validation_fingerprint.empty()
-          ? relative_validation_paths(now.data) == relative_validation_paths(then.data)
+          ? relative_validation_paths(now.data) == relative_validation_paths(before.data)
           : state.validation_fingerprint == plan.scoring->fingerprint;
-  if (now.data.group != then.data.group && plan.metrics.needs_groups(now.evaluation.monitor))
+  if (now.data.group != before.data.group && plan.metrics.needs_groups(now.evaluation.monitor))
     return false;
-  if (monitored_threshold(now) != monitored_threshold(then)) return false;
-  return same_data && scored_minibatches(now) == scored_minibatches(then) &&
-         now.evaluation.monitor == then.evaluation.monitor;
+  if (monitored_threshold(now) != monitored_threshold(before)) return false;
+  return same_data && scored_minibatches(now) == scored_minibatches(before) &&
+         now.evaluation.monitor == before.evaluation.monitor;
 }
 
 }  // namespace
@@ -122,6 +122,7 @@ bool BoundaryRules::out_of_patience(const TrainingState& state) const {
          state.version < last;
 }
 
+// Stores an evaluation's `metrics` in `state`. Returns true if they are the best so far.
 bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) const {
   state.evaluated_version = state.version;
   state.metrics = metrics;
@@ -130,6 +131,7 @@ bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) co
   const std::string& monitor = plan_.job.evaluation.monitor;
   const auto watched = std::ranges::find(metrics, monitor, &MetricValues::value_type::first);
   const std::optional<double> score = watched == metrics.end() ? std::nullopt : watched->second;
+  // A merit is higher for a better score, whether the metric should rise or fall.
   const auto merit = [&](double value) { return plan_.metrics.merit(monitor, value); };
   const bool is_best = score && std::isfinite(*score) &&
                        (!state.best_score || merit(*score) > merit(*state.best_score));
@@ -146,8 +148,8 @@ bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) co
 
 TrainingState BoundaryRules::resumed(const Manifest& manifest) const {
   TrainingState state = manifest.state;
-  const Job then = job_from_toml(manifest.provenance.job, "the checkpoint");
-  if (!scores_are_comparable(plan_, then, state)) {
+  const Job before = job_from_toml(manifest.provenance.job, "the checkpoint");
+  if (!scores_are_comparable(plan_, before, state)) {
     state.evaluated_version.reset();
     state.metrics.clear();
     state.baseline.clear();
@@ -156,7 +158,7 @@ TrainingState BoundaryRules::resumed(const Manifest& manifest) const {
     state.evaluations_since_best = 0;
     state.stopped_early = false;
   }
-  if (plan_.job.evaluation.patience != then.evaluation.patience) state.stopped_early = false;
+  if (plan_.job.evaluation.patience != before.evaluation.patience) state.stopped_early = false;
   state.stopped_early |= out_of_patience(state);
   return state;
 }

@@ -14,7 +14,8 @@ namespace edl {
 /// that training on the data would diverge.
 std::optional<double> ruinous_loss(const ScoringResult& result);
 
-/// Decides the *boundaries*: the versions at which to end an epoch, evaluate, save or stop.
+/// Decides the *boundaries*: the model versions (counts of steps applied) at which to end an epoch,
+/// evaluate, save or stop.
 class BoundaryRules {
  public:
   explicit BoundaryRules(const Plan& plan)

@@ -54,9 +54,10 @@ Checkpointer::Checkpointer(const CoordinatorContext& context, std::function<void
   set_timer(Seconds::zero());
 }
 
+// Makes the first checkpoints come sooner, after a fault has rolled the run back.
 void Checkpointer::expect_faults() {
-  const bool is_paced = due_at_ && !context_.runtime.plan.job.checkpoint.every_seconds;
-  if (!is_paced || serial_ > 0) return;
+  const bool is_self_paced = due_at_ && !context_.runtime.plan.job.checkpoint.every_seconds;
+  if (!is_self_paced || serial_ > 0) return;
   due_at_ = std::min(*due_at_, context_.outbox.now + first_interval_after_rollback);
   least_interval_ = 2 * first_interval_after_rollback;
 }
@@ -75,6 +76,7 @@ void Checkpointer::set_timer(Seconds cost) {
 
 bool Checkpointer::due() const { return idle() && due_at_ && context_.outbox.now >= *due_at_; }
 
+// `succeeded` is about the last attempt: after a failure, the next one waits until it is due.
 bool Checkpointer::can_begin() const { return idle() && (succeeded() || due()); }
 
 bool Checkpointer::awaits_snapshots() const {
@@ -82,6 +84,8 @@ bool Checkpointer::awaits_snapshots() const {
                                          [](const Source& source) { return !source.answered; });
 }
 
+// Goes on from an earlier master's report. `saves.under_way` is the training state that it was
+// saving, less its segments: the sets of data files that training has begun.
 void Checkpointer::take_over(const wire::MasterState::Saves& saves,
                              std::span<const Segment> segments) {
   serial_ = saves.serial();

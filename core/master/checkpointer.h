@@ -83,7 +83,7 @@ class Checkpointer {
   CoordinatorContext context_;
   std::function<void()> ended_;
   Provenance provenance_;
-  Seconds least_interval_;
+  Seconds least_interval_;  // Between checkpoints, when the job sets no interval.
 
   std::optional<Attempt> attempt_;
   uint64_t serial_ = 0;  // Numbers the attempts, so that a late snapshot is ignored.

@@ -1,4 +1,5 @@
 // The baseline in evaluations: a predictor that always gives the mean label or the class shares.
+// A label's share is its fraction of all records' weight.
 #include "core/master/constant_predictor.h"
 
 #include <algorithm>
@@ -24,9 +25,9 @@ void scale_shares_to_one(std::vector<LabelShare>& labels) {
 
 /// The mean label, or the logits of the classes' shares.
 std::vector<float> constant_logits(const Target& target, LabelShares labels) {
-  constexpr float logit_of_no_share = -1000;
+  constexpr float logit_of_absent_class = -1000;
   if (target.task == Task::regression) return {static_cast<float>(mean_label(labels))};
-  std::vector<float> logits(target.classes.size(), logit_of_no_share);
+  std::vector<float> logits(target.classes.size(), logit_of_absent_class);
   for (const auto [label, share] : labels) {
     logits[static_cast<size_t>(label)] = static_cast<float>(maths::log(share));
   }

@@ -92,10 +92,11 @@ class EvaluationCollector final : public ScoreCollector {
  public:
   explicit EvaluationCollector(const RoleContext& runtime)
       : schema_(runtime.plan.features.schema()),
-        space_(runtime.files, std::string(runtime.scratch_folder), runtime.sizes.sorted_bytes) {
+        sort_space_(runtime.files, std::string(runtime.scratch_folder),
+                    runtime.sizes.sorted_bytes) {
     targets_.reserve(schema_.targets.size());
     for (size_t i = 0; i < schema_.targets.size(); ++i)
-      targets_.emplace_back(runtime.plan, i, space_);
+      targets_.emplace_back(runtime.plan, i, sort_space_);
   }
 
   void take(const wire::MinibatchScores& scores) override {
@@ -115,16 +116,16 @@ class EvaluationCollector final : public ScoreCollector {
     // As in training, the tasks' losses are added for each record, and a missing label adds
     // nothing.
     LossSums total{.weight = weight_};
-    std::vector<ScoringResult> parts(targets_.size());
+    std::vector<ScoringResult> by_target(targets_.size());
     for (size_t i = 0; i < targets_.size(); ++i) {
-      const LossSums loss = targets_[i].finish(parts[i]);
-      result.breakdowns.push_back(std::move(parts[i].breakdowns.front()));
+      const LossSums loss = targets_[i].finish(by_target[i]);
+      result.breakdowns.push_back(std::move(by_target[i].breakdowns.front()));
       total.model += schema_.targets[i].weight * loss.model;
       total.constant += schema_.targets[i].weight * loss.constant;
       if (!schema_.has_tasks()) total = loss;
     }
-    append_values(schema_, mapped(parts, &ScoringResult::metrics), result.metrics);
-    append_values(schema_, mapped(parts, &ScoringResult::baseline), result.baseline);
+    append_values(schema_, mapped(by_target, &ScoringResult::metrics), result.metrics);
+    append_values(schema_, mapped(by_target, &ScoringResult::baseline), result.baseline);
     result.metrics.front().second = total.mean().model;
     result.baseline.front().second = total.mean().constant;
     if (std::ranges::none_of(result.baseline,
@@ -136,7 +137,7 @@ class EvaluationCollector final : public ScoreCollector {
 
  private:
   const Schema& schema_;
-  SortSpace space_;
+  SortSpace sort_space_;
   std::vector<TargetCollector> targets_;
   int64_t records_ = 0;
   double weight_ = 0;

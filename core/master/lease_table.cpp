@@ -49,6 +49,7 @@ std::optional<wire::RunLease> LeaseTable::next_run(const Offer& offer, int64_t w
     run.set_first(lowest.key());
     run.set_end(lowest.mapped());
   } else if (const int64_t left = offer.limit - leased_end_; left > 0) {
+    // With `taper`, runs shorten near the limit, so that all workers reach it together.
     const int64_t share = ceil_div(left, workers * static_cast<int64_t>(runs_per_worker));
     run.set_first(leased_end_);
     leased_end_ += std::min(offer.run_length, offer.taper ? share : left);
@@ -60,6 +61,7 @@ std::optional<wire::RunLease> LeaseTable::next_run(const Offer& offer, int64_t w
   return run;
 }
 
+// Records a worker's progress through a run. True when that finishes the run.
 bool LeaseTable::report(NodeId worker, const wire::RunLease& remaining) {
   const auto holder = held_.find(worker);
   if (holder == held_.end()) return false;

@@ -18,6 +18,7 @@ class LeaseTable {
   /// Forgets all runs, and starts lending at minibatch `first`.
   void open(int64_t first);
 
+  /// The terms on which new runs are lent.
   struct Offer {
     int64_t limit = 0;  // The first minibatch that may not be lent.
     int64_t run_length = 1;

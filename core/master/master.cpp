@@ -69,10 +69,10 @@ void Master::watch_first_minibatch() {
 void Master::handle_message(Message message) {
   wire::Envelope& header = message.header;
   if (header.has_worker_status()) {
-    const uint64_t active_workers = worker_pool_.active_revision();
+    const uint64_t revision_before = worker_pool_.active_revision();
     if (!worker_pool_.take_status(message.sender(), header.worker_status())) return;
     coordinator_->take_status(message.sender(), header.worker_status());
-    if (active_workers != worker_pool_.active_revision()) advance();
+    if (revision_before != worker_pool_.active_revision()) advance();
   } else if (header.has_shard_status()) {
     if (shards_.take_status(message.sender(), header.shard_status())) worker_pool_.note_progress();
     coordinator_->advance();

@@ -36,7 +36,7 @@ class Master final : public SupervisedRole {
   ScoringRounds scoring_;  // Spreads evaluations and predictions over the workers.
   EventLog event_log_;
   std::unique_ptr<Coordinator> coordinator_;
-  ReportSerials reports_;
+  ReportSerials reports_;  // Numbers the reports, and knows which have reached the supervisor.
   bool warned_of_first_minibatch_ = false;
 };
 

@@ -15,11 +15,12 @@
 namespace edl {
 namespace {
 
-/// How much worse each metric is in `shuffled` than in `plain`.
-MetricValues worsening(const MetricSet& metrics, const MetricValues& plain, MetricValues shuffled) {
+/// How much worse each metric is in `shuffled` than in `unshuffled`.
+MetricValues worsening(const MetricSet& metrics, const MetricValues& unshuffled,
+                       MetricValues shuffled) {
   for (size_t i = 0; i < shuffled.size(); ++i) {
     auto& [name, value] = shuffled[i];
-    const std::optional<double> before = plain[i].second;
+    const std::optional<double> before = unshuffled[i].second;
     if (!before || !value) {
       value.reset();
     } else {
@@ -54,16 +55,17 @@ class PassesCollector final : public ScoreCollector {
   explicit PassesCollector(const RoleContext& runtime)
       : runtime_(runtime),
         passes_(extra_passes_of(*runtime.plan.scoring)),
-        current_(make_evaluation_collector(runtime)) {}
+        pass_collector_(make_evaluation_collector(runtime)) {}
 
   void take(const wire::MinibatchScores& scores) override {
-    if (begun_ < passes_.size() && passes_[begun_].first_minibatch() == minibatches_) {
+    if (passes_begun_ < passes_.size() &&
+        passes_[passes_begun_].first_minibatch() == minibatches_taken_) {
       end_pass();
-      ++begun_;
-      current_ = make_evaluation_collector(runtime_);
+      ++passes_begun_;
+      pass_collector_ = make_evaluation_collector(runtime_);
     }
-    current_->take(scores);
-    ++minibatches_;
+    pass_collector_->take(scores);
+    ++minibatches_taken_;
   }
 
   ScoringResult finish() override {
@@ -77,12 +79,12 @@ class PassesCollector final : public ScoreCollector {
 
  private:
   void end_pass() {
-    ScoringResult scored = current_->finish();
-    if (begun_ == 0) {
+    ScoringResult scored = pass_collector_->finish();
+    if (passes_begun_ == 0) {
       result_ = std::move(scored);
       return;
     }
-    const ExtraPass& pass = passes_[begun_ - 1];
+    const ExtraPass& pass = passes_[passes_begun_ - 1];
     if (pass.kind() == ExtraPass::SAMPLE) {
       sample_metrics_ = std::move(scored.metrics);
       // A metric that ranks within groups of records is dropped, as a sample breaks up the groups.
@@ -106,9 +108,9 @@ class PassesCollector final : public ScoreCollector {
 
   RoleContext runtime_;
   std::vector<ExtraPass> passes_;
-  size_t begun_ = 0;  // The number of extra passes begun. At 0, the data itself is being collected.
-  int64_t minibatches_ = 0;
-  std::unique_ptr<ScoreCollector> current_;
+  size_t passes_begun_ = 0;  // At 0, the data itself is being collected.
+  int64_t minibatches_taken_ = 0;
+  std::unique_ptr<ScoreCollector> pass_collector_;
 
   ScoringResult result_;
   MetricValues sample_metrics_;  // Of the present repeat, with nothing shuffled.

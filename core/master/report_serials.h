@@ -13,11 +13,13 @@ class ReportSerials {
   /// Asks for a report at once. Returns its serial, for `has_arrived`.
   [[nodiscard]] uint64_t request() { return requested_ = sent_ + 1; }
   [[nodiscard]] bool is_due() const { return requested_ > sent_; }
+  /// The serial of the report that is being sent.
   [[nodiscard]] uint64_t next() { return ++sent_; }
 
   void confirm(uint64_t serial) { arrived_ = std::max(arrived_, serial); }
   /// Whether the report `serial`, or a later one, has arrived. True for 0.
   [[nodiscard]] bool has_arrived(uint64_t serial) const { return arrived_ >= serial; }
+  /// Whether the supervisor has yet to confirm the report last requested.
   [[nodiscard]] bool wants_answer() const { return !has_arrived(requested_); }
 
  private:

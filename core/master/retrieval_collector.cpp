@@ -10,13 +10,14 @@ void add_ranks(const wire::MinibatchScores& scores, const wire::ItemRanks& ranks
                RetrievalMetrics& metrics) {
   const wire::RetrievalScores& records = scores.retrieval();
   const int count = records.items_size();
-  const auto is_whole_or_empty = [&](int size) { return size == count || size == 0; };
+  const auto is_full_or_empty = [&](int size) { return size == count || size == 0; };
   if (scores.records() != count || ranks.above_size() != count || ranks.tied_size() != count ||
-      ranks.losses_size() != count || !is_whole_or_empty(records.groups_size()) ||
-      !is_whole_or_empty(records.weights_size())) {
+      ranks.losses_size() != count || !is_full_or_empty(records.groups_size()) ||
+      !is_full_or_empty(records.weights_size())) {
     refuse_scores();
   }
   for (int i = 0; i < count; ++i) {
+    // A group is the records with one value in the column `data.group`.
     metrics.add({.group = records.groups().empty() ? 0 : records.groups(i),
                  .item = records.items(i),
                  .above = ranks.above(i),

@@ -18,6 +18,7 @@ class Scheduler {
   /// Starts anew: every step below `version` is applied, and none is leased.
   virtual void open(int64_t version, const Schedule& schedule) = 0;
 
+  /// How far training has come, and how far it may go.
   struct View {
     int64_t position = 0;   // The first step that some shard has not applied.
     int64_t boundary = 0;   // The version that nothing may be leased past.

@@ -26,7 +26,8 @@ class ScoringCoordinator final : public Coordinator {
     report.set_version(context_.launch.version());
     report.set_records_scored(result_.records);
     *report.mutable_metrics() = to_wire(result_.metrics);
-    *report.mutable_baseline() = to_wire(result_.baseline);
+    *report.mutable_baseline() = to_wire(result_.baseline);  // A constant predictor's metrics.
+    // A finding is the metrics of one slice of the data, or one column's permutation importance.
     for (const Finding& finding : result_.findings) *report.add_findings() = to_wire(finding);
   }
 

@@ -67,9 +67,9 @@ void ScoringRounds::cancel() {
 void ScoringRounds::take(NodeId worker, wire::Scores scores) {
   if (!round_ || scores.round() != round_->number) return;
   wire::RunLease run = scores.run();
-  const bool fits = run.first() >= 0 && run.first() < run.end() && run.end() <= minibatches_ &&
-                    run.end() - run.first() == scores.minibatches_size();
-  if (!fits) return;
+  const bool is_valid = run.first() >= 0 && run.first() < run.end() && run.end() <= minibatches_ &&
+                        run.end() - run.first() == scores.minibatches_size();
+  if (!is_valid) return;
 
   for (wire::MinibatchScores& minibatch : *scores.mutable_minibatches()) {
     const bool is_new = run.first() >= round_->kept &&
@@ -91,7 +91,7 @@ void ScoringRounds::lend(const Round& round) {
   // However large the scores are, each worker may hold two runs while two more are collected.
   const int64_t workers = std::max<int64_t>(1, std::ssize(worker_pool_.active_workers()));
   const int64_t least_runs = 4 * workers;
-  const int64_t ahead =
+  const int64_t ahead =  // How many minibatches past the collected ones may be leased.
       std::clamp(most_buffered_, least_runs, workers * runs_ahead_per_worker * longest_scoring_run);
   const int64_t longest_run = std::min(longest_scoring_run, ahead / least_runs);
   leases_.lend(

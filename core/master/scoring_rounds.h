@@ -45,13 +45,14 @@ class ScoringRounds {
     std::map<int64_t, wire::MinibatchScores> arrived;  // Not yet collected, by minibatch number.
   };
 
+  /// Leases ranges of minibatches to the workers.
   void lend(const Round& round);
   void collect_in_order(Round& round);
 
   const Plan& plan_;
   WorkerPool& worker_pool_;
   Outbox& outbox_;
-  int64_t minibatches_ = 0;
+  int64_t minibatches_ = 0;    // How many the round has.
   int64_t most_buffered_ = 0;  // How many minibatches' scores may wait for earlier ones.
   LeaseTable leases_;
   std::optional<Round> round_;

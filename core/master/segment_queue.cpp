@@ -15,8 +15,8 @@
 namespace edl {
 namespace {
 
-constexpr Seconds longest_usual_pause{1};
-constexpr Seconds longest_pause{60};
+constexpr Seconds usual_look_pause{1};
+constexpr Seconds longest_look_pause{60};
 /// The pause between two looks for new files, as a multiple of the time that a look takes. A folder
 /// of very many files then costs 2% of a core.
 constexpr double pause_per_look = 50;
@@ -100,13 +100,14 @@ void SegmentQueue::look() {
         feed->look(began.count());
       },
       [this, began] {
-        const Seconds usual =
-            std::min(longest_usual_pause, Seconds(settle_seconds_of(plan_.job.data) / 2));
+        const Seconds shortest =
+            std::min(usual_look_pause, Seconds(settle_seconds_of(plan_.job.data) / 2));
         // A look that is slow only once, as after the process was suspended, must not cause a long
         // pause.
         const Seconds took = std::min(context_.outbox.now - began, 2 * last_look_time_);
         last_look_time_ = context_.outbox.now - began;
-        next_look_ = context_.outbox.now + std::clamp(pause_per_look * took, usual, longest_pause);
+        next_look_ =
+            context_.outbox.now + std::clamp(pause_per_look * took, shortest, longest_look_pause);
         may_have_files_ = true;
       });
 }
@@ -158,8 +159,8 @@ void SegmentQueue::log_current(std::function<void()> then) {
           } else {
             write_segment_log(files, plan.run_folder, all);
           }
-        } catch (const IoError& trouble) {
-          *error = trouble.what();
+        } catch (const IoError& failure) {
+          *error = failure.what();
         }
       },
       [this, error, then = std::move(then)] {

@@ -39,11 +39,12 @@ class SegmentQueue {
   /// Whether the feed has been asked, and has nothing to give for now.
   [[nodiscard]] bool is_dry() const { return is_dry_; }
 
-  /// Makes the next segment the current one.
+  /// Makes the next segment the current one, from model version `version` on.
   void admit(int64_t version, int64_t epochs_before);
   /// Under `data.follow`, writes the current segment to the segment log on disk, so that a restart
   /// trains on the same files in the same order. `then` is called afterwards from the event loop.
   void log_current(std::function<void()> then);
+  /// Forgets the next segment without training on it.
   void drop_next();
 
   /// The segments that a checkpoint of `version` records.
@@ -69,7 +70,7 @@ class SegmentQueue {
   int64_t saved_version_ = 0;  // The newest checkpoint's version.
   int64_t safe_version_ = 0;   // The previous checkpoint's, a fallback if the newest is damaged.
   size_t kept_ = 0;            // How many of the begun segments the supervisor has.
-  uint64_t report_ = 0;        // Serial of the report that brings `kept_` up to `begun_`.
+  uint64_t report_ = 0;        // Serial of the report that sends the supervisor the rest.
   /// The next segment whose imported records are to be freed. Segment 0 is never freed, since its
   /// records may serve other jobs too.
   size_t first_unreleased_ = 1;

@@ -1,3 +1,5 @@
+// The master sends each parameter server probes (requests for a status), and keeps the latest
+// status of each shard of the model.
 #include "core/master/shard_monitor.h"
 
 #include <algorithm>
@@ -28,6 +30,7 @@ std::optional<size_t> ShardMonitor::shard_of(NodeId node) const {
   return found - servers_.begin();
 }
 
+// True if the shard's model version has risen.
 bool ShardMonitor::take_status(NodeId node, const wire::ShardStatus& status) {
   const std::optional<size_t> shard = shard_of(node);
   if (!shard || status.serial() <= statuses_[*shard].serial()) return false;
@@ -42,6 +45,7 @@ void ShardMonitor::tick() {
   send_probes();
 }
 
+// Asks each server to report as soon as it has applied every step below `position`.
 void ShardMonitor::wake_at(int64_t position) {
   if (position == probe_.wake_at()) return;
   probe_.set_wake_at(position);

@@ -20,7 +20,7 @@ class SyncScheduler final : public Scheduler {
   }
 
   /// `view.position` is the lowest unfinished step, and no lease may pass `view.boundary`. Returns
-  /// the position at which to call this again.
+  /// the position at which to call this again. `view.lookahead` is about half a second of steps.
   int64_t assign_work(const View& view) override {
     bool changed = choose_lanes(view.position);
     if (lanes_.empty()) return view.boundary;

@@ -9,20 +9,20 @@
 
 namespace edl {
 
-/// Measures recent throughput and loss, and the total training time. Its clock starts at the first
-/// lease, and pauses during evaluations.
+/// Measures recent throughput and loss, and the total training time. Its clock starts when workers
+/// are first given steps, and pauses during evaluations.
 class ThroughputMeter {
  public:
   /// Starts or resumes the clock.
   void run(Instant now) { sampled_at_ = sampled_at_.value_or(now); }
   void pause() { sampled_at_.reset(); }
 
-  /// Takes a reading. `totals` are running sums over all the records trained on so far.
+  /// Takes a reading. `version` counts the steps so far, and `totals` sum over all their records.
   void sample(Instant now, int64_t version, const wire::Totals& totals) {
     if (!version_) totals_ = totals;
     const Seconds passed = sampled_at_ ? now - *sampled_at_ : Seconds::zero();
     if (sampled_at_) sampled_at_ = now;
-    const double kept = maths::exp(-passed / memory);
+    const double kept = maths::exp(-passed / decay_time);
     total_time_ += passed;
     seconds_ = (kept * seconds_) + passed.count();
     steps_ = (kept * steps_) + static_cast<double>(version - version_.value_or(version));
@@ -41,7 +41,7 @@ class ThroughputMeter {
   }
 
  private:
-  static constexpr Seconds memory{2};  // The time constant of the decaying sums below.
+  static constexpr Seconds decay_time{2};  // The time constant of the decaying sums below.
 
   std::optional<Instant> sampled_at_;
   std::optional<int64_t> version_;

@@ -38,6 +38,8 @@ DivergenceDetector detector_of(const wire::ShardStatus& shard) {
 /// The data is a list of *segments*: groups of files that are imported and trained on together.
 /// When a segment ends, the coordinator waits for the next one, evaluates the model on it (under
 /// `data.follow`), and admits it: makes it the segment that is trained on.
+///
+/// The shards' *position* is the first step that some shard has not applied.
 class TrainingCoordinator final : public Coordinator {
  public:
   explicit TrainingCoordinator(const CoordinatorContext& context)
@@ -71,7 +73,7 @@ class TrainingCoordinator final : public Coordinator {
   void tick() override {
     checkpointer_.tick();
     if (!is_ending()) segments_.tick();
-    if (stage_ == Stage::leasing && meter_.is_due()) note_progress();
+    if (stage_ == Stage::leasing && progress_meter_.is_due()) log_progress();
   }
 
   void take_status(NodeId worker, const wire::WorkerStatus& status) override {
@@ -186,7 +188,7 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   Stage first_stage() {
-    meter_.start(context_.shards.slowest());
+    progress_meter_.start(context_.shards.slowest());
     switch (context_.launch.inherited().stage()) {
       case wire::MasterState::LEASING:
         // Having answered this master, the shards refuse further steps leased by earlier masters,
@@ -205,7 +207,7 @@ class TrainingCoordinator final : public Coordinator {
       case Stage::starting:
         return first_stage();
       case Stage::leasing:
-        return lease();
+        return keep_leasing();
       case Stage::deciding:
         return decide();
       case Stage::evaluating:
@@ -232,7 +234,7 @@ class TrainingCoordinator final : public Coordinator {
     return Stage::leasing;
   }
 
-  Stage lease() {
+  Stage keep_leasing() {
     watch_loss();
     watch_memory();
     const int64_t position = context_.shards.position();
@@ -251,13 +253,14 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   [[nodiscard]] int64_t lookahead() const {
-    const double timer = plan_.job.checkpoint.every_seconds.value_or(2 * lease_horizon.count());
-    const double seconds = std::min(lease_horizon.count(), timer / 2);
+    const double checkpoint_interval =
+        plan_.job.checkpoint.every_seconds.value_or(2 * lease_horizon.count());
+    const double seconds = std::min(lease_horizon.count(), checkpoint_interval / 2);
     return static_cast<int64_t>(std::clamp(throughput_.steps_per_second() * seconds, 2.0, 1e9));
   }
 
-  void note_progress() {
-    ProgressEvent measured = meter_.measure(context_.shards, throughput_);
+  void log_progress() {
+    ProgressEvent measured = progress_meter_.measure(context_.shards, throughput_);
     measured.epoch = epoch_at(measured.version);
     measured.records_trained =
         state_.records_trained + context_.shards.slowest().totals().records() - counted_.records();
@@ -315,9 +318,9 @@ class TrainingCoordinator final : public Coordinator {
     wants_save_ = detector.high_loss_steps == 0 &&
                   (checkpointer_.due() || rules_.wants_checkpoint(state_.version));
     const bool ends_epoch = rules_.ends_epoch(state_.version);
-    const bool epoch_lacks_progress_event = ends_epoch && meter_.version() <= epoch_began_;
-    if ((is_ending() || epoch_lacks_progress_event) && state_.version > meter_.version())
-      note_progress();
+    const bool epoch_lacks_progress_event = ends_epoch && progress_meter_.version() <= epoch_began_;
+    if ((is_ending() || epoch_lacks_progress_event) && state_.version > progress_meter_.version())
+      log_progress();
     if (ends_epoch) end_epoch();
   }
 
@@ -350,7 +353,7 @@ class TrainingCoordinator final : public Coordinator {
       return Stage::evaluating;
     }
     if (!moments_.empty()) {
-      call_back();
+      run_callbacks();
       return Stage::calling;
     }
     if (is_ending()) throughput_.pause();
@@ -369,7 +372,7 @@ class TrainingCoordinator final : public Coordinator {
     go_on_deciding();
   }
 
-  void call_back() {
+  void run_callbacks() {
     auto go_on = std::make_shared<bool>(true);
     context_.outbox.run(
         LongWork::Lane::foreground,
@@ -522,8 +525,8 @@ class TrainingCoordinator final : public Coordinator {
   Checkpointer checkpointer_;
   SegmentQueue segments_;
   ThroughputMeter throughput_;
-  ProgressMeter meter_;
-  int64_t epoch_began_ = context_.launch.version();
+  ProgressMeter progress_meter_;
+  int64_t epoch_began_ = context_.launch.version();  // The version at which this epoch began.
 
   Stage stage_ = Stage::starting;
   TrainingState state_;         // At the last boundary.

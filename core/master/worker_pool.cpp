@@ -9,6 +9,7 @@ namespace edl {
 namespace {
 
 constexpr Seconds shortest_straggler_timeout{0.2};
+// A busy worker straggles, or is stuck, after these multiples of the typical minibatch time.
 constexpr double straggler_factor = 4;
 constexpr double stuck_factor = 20;
 
@@ -20,15 +21,17 @@ constexpr int64_t ticks_to_reset_exclusion = 200;
 
 void WorkerPool::update_peers(const std::map<NodeId, std::string>& hosts) {
   std::erase_if(entries_, [&](const auto& entry) { return !hosts.contains(entry.first); });
-  std::map<std::string, uint32_t> counts;
+  // `cores` says which share of its host's cores a worker gets: number `rank` of `workers` shares.
+  std::map<std::string, uint32_t> workers_on_host;
   for (const auto& [node, host] : hosts) {
     entries_[node].host = host;
-    entries_[node].cores.set_rank(counts[host]++);
+    entries_[node].cores.set_rank(workers_on_host[host]++);
   }
-  for (auto& [node, entry] : entries_) entry.cores.set_workers(counts[entry.host]);
+  for (auto& [node, entry] : entries_) entry.cores.set_workers(workers_on_host[entry.host]);
   choose_active_workers();
 }
 
+// Returns false if the worker is unknown, or the status is no newer than its last.
 bool WorkerPool::take_status(NodeId node, const wire::WorkerStatus& status) {
   const auto found = entries_.find(node);
   if (found == entries_.end() || status.serial() <= found->second.status.serial()) return false;
@@ -54,22 +57,22 @@ void WorkerPool::tick() {
   // The typical minibatch time is kept when the workers that measured it are gone, so that a
   // replacement that hangs on its first minibatch is still noticed.
   typical_time_ = quickest.value_or(typical_time_);
-  bool straggled = false;
+  bool has_new_straggler = false;
   for (auto& [node, entry] : entries_) {
     entry.silence.tick();
-    straggled |= update_straggler_state(entry);
+    has_new_straggler |= update_straggler_state(entry);
     const bool unconfirmed = entry.status.revision() < entry.assignment.revision();
     if (unconfirmed && !entry.sent_this_tick) send_assignment(node, entry);
     entry.sent_this_tick = false;
   }
-  backoff_.tick(straggled);
+  backoff_.tick(has_new_straggler);
   choose_active_workers();
 }
 
 bool WorkerPool::update_straggler_state(Entry& entry) const {
   if (!entry.status.ready()) return false;
-  const bool straggled = entry.straggles;
-  const double backoff = straggled ? 1 : backoff_.factor();
+  const bool was_straggling = entry.straggles;
+  const double backoff = was_straggling ? 1 : backoff_.factor();
   const Seconds busy(entry.status.busy_seconds());
   const bool slow =
       typical_time_ > Seconds::zero() &&
@@ -87,12 +90,12 @@ bool WorkerPool::update_straggler_state(Entry& entry) const {
   } else if (++entry.good_ticks >= ticks_to_reset_exclusion) {
     entry.next_exclusion_ticks = 0;
   }
-  return entry.straggles && !straggled;
+  return entry.straggles && !was_straggling;
 }
 
 void WorkerPool::choose_active_workers() {
-  std::set<NodeId> fit;
-  std::set<NodeId> recovered;
+  std::set<NodeId> fit;        // Fit to be given work.
+  std::set<NodeId> recovered;  // No longer straggling, though perhaps still excluded.
   std::set<NodeId> ready;
   for (const auto& [node, entry] : entries_) {
     if (!entry.status.ready()) continue;
@@ -113,23 +116,24 @@ void WorkerPool::choose_active_workers() {
 }
 
 std::vector<NodeId> WorkerPool::active_workers_across_hosts() const {
-  std::map<std::string, int64_t> counts;
+  std::map<std::string, int64_t> per_host;
   std::map<NodeId, int64_t> turns;
-  for (const NodeId node : active_workers_) turns[node] = counts[entries_.at(node).host]++;
+  for (const NodeId node : active_workers_) turns[node] = per_host[entries_.at(node).host]++;
   std::vector<NodeId> workers = active_workers_;
   std::ranges::stable_sort(workers, {}, [&](NodeId node) { return turns.at(node); });
   return workers;
 }
 
+// At most `at_once` workers can be busy. Cores stay free for those that may yet become so.
 std::vector<wire::CoreShare> WorkerPool::core_shares(const std::vector<NodeId>& busy,
                                                      int64_t at_once) const {
-  std::map<std::string, uint32_t> counts;
+  std::map<std::string, uint32_t> per_host;
   std::vector<wire::CoreShare> shares;
-  for (const NodeId node : busy) shares.emplace_back().set_rank(counts[entries_.at(node).host]++);
+  for (const NodeId node : busy) shares.emplace_back().set_rank(per_host[entries_.at(node).host]++);
   const auto vacancies = static_cast<uint32_t>(at_once - std::ssize(busy));
   for (size_t i = 0; i < busy.size(); ++i) {
     const Entry& entry = entries_.at(busy[i]);
-    shares[i].set_workers(std::min(entry.cores.workers(), counts[entry.host] + vacancies));
+    shares[i].set_workers(std::min(entry.cores.workers(), per_host[entry.host] + vacancies));
   }
   return shares;
 }

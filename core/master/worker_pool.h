@@ -21,6 +21,7 @@ class WorkerPool {
   void update_peers(const std::map<NodeId, std::string>& hosts);
   /// Returns false for a status from an unknown worker, or one no newer than that worker's last.
   bool take_status(NodeId node, const wire::WorkerStatus& status);
+  /// Called at a fixed interval. Notices stragglers, and repeats unconfirmed assignments.
   void tick();
   /// Called when a step is applied or a minibatch is scored for the first time.
   void note_progress() { backoff_.note_progress(); }

@@ -52,6 +52,7 @@ Metric accuracy_metric(const Target& target) {
   const auto is_right = [threshold](const ScoredRecord& record) {
     return likeliest_class(record.outputs, threshold) == record.true_class() ? 1 : 0;
   };
+  // The last argument gives the baseline: the metric of a constant predictor.
   return mean_metric(Better::higher, is_right,
                      [](LabelShares labels) { return commonest_share(labels, 1); });
 }

@@ -44,7 +44,7 @@ class RocArea final : public Ranking {
  private:
   ClassTotals tied_;
   ClassTotals above_;  // The records with higher scores than the tied ones.
-  double wins_ = 0;
+  double wins_ = 0;    // The weight of the positive-negative pairs that are ranked correctly.
 };
 
 /// The mean ROC AUC of the groups that have both classes, each weighted by its records' total
@@ -56,19 +56,20 @@ class GroupedRocArea final : public Ranking {
 
   void end_group() override {
     if (const std::optional<double> area = group_.value().model) {
-      areas_ += group_.weight() * *area;
+      weighted_area_sum_ += group_.weight() * *area;
       weight_ += group_.weight();
     }
     group_ = {};
   }
 
   [[nodiscard]] MetricValue value() const override {
-    return weight_ > 0 ? MetricValue{.model = areas_ / weight_, .constant = 0.5} : MetricValue{};
+    return weight_ > 0 ? MetricValue{.model = weighted_area_sum_ / weight_, .constant = 0.5}
+                       : MetricValue{};
   }
 
  private:
   RocArea group_;
-  double areas_ = 0;
+  double weighted_area_sum_ = 0;
   double weight_ = 0;
 };
 
@@ -79,20 +80,20 @@ class AveragePrecision final : public Ranking {
   void add(float label, double weight) override { tied_.add(label, weight); }
 
   void end_tie() override {
-    const double found = tied_.positives;
+    const double new_positives = tied_.positives;
     seen_.take(tied_);
-    precisions_ += found * seen_.positives / seen_.both();
+    precision_sum_ += new_positives * seen_.positives / seen_.both();
   }
 
   [[nodiscard]] MetricValue value() const override {
     if (seen_.positives == 0) return {};
-    return {.model = precisions_ / seen_.positives, .constant = seen_.positives / seen_.both()};
+    return {.model = precision_sum_ / seen_.positives, .constant = seen_.positives / seen_.both()};
   }
 
  private:
   ClassTotals tied_;
   ClassTotals seen_;
-  double precisions_ = 0;
+  double precision_sum_ = 0;
 };
 
 }  // namespace

@@ -68,6 +68,7 @@ bool BreakdownCollector::add(std::span<const float> values) {
       residuals_.add(prediction, label, weight);
       continue;
     }
+    // The log-odds are those of the positive class if binary, and else of the predicted class.
     scores_.add(log_odds, label == (target_.task == Task::binary ? 1 : prediction), weight);
     if (confusion_.empty()) continue;
     confusion_[static_cast<size_t>(label)][static_cast<size_t>(prediction)] += weight;

@@ -6,6 +6,7 @@
 
 namespace edl {
 
+// Appends `bytes` to the scratch file of an on-disk sort, and returns their offset in it.
 int64_t SortSpace::write(std::span<const std::byte> bytes) {
   try {
     if (!file_) file_ = files_.create_scratch(folder_);

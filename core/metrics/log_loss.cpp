@@ -16,8 +16,8 @@ namespace {
 double log_loss_of(const ScoredRecord& record) {
   const size_t truth = record.true_class();
   if (record.is_binary()) {
-    const double error = truth == 1 ? -record.outputs[0] : record.outputs[0];
-    return std::max(error, 0.0) + maths::log1p(maths::exp(-std::abs(error)));
+    const double wrong_logit = truth == 1 ? -record.outputs[0] : record.outputs[0];
+    return std::max(wrong_logit, 0.0) + maths::log1p(maths::exp(-std::abs(wrong_logit)));
   }
   const float largest = std::ranges::max(record.outputs);
   return maths::log(sum_of_exponentials(record.outputs, largest)) +

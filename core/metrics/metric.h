@@ -1,5 +1,6 @@
 // The built-in metrics, and what they share. Each is a function here and a row in metric_kinds.cpp.
-// A classifier's metrics get logits as `Scored::outputs`, since probabilities can round to ties.
+// A `Scored` is one minibatch's outputs and labels. A classifier's metrics get logits as the
+// outputs, since probabilities can round to ties.
 #pragma once
 
 #include <cstddef>

@@ -81,15 +81,15 @@ void MetricCollector::keep_scores(const MetricPart& part) {
 std::vector<MetricValue> MetricCollector::finish(LabelShares labels) {
   const std::vector<TargetMetrics::Member>& members = metrics_.members();
   std::vector<std::unique_ptr<Ranking>> rankings(members.size());
-  std::vector<Ranking*> of_all;
-  std::vector<Ranking*> of_groups;
+  std::vector<Ranking*> over_all_data;
+  std::vector<Ranking*> within_groups;
   for (size_t i = 0; i < members.size(); ++i) {
     if (!members[i].metric.rank) continue;
     rankings[i] = members[i].metric.rank();
-    (members[i].metric.needs_groups ? of_groups : of_all).push_back(rankings[i].get());
+    (members[i].metric.needs_groups ? within_groups : over_all_data).push_back(rankings[i].get());
   }
-  if (all_) rank_records(*all_, of_all);
-  if (by_group_) rank_records(*by_group_, of_groups);
+  if (all_) rank_records(*all_, over_all_data);
+  if (by_group_) rank_records(*by_group_, within_groups);
 
   const bool is_defined = has_records_ && sums_[TargetMetrics::nan_outputs] == 0;
   std::vector<MetricValue> values(members.size());

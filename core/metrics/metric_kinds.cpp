@@ -14,7 +14,7 @@ namespace {
 
 bool has_two_classes(Task task) { return task == Task::binary; }
 bool has_classes(Task task) { return task == Task::binary || task == Task::multiclass; }
-bool has_numbers(Task task) { return task == Task::regression; }
+bool has_numeric_label(Task task) { return task == Task::regression; }
 bool has_one_score(Task task) { return task == Task::binary || task == Task::regression; }
 
 struct MetricKind {
@@ -31,9 +31,9 @@ constexpr auto metric_kinds = std::to_array<MetricKind>({
     {.name = "precision", .suits = has_classes, .make = precision_metric},
     {.name = "recall", .suits = has_classes, .make = recall_metric},
     {.name = "f1", .suits = has_classes, .make = f1_metric},
-    {.name = "rmse", .suits = has_numbers, .make = rmse_metric},
-    {.name = "mae", .suits = has_numbers, .make = mae_metric},
-    {.name = "r2", .suits = has_numbers, .make = r2_metric},
+    {.name = "rmse", .suits = has_numeric_label, .make = rmse_metric},
+    {.name = "mae", .suits = has_numeric_label, .make = mae_metric},
+    {.name = "r2", .suits = has_numeric_label, .make = r2_metric},
     {.name = "gauc", .suits = has_two_classes, .make = gauc_metric},
     {.name = "calibration", .suits = has_one_score, .make = calibration_metric},
     {.name = "normalized_entropy", .suits = has_classes, .make = normalized_entropy_metric},
@@ -44,16 +44,14 @@ int64_t most_top_classes(const Target& target) {
 }
 
 /// K is limited because NDCG keeps a number in memory for each of the top K ranks.
-int64_t most_ranked_places(const Target& target) {
-  return has_one_score(target.task) ? 100'000 : 0;
-}
+int64_t most_ndcg_ranks(const Target& target) { return has_one_score(target.task) ? 100'000 : 0; }
 
 int64_t most_top_items(const Target& target) {
   return target.task == Task::retrieval ? INT32_MAX : 0;
 }
 
 /// Metrics whose names are a prefix and a number K, such as `ndcg@10`.
-struct CountedKind {
+struct TopKKind {
   std::string_view prefix;
   int64_t (*most_k)(const Target&) = nullptr;  // The largest K, or 0 for an unsuitable target.
   Metric (*make)(const Target&, int64_t k) = nullptr;
@@ -66,9 +64,9 @@ struct CountedKind {
   }
 };
 
-constexpr auto counted_kinds = std::to_array<CountedKind>({
+constexpr auto top_k_kinds = std::to_array<TopKKind>({
     {.prefix = "top_", .most_k = most_top_classes, .make = top_k_metric},
-    {.prefix = "ndcg@", .most_k = most_ranked_places, .make = ndcg_metric},
+    {.prefix = "ndcg@", .most_k = most_ndcg_ranks, .make = ndcg_metric},
     {.prefix = "recall@", .most_k = most_top_items, .make = recall_at_metric},
     {.prefix = "hit_rate@", .most_k = most_top_items, .make = hit_rate_metric},
 });
@@ -76,7 +74,7 @@ constexpr auto counted_kinds = std::to_array<CountedKind>({
 }  // namespace
 
 std::optional<Metric> built_in_metric(std::string_view name, const Target& target) {
-  for (const CountedKind& kind : counted_kinds) {
+  for (const TopKKind& kind : top_k_kinds) {
     const int64_t k = kind.k_in(name).value_or(0);
     if (k >= 1 && k <= kind.most_k(target)) return kind.make(target, k);
   }
@@ -85,15 +83,15 @@ std::optional<Metric> built_in_metric(std::string_view name, const Target& targe
   return kind->make(target);
 }
 
-Metric plugin_metric(const SummedMetric& plugged, const Target& target) {
-  Metric metric{.better = plugged.higher_is_better ? Better::higher : Better::lower,
-                .sum_count = static_cast<size_t>(plugged.sum_count),
-                .add = plugged.add,
-                .finish = plugged.finish,
+Metric plugin_metric(const SummedMetric& plugin, const Target& target) {
+  Metric metric{.better = plugin.higher_is_better ? Better::higher : Better::lower,
+                .sum_count = static_cast<size_t>(plugin.sum_count),
+                .add = plugin.add,
+                .finish = plugin.finish,
                 .from_plugin = true};
   if (target.task != Task::regression) return metric;
   // A plug-in sees a regression's outputs and labels in the label's own units, not standardised.
-  metric.add = [add = plugged.add, target](Scored scored, std::span<double> sums) {
+  metric.add = [add = plugin.add, target](Scored scored, std::span<double> sums) {
     const std::vector<float> outputs = as_plugins_see(target, scored.outputs);
     const std::vector<float> labels = as_plugins_see(target, scored.labels);
     scored.outputs = outputs;
@@ -105,8 +103,8 @@ Metric plugin_metric(const SummedMetric& plugged, const Target& target) {
 
 bool is_built_in_metric(std::string_view name) {
   return std::ranges::count(metric_kinds, name, &MetricKind::name) > 0 ||
-         std::ranges::any_of(counted_kinds,
-                             [&](const CountedKind& kind) { return kind.k_in(name).has_value(); });
+         std::ranges::any_of(top_k_kinds,
+                             [&](const TopKKind& kind) { return kind.k_in(name).has_value(); });
 }
 
 std::vector<std::string> metric_choices(const Target& target) {
@@ -115,7 +113,7 @@ std::vector<std::string> metric_choices(const Target& target) {
   for (const MetricKind& kind : metric_kinds) {
     if (kind.suits(target.task)) names.emplace_back(kind.name);
   }
-  for (const CountedKind& kind : counted_kinds) {
+  for (const TopKKind& kind : top_k_kinds) {
     const int64_t k = std::min(example_k, kind.most_k(target) - 1);
     if (k > 1) names.push_back(fmt::format("{}{}", kind.prefix, k));
   }

@@ -40,7 +40,7 @@ class MetricChooser {
         has_groups_(has_groups),
         targets_(
             mapped(schema.targets, [](const Target& target) { return TargetMetrics(target); })),
-        is_named_(targets_.size()) {}
+        has_metric_(targets_.size()) {}
 
   std::vector<TargetMetrics> choose(const std::vector<std::string>& names) {
     for (size_t target = 0; target < targets_.size(); ++target) {
@@ -52,7 +52,7 @@ class MetricChooser {
     for (const std::string& name : names) give_to_all(name);
     problems_.throw_if_errors();
     for (size_t target = 0; target < targets_.size(); ++target) {
-      if (is_named_[target]) continue;
+      if (has_metric_[target]) continue;
       for (const std::string& name : usual_metrics(targets_[target].target().task, has_groups_)) {
         give(target, name);
       }
@@ -66,18 +66,18 @@ class MetricChooser {
   bool give(size_t target, const std::string& written) {
     TargetMetrics& metrics = targets_[target];
     const std::string name = lowercase(written);
-    const auto plugged = hooks_.metrics.find(written);
+    const auto plugin = hooks_.metrics.find(written);
     if (name == "loss") {
       // Every target reports its loss anyway.
-    } else if (plugged != hooks_.metrics.end() && metrics.target().task != Task::retrieval) {
-      metrics.include(written, plugin_metric(plugged->second, metrics.target()));
+    } else if (plugin != hooks_.metrics.end() && metrics.target().task != Task::retrieval) {
+      metrics.include(written, plugin_metric(plugin->second, metrics.target()));
     } else if (std::optional<Metric> metric = built_in_metric(name, metrics.target())) {
       if (metric->needs_groups && !has_groups_) refuse_without_groups(name);
       metrics.include(name, std::move(*metric));
     } else {
       return false;
     }
-    is_named_[target] = true;
+    has_metric_[target] = true;
     return true;
   }
 
@@ -134,7 +134,7 @@ class MetricChooser {
   const Hooks& hooks_;
   bool has_groups_;
   std::vector<TargetMetrics> targets_;
-  std::vector<bool> is_named_;  // By target: whether the job names any metric for it.
+  std::vector<bool> has_metric_;  // By target: whether the job names any metric for it.
   Problems problems_;
 };
 
@@ -159,6 +159,7 @@ MetricSet::MetricSet(const std::vector<std::string>& names, const Schema& schema
                         return std::make_shared<const TargetMetrics>(metrics);
                       })) {}
 
+// A `label_mean_name` names a metric's mean over the labels of a multi-label column, or is empty.
 std::vector<std::string> MetricSet::names() const {
   std::vector<std::string> names = {"loss"};
   std::vector<std::string> of_targets;
@@ -181,6 +182,7 @@ Better MetricSet::better(std::string_view name) const {
   return metric != nullptr ? metric->better : Better::lower;
 }
 
+// Turns a metric's value into a score for which higher is always better.
 double MetricSet::merit(std::string_view name, double value) const {
   const Better direction = better(name);
   if (direction == Better::nearer_one) return -std::abs(value - 1);

@@ -25,7 +25,7 @@ class MetricSet {
   /// A target gets its own `Target::metrics` and those of `names` that suit it. If there are none,
   /// it gets the defaults for its type of task. `has_groups` says whether the job has `data.group`,
   /// the column that groups records for ranking metrics. Throws a UserError for a name that is
-  /// unknown, suits no target, or lacks the groups that it needs.
+  /// unknown, suits no target, or lacks the groups that it needs. `hooks` has plug-ins' metrics.
   MetricSet(const std::vector<std::string>& names, const Schema& schema, const Hooks& hooks,
             bool has_groups = false);
 

@@ -16,7 +16,7 @@ namespace {
 /// Records arrive group by group, in order of falling score.
 class GroupedGain final : public Ranking {
  public:
-  GroupedGain(const Target& target, int64_t k) : zero_(zero_label(target)), k_(k) {
+  GroupedGain(const Target& target, int64_t k) : zero_label_(zero_label(target)), k_(k) {
     // The logarithm's base, like the labels' scale, cancels in the ratio to the ideal order's gain.
     discounts_.reserve(k + 1);
     discounts_.push_back(0);
@@ -28,14 +28,14 @@ class GroupedGain final : public Ranking {
   void add(float label, double weight) override {
     ++group_.tied;
     group_.weight += weight;
-    const double gain = label - zero_;
+    const double gain = label - zero_label_;
     if (gain <= 0) return;
     group_.tied_gain += gain;
-    largest_.push_back(gain);
-    std::ranges::push_heap(largest_, std::greater());
-    if (std::ssize(largest_) <= k_) return;
-    std::ranges::pop_heap(largest_, std::greater());
-    largest_.pop_back();
+    top_gains_.push_back(gain);
+    std::ranges::push_heap(top_gains_, std::greater());
+    if (std::ssize(top_gains_) <= k_) return;
+    std::ranges::pop_heap(top_gains_, std::greater());
+    top_gains_.pop_back();
   }
 
   void end_tie() override {
@@ -47,21 +47,22 @@ class GroupedGain final : public Ranking {
   }
 
   void end_group() override {
-    std::ranges::sort(largest_, std::greater());
+    std::ranges::sort(top_gains_, std::greater());
     double ideal = 0;
-    for (int64_t place = 0; const double gain : largest_) ideal += gain_at(place++, 1, gain);
+    for (int64_t place = 0; const double gain : top_gains_) ideal += gain_at(place++, 1, gain);
     if (ideal > 0) {
       const double weight = group_.weight / static_cast<double>(group_.placed);
-      model_ += weight * (group_.discounted_gain / ideal);
-      constant_ += weight * (gain_at(0, group_.placed, group_.gain) / ideal);
-      weight_ += weight;
+      model_sum_ += weight * (group_.discounted_gain / ideal);
+      constant_sum_ += weight * (gain_at(0, group_.placed, group_.gain) / ideal);
+      weight_sum_ += weight;
     }
     group_ = {};
-    largest_.clear();
+    top_gains_.clear();
   }
 
   [[nodiscard]] MetricValue value() const override {
-    return {.model = ratio_of(model_, weight_), .constant = ratio_of(constant_, weight_)};
+    return {.model = ratio_of(model_sum_, weight_sum_),
+            .constant = ratio_of(constant_sum_, weight_sum_)};
   }
 
  private:
@@ -69,7 +70,7 @@ class GroupedGain final : public Ranking {
     int64_t placed = 0;  // The number of records ranked above the current tie.
     double gain = 0;     // The sum of the placed records' gains.
     double discounted_gain = 0;
-    int64_t tied = 0;
+    int64_t tied = 0;  // The number of records in the current tie.
     double tied_gain = 0;
     double weight = 0;
   };
@@ -81,17 +82,17 @@ class GroupedGain final : public Ranking {
     return gain / static_cast<double>(count) * discount;
   }
 
-  double zero_;  // Regression labels arrive standardised. This is what the label 0 becomes.
+  double zero_label_;  // Regression labels arrive standardised. This is what 0 becomes.
   int64_t k_;
   std::vector<double> discounts_;  // [k + 1]: entry n sums the discounts of the first n places.
 
   Group group_;
-  std::vector<double> largest_;  // The group's k largest gains, as a heap with the least first.
+  std::vector<double> top_gains_;  // The group's k largest gains, as a heap with the least first.
 
   // Weighted sums of the groups' NDCG, for the model and for a predictor of one constant score.
-  double model_ = 0;
-  double constant_ = 0;
-  double weight_ = 0;
+  double model_sum_ = 0;
+  double constant_sum_ = 0;
+  double weight_sum_ = 0;
 };
 
 }  // namespace

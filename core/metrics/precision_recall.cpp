@@ -25,7 +25,8 @@ void count_classes(const Scored& scored, float threshold, std::span<double> sums
   }
 }
 
-/// The sums of a predictor that always gives the commonest class.
+/// The sums of a predictor that always gives the commonest class, given each label's share of the
+/// records.
 std::vector<double> counts_of_constant(LabelShares labels, size_t sum_count) {
   std::vector<double> sums(sum_count);
   const auto counts_of = [&](double label) {

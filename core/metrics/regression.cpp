@@ -14,7 +14,7 @@ double residual(const ScoredRecord& record, double label_scale) {
 }
 
 /// The weighted sums behind R², which is the same for standardised labels as for raw ones.
-enum R2Sum : uint8_t { r2_weight, r2_labels, r2_squared_labels, r2_squared_errors, r2_sums };
+enum R2Sum : uint8_t { r2_weight, r2_labels, r2_squared_labels, r2_squared_errors, r2_sum_count };
 
 void add_r2_sums(const Scored& scored, std::span<double> sums) {
   for (int64_t index = 0; index < scored.records; ++index) {
@@ -78,7 +78,7 @@ Metric mae_metric(const Target& target) {
 }
 
 Metric r2_metric(const Target& /*target*/) {
-  return {.sum_count = r2_sums,
+  return {.sum_count = r2_sum_count,
           .add = add_r2_sums,
           .finish = finish_r2,
           .of_constant = [](LabelShares labels) {

@@ -69,22 +69,22 @@ NumberRows<3> residual_histogram(std::span<Residual> records) {
 std::vector<std::span<Residual>> equal_runs(std::span<Residual> records, size_t count) {
   const double run_weight = weight_of(records) / static_cast<double>(count);
   std::vector<std::span<Residual>> runs;
-  double before = 0;
-  size_t current = count;
+  double weight_before = 0;
+  size_t previous_run = count;
   for (Residual& record : records) {
-    const size_t run =
-        std::min(count - 1, static_cast<size_t>((before + (record.weight / 2)) / run_weight));
-    before += record.weight;
-    if (run != current) runs.emplace_back(&record, 0);
+    const double middle = weight_before + (record.weight / 2);
+    const size_t run = std::min(count - 1, static_cast<size_t>(middle / run_weight));
+    weight_before += record.weight;
+    if (run != previous_run) runs.emplace_back(&record, 0);
     runs.back() = {runs.back().data(), runs.back().size() + 1};
-    current = run;
+    previous_run = run;
   }
   return runs;
 }
 
 /// Points (prediction, residual) for a scatter plot. Cuts the records into runs of equal weight,
 /// and draws one record from each run, with a probability proportional to its weight.
-NumberRows<2> drawn_residuals(std::span<Residual> by_prediction, int digits) {
+NumberRows<2> scatter_points(std::span<Residual> by_prediction, int digits) {
   constexpr size_t most_drawn = 300;
   NumberRows<2> drawn;
   for (const std::span<Residual> run : equal_runs(by_prediction, most_drawn)) {
@@ -122,8 +122,8 @@ NumberRows<4> residual_bands(std::span<Residual> by_prediction, int digits) {
 int prediction_digits(std::span<const Residual> by_prediction) {
   const double low = by_prediction.front().prediction;
   const double high = by_prediction.back().prediction;
-  const double offset = high > low ? std::max(-low, high) / (high - low) : 1;
-  return 5 + static_cast<int>(std::clamp(maths::log10(offset), 0.0, 12.0));
+  const double size_to_spread = high > low ? std::max(-low, high) / (high - low) : 1;
+  return 5 + static_cast<int>(std::clamp(maths::log10(size_to_spread), 0.0, 12.0));
 }
 
 }  // namespace
@@ -151,7 +151,7 @@ Breakdown ResidualSample::breakdown(const Target& target) const {
   std::ranges::stable_sort(records, {}, &Residual::prediction);
   const int digits = prediction_digits(records);
   // Keep these three calls in order: each undoes more of the sorting by prediction.
-  Breakdown breakdown{.residual_sample = drawn_residuals(records, digits)};
+  Breakdown breakdown{.residual_sample = scatter_points(records, digits)};
   breakdown.residual_bands = residual_bands(records, digits);
   breakdown.residual_histogram = residual_histogram(records);
   return breakdown;

@@ -57,6 +57,7 @@ Metric recall_at_metric(const Target& /*target*/, int64_t k) {
 
 Metric hit_rate_metric(const Target& /*target*/, int64_t k) { return {.top_items = k}; }
 
+// `above` counts the items that score higher, and `tied` those that score the same, with this one.
 double RankedItem::chance_in_top(int64_t k) const {
   return std::clamp(static_cast<double>(k - above) / tied, 0.0, 1.0);
 }
@@ -87,11 +88,11 @@ std::vector<std::optional<double>> RetrievalMetrics::recalls() {
 }
 
 MetricValues RetrievalMetrics::finish() {
-  const std::vector<std::optional<double>> of_groups = recalls();
+  const std::vector<std::optional<double>> recall_values = recalls();
   MetricValues values = {{"loss", ratio_of(loss_, weight_)}};
   for (size_t i = 0; const TargetMetrics::Member& member : members_) {
-    values.emplace_back(member.name,
-                        member.metric.needs_groups ? of_groups[i] : ratio_of(hits_[i], weight_));
+    values.emplace_back(
+        member.name, member.metric.needs_groups ? recall_values[i] : ratio_of(hits_[i], weight_));
     ++i;
   }
   if (std::isfinite(loss_)) return values;

@@ -15,10 +15,11 @@ constexpr double widest_asinh = 12;  // The asinh of log-odds of about 80,000.
 
 /// Bins have equal widths in asinh(log-odds), a scale that is linear near 0 and then logarithmic.
 size_t bin_of(double log_odds) {
-  const double size = std::abs(log_odds);
-  const double asinh = std::copysign(maths::log(size + std::sqrt((size * size) + 1)), log_odds);
-  const double place = (std::clamp(asinh / widest_asinh, -1.0, 1.0) + 1) / 2;
-  return static_cast<size_t>(place * (score_bins - 1));
+  const double magnitude = std::abs(log_odds);
+  const double asinh =
+      std::copysign(maths::log(magnitude + std::sqrt((magnitude * magnitude) + 1)), log_odds);
+  const double fraction = (std::clamp(asinh / widest_asinh, -1.0, 1.0) + 1) / 2;
+  return static_cast<size_t>(fraction * (score_bins - 1));
 }
 
 double least_log_odds_in(size_t bin) {
@@ -55,11 +56,12 @@ NumberRows<2> ScoreHistogram::roc() const {
   for (const Bin& bin : std::views::reverse(bins_)) {
     if (bin.records == 0) continue;
     above.add(bin);
-    const double false_rate = above.negative / total_.negative;
-    const double true_rate = above.positive / total_.positive;
+    const double false_positive_rate = above.negative / total_.negative;
+    const double true_positive_rate = above.positive / total_.positive;
     if (above.records == total_.records ||
-        false_rate + true_rate >= points.back()[0] + points.back()[1] + least_point_gap) {
-      points.push_back({round_to_digits(false_rate), round_to_digits(true_rate)});
+        false_positive_rate + true_positive_rate >=
+            points.back()[0] + points.back()[1] + least_point_gap) {
+      points.push_back({round_to_digits(false_positive_rate), round_to_digits(true_positive_rate)});
     }
   }
   return points;

@@ -8,8 +8,9 @@
 namespace edl {
 
 void TargetMetrics::include(const std::string& name, Metric metric) {
-  const std::string qualified = target_.qualified(name);
+  const std::string qualified = target_.qualified(name);  // Such as `click.auc`.
   if (std::ranges::count(members_, qualified, &Member::name) > 0) return;
+  // A metric with `rank` needs the records sorted by score: all of them, or those of each group.
   if (metric.rank) (metric.needs_groups ? ranks_groups_ : ranks_all_) = true;
   const size_t first_sum = std::exchange(sum_count_, sum_count_ + metric.sum_count);
   members_.push_back({.name = qualified, .metric = std::move(metric), .first_sum = first_sum});

@@ -39,7 +39,8 @@ class TargetMetrics {
   [[nodiscard]] bool ranks_groups() const { return ranks_groups_; }
 
   /// `logits` are the outputs before the softmax or sigmoid, and `loss` is the weighted mean over
-  /// the records. For a regression, `scored` holds standardised outputs and labels.
+  /// the records. `scored` holds one minibatch's outputs and labels, which are standardised for a
+  /// regression.
   [[nodiscard]] std::vector<double> sums_of(const Scored& scored, std::span<const float> logits,
                                             double loss) const;
 

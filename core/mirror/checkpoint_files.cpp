@@ -23,23 +23,25 @@ std::string folder_holding(const std::string& path) {
 class CheckpointFileSystem final : public FileSystem {
  public:
   std::unique_ptr<InputFile> open(const std::string& path) override {
-    return at(path).open(stored_path(path));
+    return storage_of(path).open(stored_path(path));
   }
   std::unique_ptr<OutputFile> create(const std::string& path) override {
-    return at(path).create(path);
+    return storage_of(path).create(path);
   }
   std::unique_ptr<OutputFile> append(const std::string& path) override {
-    return at(path).append(path);
+    return storage_of(path).append(path);
   }
   std::unique_ptr<ScratchFile> create_scratch(const std::string& folder) override {
-    return at(folder).create_scratch(folder);
+    return storage_of(folder).create_scratch(folder);
   }
 
-  bool exists(const std::string& path) override { return at(path).exists(stored_path(path)); }
-  bool is_folder(const std::string& path) override { return at(path).is_folder(path); }
+  bool exists(const std::string& path) override {
+    return storage_of(path).exists(stored_path(path));
+  }
+  bool is_folder(const std::string& path) override { return storage_of(path).is_folder(path); }
 
   std::vector<std::string> list(const std::string& folder) override {
-    FileSystem& files = at(folder);
+    FileSystem& files = storage_of(folder);
     std::vector<std::string> names = files.list(folder);
     if (!std::ranges::binary_search(names, std::string(mirror_owner_file))) return names;
     // In a mirror, a version without a manifest is incomplete, and so is hidden.
@@ -50,25 +52,26 @@ class CheckpointFileSystem final : public FileSystem {
     return names;
   }
 
-  void make_folders(const std::string& path) override { at(path).make_folders(path); }
+  void make_folders(const std::string& path) override { storage_of(path).make_folders(path); }
   void rename(const std::string& from, const std::string& to) override {
-    at(from).rename(from, to);
+    storage_of(from).rename(from, to);
   }
-  void remove(const std::string& path) override { at(path).remove(path); }
+  void remove(const std::string& path) override { storage_of(path).remove(path); }
   bool link(const std::string& from, const std::string& to) override {
-    return at(from).link(from, to);
+    return storage_of(from).link(from, to);
   }
-  void pin(const std::string& file) override { at(file).pin(file); }
+  /// A pin marks a file as in use, for all processes.
+  void pin(const std::string& file) override { storage_of(file).pin(file); }
   bool rename_unless_pinned(const std::string& from, const std::string& to,
                             const std::string& file) override {
-    return at(from).rename_unless_pinned(from, to, file);
+    return storage_of(from).rename_unless_pinned(from, to, file);
   }
 
  private:
   /// Maps a file's name in a checkpoint's manifest to its path in the mirror.
   using StoredPaths = std::map<std::string, std::string>;
 
-  FileSystem& at(const std::string& path) { return is_s3(path) ? *s3_ : *disk_; }
+  FileSystem& storage_of(const std::string& path) { return is_s3(path) ? *s3_ : *disk_; }
 
   /// Where the bytes of `path` are: in the mirror's `files` folder for a file of a mirrored
   /// checkpoint, and otherwise at `path` itself.
@@ -78,7 +81,7 @@ class CheckpointFileSystem final : public FileSystem {
     if (name == manifest_file || !version_of_folder(folder)) return path;
     const std::scoped_lock lock(mutex_);
     if (!mirrored_.contains(folder)) {
-      const MirrorPlace mirror{.files = at(folder), .path = folder_holding(folder)};
+      const MirrorPlace mirror{.files = storage_of(folder), .path = folder_holding(folder)};
       if (!is_mirror(mirror)) return path;
       try {
         const Manifest manifest =

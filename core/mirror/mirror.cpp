@@ -15,23 +15,23 @@
 namespace edl {
 namespace {
 
-constexpr int64_t mirror_copy_bytes = int64_t{1} << 20;
+constexpr int64_t copy_chunk_bytes = int64_t{1} << 20;
 
 /// Has `fill` write a file that appears whole or not at all. An S3 object appears only when it is
 /// synced, and on a disk the file is written under another name and then renamed.
 template <typename Fill>
 void publish(FileSystem& files, const std::string& path, const Fill& fill) {
-  const std::string aside = is_s3(path) ? path : path + ".partial";
-  const std::unique_ptr<OutputFile> file = files.create(aside);
+  const std::string partial = is_s3(path) ? path : path + ".partial";
+  const std::unique_ptr<OutputFile> file = files.create(partial);
   fill(*file);
   file->sync();
-  if (aside != path) files.rename(aside, path);
+  if (partial != path) files.rename(partial, path);
 }
 
 /// Returns `read()`. If that fails because `path` is missing, throws the UserError for a damaged
 /// checkpoint. Any other IoError, such as an outage's, is rethrown.
 template <typename Read>
-auto unless_missing(FileSystem& files, const std::string& path, const Read& read) {
+auto read_required(FileSystem& files, const std::string& path, const Read& read) {
   try {
     return read();
   } catch (const IoError&) {
@@ -90,7 +90,7 @@ std::string mirrored_path(const MirrorPlace& mirror, const std::string& name) {
 
 ManifestFile read_manifest_file(FileSystem& files, const std::string& folder, int64_t version) {
   const std::string path = path_in(folder, manifest_file);
-  ManifestFile file{.text = unless_missing(files, path, [&] { return files.read_text(path); })};
+  ManifestFile file{.text = read_required(files, path, [&] { return files.read_text(path); })};
   file.manifest = manifest_from_text(file.text, path);
   if (file.manifest.state.version != version) {
     throw_damaged(folder, fmt::format("it holds version {}", file.manifest.state.version));
@@ -100,7 +100,7 @@ ManifestFile read_manifest_file(FileSystem& files, const std::string& folder, in
 
 std::unique_ptr<InputFile> open_listed_file(FileSystem& files, const std::string& path,
                                             const StoredFile& file) {
-  std::unique_ptr<InputFile> input = unless_missing(files, path, [&] { return files.open(path); });
+  std::unique_ptr<InputFile> input = read_required(files, path, [&] { return files.open(path); });
   if (input->size() != file.bytes) {
     throw_damaged(path, fmt::format("it has {} and should have {}", counted(input->size(), "byte"),
                                     with_commas(file.bytes)));
@@ -113,8 +113,8 @@ void copy_verified(InputFile& input, const std::string& from, const StoredFile& 
   publish(files, to, [&](OutputFile& output) {
     Hasher hasher;
     std::vector<std::byte> buffer;
-    for (int64_t offset = 0; offset < input.size(); offset += mirror_copy_bytes) {
-      buffer.resize(std::min(mirror_copy_bytes, input.size() - offset));
+    for (int64_t offset = 0; offset < input.size(); offset += copy_chunk_bytes) {
+      buffer.resize(std::min(copy_chunk_bytes, input.size() - offset));
       input.read(offset, buffer);
       hasher.add(buffer);
       output.write(buffer);

@@ -10,7 +10,8 @@
 namespace edl {
 namespace {
 
-/// Downloads a checkpoint into a staging folder. Throws a UserError if it is damaged.
+/// Downloads a checkpoint into a staging folder inside the run's folder `checkpoints`. Throws a
+/// UserError if the checkpoint is damaged.
 Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk,
                     const std::string& checkpoints) {
   ManifestFile stored = read_manifest_file(mirror.files, mirrored_folder(mirror, version), version);
@@ -25,9 +26,9 @@ Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk
   return {.folder = staging, .manifest = std::move(stored.manifest)};
 }
 
-std::optional<Checkpoint> download_if_whole(const MirrorPlace& mirror, int64_t version,
-                                            FileSystem& disk, const std::string& checkpoints,
-                                            std::vector<std::string>& warnings) {
+std::optional<Checkpoint> download_if_intact(const MirrorPlace& mirror, int64_t version,
+                                             FileSystem& disk, const std::string& checkpoints,
+                                             std::vector<std::string>& warnings) {
   try {
     return download(mirror, version, disk, checkpoints);
   } catch (const UserError& error) {
@@ -41,7 +42,7 @@ std::optional<Checkpoint> download_if_whole(const MirrorPlace& mirror, int64_t v
 
 /// Moves a downloaded checkpoint into the folder `checkpoints`. A version is downloaded only if the
 /// run has no intact copy of it, so a local copy that exists is set aside as damaged.
-void place_download(FileSystem& disk, const std::string& checkpoints, Checkpoint& staged) {
+void install_download(FileSystem& disk, const std::string& checkpoints, Checkpoint& staged) {
   const int64_t version = staged.manifest.state.version;
   if (disk.exists(checkpoint_folder(disk, checkpoints, version))) {
     set_aside_as_damaged(disk, checkpoints, version);
@@ -72,7 +73,7 @@ std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t afte
   std::optional<Checkpoint> newest;
   for (std::vector<int64_t> versions = mirrored_versions(mirror);
        !newest && !versions.empty() && versions.back() > after; versions.pop_back()) {
-    newest = download_if_whole(mirror, versions.back(), disk, checkpoints, warnings);
+    newest = download_if_intact(mirror, versions.back(), disk, checkpoints, warnings);
   }
   if (!newest) return std::nullopt;
   // The best-scoring checkpoint is restored too. The newest checkpoint is moved into place last, so
@@ -82,10 +83,10 @@ std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t afte
       version && version != state.version &&
       !verify_checkpoint(disk, checkpoint_folder(disk, checkpoints, *version)).empty()) {
     std::optional<Checkpoint> best =
-        download_if_whole(mirror, *version, disk, checkpoints, warnings);
-    if (best) place_download(disk, checkpoints, *best);
+        download_if_intact(mirror, *version, disk, checkpoints, warnings);
+    if (best) install_download(disk, checkpoints, *best);
   }
-  place_download(disk, checkpoints, *newest);
+  install_download(disk, checkpoints, *newest);
   return newest;
 }
 

@@ -72,8 +72,8 @@ void Uploader::discard_above(int64_t version) {
 std::optional<int64_t> Uploader::newest_if_lacking() const {
   const std::vector<int64_t> versions = checkpoint_versions(disk_, checkpoints_);
   if (versions.empty()) return std::nullopt;
-  const auto there = mirrored_.find(versions.back());
-  if (there != mirrored_.end() && there->second.manifest_hash == hash_on_disk(versions.back())) {
+  const auto copy = mirrored_.find(versions.back());
+  if (copy != mirrored_.end() && copy->second.manifest_hash == hash_on_disk(versions.back())) {
     return std::nullopt;
   }
   return versions.back();
@@ -92,6 +92,7 @@ Uploader::Mirrored Uploader::summary_of(const ManifestFile& file) {
   return summary;
 }
 
+// A mirror's owner is the one `edl train` that may write to it.
 void Uploader::expect_ownership() {
   const std::optional<MirrorOwner> owner = read_owner(mirror_);
   if (!owner) write_owner(mirror_, owner_);  // The mirror was removed, and is filled again.

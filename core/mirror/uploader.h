@@ -18,7 +18,7 @@ namespace edl {
 class Uploader {
  public:
   /// The caller must have recorded `owner`, this run's identity, in the mirror.
-  /// `keep` is the job's `checkpoint.keep`.
+  /// `checkpoints` is the run's checkpoint folder, and `keep` is how many checkpoints to keep.
   Uploader(FileSystem& disk, std::string checkpoints, MirrorPlace mirror, MirrorOwner owner,
            int64_t keep);
 
@@ -39,8 +39,8 @@ class Uploader {
  private:
   struct Mirrored {
     uint64_t manifest_hash = 0;
-    std::optional<int64_t> best_version;
-    std::set<std::string> files;  // The names that the checkpoint's files have in the mirror.
+    std::optional<int64_t> best_version;  // The run's best checkpoint when this one was saved.
+    std::set<std::string> files;          // The names of the checkpoint's files in the mirror.
   };
 
   /// A checkpoint of the run. Its files are open, so they stay readable if the run removes it.
@@ -54,7 +54,7 @@ class Uploader {
 
   void expect_ownership();
   void read_mirror();
-  [[nodiscard]] uint64_t hash_on_disk(int64_t version) const;
+  [[nodiscard]] uint64_t hash_on_disk(int64_t version) const;  // Of the local manifest.
   /// Returns nothing if the mirror has this checkpoint, or the local copy is gone or damaged.
   std::optional<Opened> open_if_lacking(int64_t version, std::vector<std::string>& warnings);
   void upload(const Opened& checkpoint, std::vector<std::string>& warnings);

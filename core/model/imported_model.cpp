@@ -128,7 +128,7 @@ size_t ImportedModel::output_index(const Settings& params) const {
 std::vector<size_t> ImportedModel::task_output_indexes(
     const std::vector<TaskTargets>& tasks) const {
   const std::vector<std::string> names = port_names(onnx_.outputs());
-  const bool is_stated =
+  const bool job_names_outputs =
       std::ranges::any_of(tasks, [](TaskTargets task) { return !task.front().output.empty(); });
   std::vector<size_t> indexes;
   for (const TaskTargets task : tasks) {
@@ -137,7 +137,7 @@ std::vector<size_t> ImportedModel::task_output_indexes(
     const auto found = std::ranges::find(names, name);
     if (found != names.end()) {
       indexes.push_back(found - names.begin());
-    } else if (is_stated) {
+    } else if (job_names_outputs) {
       refuse_key(target.key("output"), "the model has no output " + backticked(name),
                  fmt::format("set `{}` to one of {}", target.key("output"), listed(names)));
     }
@@ -204,7 +204,7 @@ Schema ImportedModel::example_schema(const ModelNeeds& needs) const {
   constexpr int64_t default_length = 16;
   const Shape default_image = {64, 64, 3};
   Schema schema;
-  int64_t numbers = 0;
+  int64_t numeric_width = 0;
   for (const OnnxPort& port : onnx_.inputs()) {
     InputPart part{.input = port.name, .column = port.name};
     for (const std::optional<int64_t> size : std::span(port.dims).subspan(1))
@@ -220,11 +220,11 @@ Schema ImportedModel::example_schema(const ModelNeeds& needs) const {
       part.index = std::ssize(schema.ids);
       schema.ids.push_back({.name = port.name});
     } else {
-      part.index = std::exchange(numbers, numbers + part.width);
+      part.index = std::exchange(numeric_width, numeric_width + part.width);
     }
     schema.input_parts.push_back(part);
   }
-  if (numbers > 0) schema.dense.push_back({"numeric", {numbers}});
+  if (numeric_width > 0) schema.dense.push_back({"numeric", {numeric_width}});
   const int64_t classes = needs.classes.value_or(2);
   for (int64_t index = 0; index < classes; ++index)
     schema.targets.front().classes.push_back(std::to_string(index));

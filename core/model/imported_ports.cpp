@@ -15,11 +15,11 @@ namespace {
 
 using InputParts = std::span<const InputPart>;
 
-bool counts_channels(std::optional<int64_t> size) { return size == 1 || size == 3; }
+bool is_channel_count(std::optional<int64_t> size) { return size == 1 || size == 3; }
 
 bool has_channels_last(const OnnxPort& input) {
-  return input.dims.size() == 4 && !counts_channels(input.dims[1]) &&
-         counts_channels(input.dims[3]);
+  return input.dims.size() == 4 && !is_channel_count(input.dims[1]) &&
+         is_channel_count(input.dims[3]);
 }
 
 std::string port_text(const OnnxPort& port) {
@@ -34,9 +34,9 @@ std::optional<Shape> shape_of_width(const OnnxPort& input, int64_t width) {
   Shape shape;
   for (const std::optional<int64_t> size : std::span(input.dims).subspan(1))
     shape.push_back(size.value_or(1));
-  const auto free = std::find(input.dims.begin() + 1, input.dims.end(), std::nullopt);
-  if (free != input.dims.end() && element_count(shape) > 0)
-    shape[free - input.dims.begin() - 1] = width / element_count(shape);
+  const auto dynamic = std::find(input.dims.begin() + 1, input.dims.end(), std::nullopt);
+  if (dynamic != input.dims.end() && element_count(shape) > 0)
+    shape[dynamic - input.dims.begin() - 1] = width / element_count(shape);
   return element_count(shape) == width ? std::optional(shape) : std::nullopt;
 }
 
@@ -44,6 +44,7 @@ Var feed_image(GraphEditor& editor, const OnnxPort& input) {
   const Shape& given = editor.graph().schema.dense.front().shape;
   const std::optional<Shape> wanted = image_shape_of(input);
   const std::optional<Shape> flat = shape_of_width(input, element_count(given));
+  // A wanted size of 0 is dynamic.
   const auto fits = [](int64_t size, int64_t other) { return size == 0 || size == other; };
   if (wanted ? !std::ranges::equal(*wanted, given, fits) : !flat) {
     refuse_key(
@@ -54,8 +55,8 @@ Var feed_image(GraphEditor& editor, const OnnxPort& input) {
   }
   const Var pixels = editor.dense_input(0);
   if (has_channels_last(input)) return pixels;
-  const Var planes = ops::transpose(pixels, {0, 3, 1, 2});
-  return wanted ? planes : ops::reshape(planes, batched(*flat));
+  const Var channels_first = ops::transpose(pixels, {0, 3, 1, 2});
+  return wanted ? channels_first : ops::reshape(channels_first, batched(*flat));
 }
 
 /// Returns [records, width]: the values of `run`, whose parts lie side by side in a minibatch.
@@ -164,7 +165,7 @@ std::optional<Shape> image_shape_of(const OnnxPort& input) {
   if (input.type != ElementType::float32 || input.dims.size() != 4) return std::nullopt;
   const auto size = [&](int axis) { return input.dims[axis].value_or(0); };
   if (has_channels_last(input)) return Shape{size(1), size(2), size(3)};
-  if (input.dims[1] && !counts_channels(input.dims[1])) return std::nullopt;
+  if (input.dims[1] && !is_channel_count(input.dims[1])) return std::nullopt;
   return Shape{size(2), size(3), size(1)};
 }
 
@@ -191,15 +192,17 @@ Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
     refuse_key("model.def", fmt::format("the model's output {} {}", backticked(name), cause),
                std::move(hint));
   };
+  // `batch_size` is symbolic, and a Size may be a multiple of it.
   const Size width = quotient(element_count(output.dims()), batch_size).value_or(batch_size);
-  const bool is_pair = targets.size() == 1 && targets.front().task == Task::binary && width == 2;
+  const bool is_logit_pair =
+      targets.size() == 1 && targets.front().task == Task::binary && width == 2;
   const bool has_classes =
       std::ranges::count(targets, Task::regression, &Target::task) < std::ssize(targets);
   if (output.type() != ElementType::float32) {
     refuse("is not made of floats", "export a module that returns logits, without an argmax");
   }
   if (output.rank() == 0 || output.dim(0) != batch_size ||
-      (width != output_width(targets) && !is_pair)) {
+      (width != output_width(targets) && !is_logit_pair)) {
     refuse(
         fmt::format("is {}, and {}", dims_text(output.dims()), wanted_outputs(targets)),
         fmt::format("export a module that returns one row of logits for each record, or set `{}`",
@@ -220,7 +223,7 @@ Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
            "export the module without that part; the loss takes logits");
   }
   output = ops::reshape(output, {batch_size, width});
-  if (!is_pair) return output;
+  if (!is_logit_pair) return output;
   // A binary task takes one logit. The sigmoid of the two logits' difference equals their softmax,
   // and has the same gradients.
   return ops::slice(output, {.axis = 1, .start = 1, .count = 1}) -

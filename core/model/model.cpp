@@ -67,7 +67,7 @@ void check_glob_freezes(const std::string& glob, const StateLayout& layout) {
                          : suggestion(glob, names));
 }
 
-void refuse_keys_of_imports(const ModelOptions& options) {
+void refuse_onnx_only_keys(const ModelOptions& options) {
   if (!options.inputs && options.tables.empty()) return;
   const std::string key = options.inputs ? "model.inputs" : "model.tables";
   refuse_key(key, fmt::format("`{}` is for a model that is imported from an ONNX file", key),
@@ -114,8 +114,8 @@ void declare(config::Keys& keys, ModelOptions& options) {
 struct Model::Parts {
   Graph graph;
   std::vector<LossKind> losses;  // One for each target.
-  mutable std::once_flag measured;
-  /// Per target, the loss of all-zero outputs for a typical label. Set once, under `measured`.
+  mutable std::once_flag baselines_once;
+  /// Per target, the loss of all-zero outputs for a typical label. Set under `baselines_once`.
   mutable std::vector<double> typical_baseline_losses;
 };
 
@@ -137,7 +137,7 @@ double Model::baseline_loss(const Minibatch& minibatch) const {
   const Schema& schema = graph().schema;
   if (schema.is_retrieval()) return maths::log1p(static_cast<double>(minibatch.records));
   const std::vector<LossKind>& losses = parts_->losses;
-  std::call_once(parts_->measured, [&] {
+  std::call_once(parts_->baselines_once, [&] {
     for (size_t i = 0; i < losses.size(); ++i)
       parts_->typical_baseline_losses.push_back(
           typical_baseline_loss(losses[i], schema.targets[i]));
@@ -170,7 +170,7 @@ struct ModelDefinition::Parts {
   Settings params;
   config::Node params_table;
   ModelDefaults defaults;
-  ModelNeeds needs;
+  ModelNeeds needs;  // What the model asks of its data.
   std::optional<ImportedModel> imported;
 };
 
@@ -182,7 +182,7 @@ ModelDefinition ModelDefinition::find(const ModelOptions& options, const std::st
   if (names_onnx_file(options.def)) {
     parts->model_template = parts->imported.emplace(options, source).as_template();
   } else {
-    refuse_keys_of_imports(options);
+    refuse_onnx_only_keys(options);
     parts->model_template = source.empty() ? parts->zoo.find(options.def)
                                            : template_of_toml(options.def, source,
                                                               "the stored graph of " + options.def);

@@ -41,10 +41,13 @@ void declare(config::Keys& keys, ModelOptions& options);
 struct Graph;
 class ImportedModel;
 
-/// A model built for a schema. Cheap to make and to copy: only a Network holds buffers and kernels.
+/// A model built for a schema (the data's inputs and labels). Cheap to make and to copy: only a
+/// Network holds buffers and kernels.
 class Model {
  public:
+  /// The model's weight tensors and embedding tables.
   [[nodiscard]] const StateLayout& layout() const;
+  /// The loss's name. A `target` is an index into the schema's targets, the labels to predict.
   [[nodiscard]] const std::string& loss(size_t target) const;
   /// Whether the loss is the built-in `poisson`, whose outputs become predictions by a softplus.
   [[nodiscard]] bool has_softplus_link(size_t target) const;
@@ -91,6 +94,7 @@ class ModelDefinition {
   /// The model's default [optimizer] table and metrics, which the job overrides.
   [[nodiscard]] const config::Node& default_optimizer() const;
   [[nodiscard]] const std::vector<std::string>& default_metrics() const;
+  /// The metrics, data transforms and callbacks that plug-ins add.
   [[nodiscard]] const Hooks& hooks() const;
 
   /// Builds the graph for a schema, and applies `model.loss` and `model.freeze`.

@@ -13,6 +13,8 @@
 namespace edl {
 namespace {
 
+/// A history is a column that holds a sequence of ids. Its target is a column, such as the
+/// candidate item, that shares its embedding table.
 void add_example_histories(const ModelNeeds& needs, Schema& schema) {
   constexpr int64_t usual_length = 50;
   for (size_t i = 0; i < needs.histories.size(); ++i) {

@@ -39,16 +39,17 @@ LossKind loss_of_target(const LossChoice& choice, const Target& target) {
   // plug-in's loss of that name is found first.
   std::vector<LossKind> known = choice.known;
   known.push_back(poisson_loss(target));
-  const bool has_own = !target.loss.empty();
+  const bool has_own_loss = !target.loss.empty();
   std::string name = target.loss;
+  // An unnamed target is the job's only one. It takes even an unsuitable loss, to be refused below.
   for (const std::string& offered : {choice.of_job, choice.of_model}) {
     if (name.empty() && (target.name.empty() || loss_suits(known, offered, target.task)))
       name = offered;
   }
-  const std::string table = has_own ? target.task_name : "";
-  LossKind loss = choose_loss(known, name, target.task, table);
+  const std::string task_name = has_own_loss ? target.task_name : "";
+  LossKind loss = choose_loss(known, name, target.task, task_name);
   if (choice.is_imported && is_poisson(loss)) {
-    refuse_key(task_key(table, "loss"),
+    refuse_key(task_key(task_name, "loss"),
                "`poisson` adds a softplus, which an imported module would lack",
                "choose another loss; a module may end in a softplus of its own");
   }
@@ -81,6 +82,7 @@ double typical_baseline_loss(const LossKind& loss, const Target& target) {
   return std::max(std::abs(losses[0]), std::abs(losses[1]));
 }
 
+// `usual` is the result of `typical_baseline_loss`.
 double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
                                size_t index, const Minibatch& minibatch) {
   const Target& target = schema.targets[index];

@@ -49,8 +49,8 @@ OnnxType number_type(const Feature& feature) {
   if (!feature.column.doubles || feature.constant || feature.boolean_words)
     return OnnxType::float32;
   // From 2^24 on, float32 cannot hold every integer.
-  const auto is_long = [](double boundary) { return std::abs(boundary) >= 0x1p24; };
-  return std::ranges::any_of(feature.boundaries, is_long)
+  const auto is_large = [](double boundary) { return std::abs(boundary) >= 0x1p24; };
+  return std::ranges::any_of(feature.boundaries, is_large)
              ? OnnxType::float64
              : type_for_spread(feature.mean, feature.scale);
 }
@@ -96,19 +96,20 @@ class ColumnWriter {
   std::string dense(const Feature& feature) {
     if (feature.type == Feature::Type::numeric || feature.type == Feature::Type::datetime)
       return standardised(feature);
-    OnnxIds places = ids(feature);
+    OnnxIds entries = ids(feature);
     if (feature.type != Feature::Type::indices) {
-      places.weights = combining_factors(onnx_, places.weights, feature.combiner);
-      return spread(places, feature.dense_width);
+      entries.weights = combining_factors(onnx_, entries.weights, feature.combiner);
+      return scatter(entries, feature.dense_width);
     }
-    places.ids = onnx_.apply("Sub", {places.ids, onnx_.integer(feature.first_index)});
+    entries.ids = onnx_.apply("Sub", {entries.ids, onnx_.integer(feature.first_index)});
     const std::string scaled = onnx_.apply(
         "Div",
-        {spread(places, feature.dense_width),
+        {scatter(entries, feature.dense_width),
          onnx_.floats(feature.title + "/scales", {feature.dense_width}, feature.index_scales)});
-    return replace(scaled, feature.outliers, OnnxType::float32);
+    return replace_outliers(scaled, feature.outliers, OnnxType::float32);
   }
 
+  /// Appends the feature's id fields: one for all its ids, or one per position in its list.
   void add_fields(const Feature& feature, std::vector<OnnxIds>& fields) {
     OnnxIds all = feature.combiner == Combiner::none ? sequence(feature) : ids(feature);
     if (feature.fields == 1) {
@@ -134,7 +135,7 @@ class ColumnWriter {
       sources.push_back(ids(source));
     }
     const OnnxIds crossed = crossed_ids(onnx_, sources);
-    return {folded(feature, crossed.ids), crossed.weights};
+    return {hash_bucket_of(feature, crossed.ids), crossed.weights};
   }
 
  private:
@@ -144,6 +145,7 @@ class ColumnWriter {
     if (feature.type == Feature::Type::ids) {
       const std::string hashes = column_of(feature, OnnxType::int64);
       is_blank = onnx_.apply("Equal", {hashes, onnx_.integer(no_id)});
+      // `no_id` is a missing value, and `gap_id` a missing item that keeps its place in the list.
       lists.weights = onnx_.apply(
           "Mul", {lists.weights, ones_unless(onnx_, hashes, static_cast<int64_t>(gap_id))});
     } else {
@@ -192,11 +194,12 @@ class ColumnWriter {
     const OnnxType type = number_type(feature);
     std::string x = raw;
     if (feature.log && feature.type == Feature::Type::numeric) {
-      const std::string size = onnx_.apply("Add", {onnx_.apply("Abs", {x}), onnx_.real(1, type)});
-      x = onnx_.apply("Mul", {onnx_.apply("Sign", {x}), onnx_.apply("Log", {size})});
+      const std::string magnitude_plus_1 =
+          onnx_.apply("Add", {onnx_.apply("Abs", {x}), onnx_.real(1, type)});
+      x = onnx_.apply("Mul", {onnx_.apply("Sign", {x}), onnx_.apply("Log", {magnitude_plus_1})});
     }
     x = onnx_.apply("Where", {onnx_.apply("IsNaN", {raw}), onnx_.real(feature.fill, type), x});
-    return replace(x, feature.outliers, type);
+    return replace_outliers(x, feature.outliers, type);
   }
 
   std::string standardised(const Feature& feature) {
@@ -205,14 +208,14 @@ class ColumnWriter {
     const std::string centred =
         onnx_.apply("Sub", {filled(feature, raw), onnx_.real(feature.mean, type)});
     const std::string scaled = onnx_.apply("Mul", {centred, onnx_.real(1 / feature.scale, type)});
-    std::vector<std::string> places = {
+    std::vector<std::string> parts = {
         type == OnnxType::float32 ? scaled : onnx_.cast(scaled, OnnxType::float32)};
-    if (!feature.calendar.empty()) places.push_back(calendar(feature, raw));
+    if (!feature.calendar.empty()) parts.push_back(calendar(feature, raw));
     if (feature.marks_missing) {
-      const std::string gaps = onnx_.cast(onnx_.apply("IsNaN", {raw}), OnnxType::float32);
-      places.push_back(onnx_.apply("Sign", {onnx_.sum(gaps, 1, /*keep_axis=*/true)}));
+      const std::string nans = onnx_.cast(onnx_.apply("IsNaN", {raw}), OnnxType::float32);
+      parts.push_back(onnx_.apply("Sign", {onnx_.sum(nans, 1, /*keep_axis=*/true)}));
     }
-    return onnx_.concatenate(places, 1);
+    return onnx_.concatenate(parts, 1);
   }
 
   std::string calendar(const Feature& feature, const std::string& seconds) {
@@ -226,7 +229,7 @@ class ColumnWriter {
     return onnx_.sum(onnx_.cast(matches, OnnxType::float32), 1);
   }
 
-  std::string replace(std::string x, const Outliers& outliers, OnnxType type) {
+  std::string replace_outliers(std::string x, const Outliers& outliers, OnnxType type) {
     for (const auto& [beyond, bound, stand_in] :
          {std::tuple("Less", outliers.below, outliers.low_stand_in),
           std::tuple("Greater", outliers.above, outliers.high_stand_in)}) {
@@ -257,27 +260,27 @@ class ColumnWriter {
   }
 
   std::string categories(const Feature& feature) {
-    const Column& reading = feature.column;
+    const Column& parsing = feature.column;
     KnownTexts known;
     int64_t when_missing = absent_id;
-    for (int64_t place = 0; const std::string& word : feature.vocabulary) {
+    for (int64_t index = 0; const std::string& word : feature.vocabulary) {
       const uint64_t id = category_id(word);
       auto value = static_cast<int64_t>(id);
       if (feature.dense_width > 0) {
-        value = place++;
+        value = index++;
       } else if (!feature.model_input.empty()) {
-        value = ++place;
+        value = ++index;
       }
-      add_spellings(reading, word, value, known);
-      if (feature.constant || (fills(feature) && id == value_id(reading, feature.fill_text)))
+      add_spellings(parsing, word, value, known);
+      if (feature.constant || (fills(feature) && id == value_id(parsing, feature.fill_text)))
         when_missing = value;
     }
     const std::string texts = column_of(feature, OnnxType::text);
     if (feature.constant) return look_up(texts, known, when_missing);
     known[""] = when_missing;
-    if (reading.words) return look_up(texts, known, absent_id);
+    if (parsing.words) return look_up(texts, known, absent_id);
     for (const std::string& spelling : missing_.spellings()) {
-      if (!reading.keeps_na || spelling != "NA") known[spelling] = when_missing;
+      if (!parsing.keeps_na || spelling != "NA") known[spelling] = when_missing;
     }
     return look_up_trimmed(texts, known, when_missing);
   }
@@ -320,11 +323,11 @@ class ColumnWriter {
       x = onnx_.apply("Where", {onnx_.apply("Equal", {x, onnx_.integer(no_id)}),
                                 onnx_.integer(static_cast<int64_t>(fill)), x});
     }
-    return {folded(feature, x), ones_unless(onnx_, x, no_id)};
+    return {hash_bucket_of(feature, x), ones_unless(onnx_, x, no_id)};
   }
 
   /// The hashes `x` modulo the feature's `hash_buckets`, if it has them.
-  std::string folded(const Feature& feature, const std::string& x) {
+  std::string hash_bucket_of(const Feature& feature, const std::string& x) {
     if (feature.hash_buckets == 0) return x;
     const std::string count = onnx_.cast(onnx_.integer(feature.hash_buckets), OnnxType::uint64);
     const std::string bucket = onnx_.apply("Mod", {onnx_.cast(x, OnnxType::uint64), count});
@@ -344,17 +347,17 @@ class ColumnWriter {
 
   /// Scatters ids into a dense [batch, width], adding each id's weight at the position that the id
   /// names. Ids outside the width are left out.
-  std::string spread(const OnnxIds& places, int64_t width) {
+  std::string scatter(const OnnxIds& entries, int64_t width) {
     const std::string last = onnx_.integer(width);
     const std::string outside =
-        onnx_.apply("Or", {onnx_.apply("Less", {places.ids, onnx_.integer(0)}),
-                           onnx_.apply("Greater", {places.ids, last})});
-    const std::string batch = onnx_.apply("Shape", {places.ids}, {{"end", int64_t{1}}});
+        onnx_.apply("Or", {onnx_.apply("Less", {entries.ids, onnx_.integer(0)}),
+                           onnx_.apply("Greater", {entries.ids, last})});
+    const std::string batch = onnx_.apply("Shape", {entries.ids}, {{"end", int64_t{1}}});
     const std::string zeros = onnx_.apply(
         "ConstantOfShape", {onnx_.concatenate({batch, onnx_.integers({width + 1})}, 0)});
     const std::string wide =
         onnx_.apply("ScatterElements",
-                    {zeros, onnx_.apply("Where", {outside, last, places.ids}), places.weights},
+                    {zeros, onnx_.apply("Where", {outside, last, entries.ids}), entries.weights},
                     {{"axis", int64_t{1}}, {"reduction", "add"}});
     return onnx_.slice(wide, 1, 0, width);
   }
@@ -404,9 +407,9 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
     inputs.ids.push_back(cross.unread ? OnnxIds() : columns.cross(cross, parts.inputs));
   }
   onnx.set_name_prefix("numeric");
-  for (const auto& [place, width] : unread_widths) {
+  for (const auto& [index, width] : unread_widths) {
     const std::string shape = onnx.concatenate({onnx.batch_size(), onnx.integers({width})}, 0);
-    numeric[place] = onnx.apply("Expand", {onnx.real(0), shape});
+    numeric[index] = onnx.apply("Expand", {onnx.real(0), shape});
   }
   if (!numeric.empty()) inputs.dense.push_back(onnx.concatenate(numeric, 1));
   return inputs;

@@ -22,12 +22,12 @@ OnnxIds last_items(OnnxWriter& onnx, const OnnxIds& lists, const std::string& is
   const std::string end = onnx.sum(onnx.apply("Sign", {items_left}), 1, /*keep_axis=*/true);
   std::vector<int64_t> before_end(length);
   std::iota(before_end.begin(), before_end.end(), -length);
-  const std::string places =
+  const std::string indices =
       onnx.apply("Add", {onnx.cast(end, OnnxType::int64), onnx.integers(before_end)});
-  const auto at_places = [&](const std::string& x) {
-    return onnx.apply("GatherElements", {with_leading_zeros(x), places}, {{"axis", int64_t{1}}});
+  const auto gather_last = [&](const std::string& x) {
+    return onnx.apply("GatherElements", {with_leading_zeros(x), indices}, {{"axis", int64_t{1}}});
   };
-  return {at_places(lists.ids), at_places(lists.weights)};
+  return {gather_last(lists.ids), gather_last(lists.weights)};
 }
 
 // A crossed id for each way to take one id from every source, weighted by the product of the ids'

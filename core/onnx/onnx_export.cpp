@@ -68,6 +68,7 @@ std::string output_name(const Target& target) {
   return target.qualified(target.classes.empty() ? "prediction" : "probabilities");
 }
 
+/// `x` names the ONNX value that holds the model's raw outputs for `target`.
 void write_predictions(OnnxWriter& onnx, const Target& target, const std::string& x) {
   onnx.set_name_prefix("output");
   if (target.layer_width > 0) {
@@ -79,6 +80,7 @@ void write_predictions(OnnxWriter& onnx, const Target& target, const std::string
     return;
   }
   if (target.task == Task::regression) {
+    // The type is float64 if the labels are so far from zero that float32 would blur them.
     const OnnxType type = type_for_spread(target.label_mean, target.label_scale);
     const std::string scaled =
         onnx.apply("Mul", {onnx.cast(x, type), onnx.real(target.label_scale, type)});

@@ -14,10 +14,11 @@ OnnxTable::OnnxTable(OnnxWriter& onnx, StoredModel& stored, const StoredTable& t
     : onnx_(onnx), keys_(sorted_ids(stored, table)) {
   row_count_ = std::ssize(keys_);
   // The binary search compares ids as int64, so ids from 2^63 up are negative and must come first.
-  const auto negative =
+  const auto first_negative =
       onnx.has_data_file() ? std::ranges::lower_bound(keys_, uint64_t{1} << 63U) : keys_.end();
   const auto write_rows = [&](const OnnxWriter::PutBytes& put) {
-    for (const auto half : {std::span(negative, keys_.end()), std::span(keys_.begin(), negative)}) {
+    for (const auto half :
+         {std::span(first_negative, keys_.end()), std::span(keys_.begin(), first_negative)}) {
       for (const auto ids : passes_over(half, table.dim, default_chunk_bytes)) {
         const std::vector<float> weights = weights_of_ids(stored, table, ids);
         put(std::as_bytes(std::span(weights)));
@@ -27,7 +28,7 @@ OnnxTable::OnnxTable(OnnxWriter& onnx, StoredModel& stored, const StoredTable& t
   };
   rows_ = onnx.weights(table.name + ".weight", OnnxType::float32, {row_count_ + 1, table.dim},
                        write_rows);
-  std::ranges::rotate(keys_, negative);
+  std::ranges::rotate(keys_, first_negative);
   if (keys_.empty()) keys_.push_back(0);  // Neither kind of lookup works without any id.
   if (!onnx.has_data_file()) return;
   stored_keys_ = onnx.weights(table.name + ".ids", OnnxType::int64, {std::ssize(keys_)},

@@ -53,13 +53,14 @@ class Translation final : public OnnxForm {
   }
 
   std::string transpose(const std::string& x, const Shape& order) override {
-    Transposition whole{x, order};
+    Transposition combined{x, order};
     if (const auto first = transposes_.find(x); first != transposes_.end()) {
-      whole.source = first->second.source;
-      for (int64_t& axis : whole.order) axis = first->second.order[axis];
+      combined.source = first->second.source;
+      for (int64_t& axis : combined.order) axis = first->second.order[axis];
     }
-    if (std::ranges::is_sorted(whole.order)) return whole.source;
-    return transposes_.emplace(onnx_.transpose(whole.source, whole.order), whole).first->first;
+    if (std::ranges::is_sorted(combined.order)) return combined.source;
+    const std::string result = onnx_.transpose(combined.source, combined.order);
+    return transposes_.emplace(result, combined).first->first;
   }
 
   std::string real(double value) override { return *scalars_.insert(onnx_.real(value)).first; }
@@ -87,6 +88,7 @@ class Translation final : public OnnxForm {
     return onnx_.apply("Mul", {field_rows_[bag.table][bag.field], factors});
   }
 
+  /// What each id's row is multiplied by, before the rows of a bag are combined.
   std::string bag_factors(const Bag& bag) override {
     const TableUse& use = graph_.table_uses[bag.table];
     const OnnxIds& field = inputs_.ids[use.fields[bag.field]];
@@ -169,13 +171,13 @@ class Translation final : public OnnxForm {
   OnnxNames look_up_fields(int table) {
     OnnxNames fields =
         mapped(graph_.table_uses[table].fields, [&](int field) { return inputs_.ids[field].ids; });
-    OnnxNames read = fields;
-    std::erase(read, "");
-    OnnxNames rows = {table_rows(table, onnx_.concatenate(read, 1))};
-    if (read.size() > 1) {
-      for (std::string& ids : read) ids = onnx_.apply("Shape", {ids}, {{"start", int64_t{1}}});
-      rows = onnx_.apply_many("Split", {rows[0], onnx_.concatenate(read, 0)},
-                              {{"axis", int64_t{1}}}, read.size());
+    OnnxNames used = fields;
+    std::erase(used, "");  // A field that the model does not read has no name.
+    OnnxNames rows = {table_rows(table, onnx_.concatenate(used, 1))};
+    if (used.size() > 1) {
+      for (std::string& ids : used) ids = onnx_.apply("Shape", {ids}, {{"start", int64_t{1}}});
+      rows = onnx_.apply_many("Split", {rows[0], onnx_.concatenate(used, 0)},
+                              {{"axis", int64_t{1}}}, used.size());
     }
     for (size_t next = 0; std::string & field : fields) {
       if (!field.empty()) field = rows[next++];
@@ -206,10 +208,10 @@ std::string write_graph(OnnxWriter& onnx, const Graph& graph, StoredModel& store
   Translation translation(onnx, graph, stored, inputs);
   Program program = graph.program;
   choose_mode(program, /*training=*/false);
-  const std::vector<int> readers = program.count_readers({graph.logits});
+  const std::vector<int> reader_counts = program.count_readers({graph.logits});
   OnnxNames names(program.value_count());
   for (const ProgramNode& node : program.nodes()) {
-    if (!Program::is_needed(node, readers)) continue;
+    if (!Program::is_needed(node, reader_counts)) continue;
     const GraphLayer& layer = graph.layers[node.layer];
     onnx.set_name_prefix(layer.name);
     OnnxNames operands;

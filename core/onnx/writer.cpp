@@ -119,7 +119,8 @@ struct OnnxWriter::State {
   /// Reserves a unique name: `wanted`, with a number appended if it is taken.
   std::string claim(const std::string& wanted) {
     std::string name = wanted;
-    while (!uses.try_emplace(name, 1).second) name = fmt::format("{}_{}", wanted, ++uses[wanted]);
+    while (!last_suffix.try_emplace(name, 1).second)
+      name = fmt::format("{}_{}", wanted, ++last_suffix[wanted]);
     return name;
   }
 
@@ -139,7 +140,7 @@ struct OnnxWriter::State {
   }
 
   onnx::ModelProto model;
-  std::unordered_map<std::string, int64_t> uses;  // By taken name: the last number appended to it.
+  std::unordered_map<std::string, int64_t> last_suffix;  // Has an entry for every taken name.
   std::vector<std::string> outputs;
   std::string scope;  // The prefix of the names of new nodes and constants.
   bool uses_ml_domain = false;
@@ -161,9 +162,9 @@ OnnxWriter::OnnxWriter(const std::string& model_name, const std::vector<std::str
 OnnxWriter::~OnnxWriter() = default;
 
 std::string OnnxWriter::input(const std::string& name, OnnxType type, const Shape& shape) {
-  std::string own = state_->claim(name);
-  declare_value(*state_->model.mutable_graph()->add_input(), own, type, shape);
-  return own;
+  std::string unique_name = state_->claim(name);
+  declare_value(*state_->model.mutable_graph()->add_input(), unique_name, type, shape);
+  return unique_name;
 }
 
 std::string OnnxWriter::floats(const std::string& name, const Shape& shape,
@@ -228,9 +229,9 @@ std::string OnnxWriter::integers(const std::vector<int64_t>& values) {
 }
 
 std::string OnnxWriter::constant(const Tensor& tensor) {
-  const bool whole = tensor.type == ElementType::int64;
+  const bool is_integer = tensor.type == ElementType::int64;
   return state_->constant(
-      state_->scope + "/constant", whole ? OnnxType::int64 : OnnxType::float32,
+      state_->scope + "/constant", is_integer ? OnnxType::int64 : OnnxType::float32,
       {tensor.shape.begin(), tensor.shape.begin() + tensor.rank},
       {tensor.data, tensor.data + (tensor.count() * element_bytes(tensor.type))});
 }

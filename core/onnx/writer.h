@@ -53,6 +53,7 @@ class OnnxWriter {
   /// Prefixes the names of the nodes and constants that are added later.
   void set_name_prefix(std::string scope);
 
+  /// Adds a node of the operator `op`, with one output. `apply_many` gives it `outputs` of them.
   std::string apply(const std::string& op, const std::vector<std::string>& inputs,
                     const OnnxAttributes& attributes = {});
   std::vector<std::string> apply_many(const std::string& op, const std::vector<std::string>& inputs,

@@ -1,4 +1,5 @@
 // Imports the ONNX activations that have attributes, or that take several primitive operations.
+// A `Call` is one node being imported, and `call[i]` is its input i.
 #include <numbers>
 
 #include "core/onnx_import/call.h"
@@ -65,17 +66,17 @@ Var sigmoid(const Call& call) {
 }
 
 Var hardmax(Var x, int64_t axis) {
-  const Var places = along(ops::iota(*x.program, x.dim(axis)), x.axis(axis), x.rank());
-  return ops::cast(ops::equal(ops::argmax(x, axis, /*keep_axis=*/true), places), x.type());
+  const Var indices = along(ops::iota(*x.program, x.dim(axis)), x.axis(axis), x.rank());
+  return ops::cast(ops::equal(ops::argmax(x, axis, /*keep_axis=*/true), indices), x.type());
 }
 
 /// Before opset 13, Softmax, LogSoftmax and Hardmax treat all axes from `axis` on as one.
-template <Var (*Kind)(Var, int64_t)>
+template <Var (*Operation)(Var, int64_t)>
 Var over_classes(const Call& call) {
   const Var x = call[0];
   const int axis = x.axis(call.node.integer("axis", call.opset() < 13 ? 1 : -1));
-  if (call.opset() >= 13 || axis == x.rank() - 1) return Kind(x, axis);
-  return ops::reshape(Kind(as_matrix(x, axis), 1), x.dims());
+  if (call.opset() >= 13 || axis == x.rank() - 1) return Operation(x, axis);
+  return ops::reshape(Operation(as_matrix(x, axis), 1), x.dims());
 }
 
 }  // namespace

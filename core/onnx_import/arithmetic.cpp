@@ -13,7 +13,7 @@ Var binary(const Call& call) {
 }
 
 template <Binary Operation>
-Var swapped(const Call& call) {
+Var binary_swapped(const Call& call) {
   return ops::apply(Operation, call[1], call[0]);
 }
 
@@ -83,7 +83,8 @@ Var identity(const Call& call) {
 }
 
 Vars branch(const Call& call) {
-  const Attribute* taken = call.node.find(call.number(0) == 0 ? "else_branch" : "then_branch");
+  const bool condition = call.number(0) != 0;  // It must be known before the model runs.
+  const Attribute* taken = call.node.find(condition ? "then_branch" : "else_branch");
   require(taken != nullptr && taken->body.has_value(), "lacks a branch");
   return call.context.add_branch(*taken->body);
 }
@@ -99,8 +100,8 @@ Operators arithmetic_operators() {
       {"Clip", clip},
       {"Div", binary<Binary::divide>},
       {"Equal", binary<Binary::equal>},
-      {"Greater", swapped<Binary::less>},
-      {"GreaterOrEqual", swapped<Binary::less_or_equal>},
+      {"Greater", binary_swapped<Binary::less>},
+      {"GreaterOrEqual", binary_swapped<Binary::less_or_equal>},
       {"Identity", identity},
       {"If", branch},
       {"Less", binary<Binary::less>},

@@ -11,11 +11,11 @@ namespace edl::onnx_import {
 namespace {
 
 /// A tensor with more elements than this is taken for data, and not for a shape.
-constexpr int64_t max_probed_numbers = 64;
+constexpr int64_t max_shape_elements = 64;
 
 bool could_be_shape(Var x) {
   return x && std::ranges::all_of(x.dims(), &Size::is_fixed) &&
-         element_count(x.dims()).count <= max_probed_numbers;
+         element_count(x.dims()).count <= max_shape_elements;
 }
 
 bool have_same_elements(Var a, Var b) {
@@ -78,7 +78,7 @@ class Builder {
       check_input(file.inputs[index], options.inputs[index]);
       values_[file.inputs[index].name] = options.inputs[index];
     }
-    for (const GraphLayer& layer : editor.graph().layers) layer_names_[layer.name] = 1;
+    for (const GraphLayer& layer : editor.graph().layers) layers_per_name_[layer.name] = 1;
   }
 
   Vars build() {
@@ -118,31 +118,31 @@ class Builder {
     GraphLayer layer{.name = printable(main.module.empty() ? lowercase(main.op) : main.module, 200),
                      .type = printable(main.module_type.empty() ? main.op : main.module_type, 200)};
     const Program& program = context_.editor.program();
-    std::set<int> inputs;
+    std::set<int> input_layers;
     for (const Node& node : nodes) {
       for (const std::string& name : node.inputs) {
         const auto found = values_.find(name);
-        if (found == values_.end() || !is_data(found->second)) continue;
-        inputs.insert(program.nodes()[program.value(found->second.id).node].layer);
+        if (found == values_.end() || !is_per_record(found->second)) continue;
+        input_layers.insert(program.nodes()[program.value(found->second.id).node].layer);
       }
     }
-    const auto count = static_cast<int>(context_.editor.graph().layers.size());
-    layer.inputs.assign(inputs.begin(), inputs.lower_bound(count));
+    const auto new_index = static_cast<int>(context_.editor.graph().layers.size());
+    layer.inputs.assign(input_layers.begin(), input_layers.lower_bound(new_index));
     return layer;
   }
 
   /// Whether the size of `x` depends on the batch size, unlike that of a weight or a shape.
-  static bool is_data(Var x) { return x && !std::ranges::all_of(x.dims(), &Size::is_fixed); }
+  static bool is_per_record(Var x) { return x && !std::ranges::all_of(x.dims(), &Size::is_fixed); }
 
   void add_layer(std::span<const Node> nodes) {
     GraphLayer layer = layer_for(nodes);
-    const int namesakes = ++layer_names_[layer.name];
+    const int namesakes = ++layers_per_name_[layer.name];
     if (namesakes > 1) layer.name += fmt::format("#{}", namesakes);
     context_.editor.begin_layer(std::move(layer));
     Var output;
     for (const Node& node : nodes) {
       const Vars results = add_node(node);
-      const auto data = std::ranges::find_if(results, is_data);
+      const auto data = std::ranges::find_if(results, is_per_record);
       if (data != results.end()) output = *data;
     }
     context_.editor.end_layer(output);
@@ -195,11 +195,11 @@ class Builder {
     }
     std::vector<Probes> found(results.size());
     for (size_t at = 0; at < probe_records.size(); ++at) {
-      Call again = call;
-      for (Var& input : again.inputs) {
+      Call probing = call;
+      for (Var& input : probing.inputs) {
         if (is_probed(input)) input = context_.probes[input.id][at];
       }
-      const Vars values = op.add(again);
+      const Vars values = op.add(probing);
       for (size_t i = 0; i < std::min(values.size(), found.size()); ++i) found[i][at] = values[i];
     }
     for (size_t index = 0; index < results.size(); ++index)
@@ -242,7 +242,7 @@ class Builder {
 
   Context context_;
   std::map<std::string, Var> values_;
-  std::map<std::string, int> layer_names_;  // How many layers have each name.
+  std::map<std::string, int> layers_per_name_;
 };
 
 }  // namespace

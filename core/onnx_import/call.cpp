@@ -1,5 +1,6 @@
 // Helpers for importing ONNX operators. A Call is one ONNX node with its inputs. Errors are worded
-// to follow the node's name.
+// to follow the node's name. A Var is a tensor in the graph being built, and `known()` gives its
+// value if that is a constant.
 #include "core/onnx_import/call.h"
 
 #include <algorithm>
@@ -33,9 +34,9 @@ Shape known_integers(Var x, const std::string& name) {
   return {elements.begin(), elements.end()};
 }
 
-/// A size that depends on the batch size is evaluated at the three batch sizes in `probe_records`.
-/// Given the three results, finds the formula count · batch_size^power that fits them.
-Size size_through(int64_t first, int64_t second, int64_t third) {
+/// A size that depends on the batch size is evaluated at three batch sizes, which gives its three
+/// "probes". Given those, finds the formula count · batch_size^power that fits them.
+Size size_from_probes(int64_t first, int64_t second, int64_t third) {
   for (int power = 0; power <= 2; ++power) {
     const Size size(first, power);
     if (power > 0 && (first > max_tensor_numbers || first < -max_tensor_numbers)) break;
@@ -77,7 +78,7 @@ Dims Call::sizes(size_t index) const {
   const std::array values{at(0), at(1), at(2)};
   Dims dims;
   for (size_t i = 0; i < values[0].size(); ++i) {
-    dims.push_back(size_through(values[0][i], values[1][i], values[2][i]));
+    dims.push_back(size_from_probes(values[0][i], values[1][i], values[2][i]));
   }
   return dims;
 }

@@ -52,7 +52,7 @@ struct Call {
   const Node& node;
   Vars inputs;
 
-  [[nodiscard]] Program& program() const;
+  [[nodiscard]] Program& program() const;  // The operations of the graph being built.
   [[nodiscard]] int64_t opset() const { return context.file.opset; }
   [[nodiscard]] bool wants(size_t output) const {
     return output < node.outputs.size() && !node.outputs[output].empty();
@@ -64,6 +64,7 @@ struct Call {
   [[nodiscard]] const Vars& all() const;
 
   /// These five methods read the elements of an input, which must be known before the model runs.
+  /// A Size may depend on the batch size, and Dims is a list of Sizes.
   [[nodiscard]] Dims sizes(size_t index) const;
   [[nodiscard]] Shape integers(size_t index) const;
   [[nodiscard]] std::vector<double> numbers(size_t index) const;
@@ -140,6 +141,7 @@ const std::map<std::string_view, Operator>& operator_table();
 /// in whatever form it was written.
 void use_mean_outside_training(const Call& call, Var& result);
 
+/// Adds all the file's nodes to the graph, and returns the model's outputs.
 Vars build_file(const File& file, GraphEditor& editor, const OnnxBuildOptions& options);
 
 }  // namespace edl::onnx_import

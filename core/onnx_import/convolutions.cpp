@@ -23,9 +23,9 @@ Var convolve_volume(Var x, Var weights, const WindowAxis& depth,
   x = pad_axis(x, 1, depth.before, depth.after, ops::scalar_like(x, 0));
   Var y;
   for (int64_t tap = 0; tap < depth.size; ++tap) {
-    const Var seen = ops::slice(x, {1, tap * depth.dilation, depth.positions(), depth.stride});
-    const Var part =
-        from_planes(ops::convolution(as_planes(seen), pick(weights, 0, tap), {}, options), seen);
+    const Var slices = ops::slice(x, {1, tap * depth.dilation, depth.positions(), depth.stride});
+    const Var part = from_planes(
+        ops::convolution(as_planes(slices), pick(weights, 0, tap), {}, options), slices);
     y = y ? y + part : part;
   }
   return y;
@@ -54,7 +54,7 @@ int64_t uncropped_length(const WindowAxis& axis) {
 }
 
 /// The window of a transposed convolution. Each axis's padding is what is cut from the output's
-/// ends, and is negative where zeros are added.
+/// ends, and is negative where zeros are added. Sums go through `Size`, which checks for overflow.
 WindowAxes transposed_window(const Call& call) {
   WindowAxes axes = declared_window(call.node, spatial_shape(call[0]), spatial_shape(call[1]));
   const Shape extra = call.node.integers("output_padding", Shape(axes.size(), 0));
@@ -74,22 +74,23 @@ WindowAxes transposed_window(const Call& call) {
 
 Var convolve_transposed(const Call& call) {
   const WindowAxes axes = transposed_window(call);
-  WindowAxes whole = axes;
-  for (WindowAxis& axis : whole) {
+  WindowAxes uncropped = axes;
+  for (WindowAxis& axis : uncropped) {
     axis = {uncropped_length(axis), axis.size, axis.stride, axis.dilation};
   }
   const Var x = ops::move_axis(call[0], 1, -1);
   const Var weights = window_first(call[1]);
   const auto spread = [&](Var plane) {
-    const ops::WindowOptions options = plane_options(whole, call.node.integer("group", 1));
+    const ops::WindowOptions options = plane_options(uncropped, call.node.integer("group", 1));
     return from_planes(ops::transposed_convolution(as_planes(x), plane, options), x);
   };
   Var y = axes.size() < 3 ? spread(weights) : Var();
   for (int64_t tap = 0; axes.size() == 3 && tap < axes[0].size; ++tap) {
-    const Var places =
+    const Var depths =
         (ops::iota(call.program(), axes[0].length) * static_cast<double>(axes[0].stride)) +
         static_cast<double>(tap * axes[0].dilation);
-    const Var part = ops::scatter_add(spread(pick(weights, 0, tap)), places, 1, whole[0].length);
+    const Var part =
+        ops::scatter_add(spread(pick(weights, 0, tap)), depths, 1, uncropped[0].length);
     y = y ? y + part : part;
   }
   for (int i = 0; i < std::ssize(axes); ++i) {

@@ -97,7 +97,7 @@ class Decoder {
 
   void add_node(const onnx::NodeProto& proto, const Frame& frame, Body& body) {
     if (frame.caller) spend(static_cast<int64_t>(proto.ByteSizeLong()));
-    if (++nodes_ > max_file_nodes) {
+    if (++node_count_ > max_file_nodes) {
       throw Refusal(fmt::format("is too large: it has over {} nodes", with_commas(max_file_nodes)));
     }
     Node node{.name = proto.name(), .op = qualified(proto.domain(), proto.op_type())};
@@ -112,7 +112,7 @@ class Decoder {
       }
     }
     read_origin(metadata_of(proto, /*number=*/9), node);
-    if (frame.caller && node.module.empty()) {
+    if (frame.caller && node.module.empty()) {  // Inherits the caller's PyTorch module.
       spend(std::ssize(frame.caller->module) + std::ssize(frame.caller->module_type));
       node.module = frame.caller->module;
       node.module_type = frame.caller->module_type;
@@ -139,6 +139,7 @@ class Decoder {
     return renamed;
   }
 
+  /// The caller's attribute `name`, for a node of the function that refers to it.
   const Attribute& passed_on(const Node& caller, const std::string& name) {
     const Attribute& attribute = *caller.find(name);
     if (attribute.body) throw Refusal("passes a graph to a function, which is not supported");
@@ -157,9 +158,9 @@ class Decoder {
   void inline_call(const onnx::FunctionProto& function, Node& call, const Frame& outer,
                    Body& body) {
     spend(static_cast<int64_t>(function.ByteSizeLong()));
-    Frame frame{deeper(outer), &call, fmt::format("function {}/", nodes_)};
-    for (const onnx::AttributeProto& usual : default_attributes(function)) {
-      call.attributes.emplace(usual.name(), attribute_of(usual, frame));
+    Frame frame{deeper(outer), &call, fmt::format("function {}/", node_count_)};
+    for (const onnx::AttributeProto& fallback : default_attributes(function)) {
+      call.attributes.emplace(fallback.name(), attribute_of(fallback, frame));
     }
     for (int i = 0; i < function.input_size(); ++i)
       frame.arguments[function.input(i)] = call.input(i);
@@ -203,7 +204,7 @@ class Decoder {
 
   TensorReader& tensors_;
   std::map<std::string, const onnx::FunctionProto*> functions_;
-  int64_t nodes_ = 0;
+  int64_t node_count_ = 0;
   int64_t inlined_bytes_ = 0;
 };
 
@@ -243,6 +244,7 @@ int64_t opset_of(const onnx::ModelProto& model) {
 
 }  // namespace
 
+// `folder` holds the model's external tensor files, if it has any.
 File decode_file(std::string_view bytes, const std::optional<std::string>& folder) {
   onnx::ModelProto model;
   if (bytes.size() > INT_MAX ||

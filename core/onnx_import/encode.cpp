@@ -7,13 +7,13 @@
 namespace edl::onnx_import {
 namespace {
 
-int code_of(ElementType type) {
+int data_type_code(ElementType type) {
   if (type == ElementType::boolean) return onnx::TensorProto::BOOL;
   return type == ElementType::int64 ? onnx::TensorProto::INT64 : onnx::TensorProto::FLOAT;
 }
 
 void encode_tensor(const StoredTensor& tensor, bool with_values, onnx::TensorProto& proto) {
-  proto.set_data_type(code_of(tensor.type));
+  proto.set_data_type(data_type_code(tensor.type));
   proto.mutable_dims()->Add(tensor.shape.begin(), tensor.shape.end());
   if (with_values) proto.set_raw_data(tensor.bytes());
 }
@@ -21,7 +21,7 @@ void encode_tensor(const StoredTensor& tensor, bool with_values, onnx::TensorPro
 void encode_port(const OnnxPort& port, onnx::ValueInfoProto& proto) {
   proto.set_name(port.name);
   onnx::TypeProto::Tensor& tensor = *proto.mutable_type()->mutable_tensor_type();
-  tensor.set_elem_type(code_of(port.type));
+  tensor.set_elem_type(data_type_code(port.type));
   for (const std::optional<int64_t>& size : port.dims) {
     onnx::TensorShapeProto::Dimension& dim = *tensor.mutable_shape()->add_dim();
     if (size) dim.set_dim_value(*size);
@@ -52,6 +52,7 @@ void encode_nodes(const Body& body, onnx::GraphProto& graph) {
     for (const std::string& name : node.inputs) proto.add_input(name);
     for (const std::string& name : node.outputs) proto.add_output(name);
     for (const auto& [name, attribute] : node.attributes) encode_attribute(name, attribute, proto);
+    // Keeps the name and the class of the PyTorch module that the node came from.
     encode_attribute(module_attribute, {.texts = {node.module, node.module_type}}, proto);
   }
 }

@@ -42,7 +42,7 @@ void blame_missing(const File& file, const Node& node, const TorchCall& call,
 /// Records a fault for those that the file lacks, and returns all parameters that some node read.
 std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
   const std::map<std::string, std::string> parameters = torch_parameters(file);
-  std::set<std::string> explained;
+  std::set<std::string> read_by_nodes;
   each_node(file.body, [&](const Node& node) {
     const TorchCall call = torch_call_of(node);
     std::set<std::string> names;
@@ -51,7 +51,7 @@ std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
       const std::string& name = parameters.at(argument);
       if (!file.tensors.contains(name)) names.insert(name);
       // A shared parameter is stored under one of its names.
-      explained.insert({name, node.module + '.' + name.substr(name.rfind('.') + 1)});
+      read_by_nodes.insert({name, node.module + '.' + name.substr(name.rfind('.') + 1)});
     }
     // Argument 3 is `running_mean`, and the exporter's names for buffers start with `b_`.
     if (call.function == "instance_norm" && call.argument(3).starts_with("b_")) {
@@ -59,17 +59,17 @@ std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
     }
     blame_missing(file, node, call, names, faults);
   });
-  return explained;
+  return read_by_nodes;
 }
 
 /// Compares the file's tensors with the parameters that the dynamo exporter listed (the signature).
 /// An unsimplified export lacks only parameters that the model never reads, and keeps its constants
 /// as nodes. A simplified export has its constants as tensors.
 void compare_with_signature(File& file, Faults& faults) {
-  const std::set<std::string> explained = compare_with_calls(file, faults);
+  const std::set<std::string> read_by_nodes = compare_with_calls(file, faults);
   std::vector<std::string> missing;
   for (const auto& [argument, name] : torch_parameters(file)) {
-    if (!file.tensors.contains(name) && !explained.contains(name)) missing.push_back(name);
+    if (!file.tensors.contains(name) && !read_by_nodes.contains(name)) missing.push_back(name);
   }
   const auto is_outside_state_dict = [&](const auto& entry) {
     return !file.state_dict_names.contains(entry.first) &&
@@ -183,6 +183,7 @@ void find_traces_in_names(const File& file, const Uses& uses, Faults& faults) {
     const std::vector<Use>& readers = uses.at(weight.name);
     const StoredTensor& tensor = file.tensors.at(weight.name);
     const bool is_nameless = file.producer == "pytorch" && is_anonymous(weight.name);
+    // Folding a BatchNorm leaves a convolution's weight nameless, or adds a `weight_bias`.
     if ((is_nameless && readers[0].node->op.starts_with("Conv")) ||
         weight.name.ends_with(".weight_bias")) {
       faults.folded.insert(weight.name);
@@ -214,13 +215,13 @@ void guess_padding_rows(File& file) {
   for (const OnnxWeight& weight : file.weights) {
     const StoredTensor& tensor = file.tensors.at(weight.name);
     if (weight.shape.size() != 2) continue;
-    std::vector<int64_t> empty;
+    std::vector<int64_t> zero_rows;
     for (int64_t row = 0; row < weight.shape[0]; ++row) {
       const Floats values =
           tensor.elements->as<float>().subspan(row * weight.shape[1], weight.shape[1]);
-      if (std::ranges::all_of(values, [](float x) { return x == 0; })) empty.push_back(row);
+      if (std::ranges::all_of(values, [](float x) { return x == 0; })) zero_rows.push_back(row);
     }
-    if (empty.size() == 1 && weight.shape[0] > 1) padding[weight.name] = empty[0];
+    if (zero_rows.size() == 1 && weight.shape[0] > 1) padding[weight.name] = zero_rows[0];
   }
   for (Node& node : file.body.nodes) {
     const auto row = padding.find(node.input(0));

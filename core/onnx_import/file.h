@@ -72,6 +72,7 @@ struct Node {
   std::string torch_call;   // The traced call as text. It is not serialised.
 
   [[nodiscard]] const Attribute* find(std::string_view attribute) const;
+  /// These four return `usual` if the node has no value for the attribute.
   [[nodiscard]] int64_t integer(std::string_view attribute, int64_t usual) const;
   [[nodiscard]] float real(std::string_view attribute, float usual) const;
   [[nodiscard]] std::string text(std::string_view attribute, const std::string& usual) const;

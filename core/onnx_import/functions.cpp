@@ -33,6 +33,7 @@ Var sign(Var x) {
 }
 
 Var is_infinite(const Call& call) {
+  // A sign that the node does not detect is compared with NaN, which nothing equals.
   const auto is = [&](const char* attribute, double value) {
     return ops::equal(
         call[0], ops::scalar(call.program(), call.node.integer(attribute, 1) == 0 ? NAN : value));
@@ -48,9 +49,9 @@ Var inverse_cosh(Var x) { return ops::log(x + square_root((x - 1) * (x + 1))); }
 Var inverse_tanh(Var x) { return ops::log((x + 1) / (1 - x)) * 0.5; }
 
 Var inverse_sinh(Var x) {
-  const Var side = ops::where(ops::less(x, ops::scalar_like(x, 0)), ops::scalar_like(x, -1),
-                              ops::scalar_like(x, 1));
-  return side * ops::log((x * side) + square_root((x * x) + 1));
+  const Var nonzero_sign = ops::where(ops::less(x, ops::scalar_like(x, 0)), ops::scalar_like(x, -1),
+                                      ops::scalar_like(x, 1));
+  return nonzero_sign * ops::log((x * nonzero_sign) + square_root((x * x) + 1));
 }
 
 /// Halves the angle three times, after which five terms of the Taylor series are exact for floats.

@@ -1,5 +1,5 @@
 // Imports the ONNX operators that index a tensor, such as Gather, ScatterND and TopK. `call[i]` is
-// a node's input i, and a "place" is an index along an axis.
+// a node's input i, and `call.size(i)` is that input's value, known before the model runs.
 #include <cmath>
 #include <limits>
 
@@ -30,8 +30,8 @@ Var gather_rows(const Call& call) {
   const bool is_table = call.context.tables.contains(call.node.inputs[0]);
   const std::optional<double> index = call[1].rank() == 0 ? known_number(call[1]) : std::nullopt;
   if (index && !is_table && padding < 0 && x.dim(axis).is_fixed()) {
-    const int64_t place = call.size(1).fixed();
-    return pick(x, axis, place < 0 ? place + x.dim(axis).count : place);
+    const int64_t position = call.size(1).fixed();
+    return pick(x, axis, position < 0 ? position + x.dim(axis).count : position);
   }
   // As in PyTorch, an embedding refuses a negative id, instead of counting it from the last row.
   const bool is_embedding = call.context.file.weight_specs.contains(call.node.inputs[0]) &&
@@ -49,33 +49,33 @@ Var embedding_bag(const Call& call) {
   const Var rows = call[0];
   const std::optional<Size> bags = quotient(rows.dim(0), call.size(2));
   require(call.size(1) == 0 && bags.has_value(), "needs bags of one length");
-  const Var each = ops::reshape(rows, {*bags, call.size(2), rows.dim(1)});
+  const Var by_bag = ops::reshape(rows, {*bags, call.size(2), rows.dim(1)});
   const std::string reduce = call.node.text("reduce", "");
   require(reduce == "ReduceSum" || reduce == "ReduceMean" || reduce == "ReduceMax",
           "has an unknown mode");
   const int64_t padding = call.node.integer(padding_attribute, -1);
   if (padding < 0) {
-    if (reduce == "ReduceMax") return ops::max(each, {1});
-    return reduce == "ReduceSum" ? ops::sum(each, {1}) : ops::mean(each, {1});
+    if (reduce == "ReduceMax") return ops::max(by_bag, {1});
+    return reduce == "ReduceSum" ? ops::sum(by_bag, {1}) : ops::mean(by_bag, {1});
   }
   const Var is_padding = ops::equal(ops::reshape(call[3], {*bags, call.size(2), 1}),
                                     ops::size_value(call.program(), padding));
   const Var counts = ops::sum(ops::cast(ops::logical_not(is_padding), ElementType::float32), {1});
-  const Var zero = ops::scalar_like(each, 0);
+  const Var zero = ops::scalar_like(by_bag, 0);
   if (reduce == "ReduceMax") {
     const Var greatest =
-        ops::max(ops::where(is_padding, ops::scalar_like(each, -INFINITY), each), {1});
+        ops::max(ops::where(is_padding, ops::scalar_like(by_bag, -INFINITY), by_bag), {1});
     return ops::where(greater(counts, zero), greatest, zero);
   }
-  const Var sums = ops::sum(ops::where(is_padding, zero, each), {1});
+  const Var sums = ops::sum(ops::where(is_padding, zero, by_bag), {1});
   return reduce == "ReduceSum" ? sums : sums / ops::at_least(counts, ops::scalar_like(counts, 1));
 }
 
-/// Extends the row-major flat indices `places` (empty at first) by a coordinate on one more axis.
+/// Extends the row-major flat indices `flat` (empty at first) by a coordinate on one more axis.
 /// Gathering the coordinate from 0..length-1 checks its bounds, and wraps it if it is negative.
-Var with_coordinate(Var places, Var coordinate, Size length) {
+Var with_coordinate(Var flat, Var coordinate, Size length) {
   const Var checked = ops::gather(ops::iota(*coordinate.program, length), coordinate, 0);
-  return places ? (places * ops::size_value(*places.program, length)) + checked : checked;
+  return flat ? (flat * ops::size_value(*flat.program, length)) + checked : checked;
 }
 
 /// 0, 1, 2... up to the length of `x` along `axis`, shaped to broadcast in a tensor of rank `rank`.
@@ -84,44 +84,44 @@ Var own_coordinates(Var x, int axis, int rank) {
 }
 
 /// A tensor whose leading axes are flattened into one, and indices into that axis.
-struct FlatPlaces {
+struct FlatIndexing {
   Var rows;
-  Var places;
+  Var indices;
 };
 
-FlatPlaces element_places(Var x, Var indices, int axis) {
+FlatIndexing flat_elements(Var x, Var indices, int axis) {
   require(indices.rank() == x.rank(), "needs indices with as many axes as its data");
-  Var places;
+  Var flat;
   for (int at = 0; at < x.rank(); ++at) {
-    places = with_coordinate(places, at == axis ? indices : own_coordinates(indices, at, x.rank()),
-                             x.dim(at));
+    flat = with_coordinate(flat, at == axis ? indices : own_coordinates(indices, at, x.rank()),
+                           x.dim(at));
   }
-  return {ops::reshape(x, {element_count(x.dims())}), places};
+  return {ops::reshape(x, {element_count(x.dims())}), flat};
 }
 
-FlatPlaces tuple_places(Var x, Var indices, int64_t batch_axes) {
+FlatIndexing flat_tuples(Var x, Var indices, int64_t batch_axes) {
   const int64_t width = indices.dim(-1).fixed();
   require(
       batch_axes >= 0 && batch_axes < indices.rank() && width > 0 && width <= x.rank() - batch_axes,
       "has indices that do not fit its data");
-  Var places;
+  Var flat;
   for (int axis = 0; axis < batch_axes + width; ++axis) {
     const Var coordinate = axis < batch_axes ? own_coordinates(indices, axis, indices.rank() - 1)
                                              : pick(indices, -1, axis - batch_axes);
-    places = with_coordinate(places, coordinate, x.dim(axis));
+    flat = with_coordinate(flat, coordinate, x.dim(axis));
   }
   const auto rest = x.dims().begin() + batch_axes + width;
   Dims dims(rest, x.dims().end());
   dims.insert(dims.begin(), element_count(Dims(x.dims().begin(), rest)));
-  return {ops::reshape(x, dims), places};
+  return {ops::reshape(x, dims), flat};
 }
 
-/// The sum of the updates at each place, or their mean if `counts` is given. An integer is summed
+/// The sum of the updates at each index, or their mean if `counts` is given. An integer is summed
 /// as two floats, its low 16 bits and its high bits, which keeps integers below 2⁴⁰ exact.
-Var scattered(Var updates, const FlatPlaces& target, Var counts) {
+Var scattered(Var updates, const FlatIndexing& target, Var counts) {
   const ElementType type = updates.type();
   const auto add = [&](Var part) {
-    const Var sums = ops::scatter_add(ops::cast(part, ElementType::float32), target.places, 0,
+    const Var sums = ops::scatter_add(ops::cast(part, ElementType::float32), target.indices, 0,
                                       target.rows.dim(0));
     return ops::cast(counts ? sums / ops::at_least(counts, ops::scalar_like(counts, 1)) : sums,
                      type);
@@ -131,15 +131,15 @@ Var scattered(Var updates, const FlatPlaces& target, Var counts) {
   return (add((updates - low) / 65536) * 65536) + add(low);
 }
 
-Var scatter(const Call& call, const FlatPlaces& target) {
+Var scatter(const Call& call, const FlatIndexing& target) {
   const std::string reduction = call.node.text("reduction", "none");
   require(reduction == "none" || reduction == "add",
           "has the unsupported reduction " + backticked(reduction));
   if (reduction == "add")
     return ops::reshape(target.rows + scattered(call[2], target, /*counts=*/{}), call[0].dims());
-  const Var ones = ops::broadcast(ops::scalar(call.program(), 1), target.places.dims());
+  const Var ones = ops::broadcast(ops::scalar(call.program(), 1), target.indices.dims());
   const Var counts =
-      along(ops::scatter_add(ones, target.places, 0, target.rows.dim(0)), 0, target.rows.rank());
+      along(ops::scatter_add(ones, target.indices, 0, target.rows.dim(0)), 0, target.rows.rank());
   return ops::reshape(ops::where(ops::cast(counts, ElementType::boolean),
                                  scattered(call[2], target, counts), target.rows),
                       call[0].dims());
@@ -150,13 +150,12 @@ Var gather_elements(const Call& call) {
 }
 
 Var gather_tuples(const Call& call) {
-  const FlatPlaces source = tuple_places(call[0], call[1], call.node.integer("batch_dims", 0));
-  return ops::gather(source.rows, source.places, 0);
+  const FlatIndexing source = flat_tuples(call[0], call[1], call.node.integer("batch_dims", 0));
+  return ops::gather(source.rows, source.indices, 0);
 }
 
 Var scatter_elements(const Call& call) {
-  return scatter(call,
-                 element_places(call[0], call[1], call[0].axis(call.node.integer("axis", 0))));
+  return scatter(call, flat_elements(call[0], call[1], call[0].axis(call.node.integer("axis", 0))));
 }
 
 /// Takes the maximum k times, and masks each taken element with -∞. A -∞ in the input is first made
@@ -174,11 +173,11 @@ Vars top_k(const Call& call) {
   const Var taken =
       is_float ? ops::scalar_like(x, -INFINITY)
                : ops::integers(call.program(), {}, Shape{std::numeric_limits<int64_t>::min()});
-  const Var places = own_coordinates(x, axis, x.rank());
+  const Var positions = own_coordinates(x, axis, x.rank());
   Vars best;
   for (int64_t i = 0; i < count; ++i) {
     best.push_back(ops::argmax(rest, axis, /*keep_axis=*/true));
-    rest = ops::where(ops::equal(places, best.back()), taken, rest);
+    rest = ops::where(ops::equal(positions, best.back()), taken, rest);
   }
   const Var indices = ops::concatenate(best, axis);
   return {take_along(x, indices, axis), indices};
@@ -187,8 +186,8 @@ Vars top_k(const Call& call) {
 }  // namespace
 
 Var take_along(Var x, Var indices, int axis) {
-  const FlatPlaces source = element_places(x, indices, axis);
-  return ops::gather(source.rows, source.places, 0);
+  const FlatIndexing source = flat_elements(x, indices, axis);
+  return ops::gather(source.rows, source.indices, 0);
 }
 
 Operators indexing_operators() {
@@ -198,7 +197,7 @@ Operators indexing_operators() {
       {"GatherND", gather_tuples},
       {"ScatterElements", scatter_elements},
       {"ScatterND",
-       [](const Call& call) { return scatter(call, tuple_places(call[0], call[1], 0)); }},
+       [](const Call& call) { return scatter(call, flat_tuples(call[0], call[1], 0)); }},
       {"TopK", top_k},
       {"edl.EmbeddingBag", embedding_bag},
   };

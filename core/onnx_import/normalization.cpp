@@ -6,7 +6,7 @@ namespace edl::onnx_import {
 namespace {
 
 float epsilon_of(const Call& call) { return call.node.real("epsilon", 1e-5F); }
-Var deviation(Var variance, const Call& call) {
+Var std_dev(Var variance, const Call& call) {
   return ops::apply(Function::sqrt, variance + epsilon_of(call));
 }
 
@@ -15,21 +15,22 @@ bool is_running_statistic(const Call& call, size_t index) {
   return spec != call.context.file.weight_specs.end() && spec->second.momentum.has_value();
 }
 
+/// The inputs are x, the scale, the shift, the running mean and the running variance.
 /// Ignores `training_mode`, which PyTorch's dynamo exporter sets to 0 even for a training model.
 Var normalize_batch(const Call& call) {
   const Var x = ops::move_axis(call[0], 1, -1);
   if (!is_running_statistic(call, 3) || !is_running_statistic(call, 4)) {
-    return ops::move_axis(((x - call[3]) * (call[1] / deviation(call[4], call))) + call[2], -1, 1);
+    return ops::move_axis(((x - call[3]) * (call[1] / std_dev(call[4], call))) + call[2], -1, 1);
   }
   // Training updates the running statistics. With `in_turn`, nodes that share a statistic update it
   // one after the other, as in PyTorch.
   GraphEditor& editor = call.context.editor;
   const std::string& mean = call.node.inputs[3];
   const std::string& variance = call.node.inputs[4];
-  const bool is_fixed = call.node.integer(fixed_attribute, 0) != 0 ||
-                        (editor.is_frozen(mean) && editor.is_frozen(variance));
+  const bool stays_in_eval = call.node.integer(fixed_attribute, 0) != 0 ||
+                             (editor.is_frozen(mean) && editor.is_frozen(variance));
   const ops::BatchNormResult result =
-      ops::batch_norm(x, {call[1], call[2], call[3], call[4], epsilon_of(call), !is_fixed});
+      ops::batch_norm(x, {call[1], call[2], call[3], call[4], epsilon_of(call), !stays_in_eval});
   editor.report_statistic(mean, result.mean, /*in_turn=*/true);
   editor.report_statistic(variance, result.variance, /*in_turn=*/true);
   return ops::move_axis(result.y, -1, 1);
@@ -49,9 +50,9 @@ Var scaled_and_shifted(Var x, const Call& call) {
 
 Var normalize_groups(const Call& call, Size groups, bool scales_groups) {
   const Var x = call[0];
-  const std::optional<Size> each = quotient(as_matrix(x, x.axis(1)).dim(1), groups);
-  require(each.has_value(), "has groups that do not divide its channels");
-  const Var y = standardized(ops::reshape(x, {x.dim(0), groups, *each}), call);
+  const std::optional<Size> group_size = quotient(as_matrix(x, x.axis(1)).dim(1), groups);
+  require(group_size.has_value(), "has groups that do not divide its channels");
+  const Var y = standardized(ops::reshape(x, {x.dim(0), groups, *group_size}), call);
   return scales_groups ? ops::reshape(scaled_and_shifted(y, call), x.dims())
                        : scaled_and_shifted(ops::reshape(y, x.dims()), call);
 }
@@ -66,19 +67,20 @@ Vars normalize_layer(const Call& call) {
   const Var x = call[0];
   const int axis = x.axis(call.node.integer("axis", -1));
   const Dims inner(x.dims().begin() + axis, x.dims().end());
-  const auto vector = [&](Var v) {
+  const auto flattened = [&](Var v) {
     return ops::reshape(ops::broadcast(v, inner), {element_count(inner)});
   };
   const Var shift = call.has(2) ? call[2] : ops::scalar_like(x, 0);
   const Var rows = inner.size() == 1 ? x : as_matrix(x, axis);
   const Var y = ops::reshape(
-      ops::layer_norm(rows, vector(call[1]), vector(shift), epsilon_of(call)), x.dims());
+      ops::layer_norm(rows, flattened(call[1]), flattened(shift), epsilon_of(call)), x.dims());
+  // Outputs 1 and 2 are the mean and the inverse standard deviation.
   if (!call.wants(1) && !call.wants(2)) return {y};
   const ops::Axes axes = axes_between(axis, x.rank());
   const Var mean = ops::mean(x, axes, /*keep_axes=*/true);
   return {y, mean,
           ops::scalar_like(x, 1) /
-              deviation(ops::mean((x - mean) * (x - mean), axes, /*keep_axes=*/true), call)};
+              std_dev(ops::mean((x - mean) * (x - mean), axes, /*keep_axes=*/true), call)};
 }
 
 Var normalize_length(const Call& call) {
@@ -96,7 +98,7 @@ Var normalize_moments(const Call& call) {
   return centered / (norm_root(ops::mean(centered * centered, axes, /*keep_axes=*/true)) + 1e-9);
 }
 
-Var normalize_response(const Call& call) {
+Var local_response_norm(const Call& call) {
   const Var x = call[0];
   const int64_t size = call.node.integer("size", 0);
   require(size > 0, "needs a `size`");
@@ -119,7 +121,7 @@ Operators normalization_operators() {
        [](const Call& call) {
          return normalize_groups(call, call[0].dim(1), /*scales_groups=*/true);
        }},
-      {"LRN", normalize_response},
+      {"LRN", local_response_norm},
       {"LayerNormalization", normalize_layer},
       {"LpNormalization", normalize_length},
       {"MeanVarianceNormalization", normalize_moments},

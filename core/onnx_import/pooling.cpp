@@ -1,5 +1,6 @@
 // Imports ONNX's pooling operators, along one to three axes, and Col2Im. A position is one
-// placement of the sliding window, and a tap is one element of the window.
+// placement of the sliding window, and a tap is one element of the window. `call[i]` is the node's
+// input i. An axis's `length` is the image's, and its `size` is the window's.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -20,10 +21,10 @@ PoolWindow pool_window(const Call& call) {
   PoolWindow window{declared, declared};
   for (WindowAxis& axis : window.axes) {
     const int64_t slack = axis.before + axis.length + axis.after - axis.reach();
-    const int64_t last = std::max<int64_t>(ceil_div(slack, axis.stride), 0);
+    const int64_t last_position = std::max<int64_t>(ceil_div(slack, axis.stride), 0);
     if (call.node.integer("ceil_mode", 0) != 0 && slack > -axis.stride &&
-        axis.start(last) < axis.length) {
-      axis.after += (last * axis.stride) - slack;
+        axis.start(last_position) < axis.length) {
+      axis.after += (last_position * axis.stride) - slack;
     }
     require(axis.fits(), "has a window that is larger than its input");
   }
@@ -60,8 +61,8 @@ std::vector<float> counted_taps(const Call& call, const WindowAxis& axis, int64_
   std::vector<float> counts(axis.positions());
   for (int64_t position = 0; position < axis.positions(); ++position) {
     for (int64_t tap = 0; tap < axis.size; ++tap) {
-      const int64_t place = axis.start(position) + (tap * axis.dilation);
-      if (place >= first && place < end) ++counts[position];
+      const int64_t pixel = axis.start(position) + (tap * axis.dilation);
+      if (pixel >= first && pixel < end) ++counts[position];
     }
   }
   return counts;
@@ -77,9 +78,9 @@ Var average_pool(const Call& call) {
       scale /= counts[0];
       continue;
     }
-    const Var own =
+    const Var axis_counts =
         along(ops::floats(call.program(), {std::ssize(counts)}, counts), i + 2, call[0].rank());
-    divisor = divisor ? divisor * own : own;
+    divisor = divisor ? divisor * axis_counts : axis_counts;
   }
   const Var y = window_sums(call[0], window.axes, scale);
   return divisor ? y / divisor : y;
@@ -110,18 +111,18 @@ Var tap_pixels(const Call& call, const WindowAxes& axes) {
         along(ops::iota(program, axis.size), i, rank) * static_cast<double>(axis.dilation);
     const Var starts = along(ops::iota(program, axis.positions()), i + (rank / 2), rank) *
                        static_cast<double>(axis.stride);
-    const Var places = taps + starts - static_cast<double>(axis.before);
+    const Var coords = taps + starts - static_cast<double>(axis.before);
     const Var wrapped =
-        ops::apply(Binary::remainder, places, ops::size_value(program, axis.length));
-    outside = ops::apply(Binary::maximum, outside, ops::logical_not(ops::equal(places, wrapped)));
-    pixels = (pixels * static_cast<double>(axis.length)) + places;
+        ops::apply(Binary::remainder, coords, ops::size_value(program, axis.length));
+    outside = ops::apply(Binary::maximum, outside, ops::logical_not(ops::equal(coords, wrapped)));
+    pixels = (pixels * static_cast<double>(axis.length)) + coords;
     count = count * axis.length;
   }
   return as_matrix(ops::where(outside, ops::size_value(program, count), pixels), rank / 2);
 }
 
 /// MaxPool's second output: the flat index of each maximum among all elements of the input.
-Var winners(const Call& call, const WindowAxes& axes) {
+Var max_indices(const Call& call, const WindowAxes& axes) {
   require(call.node.integer("storage_order", 0) == 0, "has an unsupported `storage_order`");
   const Var planes = as_matrix(call[0], 2);
   const Var pixels = tap_pixels(call, axes);
@@ -136,7 +137,7 @@ Vars max_pool_of(const Call& call) {
   const WindowAxes axes = pool_window(call).axes;
   const Var y = ops::cast(pool_with(ops::cast(call[0], ElementType::float32), axes, ops::max_pool),
                           call[0].type());
-  return {y, call.wants(1) ? ops::reshape(winners(call, axes), y.dims()) : Var()};
+  return {y, call.wants(1) ? ops::reshape(max_indices(call, axes), y.dims()) : Var()};
 }
 
 Var columns_to_image(const Call& call) {

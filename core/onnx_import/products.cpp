@@ -57,15 +57,15 @@ Term term_of(Var x, std::string letters) {
     letters.replace(dots, 3, ellipsis_digits.substr(max_rank - (x.rank() + 3 - letters.size())));
   }
   require(std::ssize(letters) == x.rank(), "has an equation that does not fit its inputs");
-  for (size_t again = letters.size(); again-- > 0;) {
-    const auto first = static_cast<int>(letters.find(letters[again]));
-    const auto second = static_cast<int>(again);
+  for (size_t axis = letters.size(); axis-- > 0;) {
+    const auto first = static_cast<int>(letters.find(letters[axis]));
+    const auto second = static_cast<int>(axis);
     if (first == second) continue;
-    const Var places = ops::iota(*x.program, x.dim(first));
+    const Var indices = ops::iota(*x.program, x.dim(first));
     const Var is_diagonal =
-        ops::equal(along(places, first, x.rank()), along(places, second, x.rank()));
+        ops::equal(along(indices, first, x.rank()), along(indices, second, x.rank()));
     x = ops::sum(ops::where(is_diagonal, x, ops::scalar_like(x, 0)), {second});
-    letters.erase(again, 1);
+    letters.erase(axis, 1);
   }
   return {x, letters};
 }
@@ -85,23 +85,23 @@ Term contract(Term a, Term b, const std::string& needed) {
   a = keep_only(a, needed + b.letters);
   b = keep_only(b, needed + a.letters);
   const std::string shared = letters_where(a.letters, b.letters, /*are_shared=*/true);
-  const std::string stack = letters_where(shared, needed, /*are_shared=*/true);
+  const std::string batch = letters_where(shared, needed, /*are_shared=*/true);
   const std::string inner = letters_where(shared, needed, /*are_shared=*/false);
   const std::string rows = letters_where(a.letters, shared, /*are_shared=*/false);
   const std::string columns = letters_where(b.letters, shared, /*are_shared=*/false);
   const Dims inner_dims = broadcast_dims(a.dims_for(inner), b.dims_for(inner));
   const auto matrices = [&](const Term& term, const std::string& own) {
-    Dims dims = term.dims_for(stack + own);
+    Dims dims = term.dims_for(batch + own);
     dims.insert(dims.end(), inner_dims.begin(), inner_dims.end());
-    Dims flat = term.dims_for(stack);
+    Dims flat = term.dims_for(batch);
     flat.insert(flat.end(), {element_count(term.dims_for(own)), element_count(inner_dims)});
-    return ops::reshape(ops::broadcast(term.in_order(stack + own + inner), dims), flat);
+    return ops::reshape(ops::broadcast(term.in_order(batch + own + inner), dims), flat);
   };
   const Var y = ops::matmul(matrices(a, rows), ops::move_axis(matrices(b, columns), -1, -2));
   Dims dims(y.dims().begin(), y.dims().end() - 2);
   for (const Dims& own : {a.dims_for(rows), b.dims_for(columns)})
     dims.insert(dims.end(), own.begin(), own.end());
-  return {ops::reshape(y, dims), stack + rows + columns};
+  return {ops::reshape(y, dims), batch + rows + columns};
 }
 
 /// If the equation has no `->`, the result has the letters that appear once, in alphabetical order.

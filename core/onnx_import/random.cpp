@@ -25,7 +25,7 @@ Dims random_dims(const Call& call) {
   return call.has(0) ? call[0].dims() : dims_of(call.node.integers("shape"));
 }
 
-Vars drop(const Call& call) {
+Vars import_dropout(const Call& call) {
   const Var x = call[0];
   double rate = call.has(1) ? call.number(1) : call.node.real("ratio", 0.5F);
   require(rate >= 0 && rate <= 1, "has a rate outside [0, 1]");
@@ -78,8 +78,8 @@ Var follow_uniform(const Call& call, size_t side, Var result) {
   if (op == "Floor" && range.width == 1) return range.low;
   if (op == "Add") call.context.uniforms[result.id] = {range.low + call[1 - side], range.width};
   if (op.starts_with("Less") || op.starts_with("Greater")) {
-    const Var share = (call[1 - side] - range.low) / range.width;
-    const Var below = ops::at_most(ops::relu(share), ops::scalar_like(share, 1));
+    const Var fraction = (call[1 - side] - range.low) / range.width;
+    const Var below = ops::at_most(ops::relu(fraction), ops::scalar_like(fraction, 1));
     call.context.chances[result.id] = op.starts_with("Less") == (side == 0) ? below : 1 - below;
   }
   return {};
@@ -130,7 +130,7 @@ void use_mean_outside_training(const Call& call, Var& result) {
 
 Operators random_operators() {
   return {
-      {"Bernoulli", draw_bernoulli},   {"Dropout", drop},
+      {"Bernoulli", draw_bernoulli},   {"Dropout", import_dropout},
       {"RandomNormal", draw_normal},   {"RandomNormalLike", draw_normal},
       {"RandomUniform", draw_uniform}, {"RandomUniformLike", draw_uniform},
   };

@@ -19,8 +19,8 @@ struct RecurrentState {
 /// One direction of a layer.
 struct Direction {
   const Call& call;
-  int64_t index;
-  Size width;
+  int64_t index;   // 0, or 1 for the reverse direction of a bidirectional layer.
+  Size width;      // The hidden size.
   Var recurrence;  // [hidden, gates · hidden]
   Var bias;        // [gates · hidden]: the recurrent bias. Null if folded into the input's bias.
 
@@ -28,17 +28,17 @@ struct Direction {
     return ops::slice(gates, {-1, width * first, width * count});
   }
 
-  /// Applies activation number `which` of the `count` that each direction has. `usual` is the
-  /// default, for a node that names no activations.
-  [[nodiscard]] Var activate(Var x, int64_t which, int64_t count, Function usual) const {
+  /// Applies activation number `which` of the `count` that each direction has. `fallback` is
+  /// for a node that names no activations.
+  [[nodiscard]] Var activate(Var x, int64_t which, int64_t count, Function fallback) const {
     if (call.node.find("clip")) {
       const float bound = call.node.real("clip", 0);
       x = ops::at_most(ops::at_least(x, ops::scalar_like(x, -bound)), ops::scalar_like(x, bound));
     }
     const Attribute* names = call.node.find("activations");
-    const int64_t place = (index * count) + which;
-    if (!names || place >= std::ssize(names->texts)) return ops::apply(usual, x);
-    const std::string name = lowercase(names->texts[place]);
+    const int64_t position = (index * count) + which;
+    if (!names || position >= std::ssize(names->texts)) return ops::apply(fallback, x);
+    const std::string name = lowercase(names->texts[position]);
     if (name == "relu") return ops::relu(x);
     require(name == "tanh" || name == "sigmoid",
             "has the unsupported activation " + backticked(name));
@@ -69,16 +69,17 @@ RecurrentState gru_step(const Direction& layer, Var x, const RecurrentState& sta
 RecurrentState lstm_step(const Direction& layer, Var x, const RecurrentState& state) {
   const Call& call = layer.call;
   const Var gates = x + ops::matmul(state.hidden, layer.recurrence);
-  const auto opened = [&](int64_t which, Var cell) {
+  const auto gate_value = [&](int64_t which, Var cell) {
     Var gate = layer.gate(gates, which);
     if (call.has(7)) gate = gate + (cell * layer.gate(pick(call[7], 0, layer.index), which));
     return layer.activate(gate, 0, 3, Function::sigmoid);
   };
-  const Var input = opened(0, state.cell);
-  const Var forget = call.node.integer("input_forget", 0) == 0 ? opened(2, state.cell) : 1 - input;
+  const Var input = gate_value(0, state.cell);
+  const Var forget =
+      call.node.integer("input_forget", 0) == 0 ? gate_value(2, state.cell) : 1 - input;
   const Var cell =
       (forget * state.cell) + (input * layer.activate(layer.gate(gates, 3), 1, 3, Function::tanh));
-  return {opened(1, cell) * layer.activate(cell, 2, 3, Function::tanh), cell};
+  return {gate_value(1, cell) * layer.activate(cell, 2, 3, Function::tanh), cell};
 }
 
 using Step = RecurrentState (*)(const Direction&, Var, const RecurrentState&);
@@ -102,11 +103,11 @@ void add_steps(Var x, Vars& steps) {
 Vars run_direction(const Call& call, Step step, Var x, int64_t index, bool is_reversed) {
   const Var recurrence = ops::transpose(pick(call[2], 0, index), {1, 0});
   Direction layer{call, index, recurrence.dim(0), recurrence};
-  Var mapped = ops::matmul(x, ops::transpose(pick(call[1], 0, index), {1, 0}));
+  Var projected = ops::matmul(x, ops::transpose(pick(call[1], 0, index), {1, 0}));
   if (call.has(3)) {
-    const Var both = ops::reshape(pick(call[3], 0, index), {2, recurrence.dim(1)});
-    if (call.node.integer("linear_before_reset", 0) != 0) layer.bias = pick(both, 0, 1);
-    mapped = mapped + (layer.bias ? pick(both, 0, 0) : ops::sum(both, {0}));
+    const Var biases = ops::reshape(pick(call[3], 0, index), {2, recurrence.dim(1)});
+    if (call.node.integer("linear_before_reset", 0) != 0) layer.bias = pick(biases, 0, 1);
+    projected = projected + (layer.bias ? pick(biases, 0, 0) : ops::sum(biases, {0}));
   }
   const Var zeros = ops::broadcast(ops::scalar_like(x, 0), {x.dim(0), layer.width});
   const auto initial = [&](size_t input) {
@@ -114,7 +115,7 @@ Vars run_direction(const Call& call, Step step, Var x, int64_t index, bool is_re
   };
   RecurrentState state{initial(5), initial(6)};
   Vars steps;
-  add_steps(mapped, steps);
+  add_steps(projected, steps);
   for (int64_t count = 0; count < std::ssize(steps); ++count) {
     const int64_t at = is_reversed ? std::ssize(steps) - 1 - count : count;
     RecurrentState next = step(layer, steps[at], state);
@@ -135,7 +136,7 @@ template <Step Kind>
 Vars recurrent(const Call& call) {
   const Var x =
       ops::transpose(call[0], records_come_first(call) ? ops::Axes{0, 1, 2} : ops::Axes{1, 0, 2});
-  require(x.dim(1).is_fixed(),
+  require(x.dim(1).is_fixed(),  // A fixed size does not depend on the number of records.
           "steps through the records: PyTorch's layers need batch_first=True for inputs of "
           "[records, steps, features]");
   require(x.dim(1).count > 0 && x.dim(1).count <= 65536, "needs 1 to 65,536 steps");

@@ -1,4 +1,5 @@
-// Imports the ONNX operators that combine the elements along axes.
+// Imports the ONNX operators that combine the elements along axes. A `Call` is one ONNX node with
+// its inputs, `call[0]` and so on, and a `Var` is a tensor in the graph being built.
 #include <algorithm>
 #include <cmath>
 
@@ -21,7 +22,7 @@ Var average(Var x, const ops::Axes& axes) {
 }
 
 /// Fills each empty axis in `axes` with one `neutral` element, the reduction's identity.
-Var never_empty(Var x, const ops::Axes& axes, double neutral) {
+Var fill_empty_axes(Var x, const ops::Axes& axes, double neutral) {
   for (const int64_t axis : axes) {
     if (x.dim(axis) != 0) continue;
     Dims dims = x.dims();
@@ -36,21 +37,21 @@ Var flipped(Var x) { return x.type() == ElementType::boolean ? ops::logical_not(
 
 Var greatest(Var x, const ops::Axes& axes) {
   if (axes.empty()) return x;
-  return ops::max(never_empty(x, axes, x.type() == ElementType::boolean ? 0 : -INFINITY), axes,
+  return ops::max(fill_empty_axes(x, axes, x.type() == ElementType::boolean ? 0 : -INFINITY), axes,
                   /*keep_axes=*/true);
 }
 
 Var least(Var x, const ops::Axes& axes) { return flipped(greatest(flipped(x), axes)); }
 
 Var log_of_exponentials(Var x, const ops::Axes& axes) {
-  return axes.empty() ? x
-                      : ops::log_sum_exp(never_empty(x, axes, -INFINITY), axes, /*keep_axes=*/true);
+  if (axes.empty()) return x;
+  return ops::log_sum_exp(fill_empty_axes(x, axes, -INFINITY), axes, /*keep_axes=*/true);
 }
 
 /// Multiplies the two halves of each axis together until one element is left. Computed this way,
 /// the product has the right gradient even where an element is zero.
 Var product_along(Var x, const ops::Axes& axes) {
-  x = never_empty(x, axes, 1);
+  x = fill_empty_axes(x, axes, 1);
   for (const int64_t axis : axes) {
     while (x.dim(axis) != 1) {
       const int64_t half = ceil_div(x.dim(axis).fixed(), 2);
@@ -80,12 +81,12 @@ Var reversed_along(Var x, int64_t axis) {
   return ops::slice(x, {axis, x.dim(axis) - 1, x.dim(axis), -1});
 }
 
-Var place_of_greatest(const Call& call, Var x) {
+Var index_of_greatest(const Call& call, Var x) {
   const int64_t axis = call.node.integer("axis", 0);
-  const bool keeps = call.node.integer("keepdims", 1) != 0;
-  if (call.node.integer("select_last_index", 0) == 0) return ops::argmax(x, axis, keeps);
+  const bool keep_axis = call.node.integer("keepdims", 1) != 0;
+  if (call.node.integer("select_last_index", 0) == 0) return ops::argmax(x, axis, keep_axis);
   return static_cast<double>(x.dim(axis).fixed() - 1) -
-         ops::argmax(reversed_along(x, axis), axis, keeps);
+         ops::argmax(reversed_along(x, axis), axis, keep_axis);
 }
 
 Var running_sum(const Call& call) {
@@ -103,8 +104,8 @@ ops::Axes image_axes(const Call& call) { return axes_between(2, call[0].rank());
 
 Operators reduction_operators() {
   return {
-      {"ArgMax", [](const Call& call) { return place_of_greatest(call, call[0]); }},
-      {"ArgMin", [](const Call& call) { return place_of_greatest(call, flipped(call[0])); }},
+      {"ArgMax", [](const Call& call) { return index_of_greatest(call, call[0]); }},
+      {"ArgMin", [](const Call& call) { return index_of_greatest(call, flipped(call[0])); }},
       {"CumSum", running_sum},
       {"GlobalAveragePool", [](const Call& call) { return average(call[0], image_axes(call)); }},
       {"GlobalMaxPool", [](const Call& call) { return greatest(call[0], image_axes(call)); }},

@@ -1,5 +1,5 @@
 // Imports ONNX's Resize, one axis after another. Each pixel of the result is a weighted sum of a
-// few input pixels, its taps.
+// few input pixels, its taps. A `Call` is one ONNX node, and `call[i]` is its input i.
 #include <algorithm>
 #include <cmath>
 
@@ -18,7 +18,7 @@ struct ResizedAxis {
 };
 
 /// The coordinate in the input that a pixel of the result maps to.
-double source_place(const std::string& mode, const ResizedAxis& axis, double pixel) {
+double source_coordinate(const std::string& mode, const ResizedAxis& axis, double pixel) {
   const auto from = static_cast<double>(axis.from);
   const double centered = ((pixel + 0.5) / axis.scale) - 0.5;
   if (mode == "half_pixel") return centered;
@@ -31,12 +31,12 @@ double source_place(const std::string& mode, const ResizedAxis& axis, double pix
   return centered + (from / 2 * (1 - (static_cast<double>(axis.to) / axis.exact_length)));
 }
 
-double nearest_place(const std::string& mode, double place) {
+double nearest_pixel(const std::string& mode, double coordinate) {
   constexpr double slack = 1e-9;  // For coordinates that are whole but for a rounding error.
-  if (mode == "floor") return std::floor(place + slack);
-  if (mode == "ceil") return std::ceil(place - slack);
-  return mode == "round_prefer_ceil" ? std::floor(place + 0.5 + slack)
-                                     : std::ceil(place - 0.5 - slack);
+  if (mode == "floor") return std::floor(coordinate + slack);
+  if (mode == "ceil") return std::ceil(coordinate - slack);
+  return mode == "round_prefer_ceil" ? std::floor(coordinate + 0.5 + slack)
+                                     : std::ceil(coordinate - 0.5 - slack);
 }
 
 /// Keys's cubic kernel.
@@ -46,7 +46,7 @@ double cubic_weight(double distance, double a) {
 }
 
 Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
-                const std::vector<double>& places) {
+                const std::vector<double>& coordinates) {
   const bool is_cubic = call.node.text("mode", "") == "cubic";
   const double stretch = call.node.integer("antialias", 0) == 0 ? 1 : std::max(1 / axis.scale, 1.0);
   const auto radius = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) * stretch));
@@ -58,21 +58,21 @@ Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
   Shape taps;
   std::vector<float> weights;
   for (int64_t offset = 1 - radius; offset <= radius; ++offset) {
-    for (const double place : places) {
-      const int64_t tap = static_cast<int64_t>(std::floor(place)) + offset;
-      const double distance = std::abs(static_cast<double>(tap) - place) / stretch;
+    for (const double coordinate : coordinates) {
+      const int64_t tap = static_cast<int64_t>(std::floor(coordinate)) + offset;
+      const double distance = std::abs(static_cast<double>(tap) - coordinate) / stretch;
       taps.push_back(std::clamp<int64_t>(tap, 0, axis.from - 1));
       const double weight = is_cubic ? cubic_weight(distance, a) : std::max(1 - distance, 0.0);
       weights.push_back(excludes_outside && taps.back() != tap ? 0 : static_cast<float>(weight));
     }
   }
   const Var all_taps = ops::integers(call.program(), shape, taps);
-  Var shares = ops::floats(call.program(), shape, weights);
-  shares = shares / ops::sum(shares, {0});
+  Var tap_weights = ops::floats(call.program(), shape, weights);
+  tap_weights = tap_weights / ops::sum(tap_weights, {0});
   Var y;
   for (int64_t tap = 0; tap < shape[0]; ++tap) {
     const Var part = ops::gather(x, pick(all_taps, 0, tap), axis.axis) *
-                     along(pick(shares, 0, tap), axis.axis, x.rank());
+                     along(pick(tap_weights, 0, tap), axis.axis, x.rank());
     y = y ? y + part : part;
   }
   return y;
@@ -81,15 +81,16 @@ Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
 Var resize_axis(const Call& call, Var x, const ResizedAxis& axis) {
   call.reserve(axis.to);
   const std::string transformation = call.node.text("coordinate_transformation_mode", "half_pixel");
-  std::vector<double> places;
-  places.reserve(axis.to);
+  std::vector<double> coordinates;
+  coordinates.reserve(axis.to);
   for (int64_t pixel = 0; pixel < axis.to; ++pixel)
-    places.push_back(source_place(transformation, axis, static_cast<double>(pixel)));
-  if (call.node.text("mode", "nearest") != "nearest") return interpolate(call, x, axis, places);
+    coordinates.push_back(source_coordinate(transformation, axis, static_cast<double>(pixel)));
+  if (call.node.text("mode", "nearest") != "nearest")
+    return interpolate(call, x, axis, coordinates);
   const std::string rounding = call.node.text("nearest_mode", "round_prefer_floor");
   Shape taps;
-  for (const double place : places) {
-    taps.push_back(std::clamp<int64_t>(static_cast<int64_t>(nearest_place(rounding, place)), 0,
+  for (const double coordinate : coordinates) {
+    taps.push_back(std::clamp<int64_t>(static_cast<int64_t>(nearest_pixel(rounding, coordinate)), 0,
                                        axis.from - 1));
   }
   return ops::gather(x, ops::integers(call.program(), {axis.to}, taps), axis.axis);

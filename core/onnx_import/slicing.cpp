@@ -1,6 +1,7 @@
 // Imports the ONNX operators that slice, split or pad tensors, and those on sequences of tensors.
 // A `Size` is `count` times the batch size to the `power`, and is fixed if that power is 0.
-// `call[i]` is the node's input i. `call.reserve(n)` throws if n more elements are too many.
+// `call[i]` is the node's input i, and `call.sizes(i)` is its values, as Sizes. `call.reserve(n)`
+// throws if n more elements are too many.
 #include <algorithm>
 #include <climits>
 
@@ -11,7 +12,7 @@ namespace edl::onnx_import {
 namespace {
 
 /// Slices an axis that grows with the batch size. The bounds must be valid for every batch size.
-ops::Slice slice_of_records(Size length, Size start, Size end) {
+ops::Slice slice_of_batch_axis(Size length, Size start, Size end) {
   const auto resolve = [&](Size index) -> Size {
     if (index.is_fixed() && index.count >= INT_MAX) return length;
     if (index.is_fixed() && index.count <= -INT_MAX) return 0;
@@ -23,7 +24,7 @@ ops::Slice slice_of_records(Size length, Size start, Size end) {
 
 ops::Slice slice_of(Size length, Size start, Size end, int64_t step) {
   require(step != 0, "has a step of 0");
-  if (!length.is_fixed() && step == 1) return slice_of_records(length, start, end);
+  if (!length.is_fixed() && step == 1) return slice_of_batch_axis(length, start, end);
   const int64_t size = length.fixed();
   if (size == 0) return {};
   step = std::clamp(step, -size, size);
@@ -70,12 +71,12 @@ Vars split(const Call& call) {
   const int64_t axis = call.node.integer("axis", 0);
   Dims lengths = call.has(1) ? call.sizes(1) : dims_of(call.node.integers("split"));
   if (lengths.empty()) {
-    const Size whole = call[0].dim(axis);
+    const Size total = call[0].dim(axis);
     const int64_t parts = std::ssize(call.node.outputs);
     const Size each =
-        quotient(whole, parts) ? *quotient(whole, parts) : Size(ceil_div(whole.fixed(), parts));
+        quotient(total, parts) ? *quotient(total, parts) : Size(ceil_div(total.fixed(), parts));
     lengths.assign(parts, each);
-    lengths.back() = whole - (each * (parts - 1));
+    lengths.back() = total - (each * (parts - 1));
   }
   return cut_into(call[0], axis, lengths);
 }
@@ -97,12 +98,12 @@ Var split_to_sequence(const Call& call) {
   const int axis = call[0].axis(call.node.integer("axis", 0));
   if (call.has(1) && call[1].rank() > 0)
     return sequence_of(call, cut_into(call[0], axis, call.sizes(1)));
-  const int64_t whole = call[0].dim(axis).fixed();
+  const int64_t total = call[0].dim(axis).fixed();
   const int64_t each = call.has(1) ? call.size(1).fixed() : 1;
   require(each > 0, "has parts of no length");
-  call.reserve(whole / each);
-  Dims lengths(whole / each, each);
-  if (whole % each != 0) lengths.emplace_back(whole % each);
+  call.reserve(total / each);
+  Dims lengths(total / each, each);
+  if (total % each != 0) lengths.emplace_back(total % each);
   Vars items = cut_into(call[0], axis, lengths);
   if (!call.has(1) && call.node.integer("keepdims", 1) == 0) {
     for (Var& item : items) item = squeeze(item, axis);

@@ -1,5 +1,6 @@
 // Imports the ONNX operators that make tensors out of shapes and attributes, such as Constant,
-// Range and Shape. `call[i]` is the operator's input i.
+// Range and Shape. `call[i]` is the operator's input i. A Size is count * batch_size^power, and a
+// value is `known` if it is a constant.
 #include <algorithm>
 #include <cmath>
 
@@ -42,23 +43,23 @@ Size range_length(const Call& call) {
   const Size step = call.size(2);
   require(step != 0, "has a step of 0");
   if (span == 0 || (span.count < 0) != (step.count < 0)) return 0;
-  const std::optional<Size> whole = quotient(span, step);
-  return whole ? *whole : Size(span.fixed() / step.fixed()) + 1;
+  const std::optional<Size> exact = quotient(span, step);
+  return exact ? *exact : Size(span.fixed() / step.fixed()) + 1;
 }
 
 Var range(const Call& call) {
-  const Var places = ops::cast(ops::iota(call.program(), range_length(call)), call[0].type());
-  return (places * ops::reshape(call[2], {})) + ops::reshape(call[0], {});
+  const Var indices = ops::cast(ops::iota(call.program(), range_length(call)), call[0].type());
+  return (indices * ops::reshape(call[2], {})) + ops::reshape(call[0], {});
 }
 
 Var shape_of_input(const Call& call) {
   const Dims& dims = call[0].dims();
   const int64_t rank = std::ssize(dims);
-  const auto place = [&](int64_t axis) {
+  const auto clamp_axis = [&](int64_t axis) {
     return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
   };
-  const int64_t start = place(call.node.integer("start", 0));
-  const int64_t end = std::max(start, place(call.node.integer("end", rank)));
+  const int64_t start = clamp_axis(call.node.integer("start", 0));
+  const int64_t end = std::max(start, clamp_axis(call.node.integer("end", rank)));
   return call.from_sizes(Dims(dims.begin() + start, dims.begin() + end));
 }
 

@@ -26,10 +26,10 @@ using Proto = onnx::TensorProto;
 float from_float16(uint16_t bits) {
   const int exponent = (bits >> 10) & 31;
   const auto fraction = static_cast<float>(bits & 1023);
-  float size =
+  float magnitude =
       exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-  return bits >= 0x8000 ? -size : size;
+  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
+  return bits >= 0x8000 ? -magnitude : magnitude;
 }
 
 /// Clamps a finite double to float's range, since masks often hold their type's lowest value.
@@ -49,14 +49,14 @@ int64_t from_integer(Stored value) {
 struct ElementSource {
   const Proto& proto;
   int64_t count;
-  std::function<std::string(int64_t bytes)> external;
+  std::function<std::string(int64_t bytes)> read_external;
 
   template <typename Element, typename Stored, typename List>
   Blob convert(Element (*from)(Stored), const List& list) const {
     const auto bytes = static_cast<int64_t>(count * sizeof(Stored));
     const bool is_external = proto.data_location() == Proto::EXTERNAL;
-    const std::string outside = is_external ? external(bytes) : "";
-    const std::string& raw = is_external ? outside : proto.raw_data();
+    const std::string external = is_external ? read_external(bytes) : "";
+    const std::string& raw = is_external ? external : proto.raw_data();
     if (raw.empty() ? list.size() != count : std::ssize(raw) != bytes) {
       refuse_tensor(proto, "does not hold as many numbers as its shape says");
     }
@@ -111,7 +111,7 @@ int64_t checked_count(const Proto& proto) {
   if (proto.dims_size() > max_rank) {
     refuse_tensor(proto, fmt::format("has more than {} axes", max_rank));
   }
-  int64_t bound = 1;
+  int64_t bound = 1;  // Like `count`, but an empty axis counts as 1.
   int64_t count = 1;
   for (const int64_t size : proto.dims()) {
     if (size < 0) refuse_tensor(proto, "has a negative size");
@@ -167,8 +167,8 @@ StoredTensor TensorReader::read(const Proto& proto, bool may_lack_values) {
   if (may_lack_values && type == ElementType::float32 && !proto.has_raw_data() && count > 0) {
     return tensor;
   }
-  const auto external = [&](int64_t bytes) { return external_bytes(proto, bytes); };
-  tensor.elements = ElementSource{proto, count, external}.elements();
+  const auto read_external = [&](int64_t bytes) { return external_bytes(proto, bytes); };
+  tensor.elements = ElementSource{proto, count, read_external}.elements();
   return tensor;
 }
 
@@ -212,7 +212,8 @@ std::string TensorReader::external_bytes(const Proto& proto, int64_t bytes) {
   // small file from filling the memory with copies of itself.
   bytes_read_[path] += bytes;
   if (bytes_read_[path] > 4 * file->size()) {
-    refuse_tensor(proto, fmt::format("overlaps too many other tensors in {}", backticked(location)));
+    refuse_tensor(proto,
+                  fmt::format("overlaps too many other tensors in {}", backticked(location)));
   }
   std::string raw(bytes, '\0');
   file->read(offset, std::as_writable_bytes(std::span(raw)));

@@ -69,7 +69,7 @@ bool is_true_constant(const std::string& name,
 /// evaluation mode, none is marked and all train. If only some were, the user meant those to stay.
 void mark_evaluation_mode(File& file) {
   std::map<std::string, StoredTensor> constants = file.tensors;
-  std::vector<Node*> evaluating;
+  std::vector<Node*> eval_mode_nodes;
   bool any_trains = false;
   for (Node& node : file.body.nodes) {
     const Attribute* value = node.op == "Constant" ? node.find("value") : nullptr;
@@ -84,17 +84,17 @@ void mark_evaluation_mode(File& file) {
                         torch_call_of(node).argument(5) == "True" ||
                         (node.op == "BatchNormalization" && node.outputs.size() > 1);
     any_trains |= trains;
-    if (!trains) evaluating.push_back(&node);
+    if (!trains) eval_mode_nodes.push_back(&node);
   }
-  std::vector<std::string> statistics;  // The running means, each a BatchNormalization's input 3.
-  for (Node* node : evaluating) {
+  std::vector<std::string> running_means;  // Each is a BatchNormalization's input 3.
+  for (Node* node : eval_mode_nodes) {
     if (any_trains) node->attributes[fixed_attribute].integers = {1};
-    if (file.tensors.contains(node->input(3))) statistics.push_back(node->input(3));
+    if (file.tensors.contains(node->input(3))) running_means.push_back(node->input(3));
   }
-  if (any_trains || statistics.empty() || file.producer != "pytorch") return;
+  if (any_trains || running_means.empty() || file.producer != "pytorch") return;
   file.export_problems.push_back(
       {/*is_error=*/false, "was exported in eval(), but its BatchNorm will train",
-       "to keep it in evaluation mode, add \"*running_*\" to `model.freeze`", statistics});
+       "to keep it in evaluation mode, add \"*running_*\" to `model.freeze`", running_means});
 }
 
 /// The dynamo exporter hands a BatchNorm's statistics from call to call through Identity nodes.
@@ -135,6 +135,7 @@ void note_updated_buffers(File& file) {
 StoredTensor transposed_matrix(const StoredTensor& matrix) {
   StoredTensor result{.shape = {matrix.shape[1], matrix.shape[0]},
                       .elements = HeapAllocator().allocate(matrix.elements->size())};
+  // `to_stored` converts from memory layout to checkpoint layout, which here transposes.
   to_stored({.shape = result.shape, .stored_axes = result.shape, .memory_order = {1, 0}},
             matrix.elements->as<float>(), result.elements->as<float>());
   return result;
@@ -167,6 +168,7 @@ void restore_linear_weights(File& file) {
 }  // namespace
 
 void read_origin(const std::map<std::string, std::string>& metadata, Node& node) {
+  // A model that edl stored itself keeps each node's module name and type in an attribute.
   const auto kept = node.attributes.extract(module_attribute);
   if (kept && kept.mapped().texts.size() == 2) {
     node.module = kept.mapped().texts[0];

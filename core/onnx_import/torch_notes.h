@@ -1,4 +1,4 @@
-// Reads the metadata that PyTorch's exporters write into an ONNX file.
+// Reads the notes (metadata) that PyTorch's exporters write into an ONNX file.
 #pragma once
 
 #include <map>

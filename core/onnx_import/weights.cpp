@@ -117,14 +117,14 @@ class WeightFinder {
     const Node& reader = *uses[0].node;
     if (is_affine(reader) || is_recurrent(reader) || reader.op.ends_with("Normalization"))
       return true;
-    const bool is_named = file_.state_dict_names.contains(name);
+    const bool in_state_dict = file_.state_dict_names.contains(name);
     if (looks_like_buffer(name, tensor)) {
       guessed_buffers_.push_back(name);
       return false;
     }
     if (has_weight_name(name)) return true;
-    if (!is_named && tensor.shape.empty()) return false;
-    if (is_named || !is_among(reader.op, {"MatMul", "Gather", "PRelu"}))
+    if (!in_state_dict && tensor.shape.empty()) return false;
+    if (in_state_dict || !is_among(reader.op, {"MatMul", "Gather", "PRelu"}))
       guessed_weights_.push_back(name);
     return true;
   }
@@ -136,19 +136,19 @@ class WeightFinder {
       const auto found = file_.tensors.find(other);
       return found == file_.tensors.end() ? Shape() : found->second.shape;
     };
-    const auto replaced = [&](const std::string& part, const std::string& by) {
-      const size_t place = name.rfind(part);
-      return place == std::string::npos
-                 ? Shape()
-                 : shape_of(std::string(name).replace(place, part.size(), by));
+    const auto shape_of_renamed = [&](const std::string& part, const std::string& by) {
+      const size_t at = name.rfind(part);
+      return at == std::string::npos ? Shape()
+                                     : shape_of(std::string(name).replace(at, part.size(), by));
     };
     for (const char* part : {"weight_ih", "weight_hh", "bias_ih", "bias_hh"}) {
-      const Shape recurrent = replaced(part, "weight_hh");
+      const Shape recurrent = shape_of_renamed(part, "weight_hh");
       if (recurrent.size() == 2) return recurrent[1];
     }
     const Node& node = *use.node;
     if (is_recurrent(node)) return node.integer("hidden_size", 1);
-    const Shape matrix = is_affine(node) ? shape_of(node.input(1)) : replaced("bias", "weight");
+    const Shape matrix =
+        is_affine(node) ? shape_of(node.input(1)) : shape_of_renamed("bias", "weight");
     const Shape& weight = matrix.empty() ? shape : matrix;
     if (weight.size() < 2 || weight[0] == 0) return {};
     if (use.is("MatMul", 1) || (node.op == "Gemm" && node.integer("transB", 0) == 0))
@@ -157,7 +157,7 @@ class WeightFinder {
     return element_count(weight) / weight[0];
   }
 
-  /// The initialiser that PyTorch would give this tensor by default.
+  /// PyTorch's default initialiser for this tensor. A `scale` without a kind is a constant.
   [[nodiscard]] Initializer initializer_of(const std::string& name, const Shape& shape,
                                            const Use& use) const {
     if (use.node->op.ends_with("Normalization") && use.position > 0) {

@@ -8,13 +8,13 @@ namespace edl::ops {
 namespace {
 
 /// A binary operation's name in edl, and its ONNX operator.
-struct BinaryRow {
+struct BinaryNames {
   std::string_view name;
   const char* onnx;
 };
 
 /// Indexed by the enum `Binary`, so the entries must be in its order.
-constexpr auto binary_rows = std::to_array<BinaryRow>({
+constexpr auto binary_names = std::to_array<BinaryNames>({
     {"add", "Add"},
     {"add_relu", ""},
     {"subtract", "Sub"},
@@ -29,12 +29,14 @@ constexpr auto binary_rows = std::to_array<BinaryRow>({
     {"less_or_equal", "LessOrEqual"},
 });
 
-const BinaryRow& row_of(Binary operation) { return binary_rows[static_cast<int>(operation)]; }
+const BinaryNames& names_of(Binary operation) { return binary_names[static_cast<int>(operation)]; }
 
+// `in_place_inputs` has a bit for each input whose memory the result may reuse.
 class ApplyBinary final : public Primitive {
  public:
   ApplyBinary(Binary operation, bool first_wins_ties)
-      : Primitive({.name = row_of(operation).name, .takes_strides = true, .in_place_inputs = 0b11}),
+      : Primitive(
+            {.name = names_of(operation).name, .takes_strides = true, .in_place_inputs = 0b11}),
         operation_(operation),
         first_wins_ties_(first_wins_ties) {}
 
@@ -45,18 +47,18 @@ class ApplyBinary final : public Primitive {
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
-    const Vars whole =
+    const Vars unsummed =
         broadcast_gradients(call.inputs[0], call.inputs[1], call.outputs[0], call.dy);
-    return {sum_to(whole[0], call.inputs[0].dims()), sum_to(whole[1], call.inputs[1].dims())};
+    return {sum_to(unsummed[0], call.inputs[0].dims()), sum_to(unsummed[1], call.inputs[1].dims())};
   }
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
     const OnnxNames& x = call.inputs;
     if (operation_ == Binary::remainder && call.result.type() == ElementType::float32) {
-      const std::string times = onnx.apply("Floor", {onnx.apply("Div", x)});
-      return onnx.apply("Sub", {x[0], onnx.apply("Mul", {times, x[1]})});
+      const std::string quotient = onnx.apply("Floor", {onnx.apply("Div", x)});
+      return onnx.apply("Sub", {x[0], onnx.apply("Mul", {quotient, x[1]})});
     }
-    const std::string y = onnx.elementwise(row_of(operation_).onnx, x);
+    const std::string y = onnx.elementwise(names_of(operation_).onnx, x);
     return is_comparison(operation_) ? onnx.cast(y, OnnxType::float32) : y;
   }
 
@@ -124,10 +126,10 @@ void require_one_type(Var a, Var b) {
   if (a.type() != b.type()) throw OperandError("needs operands of one type");
 }
 
-Var add_binary(Binary operation, Var a, Var b, bool first_wins_ties) {
+Var emit_binary(Binary operation, Var a, Var b, bool first_wins_ties) {
   require_one_type(a, b);
   if (operation == Binary::power || operation == Binary::add_relu) require_floats({a});
-  if (a.type() == ElementType::boolean && operation < Binary::maximum) {
+  if (a.type() == ElementType::boolean && operation < Binary::maximum) {  // `add` to `power`.
     throw OperandError("takes no booleans");
   }
   const ElementType type = is_comparison(operation) ? ElementType::boolean : a.type();
@@ -147,14 +149,14 @@ Var apply(Binary operation, Var a, Var b) {
     if (exponent == 2) return a * a;
     if (exponent == 3) return a * a * a;
   }
-  return add_binary(operation, a, b, /*first_wins_ties=*/false);
+  return emit_binary(operation, a, b, /*first_wins_ties=*/false);
 }
 
 Var at_least(Var x, Var floor) {
-  return add_binary(Binary::maximum, x, floor, /*first_wins_ties=*/true);
+  return emit_binary(Binary::maximum, x, floor, /*first_wins_ties=*/true);
 }
 Var at_most(Var x, Var ceiling) {
-  return add_binary(Binary::minimum, x, ceiling, /*first_wins_ties=*/true);
+  return emit_binary(Binary::minimum, x, ceiling, /*first_wins_ties=*/true);
 }
 
 Var where(Var condition, Var a, Var b) {

@@ -100,10 +100,10 @@ class Convolve final : public Primitive {
   }
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
-    OnnxNames x = call.inputs;
-    x[0] = channels_first(onnx, x[0]);
-    x[1] = filters_first(onnx, x[1]);
-    return channels_last(onnx, onnx.apply("Conv", x, convolution_attributes(convolution_)));
+    OnnxNames inputs = call.inputs;
+    inputs[0] = channels_first(onnx, inputs[0]);
+    inputs[1] = filters_first(onnx, inputs[1]);
+    return channels_last(onnx, onnx.apply("Conv", inputs, convolution_attributes(convolution_)));
   }
 
   [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
@@ -144,6 +144,7 @@ class TransposedConvolve final : public Primitive {
   }
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    // The pixels at the end of the padded axis that no window covers.
     const auto unvisited = [](const WindowAxis& axis) {
       return axis.length + axis.after - axis.start(axis.positions() - 1) - axis.reach();
     };
@@ -151,8 +152,9 @@ class TransposedConvolve final : public Primitive {
     const Window& window = convolution_.window;
     attributes.emplace_back("output_padding",
                             Shape{unvisited(window.down), unvisited(window.across)});
-    const OnnxNames x = {channels_first(onnx, call.inputs[0]), filters_first(onnx, call.inputs[1])};
-    return channels_last(onnx, onnx.apply("ConvTranspose", x, attributes));
+    const OnnxNames inputs = {channels_first(onnx, call.inputs[0]),
+                              filters_first(onnx, call.inputs[1])};
+    return channels_last(onnx, onnx.apply("ConvTranspose", inputs, attributes));
   }
 
  private:

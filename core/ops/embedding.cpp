@@ -16,11 +16,12 @@ namespace {
 
 using Bags = std::vector<Bag>;
 
-PrimitiveTraits reads_rows(std::string_view name, const Bags& bags) {
+/// `.varies` rules out constant folding. `.learns` means that the op reads trainable tables.
+PrimitiveTraits row_reader_traits(std::string_view name, const Bags& bags) {
   return {.name = name, .varies = true, .learns = !std::ranges::all_of(bags, &Bag::frozen)};
 }
 
-PrimitiveTraits adds_to_rows(std::string_view name) {
+PrimitiveTraits row_gradient_traits(std::string_view name) {
   return {.name = name, .varies = true, .has_effect = true};
 }
 
@@ -32,7 +33,7 @@ int64_t total_width(const Bags& bags) {
 
 /// Calls `add(offset in the vectors, offset of the row, factor, dim)` for each id of the records
 /// [begin, end). An output vector holds the bags' embeddings side by side. A record has one vector,
-/// or one for each of its `places` if the bags are sequences.
+/// or one for each of its `places` if the bags are sequences. `factor` scales the id's row.
 template <typename Add>
 void each_row(const Lookup& lookup, const Bags& bags, int64_t places, int64_t begin, int64_t end,
               const Add& add) {
@@ -56,7 +57,9 @@ void each_row(const Lookup& lookup, const Bags& bags, int64_t places, int64_t be
 class EmbeddingGradient final : public Primitive {
  public:
   EmbeddingGradient(Bags bags, int64_t places)
-      : Primitive(adds_to_rows("embedding_gradient")), bags_(std::move(bags)), places_(places) {}
+      : Primitive(row_gradient_traits("embedding_gradient")),
+        bags_(std::move(bags)),
+        places_(places) {}
 
   void run(const KernelCall& call) const override {
     const float* dy = call.inputs[0].floats().data();
@@ -86,7 +89,7 @@ std::string write_last_places(OnnxForm& onnx, const std::string& x, int64_t rank
 class Embedding final : public Primitive {
  public:
   explicit Embedding(const Bags& bags, int64_t places = 1)
-      : Primitive(reads_rows("embedding", bags)), bags_(bags), places_(places) {}
+      : Primitive(row_reader_traits("embedding", bags)), bags_(bags), places_(places) {}
 
   void run(const KernelCall& call) const override {
     const int64_t width = places_ * total_width(bags_);
@@ -159,7 +162,7 @@ class SequenceMask final : public Primitive {
 class PairsGradient final : public Primitive {
  public:
   explicit PairsGradient(Bags bags)
-      : Primitive(adds_to_rows("embedding_pairs_gradient")), bags_(std::move(bags)) {}
+      : Primitive(row_gradient_traits("embedding_pairs_gradient")), bags_(std::move(bags)) {}
 
   void run(const KernelCall& call) const override {
     const float* rows = call.context.rows.data();
@@ -187,7 +190,8 @@ class PairsGradient final : public Primitive {
 /// rows before it, which avoids the cancellation in ((Σe)² − Σe²) / 2.
 class Pairs final : public Primitive {
  public:
-  explicit Pairs(const Bags& bags) : Primitive(reads_rows("embedding_pairs", bags)), bags_(bags) {}
+  explicit Pairs(const Bags& bags)
+      : Primitive(row_reader_traits("embedding_pairs", bags)), bags_(bags) {}
 
   void run(const KernelCall& call) const override {
     const Floats all_sums = call.output_or_scratch(1);

@@ -87,14 +87,14 @@ Dims with_axes_replaced(Dims dims, int64_t axis, int64_t count, const Dims& midd
 
 Var gather(Var x, Var indices, int64_t axis, bool wraps) {
   require_integers(indices);
-  const int index = x.axis(axis);
-  const Dims dims = with_axes_replaced(x.dims(), index, 1, indices.dims());
-  const Size length = x.dim(index);
+  const int along = x.axis(axis);
+  const Dims dims = with_axes_replaced(x.dims(), along, 1, indices.dims());
+  const Size length = x.dim(along);
   if (indices.known() && element_count(indices.dims()) == 1 && length.is_fixed()) {
-    const int64_t place = indices.known()->elements<int64_t>()[0];
-    return reshape(slice(x, {index, place < 0 ? length + place : place, 1}), dims);
+    const int64_t index = indices.known()->elements<int64_t>()[0];
+    return reshape(slice(x, {along, index < 0 ? length + index : index, 1}), dims);
   }
-  return apply_primitive(std::make_shared<Gather>(index, wraps), {x, indices}, dims);
+  return apply_primitive(std::make_shared<Gather>(along, wraps), {x, indices}, dims);
 }
 
 Var scatter_add(Var rows, Var indices, int64_t axis, Size length) {

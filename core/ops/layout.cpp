@@ -1,3 +1,5 @@
+// Where a tensor's elements lie in its buffer. A `Size` may depend on the number of records in the
+// minibatch, and `at(records)` evaluates it.
 #include "core/ops/layout.h"
 
 namespace edl {
@@ -26,8 +28,8 @@ std::optional<TensorLayout> TensorLayout::reshaped(const Dims& shape) const {
   result.offset = offset;
   if (is_row_major()) return result;
 
-  size_t next = dims.size();
-  Size left = 1;  // The part of the current run that no new axis has taken.
+  size_t next = dims.size();  // The old axes from here on have been put into runs.
+  Size left = 1;              // The part of the current run that no new axis has taken.
   Size stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
     while (left == 1 && next > 0) {

@@ -1,6 +1,6 @@
 // Collects a minibatch's distinct ids for each embedding table, and numbers them so that kernels
 // can find each id's row. Tables that read the same id fields reuse the numbering of the first such
-// table, whose index is `numbered_by`.
+// table, whose index is `numbered_by`. A field is a model input that holds ids.
 #include "core/ops/lookup.h"
 
 #include <algorithm>
@@ -31,6 +31,7 @@ Lookup::Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>
   ids_.counts.resize(uses.size());
 }
 
+// `computed` holds ids that the model computed, as further fields after the minibatch's own.
 const TableIds& Lookup::gather(const Minibatch& minibatch, std::span<const IdInput> computed) {
   attach(minibatch);
   computed_ = computed;
@@ -88,6 +89,7 @@ uint32_t Lookup::number_ids(const TableUse& use, Table& table) {
   distinct_.begin(total);
   for (size_t field = 0; field < use.fields.size(); ++field) {
     const IdInput& input = ids_of(use.fields[field]);
+    // The `skipped` id gets no row. In a sequence, `gap_id` stands for a missing item.
     const auto skipped = use.sequences.contains(use.fields[field]) ? gap_id : use.padding_id;
     table.fields[field].is_plain = !skipped && has_one_id_each(input);
     table.fields[field].rows.resize(input.values.size());

@@ -17,7 +17,7 @@ namespace edl {
 /// one field's lookup in one table.
 class Lookup {
  public:
-  /// Both arguments must outlive the lookup.
+  /// `uses` lists the fields that read each table. Both arguments must outlive the lookup.
   Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>& uses);
 
   /// Collects the distinct ids. `computed` holds ids that the model computed, as fields after the
@@ -61,10 +61,10 @@ class Lookup {
     }
   }
 
-  /// Like `each_id`, for sequences. A record's last ids are right-aligned in `places` positions.
-  /// Instead of the record, `visit` gets the id's flat index in [records, places].
+  /// Like `each_id`, for sequences. A record's last ids are right-aligned in `length` positions.
+  /// Instead of the record, `visit` gets the id's flat index in [records, length].
   template <typename Visit>
-  void each_place(const Bag& bag, int64_t places, int64_t begin, int64_t end,
+  void each_place(const Bag& bag, int64_t length, int64_t begin, int64_t end,
                   const Visit& visit) const {
     const Table& table = tables_[bag.table];
     const IdInput& input = ids_of(uses_[bag.table].fields[bag.field]);
@@ -72,9 +72,9 @@ class Lookup {
     const float* weights = input.weights.empty() ? nullptr : input.weights.data();
     for (int64_t record = begin, offset = table.offset, dim = table.dim; record < end; ++record) {
       const int64_t last = input.offsets[record + 1];
-      for (int64_t i = std::max<int64_t>(input.offsets[record], last - places); i < last; ++i) {
+      for (int64_t i = std::max<int64_t>(input.offsets[record], last - length); i < last; ++i) {
         if (rows[i] == padding) continue;
-        visit(((record + 1) * places) - (last - i), offset + (rows[i] * dim),
+        visit(((record + 1) * length) - (last - i), offset + (rows[i] * dim),
               weights == nullptr ? 1.0F : weights[i]);
       }
     }

@@ -87,15 +87,15 @@ class Matmul final : public Primitive {
       multiply(*rows, matrix_at(b, y, 0), result, epilogue, Write::replace, terms);
       return;
     }
-    const int64_t floats = y.shape[y.rank - 2] * y.shape[y.rank - 1];
+    const int64_t y_floats = y.shape[y.rank - 2] * y.shape[y.rank - 1];
     const auto product = [&](int64_t i) {
-      multiply(matrix_at(a, y, i), matrix_at(b, y, i), result + (i * floats), epilogue,
+      multiply(matrix_at(a, y, i), matrix_at(b, y, i), result + (i * y_floats), epilogue,
                Write::replace, terms);
     };
-    const int64_t count = y.count() / floats;
+    const int64_t count = y.count() / y_floats;
     if (count >= compute_threads()) {
       // The cost of one product, in floats moved, where 8 multiply-adds count as one float.
-      const int64_t floats_each = floats * ceil_div(a.shape[a.rank - 1], 8);
+      const int64_t floats_each = y_floats * ceil_div(a.shape[a.rank - 1], 8);
       parallel_each(count, floats_each, product);
     } else {
       for (int64_t i = 0; i < count; ++i) product(i);
@@ -162,9 +162,9 @@ Var matmul(Var a, Var b) {
   if (b.rank() == 1) return sum(matmul(a, unsqueeze(b, 1)), {-1});
   if (a.rank() == 1) return sum(matmul(unsqueeze(a, 0), b), {-2});
 
-  const Transposed plain = Transposed::of(a);
-  if (b.rank() == 2 && plain.moves_axes() && plain.order.back() == a.rank() - 1) {
-    return transpose(matmul(plain.source, b), plain.order);
+  const Transposed view = Transposed::of(a);
+  if (b.rank() == 2 && view.moves_axes() && view.order.back() == a.rank() - 1) {
+    return transpose(matmul(view.source, b), view.order);
   }
   Dims dims = broadcast_dims(Dims(a.dims().begin(), a.dims().end() - 2),
                              Dims(b.dims().begin(), b.dims().end() - 2));

@@ -61,19 +61,20 @@ struct BatchNormRule {
   std::optional<Function> activation;
 
   /// Whether `x` is normalised by its own statistics, and not by the running ones.
-  [[nodiscard]] bool measures(const Tensor& x, const RunContext& context) const {
+  [[nodiscard]] bool uses_own_statistics(const Tensor& x, const RunContext& context) const {
     const bool is_short = 2 * context.records <= context.max_records;
     const int64_t rows = x.count() / x.shape[x.rank - 1];
     return uses_minibatch_statistics && context.training &&
            rows >= (is_short ? least_in_short_minibatch : 2);
   }
 
-  /// `x` holds x, the weight, the bias, the mean and the variance.
-  [[nodiscard]] BatchNormalization at(std::span<const Tensor> x, const RunContext& context) const {
+  /// The kernel's arguments. `x` holds x, the weight, the bias, the mean and the variance.
+  [[nodiscard]] BatchNormalization arguments(std::span<const Tensor> x,
+                                             const RunContext& context) const {
     return {{x[1].floats(), x[2].floats(), epsilon},
             x[3].floats(),
             x[4].floats(),
-            measures(x[0], context),
+            uses_own_statistics(x[0], context),
             activation};
   }
 };
@@ -91,7 +92,7 @@ class BatchStatistics final : public Primitive {
     const Floats mean = call.output_or_scratch(0);
     const Floats variance = call.output_or_scratch(1);
     float correction = 1;
-    if (rule_.measures(x[0], call.context)) {
+    if (rule_.uses_own_statistics(x[0], call.context)) {
       measure_columns(x[0].floats(), mean, variance, *call.context.scratch);
       const int64_t rows = x[0].count() / x[1].count();
       correction = static_cast<float>(rows) / static_cast<float>(rows - 1);
@@ -119,7 +120,7 @@ class BatchNormGradient final : public Primitive {
     const std::span<const Tensor> y = call.outputs;
     if (rule_.activation && x[0].data != y[0].data) copy_floats(x[0].floats(), y[0].floats());
     const Floats dy = rule_.activation ? y[0].floats() : x[0].floats();
-    batch_norm_backward(rule_.at(x.subspan(1), call.context), x[1].floats(),
+    batch_norm_backward(rule_.arguments(x.subspan(1), call.context), x[1].floats(),
                         {dy, y[0].floats(), y[1].floats(), y[2].floats()}, *call.context.scratch);
   }
 
@@ -139,8 +140,8 @@ class BatchNorm final : public Primitive {
         rule_(rule) {}
 
   void run(const KernelCall& call) const override {
-    edl::batch_norm(rule_.at(call.inputs, call.context), call.inputs[0].floats(), call.outputs[0],
-                    *call.context.scratch);
+    edl::batch_norm(rule_.arguments(call.inputs, call.context), call.inputs[0].floats(),
+                    call.outputs[0], *call.context.scratch);
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
@@ -187,9 +188,9 @@ void require_vectors(Var x, const Vars& vectors) {
 
 Var layer_norm(Var x, Var weight, Var bias, float epsilon) {
   require_vectors(x, {weight, bias});
-  const Transposed plain = Transposed::of(x);
-  if (plain.moves_axes() && plain.order.back() == x.rank() - 1) {
-    return transpose(layer_norm(plain.source, weight, bias, epsilon), plain.order);
+  const Transposed view = Transposed::of(x);  // x is transpose(view.source, view.order).
+  if (view.moves_axes() && view.order.back() == x.rank() - 1) {
+    return transpose(layer_norm(view.source, weight, bias, epsilon), view.order);
   }
   Dims moments = x.dims();
   moments.back() = 2;

@@ -129,7 +129,9 @@ Var max_pool(Var x, const WindowOptions& options);
 Var sum_pool(Var x, const WindowOptions& options, float scale);
 
 /// Attention of each record's target over its sequence of items, as in the Deep Interest Network.
-/// Returns [records, width]. core/tensor/target_attention.h gives the formula and operand shapes.
+/// Item k of a record with target q and offset c scores v · relu(k (A + diag(q) B) + c), and
+/// `weights` stacks A, B and v. Returns [records, width]: the items' softmax-weighted sum.
+/// core/tensor/target_attention.h gives the operands' shapes.
 Var target_attention(Var items, Var targets, Var offsets, Var weights, Var mask);
 
 // Normalisation along the last axis, of floats. Operands other than `x` are vectors as long as that

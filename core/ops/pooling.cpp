@@ -1,5 +1,6 @@
 // Max and sum pooling, with their gradients and ONNX export. A *tap* is one position within the
-// pooling window.
+// pooling window. A window's `down` and `across` are its vertical and horizontal axes, and an
+// axis's `before` and `after` are the padding at its ends.
 #include "core/tensor/pooling.h"
 
 #include <algorithm>
@@ -103,7 +104,7 @@ class SumPool final : public Primitive {
   float scale_;
 };
 
-bool always_meets_the_image(const WindowAxis& axis) {
+bool always_overlaps_image(const WindowAxis& axis) {
   for (int64_t position = 0; position < axis.positions(); ++position) {
     const int64_t start = axis.start(position);
     const int64_t tap = ceil_div(std::max<int64_t>(-start, 0), axis.dilation);
@@ -116,7 +117,7 @@ bool always_meets_the_image(const WindowAxis& axis) {
 
 Var max_pool(Var x, const WindowOptions& options) {
   const Window window = window_over(x, options);
-  if (!always_meets_the_image(window.down) || !always_meets_the_image(window.across)) {
+  if (!always_overlaps_image(window.down) || !always_overlaps_image(window.across)) {
     throw OperandError("has a window that holds only padding");
   }
   const TensorType type{.dims = window_result(x, window, window.channels)};

@@ -47,8 +47,8 @@ std::vector<Blob> fold(const Primitive& primitive, const Vars& inputs,
   for (const TensorType& type : results) {
     const int64_t bytes = element_count(type.dims).count * element_bytes(type.element);
     blobs.push_back(HeapAllocator().allocate(std::max<int64_t>(bytes, 1)));
-    outputs.push_back(
-        TensorLayout::row_major(type.element, type.dims).tensor(blobs.back().data(), 0));
+    outputs.push_back(TensorLayout::row_major(type.element, type.dims)
+                          .tensor(blobs.back().data(), /*records=*/0));
   }
   if (outputs[0].count() == 0) return blobs;
   std::vector<Tensor> operands;
@@ -58,7 +58,8 @@ std::vector<Blob> fold(const Primitive& primitive, const Vars& inputs,
   if (primitive.traits().is_view) {
     const TensorLayout view = *primitive.view(
         TensorLayout::row_major(inputs[0].type(), inputs[0].dims()), results[0].dims);
-    copy_tensor(view.tensor(operands[0].data + view.offset_bytes(0), 0), outputs[0]);
+    copy_tensor(view.tensor(operands[0].data + view.offset_bytes(/*records=*/0), /*records=*/0),
+                outputs[0]);
   } else {
     Scratch scratch;
     primitive.run({operands, outputs, RunContext{.scratch = &scratch}});
@@ -81,7 +82,7 @@ int Var::axis(int64_t index) const {
 std::optional<Tensor> Var::known() const {
   const std::optional<Blob>& constant = program->value(id).constant;
   if (!constant) return {};
-  return TensorLayout::row_major(type(), dims()).tensor(constant->data(), 0);
+  return TensorLayout::row_major(type(), dims()).tensor(constant->data(), /*records=*/0);
 }
 
 const Primitive& Var::primitive() const {
@@ -133,6 +134,7 @@ Vars Program::append(PrimitivePtr primitive, const Vars& inputs,
   return vars(nodes_.emplace_back(std::move(node)).outputs);
 }
 
+// Whether `results` may be folded. If so, they are charged to the limit for the whole program.
 bool Program::spend_on_folding(const std::vector<TensorType>& results) {
   int64_t numbers = 0;
   for (const TensorType& type : results) {
@@ -178,6 +180,7 @@ bool Program::is_needed(const ProgramNode& node, const std::vector<int>& readers
          std::ranges::any_of(node.outputs, [&](int id) { return readers[id] > 0; });
 }
 
+// For each value, how often needed nodes read it, plus its count in `roots`, the wanted values.
 std::vector<int> Program::count_readers(const std::vector<int>& roots) const {
   std::vector<int> readers(values_.size());
   for (const int id : roots) ++readers[id];

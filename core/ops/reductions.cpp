@@ -59,15 +59,15 @@ class Max final : public Primitive {
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
-    const Var wins = cast(equal(call.inputs[0], call.outputs[0]), ElementType::float32);
-    return {wins * (call.dy / sum(wins, {axis_}, /*keep_axes=*/true))};
+    const Var is_maximum = cast(equal(call.inputs[0], call.outputs[0]), ElementType::float32);
+    return {is_maximum * (call.dy / sum(is_maximum, {axis_}, /*keep_axes=*/true))};
   }
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
     // ReduceMax is avoided: it takes its axes differently in opsets 17 and 20, and we export both.
     const OnnxAttributes axis = {{"axis", int64_t{axis_}}};
-    const std::string places = onnx.apply("ArgMax", call.inputs, axis);
-    return gives_index_ ? places : onnx.apply("GatherElements", {call.inputs[0], places}, axis);
+    const std::string indices = onnx.apply("ArgMax", call.inputs, axis);
+    return gives_index_ ? indices : onnx.apply("GatherElements", {call.inputs[0], indices}, axis);
   }
 
  private:
@@ -100,7 +100,8 @@ class CumulativeSum final : public Primitive {
   int axis_;
 };
 
-Var along(PrimitivePtr primitive, Var x, int axis, ElementType type) {
+/// Applies a primitive that reduces `axis` to length 1.
+Var reduce_along(PrimitivePtr primitive, Var x, int axis, ElementType type) {
   Dims dims = x.dims();
   dims[axis] = 1;
   return x.program->add(std::move(primitive), {x}, {{type, dims}})[0];
@@ -117,11 +118,11 @@ void require_numbers(Var x) {
 /// Calls `reduce(x, axis)` once for each group of `axes` that are adjacent in memory.
 Var reduce_axes(Var x, const Axes& axes, bool keep_axes,
                 const std::function<Var(Var, int)>& reduce) {
-  const Transposed plain = Transposed::of(x);
+  const Transposed transposed = Transposed::of(x);  // x = transpose(source, order)
   std::vector<bool> reduced(x.rank());
-  for (const int64_t axis : axes) reduced[plain.order[x.axis(axis)]] = true;
+  for (const int64_t axis : axes) reduced[transposed.order[x.axis(axis)]] = true;
 
-  Var y = plain.source;
+  Var y = transposed.source;
   Dims dims = y.dims();
   for (int end = x.rank(); end > 0; --end) {
     if (!reduced[end - 1]) continue;
@@ -135,11 +136,11 @@ Var reduce_axes(Var x, const Axes& axes, bool keep_axes,
     if (length != 1) y = reduce(y, begin);
     end = begin + 1;
   }
-  y = transpose(y, plain.order);
+  y = transpose(y, transposed.order);
   if (keep_axes) return y;
   Dims kept;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (!reduced[plain.order[axis]]) kept.push_back(x.dim(axis));
+    if (!reduced[transposed.order[axis]]) kept.push_back(x.dim(axis));
   }
   return reshape(y, kept);
 }
@@ -150,7 +151,7 @@ Var sum(Var x, const Axes& axes, bool keep_axes) {
   require_numbers(x);
   return reduce_axes(x, axes, keep_axes, [](Var merged, int axis) {
     if (merged.dim(axis) != 0) {
-      return along(std::make_shared<Sum>(merged, axis), merged, axis, merged.type());
+      return reduce_along(std::make_shared<Sum>(merged, axis), merged, axis, merged.type());
     }
     Dims dims = merged.dims();
     dims[axis] = 1;
@@ -176,16 +177,17 @@ Var sum_to(Var x, const Dims& dims) {
 Var max(Var x, const Axes& axes, bool keep_axes) {
   return reduce_axes(x, axes, keep_axes, [](Var merged, int axis) {
     require_elements(merged, axis);
-    return along(std::make_shared<Max>(axis, /*gives_index=*/false), merged, axis, merged.type());
+    return reduce_along(std::make_shared<Max>(axis, /*gives_index=*/false), merged, axis,
+                        merged.type());
   });
 }
 
 Var argmax(Var x, int64_t axis, bool keep_axis) {
   const int index = x.axis(axis);
   require_elements(x, index);
-  const Var places =
-      along(std::make_shared<Max>(index, /*gives_index=*/true), x, index, ElementType::int64);
-  return sum(places, {index}, keep_axis);
+  const Var indices = reduce_along(std::make_shared<Max>(index, /*gives_index=*/true), x, index,
+                                   ElementType::int64);
+  return sum(indices, {index}, keep_axis);  // The axis has length 1, so this can only drop it.
 }
 
 Var cumulative_sum(Var x, int64_t axis) {

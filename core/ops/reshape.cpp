@@ -89,9 +89,10 @@ Var reshape(Var x, const Dims& dims) {
   }
   if (dims == x.dims()) return x;
   if (x.made_by<Reshape>() != nullptr) return reshape(x.operand(0), dims);
-  if (const Transposed plain = Transposed::of(x); plain.moves_axes() && element_count(dims) != 0) {
+  // x is transpose(view.source, view.order).
+  if (const Transposed view = Transposed::of(x); view.moves_axes() && element_count(dims) != 0) {
     if (const auto parts = split_axes(x.dims(), dims))
-      return split_in_memory_order(plain, *parts, dims);
+      return split_in_memory_order(view, *parts, dims);
   }
   return apply_primitive(std::make_shared<Reshape>(), {x}, dims);
 }
@@ -111,11 +112,11 @@ Var broadcast(Var x, const Dims& dims) {
     throw OperandError(
         fmt::format("cannot broadcast {} to {}", dims_text(x.dims()), dims_text(dims)));
   }
-  const Transposed plain = Transposed::of(x);
-  if (plain.moves_axes() && x.rank() == std::ssize(dims)) {
+  const Transposed view = Transposed::of(x);
+  if (view.moves_axes() && x.rank() == std::ssize(dims)) {
     Dims wanted = dims;
-    for (int axis = 0; axis < x.rank(); ++axis) wanted[plain.order[axis]] = dims[axis];
-    return transpose(broadcast(plain.source, wanted), plain.order);
+    for (int axis = 0; axis < x.rank(); ++axis) wanted[view.order[axis]] = dims[axis];
+    return transpose(broadcast(view.source, wanted), view.order);
   }
   return apply_primitive(std::make_shared<Broadcast>(), {x}, dims);
 }

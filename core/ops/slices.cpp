@@ -112,12 +112,13 @@ Var slice(Var x, Slice part) {
                                    size_text(part.count), size_text(part.start), part.axis,
                                    dims_text(x.dims())));
   }
-  const Transposed plain = Transposed::of(x);
-  part.axis = plain.order[part.axis];
-  Dims dims = plain.source.dims();
+  // Slices in memory order: `x` is transpose(input.source, input.order).
+  const Transposed input = Transposed::of(x);
+  part.axis = input.order[part.axis];
+  Dims dims = input.source.dims();
   dims[part.axis] = part.count;
-  return transpose(apply_primitive(std::make_shared<TakeSlice>(part), {plain.source}, dims),
-                   plain.order);
+  return transpose(apply_primitive(std::make_shared<TakeSlice>(part), {input.source}, dims),
+                   input.order);
 }
 
 Var concatenate(const Vars& parts, int64_t axis) {
@@ -137,17 +138,17 @@ Var concatenate(const Vars& parts, int64_t axis) {
     if (std::ranges::is_sorted(order)) order = Transposed::of(part).order;
   }
 
-  Vars plain;
+  Vars reordered;
   std::vector<Slice> slices;
   Size length = 0;
   for (const Var part : parts) {
-    plain.push_back(transpose(part, inverse_order(order)));
+    reordered.push_back(transpose(part, inverse_order(order)));
     slices.push_back({order[axis], length, part.dim(axis)});
     length = length + part.dim(axis);
   }
-  dims = plain[0].dims();
+  dims = reordered[0].dims();
   dims[order[axis]] = length;
-  return transpose(apply_primitive(std::make_shared<Concatenate>(slices), plain, dims), order);
+  return transpose(apply_primitive(std::make_shared<Concatenate>(slices), reordered, dims), order);
 }
 
 bool is_slice_gradient(Var gradient) {

@@ -7,6 +7,7 @@
 namespace edl::ops {
 
 bool is_slice_gradient(Var gradient);
+/// The sum of gradients of slices of one tensor. `is_slice_gradient` must hold for each.
 Var add_slice_gradients(const Vars& gradients);
 
 }  // namespace edl::ops

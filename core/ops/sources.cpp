@@ -24,6 +24,7 @@ class Iota final : public Primitive {
   }
 };
 
+/// The value of a Size, which may depend on the number of records in the minibatch.
 class SizeValue final : public Primitive {
  public:
   explicit SizeValue(Size size) : Primitive({.name = "size", .varies = true}), size_(size) {}
@@ -52,7 +53,7 @@ class RandomUniform final : public Primitive {
   }
 
  private:
-  uint64_t stream_;
+  uint64_t stream_;  // Tells this operation's random numbers from those of others.
 };
 
 template <typename Element>

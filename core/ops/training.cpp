@@ -65,6 +65,7 @@ Var when_training(Var training, Var otherwise) {
   if (training.type() != otherwise.type() || training.dims() != otherwise.dims()) {
     throw OperandError("needs values of one type and shape in training and outside it");
   }
+  // `in_memory_order` undoes the operands' transposes, and transposes the result instead.
   return in_memory_order({training, otherwise}, [](const Vars& x) {
     return apply_primitive(std::make_shared<WhenTraining>(), x, x[0].dims());
   });
@@ -75,8 +76,8 @@ Var dropout(Var x, double rate, uint64_t stream) {
   if (std::isnan(rate) || rate < 0 || rate > 1) throw OperandError("needs a rate from 0 to 1");
   if (rate == 0) return x;
   if (rate == 1) return when_training(x * 0, x);
-  const Var dropped = in_memory_order({x}, [&](const Vars& plain) {
-    return apply_primitive(std::make_shared<Dropout>(rate, stream), plain, plain[0].dims());
+  const Var dropped = in_memory_order({x}, [&](const Vars& inputs) {
+    return apply_primitive(std::make_shared<Dropout>(rate, stream), inputs, inputs[0].dims());
   });
   return when_training(dropped, x);
 }

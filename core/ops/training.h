@@ -10,6 +10,7 @@ PrimitivePtr identity_primitive();
 /// runs: the graph pass `choose_mode` first replaces it with an identity of the chosen input.
 class WhenTraining final : public Primitive {
  public:
+  // `varies` keeps the operation from being constant-folded.
   WhenTraining() : Primitive({.name = "when_training", .varies = true}) {}
 };
 

@@ -46,6 +46,7 @@ class Transpose final : public Primitive {
 
 }  // namespace
 
+// Describes `x` as transpose(source, order), where `source` is not itself a transpose.
 Transposed Transposed::of(Var x) {
   const auto* primitive = x.made_by<Transpose>();
   if (primitive == nullptr) return {x, all_axes(x.rank())};
@@ -65,10 +66,10 @@ Var transpose(Var x, const Axes& order) {
     throw OperandError(fmt::format("cannot put the axes of {} in the order {}", dims_text(x.dims()),
                                    shape_text(order)));
   }
-  Transposed whole = Transposed::of(x);
-  whole.order = reordered(whole.order, order);
-  if (!whole.moves_axes()) return whole.source;
-  return apply_primitive(std::make_shared<Transpose>(whole.order), {whole.source},
+  Transposed combined = Transposed::of(x);
+  combined.order = reordered(combined.order, order);
+  if (!combined.moves_axes()) return combined.source;
+  return apply_primitive(std::make_shared<Transpose>(combined.order), {combined.source},
                          reordered(x.dims(), order));
 }
 
@@ -88,12 +89,12 @@ Var in_memory_order(const Vars& operands, const std::function<Var(const Vars&)>&
   if (largest == operands.end() || !Transposed::of(*largest).moves_axes()) return build(operands);
 
   const Axes order = Transposed::of(*largest).order;
-  Vars plain;
+  Vars undone;
   for (Var operand : operands) {
     while (operand.rank() > 0 && operand.rank() < std::ssize(dims)) operand = unsqueeze(operand, 0);
-    plain.push_back(operand.rank() == 0 ? operand : transpose(operand, inverse_order(order)));
+    undone.push_back(operand.rank() == 0 ? operand : transpose(operand, inverse_order(order)));
   }
-  return transpose(build(plain), order);
+  return transpose(build(undone), order);
 }
 
 }  // namespace edl::ops

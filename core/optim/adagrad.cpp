@@ -24,13 +24,13 @@ struct Adagrad final : OptimizerSettings {
     UpdateStep step;
     float rate = static_cast<float>(step.learning_rate /
                                     (1 + static_cast<double>(step.count - 1) * options.lr_decay));
-    float decay = options.weight_decay;
+    float weight_decay = options.weight_decay;
     float eps = static_cast<float>(options.eps);
 
-    float operator()(float weight, float gradient, float& sum) const {
-      gradient += decay * weight;
-      sum += gradient * gradient;
-      return weight - rate * gradient / (std::sqrt(sum) + eps);
+    float operator()(float weight, float gradient, float& squares_sum) const {
+      gradient += weight_decay * weight;
+      squares_sum += gradient * gradient;
+      return weight - rate * gradient / (std::sqrt(squares_sum) + eps);
     }
   };
 

@@ -37,35 +37,36 @@ struct Adam final : OptimizerSettings {
   struct Rule {
     const Adam& options;
     UpdateStep step;
-    float decay = options.decoupled ? 0 : options.weight_decay;
+    float l2_decay = options.decoupled ? 0 : options.weight_decay;
     float shrink = 1 - step.learning_rate * (options.decoupled ? options.weight_decay : 0);
     float mean_gain = static_cast<float>(1 - options.betas[0]);
     float beta2 = static_cast<float>(options.betas[1]);
     float square_gain = static_cast<float>(1 - options.betas[1]);
     float rate =
         static_cast<float>(step.learning_rate / bias_correction(options.betas[0], step.count));
-    float root_scale =
+    float root_correction =
         static_cast<float>(1 / std::sqrt(bias_correction(options.betas[1], step.count)));
     float eps = static_cast<float>(options.eps);
 
     float operator()(float weight, float gradient, float& mean, float& square) const {
-      absorb(gradient + decay * weight, mean, square);
+      update_moments(gradient + l2_decay * weight, mean, square);
       return descend(weight, mean, square);
     }
 
-    float operator()(float weight, float gradient, float& mean, float& square, float& peak) const {
-      absorb(gradient + decay * weight, mean, square);
-      peak = square > peak ? square : peak;
-      return descend(weight, mean, peak);
+    float operator()(float weight, float gradient, float& mean, float& square,
+                     float& max_square) const {
+      update_moments(gradient + l2_decay * weight, mean, square);
+      max_square = square > max_square ? square : max_square;
+      return descend(weight, mean, max_square);
     }
 
-    void absorb(float gradient, float& mean, float& square) const {
+    void update_moments(float gradient, float& mean, float& square) const {
       mean += mean_gain * (gradient - mean);
       square = beta2 * square + square_gain * gradient * gradient;
     }
 
     [[nodiscard]] float descend(float weight, float mean, float square) const {
-      return shrink * weight - rate * mean / (std::sqrt(square) * root_scale + eps);
+      return shrink * weight - rate * mean / (std::sqrt(square) * root_correction + eps);
     }
   };
 

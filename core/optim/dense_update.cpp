@@ -1,6 +1,7 @@
 // Applies a step to a range of the flat vector of dense weights, one piece at a time. A piece is at
 // most `block_floats` consecutive floats of one kind: trained weights, running statistics (as of
-// batch normalisation) or constants. A term is one weighted gradient in the step's sum.
+// batch normalisation) or constants. A term is one weighted gradient in the step's sum. A
+// `Target` holds what a step updates: the weights, the optimizer's state and the moving average.
 #include "core/optim/dense_update.h"
 
 #include <algorithm>
@@ -26,6 +27,7 @@ DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t bl
   };
   for (const TensorSpec& tensor : layout.tensors) {
     if (tensor.frozen) continue;
+    // Only a running statistic has a `momentum`.
     cover_until(tensor.offset, Piece::Kind::constant, 0);
     cover_until(tensor.offset + tensor.size(),
                 tensor.momentum ? Piece::Kind::statistic : Piece::Kind::trained,
@@ -48,10 +50,10 @@ void DenseUpdate::add_piece(std::span<const WeightedGradient> terms, const Piece
   for (size_t term = 1; term < terms.size(); ++term) {
     const float* values = terms[term].values + piece.first;
     const float weight = terms[term].weight;
-    const float last = term + 1 == terms.size() ? scale : 1;
+    const float final_scale = term + 1 == terms.size() ? scale : 1;
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) {
-      sum[i] = std::fma(weight, values[i], factor * so_far[i]) * last;
+      sum[i] = std::fma(weight, values[i], factor * so_far[i]) * final_scale;
     }
     so_far = sum;
     factor = 1;
@@ -99,7 +101,7 @@ void DenseUpdate::update_average(const Piece& piece, const Target& target) {
 
 void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
                         const Optimizer& optimizer, const UpdateStep& step, const Target& target) {
-  const bool as_it_is = terms.size() == 1 && terms[0].weight == 1 && scale == 1;
+  const bool needs_sum = terms.size() != 1 || terms[0].weight != 1 || scale != 1;
   for_each_piece([&](const Piece& piece, ThreadScratch& scratch) {
     const std::span<const float> before(target.before + piece.first, piece.count);
     const std::span<float> after(target.after + piece.first, piece.count);
@@ -107,9 +109,9 @@ void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
       std::copy_n(before.data(), before.size(), after.data());
       return;
     }
-    if (!as_it_is) add_piece(terms, piece, scale, scratch.block.data());
+    if (needs_sum) add_piece(terms, piece, scale, scratch.block.data());
     const std::span<const float> gradient(
-        as_it_is ? terms[0].values + piece.first : scratch.block.data(), piece.count);
+        needs_sum ? scratch.block.data() : terms[0].values + piece.first, piece.count);
     if (piece.kind == Piece::Kind::statistic) {
       const float momentum = piece.momentum * target.statistics_rate_scale;
       for (size_t i = 0; i < after.size(); ++i) {

@@ -55,7 +55,7 @@ class DenseUpdate {
     Kind kind = Kind::constant;
     int64_t first = 0;
     int64_t count = 0;
-    float momentum = 0;  // For a running statistic: how far a step moves it.
+    float momentum = 0;  // For a running statistic: the new value's weight in its average.
   };
 
   static void add_piece(std::span<const WeightedGradient> terms, const Piece& piece, float scale,

@@ -12,7 +12,7 @@
 namespace edl {
 namespace {
 
-constexpr std::string_view usual_optimizer = "adam";
+constexpr std::string_view default_optimizer_name = "adam";
 
 const OptimizerKind& kind_named(std::string_view name) {
   return *std::ranges::find(optimizer_kinds(), name, &OptimizerKind::name);
@@ -42,7 +42,7 @@ config::Node inner_table(const config::Node& table, std::string_view key) {
 }
 
 config::Node overlay_optimizer(const config::Node& lower, const config::Node& upper) {
-  return overlay(lower, upper, usual_optimizer);
+  return overlay(lower, upper, default_optimizer_name);
 }
 
 /// The model's default table (`lower`) and the job's (`upper`). Either may be empty.
@@ -70,9 +70,9 @@ struct OptimizerTable {
 
 /// `keys` already declares the table's other keys, such as `schedule`.
 OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& keys) {
-  const std::string usual(usual_optimizer);
-  const std::optional<std::string> name = reader.name("optimizer", usual, optimizer_names());
-  const OptimizerKind& kind = kind_named(name.value_or(usual));
+  const std::string fallback(default_optimizer_name);
+  const std::optional<std::string> name = reader.name("optimizer", fallback, optimizer_names());
+  const OptimizerKind& kind = kind_named(name.value_or(fallback));
 
   OptimizerTable table{.choice = {.name = std::string(kind.name), .base_rate = kind.learning_rate},
                        .weight_decay = kind.weight_decay};
@@ -170,32 +170,34 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
                                .key = "optimizer"});
   }
 
+  // The model's defaults are dropped if the job names another optimizer.
   TablePair pair{.upper = job.kind == config::Node::Kind::table ? job : config::Node{}};
-  if (!changes_name(defaults, pair.upper, usual_optimizer)) pair.lower = defaults;
+  if (!changes_name(defaults, pair.upper, default_optimizer_name)) pair.lower = defaults;
 
-  Optimization read;
+  Optimization result;
   std::optional<double> average;
-  const OptimizerTable dense = read_dense(pair, read.clip_norm, average, problems);
-  read.dense = dense.choice;
-  read.dense.average = average.value_or(0);
+  const OptimizerTable dense = read_dense(pair, result.clip_norm, average, problems);
+  result.dense = dense.choice;
+  result.dense.average = average.value_or(0);
   // Embedding tables use the dense weights' optimizer, unless [optimizer.embedding] is given.
-  read.tables = dense.choice;
+  result.tables = dense.choice;
+  // An async worker updates its own copy of the weights with plain SGD.
   const std::unique_ptr<OptimizerSettings> plain = sgd_settings();
   if (dense.choice.name == "sgd") plain->weight_decay = static_cast<float>(dense.weight_decay);
-  read.plain_sgd = plain->make();
+  result.plain_sgd = plain->make();
 
-  read.resolved = dense.resolved;
-  if (read.clip_norm) {
-    read.resolved.set("clip_norm", config::Node::of_real(*read.clip_norm));
+  result.resolved = dense.resolved;
+  if (result.clip_norm) {
+    result.resolved.set("clip_norm", config::Node::of_real(*result.clip_norm));
   }
-  if (average) read.resolved.set("average", config::Node::of_real(*average));
-  read.resolved.set("schedule", write_schedule(dense.choice.schedule));
+  if (average) result.resolved.set("average", config::Node::of_real(*average));
+  result.resolved.set("schedule", write_schedule(dense.choice.schedule));
   if (const TablePair embedding = pair.inner("embedding"); !embedding.empty()) {
     const OptimizerTable tables = read_embedding(embedding, dense, problems);
-    read.tables = tables.choice;
-    read.resolved.set("embedding", tables.resolved);
+    result.tables = tables.choice;
+    result.resolved.set("embedding", tables.resolved);
   }
-  return read;
+  return result;
 }
 
 }  // namespace edl

@@ -61,7 +61,7 @@ struct OptimizerChoice {
   /// latest weights if the model is an average.
   [[nodiscard]] std::vector<StateVariable> stored_variables() const;
 
-  /// The learning rate of the step after `version`, in a job that ends at `last_version`.
+  /// The learning rate after `version` steps, in a job that takes `last_version` steps in all.
   [[nodiscard]] float learning_rate(int64_t version, int64_t last_version) const {
     return static_cast<float>(base_rate * schedule.factor(version, last_version));
   }

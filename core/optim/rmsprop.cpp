@@ -29,7 +29,7 @@ struct Rmsprop final : OptimizerSettings {
     float rate = step.learning_rate;
     float decay = options.weight_decay;
     float alpha = static_cast<float>(options.alpha);
-    float gain = static_cast<float>(1 - options.alpha);
+    float one_minus_alpha = static_cast<float>(1 - options.alpha);
     float eps = static_cast<float>(options.eps);
     float momentum = static_cast<float>(options.momentum);
 
@@ -44,13 +44,13 @@ struct Rmsprop final : OptimizerSettings {
     }
 
     float normalize(float gradient, float& square) const {
-      square = alpha * square + gain * gradient * gradient;
+      square = alpha * square + one_minus_alpha * gradient * gradient;
       return gradient / (std::sqrt(square) + eps);
     }
 
     float normalize(float gradient, float& square, float& mean) const {
-      square = alpha * square + gain * gradient * gradient;
-      mean += gain * (gradient - mean);
+      square = alpha * square + one_minus_alpha * gradient * gradient;
+      mean += one_minus_alpha * (gradient - mean);
       const float variance = square - mean * mean;  // Rounding can take it below zero.
       return gradient / (std::sqrt(variance > 0 ? variance : 0) + eps);
     }

@@ -1,4 +1,5 @@
-// Learning-rate schedules: their job keys, and the factor that multiplies the rate at each version.
+// Learning-rate schedules: their job keys, and the factor that multiplies the rate at each version
+// of the model, which is the number of steps taken.
 #include "core/optim/schedule.h"
 
 #include <algorithm>
@@ -77,11 +78,12 @@ double RateSchedule::factor(int64_t version, int64_t last_version) const {
   return warmup;
 }
 
+// Merges two TOML tables of schedule settings, of which `upper` wins.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper) {
   config::Node kept = lower;
   if (upper.find("milestones") != nullptr) kept.erase("step_size");
   if (upper.find("step_size") != nullptr) kept.erase("milestones");
-  return overlay(kept, upper, RateSchedule().name);
+  return overlay(kept, upper, /*usual_name=*/RateSchedule().name);
 }
 
 RateSchedule read_schedule(const config::Node& table, const std::string& where,

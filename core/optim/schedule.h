@@ -1,4 +1,4 @@
-// The learning rate as a function of the model version.
+// The learning rate as a function of the model version, which is the number of steps taken.
 #pragma once
 
 #include <cstdint>

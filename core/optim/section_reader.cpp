@@ -1,5 +1,6 @@
 // Reads the job's TOML tables whose `name` decides which other keys they take: an optimizer's and a
 // schedule's. `usual_name` is the default name. When two tables merge, `upper` overrides `lower`.
+// A reader's `where` is its table's dotted path in the job.
 #include "core/optim/section_reader.h"
 
 #include <algorithm>
@@ -38,10 +39,10 @@ std::optional<std::string> SectionReader::name(std::string_view noun, const std:
            "the choices are " + listed(choices));
     return std::nullopt;
   }
-  std::string lower = lowercase(written->text);
-  if (std::ranges::find(choices, lower) != choices.end()) return lower;
+  std::string lowered = lowercase(written->text);
+  if (std::ranges::find(choices, lowered) != choices.end()) return lowered;
   refuse("name", fmt::format("unknown {} {} in [{}]", noun, backticked(written->text), where),
-         suggestion(lower, choices));
+         suggestion(lowered, choices));
   return std::nullopt;
 }
 
@@ -50,19 +51,19 @@ std::optional<std::string> SectionReader::name(std::string_view noun, const std:
 bool SectionReader::read(const config::Keys& keys, const std::string& chosen,
                          const Owners& owners) const {
   const size_t errors_before = problems->errors.size();
-  config::Node own = *table;
-  own.children.clear();
+  config::Node accepted = *table;
+  accepted.children.clear();
   for (const config::Node& entry : table->children) {
     const std::vector<std::string> names = owners(entry.name);
     if (names.empty() || std::ranges::find(names, chosen) != names.end()) {
-      own.children.push_back(entry);
+      accepted.children.push_back(entry);
       continue;
     }
     refuse(entry.name, fmt::format("`{}` takes no `{}` in [{}]", chosen, entry.name, where),
            fmt::format("remove it, or set `{}.name` to {}{}", where,
                        names.size() > 1 ? "one of " : "", listed(names)));
   }
-  keys.read(own, where, *problems);
+  keys.read(accepted, where, *problems);
   return problems->errors.size() == errors_before;
 }
 

@@ -28,6 +28,7 @@ struct Sgd final : OptimizerSettings {
     }
   }
 
+  /// Returns one weight's value after a step.
   struct Rule {
     const Sgd& options;
     UpdateStep step;

@@ -159,27 +159,28 @@ void PluginGuard::fail(const std::string& cause) const {
 }
 
 void load_plugin(const std::string& path, Extensions& extensions) {
-  const char* const rebuild = "build it again against this edl, with `find_package(edl)`";
+  const char* const rebuild_hint = "build it again against this edl, with `find_package(edl)`";
   // A name without a slash would be searched for among the system's libraries.
   const std::string located = path.find('/') == std::string::npos ? "./" + path : path;
   void* library = dlopen(located.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the text per thread.
-    refuse_plugin(path, "cannot be loaded: " + printable(dlerror()), rebuild);
+    refuse_plugin(path, "cannot be loaded: " + printable(dlerror()), rebuild_hint);
   }
-  auto* const build = reinterpret_cast<const char* (*)()>(dlsym(library, "edl_plugin_build"));
-  auto* const enter = reinterpret_cast<void (*)(Registry&)>(dlsym(library, "edl_plugin_register"));
-  if (build == nullptr || enter == nullptr) {
+  auto* const build_id = reinterpret_cast<const char* (*)()>(dlsym(library, "edl_plugin_build"));
+  auto* const entry_point =
+      reinterpret_cast<void (*)(Registry&)>(dlsym(library, "edl_plugin_register"));
+  if (build_id == nullptr || entry_point == nullptr) {
     refuse_plugin(path, "has no entry point", "define one with `EDL_PLUGIN(registry) { ... }`");
   }
-  if (std::string_view(build()) != EDL_PLUGIN_BUILD) {
+  if (std::string_view(build_id()) != EDL_PLUGIN_BUILD) {
     refuse_plugin(path,
-                  fmt::format("was built for another edl: {}, and this is {}", backticked(build()),
-                              backticked(EDL_PLUGIN_BUILD)),
-                  rebuild);
+                  fmt::format("was built for another edl: {}, and this is {}",
+                              backticked(build_id()), backticked(EDL_PLUGIN_BUILD)),
+                  rebuild_hint);
   }
   PluginRegistry registry(path, extensions);
-  PluginGuard(path, "entry point")([&] { enter(registry); });
+  PluginGuard(path, "entry point")([&] { entry_point(registry); });
 }
 
 }  // namespace edl

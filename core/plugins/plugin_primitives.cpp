@@ -11,8 +11,8 @@ namespace {
 /// A layer that a plug-in has made. Its operands are its inputs, and then its weights.
 struct MadeLayer {
   std::shared_ptr<const Layer> layer;
-  PluginGuard guard;
-  size_t inputs = 0;
+  PluginGuard guard;  // Runs the plug-in's code, and names the plug-in in its errors.
+  size_t input_count = 0;
   uint64_t stream = 0;  // Tells this layer's random numbers from those of other layers.
 
   /// Fills in the Pass, the argument of the layer's `forward` and `backward`. Each thread reuses
@@ -30,7 +30,7 @@ struct MadeLayer {
     pass.input_gradients.clear();
     pass.weight_gradients.clear();
     for (size_t i = 0; i < operands.size(); ++i) {
-      (i < inputs ? pass.inputs : pass.weights).emplace_back(operands[i].floats());
+      (i < input_count ? pass.inputs : pass.weights).emplace_back(operands[i].floats());
     }
     return pass;
   }
@@ -49,7 +49,7 @@ class PluginGradient final : public Primitive {
     pass.output_gradient = call.context.scratch->take(call.inputs.back().count());
     copy_floats(call.inputs.back().floats(), pass.output_gradient);
     for (size_t i = 0; i < count; ++i) {
-      auto& gradients = i < made_.inputs ? pass.input_gradients : pass.weight_gradients;
+      auto& gradients = i < made_.input_count ? pass.input_gradients : pass.weight_gradients;
       fill_zeros(gradients.emplace_back(call.output_or_scratch(i)));
     }
     made_.guard([&] { made_.layer->backward(pass); });
@@ -118,10 +118,10 @@ class PluginLoss final : public Primitive {
   void run(const KernelCall& call) const override {
     const int64_t width = call.inputs[0].shape[1];
     const Floats losses = call.outputs[0].floats();
-    const Floats slopes = call.output_or_scratch(1);
+    const Floats gradients = call.output_or_scratch(1);
     for (int64_t row = 0; row < std::ssize(losses); ++row) {
       losses[row] = loss_(call.inputs[0].floats().subspan(row * width, width),
-                          call.inputs[1].floats()[row], slopes.subspan(row * width, width));
+                          call.inputs[1].floats()[row], gradients.subspan(row * width, width));
     }
   }
 

@@ -17,11 +17,12 @@ namespace {
 
 using ColumnSource = PredictionColumn::Source;
 
-void add_class_columns(const Schema& schema, size_t index, std::vector<PredictionColumn>& columns) {
-  const Target& target = schema.targets[index];
-  for (size_t place = 0; place < target.classes.size(); ++place) {
-    columns.push_back({target.qualified("probability_" + target.classes[place]),
-                       ColumnSource::probability, place, index});
+void add_class_columns(const Schema& schema, size_t target_index,
+                       std::vector<PredictionColumn>& columns) {
+  const Target& target = schema.targets[target_index];
+  for (size_t i = 0; i < target.classes.size(); ++i) {
+    columns.push_back({target.qualified("probability_" + target.classes[i]),
+                       ColumnSource::probability, i, target_index});
   }
 }
 
@@ -31,14 +32,15 @@ void add_key_columns(const std::vector<std::string>& keys, std::vector<Predictio
   }
 }
 
-std::vector<PredictionColumn> usual_columns(const Schema& schema,
-                                            const std::vector<std::string>& keys) {
+std::vector<PredictionColumn> default_columns(const Schema& schema,
+                                              const std::vector<std::string>& keys) {
   std::vector<PredictionColumn> columns;
   add_key_columns(keys, columns);
   for (size_t index = 0; index < schema.targets.size(); ++index) {
     const Target& target = schema.targets[index];
-    for (size_t place = 0; std::cmp_less(place, target.layer_width); ++place) {
-      columns.push_back({fmt::format("{}_{}", target.name, place), ColumnSource::output, place});
+    // A `layer_width` above 0 means that a layer's raw outputs are written instead of predictions.
+    for (size_t i = 0; std::cmp_less(i, target.layer_width); ++i) {
+      columns.push_back({fmt::format("{}_{}", target.name, i), ColumnSource::output, i});
     }
     if (target.layer_width > 0) continue;
     const auto source =
@@ -62,7 +64,7 @@ UserError unknown_column(const std::string& source, const std::vector<Prediction
 std::vector<PredictionColumn> requested_columns(const Schema& schema,
                                                 const std::vector<std::string>& keys,
                                                 const std::vector<std::string>& requested) {
-  std::vector<PredictionColumn> offered = usual_columns(schema, {});
+  std::vector<PredictionColumn> offered = default_columns(schema, {});
   for (size_t index = 0; index < schema.targets.size(); ++index) {
     if (schema.targets[index].task == Task::binary) add_class_columns(schema, index, offered);
   }
@@ -90,8 +92,9 @@ std::vector<PredictionColumn> requested_columns(const Schema& schema,
 std::vector<PredictionColumn> prediction_columns(const Schema& schema,
                                                  const std::vector<std::string>& keys,
                                                  const std::vector<std::string>& requested) {
-  std::vector<PredictionColumn> columns =
-      requested.empty() ? usual_columns(schema, keys) : requested_columns(schema, keys, requested);
+  std::vector<PredictionColumn> columns = requested.empty()
+                                              ? default_columns(schema, keys)
+                                              : requested_columns(schema, keys, requested);
   std::set<std::string> names;
   for (const PredictionColumn& column : columns) {
     if (names.insert(column.name).second) continue;

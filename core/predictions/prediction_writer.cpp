@@ -78,17 +78,18 @@ class JsonLinesPredictionWriter final : public TextPredictionWriter {
 
 class CsvPredictionWriter final : public TextPredictionWriter {
  public:
-  CsvPredictionWriter(const Schema& schema, std::vector<PredictionColumn> columns, bool raw,
-                      std::unique_ptr<OutputFile> file, std::vector<std::string>& warnings)
+  CsvPredictionWriter(const Schema& schema, std::vector<PredictionColumn> columns,
+                      bool keeps_formulas, std::unique_ptr<OutputFile> file,
+                      std::vector<std::string>& warnings)
       : TextPredictionWriter(std::move(file)),
         values_(schema),
-        raw_(raw),
+        keeps_formulas_(keeps_formulas),
         columns_(std::move(columns)),
         warnings_(warnings) {
     for (const Target& target : schema.targets) {
-      const bool numbers = has_integer_classes(target);
+      const bool are_integers = has_integer_classes(target);
       class_cells_.push_back(mapped(target.classes, [&](const std::string& name) {
-        return numbers ? name : text_cell(name);
+        return are_integers ? name : text_cell(name);
       }));
     }
     for (size_t i = 0; i < columns_.size(); ++i) {
@@ -125,7 +126,7 @@ class CsvPredictionWriter final : public TextPredictionWriter {
   }
 
   void append_text(std::string_view text, std::string& out) {
-    if (!raw_ && runs_as_formula(text)) {
+    if (!keeps_formulas_ && runs_as_formula(text)) {
       warn_of_formula(text);
       append_text("'" + std::string(text), out);
     } else if (text.find_first_of(",\"\r\n") != std::string_view::npos) {
@@ -150,7 +151,7 @@ class CsvPredictionWriter final : public TextPredictionWriter {
   }
 
   PredictedValues values_;
-  bool raw_;  // Whether text that looks like a formula is written unescaped.
+  bool keeps_formulas_;  // Whether text that looks like a formula is written unescaped.
   std::vector<PredictionColumn> columns_;
   std::vector<std::string>& warnings_;
   bool warned_ = false;

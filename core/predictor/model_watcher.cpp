@@ -28,12 +28,12 @@ std::string folder_above(const std::string& folder) {
 }
 
 /// The checkpoint folders with symbolic links resolved, since a job's `latest` link may move.
-std::vector<std::string> fixed_folders_at(FileSystem& files, const std::string& path) {
+std::vector<std::string> resolved_folders_at(FileSystem& files, const std::string& path) {
   std::vector<std::string> folders = checkpoint_folders_at(files, path);
   for (std::string& folder : folders) {
     std::error_code not_on_this_disk;
-    const std::filesystem::path fixed = std::filesystem::canonical(folder, not_on_this_disk);
-    if (!not_on_this_disk) folder = fixed;
+    const std::filesystem::path real = std::filesystem::canonical(folder, not_on_this_disk);
+    if (!not_on_this_disk) folder = real;
   }
   return folders;
 }
@@ -87,7 +87,7 @@ Diagnostic diagnostic_of(const std::exception& error) {
 ModelWatcher::ModelWatcher(WatchOptions options, FileSystem& files, const Checkpoint& first)
     : options_(std::move(options)), provenance_(first.manifest.provenance) {
   // The caller that found `first` has already warned of any damaged checkpoints newer than it.
-  for (const std::string& folder : fixed_folders_at(files, options_.path)) {
+  for (const std::string& folder : resolved_folders_at(files, options_.path)) {
     if (version_of_folder(folder) > first.manifest.state.version) warned_.insert(folder);
   }
   publish(load_served_model(files, first,
@@ -114,7 +114,7 @@ PollResult ModelWatcher::poll() {
     const std::unique_ptr<FileSystem> files = options_.make_files();
     std::vector<std::string> folders;
     try {
-      folders = fixed_folders_at(*files, options_.path);
+      folders = resolved_folders_at(*files, options_.path);
     } catch (const UserError&) {
       // A folder without checkpoints is no error: a new training run has saved nothing yet.
       if (!files->is_folder(options_.path)) throw;
@@ -135,16 +135,17 @@ PollResult ModelWatcher::poll() {
   return result;
 }
 
+// Whether to read the checkpoints: `listing` has changed, or it is time to retry a failed load.
 bool ModelWatcher::is_due(const std::string& listing) {
   if (std::exchange(listing_, listing) != listing) {
     failed_polls_ = 0;
     return true;
   }
   if (failed_polls_ == 0) return false;
-  const bool is_try = std::has_single_bit(static_cast<uint64_t>(failed_polls_)) ||
-                      failed_polls_ % most_polls_between_tries == 0;
-  if (!is_try) ++failed_polls_;
-  return is_try;
+  const bool should_retry = std::has_single_bit(static_cast<uint64_t>(failed_polls_)) ||
+                            failed_polls_ % most_polls_between_tries == 0;
+  if (!should_retry) ++failed_polls_;
+  return should_retry;
 }
 
 // Serves the version chosen by the newest checkpoint that loads. Returns false if any load failed.

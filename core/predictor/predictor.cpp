@@ -105,13 +105,13 @@ class Predictor::Pipeline final : public RecordSink {
   const Predictions& predict(const ServedModel& model,
                              const std::function<void(RecordSink&)>& read) {
     model_ = &model;
-    name_bytes_ = ids_ = 0;
+    name_bytes_ = id_count_ = 0;
     result_.records = 0;
     result_.outputs.clear();
     result_.keys.clear();
     result_.columns.assign(served_->columns().size(), {});
     record_.clear();
-    stored_.clear();
+    encoded_.clear();
     ends_.clear();
     read(*this);
     run_minibatch();
@@ -136,12 +136,14 @@ class Predictor::Pipeline final : public RecordSink {
     }
     if (encoder_.bad_records() > 0)
       refuse_record(number, encoder_.reports().front().message, bad_value_hint);
+    // The `data.key` columns identify a record, and are copied to its predictions.
     for (size_t key = 0; key < plan_.job.data.key.size(); ++key)
       record_.copy_key(key, result_.keys.emplace_back());
     record_.clear();
-    stored_ += encoder_.bytes();
-    ends_.push_back(stored_.size());
-    if (std::ssize(ends_) == minibatch_size_ || stored_.size() > max_waiting_bytes) run_minibatch();
+    encoded_ += encoder_.bytes();
+    ends_.push_back(encoded_.size());
+    if (std::ssize(ends_) == minibatch_size_ || encoded_.size() > max_waiting_bytes)
+      run_minibatch();
   }
 
   void reject(const RecordLocation& /*location*/, RecordError record_error) override {
@@ -149,11 +151,11 @@ class Predictor::Pipeline final : public RecordSink {
   }
 
  private:
-  /// Points a cursor at each record in `stored_`, past the header that `take_is_bad` reads.
+  /// Points a cursor at each record in `encoded_`, past the header that `take_is_bad` reads.
   void find_records() {
     cursors_.clear();
     for (size_t start = 0; const size_t end : ends_) {
-      cursors_.emplace_back(std::string_view(stored_).substr(start, end - start)).take_is_bad();
+      cursors_.emplace_back(std::string_view(encoded_).substr(start, end - start)).take_is_bad();
       start = end;
     }
   }
@@ -162,8 +164,8 @@ class Predictor::Pipeline final : public RecordSink {
     if (ends_.empty()) return;
     find_records();
     featurizer_.load_inputs(cursors_, RandomKey(0), minibatch_);
-    for (const IdInput& input : minibatch_.ids) ids_ += std::ssize(input.values);
-    if (ids_ > max_request_ids) {
+    for (const IdInput& input : minibatch_.ids) id_count_ += std::ssize(input.values);
+    if (id_count_ > max_request_ids) {
       refuse_size("the records make more than the limit of " + counted(max_request_ids, "id"),
                   several_requests_hint);
     }
@@ -177,26 +179,26 @@ class Predictor::Pipeline final : public RecordSink {
     for (ColumnCounts& counts : result_.columns) counts.missing += std::ssize(cursors_);
     for (const RecordCursor& record : cursors_)
       count_record(*model_, found_, record, result_.columns);
-    stored_.clear();
+    encoded_.clear();
     ends_.clear();
   }
 
   std::shared_ptr<const ServedPlan> served_;
   const Plan& plan_;
   int64_t minibatch_size_;
-  Layout layout_;
+  Layout layout_;  // The columns of an encoded record.
   Source source_{.path = "the request"};
-  Chunk chunk_;
-  ServedRecord record_;
+  Chunk chunk_;  // The encoder wants a piece of a file. A request has none, so this is blank.
+  ServedRecord record_;  // The raw record being read.
   RecordEncoder encoder_;
   Featurizer featurizer_;
   std::unique_ptr<Network> network_;
 
   const ServedModel* model_ = nullptr;  // Valid only during `predict`.
-  std::string stored_;                  // The encoded records that wait for a full minibatch.
-  std::vector<size_t> ends_;            // Where each record ends in `stored_`.
+  std::string encoded_;                 // The encoded records that wait for a full minibatch.
+  std::vector<size_t> ends_;            // Where each record ends in `encoded_`.
   int64_t name_bytes_ = 0;              // Bytes of column names in the request so far.
-  int64_t ids_ = 0;                     // Feature ids in the request so far.
+  int64_t id_count_ = 0;                // Feature ids in the request so far.
   std::vector<RecordCursor> cursors_;
   Minibatch minibatch_;
   std::vector<float> rows_;  // The minibatch's embedding rows.

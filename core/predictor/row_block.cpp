@@ -17,6 +17,7 @@ unsigned range_bits(size_t rows) {
 
 }  // namespace
 
+// `floats_` holds each row's id, in the space of `id_floats` floats, and then its weights.
 void RowList::reserve(size_t rows) {
   if (has_versions_) versions_.reserve(rows);
   floats_.reserve(rows * (id_floats + dim_));
@@ -39,13 +40,13 @@ RowBlock::RowBlock(RowList sorted_rows)
       shift_(64 - range_bits(rows_.size())),
       ranges_(size_t{1} << range_bits(rows_.size())) {
   size_t row = 0;
-  for (size_t number = 0; number < ranges_.size(); ++number) {
-    Range& range = ranges_[number];
+  for (size_t prefix = 0; prefix < ranges_.size(); ++prefix) {
+    Range& range = ranges_[prefix];
     range.first_row = row;
     range.tags.fill(UINT8_MAX);
     for (; row < rows_.size(); ++row) {
       const uint64_t hash = mix_bits(rows_.id(row));
-      if (hash >> shift_ != number) break;
+      if (hash >> shift_ != prefix) break;
       if (const size_t nth = row - range.first_row; nth < range.tags.size())
         range.tags[nth] = tag_of(hash);
     }

@@ -35,7 +35,7 @@ class WeightsLoader {
   }
 
   ServedModel load() {
-    std::vector<ServedTable::Changes> rows = no_changes();
+    std::vector<ServedTable::Changes> rows = empty_changes();
     for (size_t i = 0; i < tables_.size(); ++i) {
       // The stored row count is not verified yet, so the verified file sizes bound it.
       const int64_t row_bytes = tables_[i].dim * int64_t{sizeof(float)};
@@ -54,7 +54,7 @@ class WeightsLoader {
     };
     if (older.version >= model_.version || !std::ranges::equal(older.tables, tables_, fits))
       return std::nullopt;
-    std::vector<ServedTable::Changes> changes = no_changes();
+    std::vector<ServedTable::Changes> changes = empty_changes();
     scan_rows(older.version, changes);
     for (size_t i = 0; i < tables_.size(); ++i) {
       const int64_t steps = tables_[i].expire_after_steps;
@@ -78,7 +78,7 @@ class WeightsLoader {
     return {files, checkpoint.folder};
   }
 
-  [[nodiscard]] std::vector<ServedTable::Changes> no_changes() const {
+  [[nodiscard]] std::vector<ServedTable::Changes> empty_changes() const {
     return {tables_.begin(), tables_.end()};
   }
 
@@ -91,6 +91,7 @@ class WeightsLoader {
                         });
   }
 
+  /// Drops the rows that last changed at version `last_expired` or before.
   void add_table(ServedTable table, ServedTable::Changes changes, int64_t last_expired) {
     table.apply(std::move(changes), last_expired);
     digest_.add_table(tables_[model_.tables.size()].name, table.dim(), table.sum());
@@ -114,6 +115,7 @@ class WeightsLoader {
       const std::vector<float> values = stored_.read_tensor(entry);
       require_finite(stored_, tensor.name, values);
       digest_.add_tensor(entry.name, entry.shape, values);
+      // Reorders the axes from the checkpoint's layout to that in memory.
       from_stored(tensor, values, dense.subspan(tensor.offset, tensor.size()));
     }
   }
@@ -128,6 +130,7 @@ class WeightsLoader {
 
 /// Copies each id's embedding row into `rows`, in order. A lookup in a large table misses the cache
 /// in the index and again at the row, so ids are looked up in groups, with both prefetched.
+/// `found`, unless null, records the ids that have a row.
 class RowReader {
  public:
   RowReader(std::span<float> rows, FoundIds* found) : next_(rows.data()), found_(found) {}

@@ -47,7 +47,7 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
   known_values_.resize(parts.inputs.size());
   // Several features may read one column. This maps each column to the feature that counts its
   // missing and unseen values.
-  std::map<std::string, KnownValues*> counted;
+  std::map<std::string, KnownValues*> counter_of_column;
   for (size_t input = 0; input < parts.inputs.size(); ++input) {
     const Feature& feature = parts.inputs[input];
     if (feature.unread) continue;
@@ -58,7 +58,7 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
                              (feature.type == Feature::Type::indices && feature.dense_width > 0);
 
     KnownValues& known = known_values_[input];
-    const auto [entry, is_new] = counted.try_emplace(column.key, &known);
+    const auto [entry, is_new] = counter_of_column.try_emplace(column.key, &known);
     if (is_new) {
       known.column = columns_.size();
       columns_.push_back(std::move(column));

@@ -1,6 +1,7 @@
 // Holds one record of a prediction request, and presents it as if it were read from a file like the
 // training data. A column's key is its normalised name. `key_fields_` and `copy_key` are instead
-// about `data.key`, the columns that identify a record.
+// about `data.key`, the columns that identify a record. `number` is a record's place in the
+// request, counted from 1.
 #include "core/predictor/served_record.h"
 
 #include <algorithm>
@@ -66,7 +67,7 @@ size_t ServedRecord::field_of(const std::string& key) {
   fields_.emplace_back();
   by_key_[key].field = field;
   for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1))
-    by_key_[key.substr(0, dot)].nested.push_back(field);
+    by_key_[key.substr(0, dot)].nested.push_back(field);  // `user.age` is nested in `user`.
   return field;
 }
 
@@ -84,6 +85,7 @@ void ServedRecord::add_inputs(const ServedPlan& plan) {
     if (feature.unread || column.kind == Column::Kind::image) continue;
     Field& field = fields_[field_of(column.name)];
     field.holds_numbers |= column.kind == Column::Kind::number || column.padded;
+    // A pair is libsvm's INDEX:VALUE.
     field.holds_pairs |= column.kind == Column::Kind::indices && !column.padded;
     if (column.time && column.date_order == Column::DateOrder::unknown)
       field.ambiguous_date = &column;

@@ -72,7 +72,7 @@ class ServedRecord final : public Reader {
   template <typename Value>
   using ByText = std::unordered_map<std::string, Value, TextHash, std::equal_to<>>;
 
-  size_t field_of(const std::string& key);
+  size_t field_of(const std::string& key);  // By normalised name. Adds the field if it is new.
   void add_inputs(const ServedPlan& plan);
   void add_repeated_names(const std::vector<std::string>& header);
   const Name* find(std::string_view spelling);
@@ -88,8 +88,8 @@ class ServedRecord final : public Reader {
   /// The normalised names of columns that training renamed after a clash: with the header `T,t`,
   /// `t` maps to `t_1`.
   ByText<std::string> repeated_names_;
-  ByText<const Name*> by_spelling_;  // Caches `find`. Null for a column that nothing reads.
-  size_t spelling_bytes_ = 0;
+  ByText<const Name*> by_spelling_;    // Caches `find`. Null for a column that nothing reads.
+  size_t spelling_bytes_ = 0;          // The size of that cache.
   Cell unwanted_;                      // Takes the values of columns that nothing reads.
   bool was_trained_on_table_ = false;  // True for data such as CSV, false for JSON Lines.
 };

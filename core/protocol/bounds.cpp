@@ -15,23 +15,29 @@ bool is_count(int64_t count) { return count >= 0 && count < (int64_t{1} << 54U);
 bool is_duration(double seconds) { return std::isfinite(seconds) && seconds >= 0; }
 
 /// A RunLease is a range of minibatches, [first, end).
-bool is_run(const wire::RunLease& run) { return is_count(run.first()) && is_count(run.end()); }
+bool run_is_bounded(const wire::RunLease& run) {
+  return is_count(run.first()) && is_count(run.end());
+}
 
+/// A worker's lease on steps gives it the minibatches `lane`, `lane + lanes`, ... of each step.
 bool assignment_is_bounded(const wire::Assignment& assignment) {
   const wire::StepLease& steps = assignment.steps();
   const wire::Segment& segment = assignment.segment();
   return is_count(segment.number()) && is_count(segment.first_version()) &&
          is_count(segment.first_epoch()) && is_count(segment.records()) &&
          is_count(steps.first()) && is_count(steps.end()) && is_count(steps.lane()) &&
-         is_count(steps.lanes()) && std::ranges::all_of(assignment.training().runs(), is_run) &&
-         std::ranges::all_of(assignment.scoring().runs(), is_run);
+         is_count(steps.lanes()) &&
+         std::ranges::all_of(assignment.training().runs(), run_is_bounded) &&
+         std::ranges::all_of(assignment.scoring().runs(), run_is_bounded);
 }
 
 bool worker_status_is_bounded(const wire::WorkerStatus& status) {
   return is_duration(status.busy_seconds()) && is_duration(status.typical_seconds()) &&
-         std::ranges::all_of(status.remaining(), is_run);
+         std::ranges::all_of(status.remaining(), run_is_bounded);
 }
 
+/// `position` is the first step that a parameter server (shard) has not applied, and it has taken
+/// no gradient for step `reach` or later. Each `table_` list has a count per embedding table.
 bool shard_status_is_bounded(const wire::ShardStatus& status) {
   return is_count(status.version()) && is_count(status.position()) && is_count(status.reach()) &&
          is_count(status.totals().records()) &&
@@ -68,7 +74,7 @@ bool is_within_bounds(const wire::Envelope& header) {
     case wire::Envelope::kShardStatus:
       return shard_status_is_bounded(header.shard_status());
     case wire::Envelope::kScores:
-      return is_run(header.scores().run()) &&
+      return run_is_bounded(header.scores().run()) &&
              std::ranges::all_of(header.scores().minibatches(), is_count,
                                  &wire::MinibatchScores::records);
     case wire::Envelope::kPush:

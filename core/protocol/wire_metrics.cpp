@@ -21,6 +21,7 @@ MetricValues from_wire(const WireMetrics& metrics) {
   return values;
 }
 
+// A finding is the metrics of one slice of the records, or one column's permutation importance.
 wire::Finding to_wire(const Finding& finding) {
   wire::Finding sent;
   sent.set_is_importance(finding.kind == Finding::Kind::importance);

@@ -32,12 +32,12 @@ constexpr double exploded_loss_factor = 1e6;
 constexpr double hopeless_relative_loss = 1000;
 
 /// Values count as unscaled above this root mean square. That of standardised values is about 1.
-constexpr double unscaled_size = 10;
+constexpr double unscaled_rms = 10;
 constexpr double overflowing_weight = 1e20;
 constexpr double dominant_weight_factor = 1e4;
 constexpr int64_t max_surveyed_values = 1 << 22;
 
-class ValueSizes {
+class ValueMagnitudes {
  public:
   void add(std::span<const float> values) {
     for (const double value : values) {
@@ -51,7 +51,7 @@ class ValueSizes {
   [[nodiscard]] double largest() const { return largest_; }
   [[nodiscard]] bool are_unscaled() const {
     return std::isnan(squares_) ||
-           squares_ > unscaled_size * unscaled_size * static_cast<double>(count_);
+           squares_ > unscaled_rms * unscaled_rms * static_cast<double>(count_);
   }
 
  private:
@@ -65,26 +65,29 @@ class InputSurvey {
  public:
   explicit InputSurvey(const Plan& plan)
       : plan_(plan),
-        parts_(plan.features.parts()),
-        inputs_(parts_.inputs.size()),
-        labels_(parts_.labels.size()) {}
+        features_(plan.features.parts()),
+        inputs_(features_.inputs.size()),
+        labels_(features_.labels.size()) {}
 
   void add(const Minibatch& minibatch) {
-    int64_t place = 0;
-    size_t field = 0;
+    // `minibatch.dense` starts with the image, if any, and ends with the numeric input, if any.
+    int64_t offset = 0;  // Within one record's numeric input.
+    size_t id_field = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      const Feature& feature = parts_.inputs[i];
-      if (feature.type == Feature::Type::image || parts_.image.from_numbers) {
-        if (i == 0 || !parts_.image.from_numbers) inputs_[i].add(minibatch.dense.front().values);
+      const Feature& feature = features_.inputs[i];
+      if (feature.type == Feature::Type::image || features_.image.from_numbers) {
+        if (i == 0 || !features_.image.from_numbers) inputs_[i].add(minibatch.dense.front().values);
       } else if (feature.dense_width > 0) {
         const std::span<const float> values = minibatch.dense.back().values;
         const int64_t width = element_count(minibatch.dense.back().shape);
         for (int64_t row = 0; row < minibatch.records; ++row) {
-          inputs_[i].add(values.subspan((row * width) + place, feature.dense_width));
+          inputs_[i].add(values.subspan((row * width) + offset, feature.dense_width));
         }
-        place += feature.dense_width;
+        offset += feature.dense_width;
       } else {
-        for (int64_t k = 0; k < feature.fields; ++k) inputs_[i].add(minibatch.ids[field++].weights);
+        for (int64_t k = 0; k < feature.fields; ++k) {
+          inputs_[i].add(minibatch.ids[id_field++].weights);
+        }
       }
     }
     add_labels(minibatch);
@@ -93,24 +96,24 @@ class InputSurvey {
       weights_.add({&weight, 1});
       weight_log_sum_ += maths::log(weight);
     }
-    values_ += minibatch.records * (1 + place + static_cast<int64_t>(field));
-    if (!parts_.image.shape.empty()) values_ += std::ssize(minibatch.dense.front().values);
+    value_count_ += minibatch.records * (1 + offset + static_cast<int64_t>(id_field));
+    if (!features_.image.shape.empty()) value_count_ += std::ssize(minibatch.dense.front().values);
   }
 
-  [[nodiscard]] int64_t values() const { return values_; }
+  [[nodiscard]] int64_t value_count() const { return value_count_; }
 
   [[nodiscard]] std::string hint() const {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (!inputs_[i].are_unscaled()) continue;
       return fmt::format("the column {} gives the model values such as {:.3g}: {}",
-                         backticked(parts_.inputs[i].title), inputs_[i].largest(),
-                         remedy(parts_.inputs[i]));
+                         backticked(features_.inputs[i].title), inputs_[i].largest(),
+                         remedy(features_.inputs[i]));
     }
     for (size_t i = 0; i < labels_.size(); ++i) {
-      if (parts_.labels[i].task != Task::regression || !labels_[i].are_unscaled()) continue;
+      if (features_.labels[i].task != Task::regression || !labels_[i].are_unscaled()) continue;
       return fmt::format(
           "the label {} lies up to {:.3g} deviations from the mean that was fitted: {}",
-          backticked(parts_.labels[i].title), std::abs(labels_[i].largest()), remedy({}));
+          backticked(features_.labels[i].title), std::abs(labels_[i].largest()), remedy({}));
     }
     const double heaviest = weights_.largest();
     if (heaviest > 0) {
@@ -118,7 +121,7 @@ class InputSurvey {
       if (heaviest > std::min(overflowing_weight, dominant_weight_factor * usual)) {
         return fmt::format(
             "the column {} gives records weights of up to {:.3g}: bring them nearer to 1",
-            backticked(parts_.weight), heaviest);
+            backticked(features_.weight), heaviest);
       }
     }
     return "lower `optimizer.learning_rate`, or set `optimizer.clip_norm`";
@@ -127,7 +130,8 @@ class InputSurvey {
  private:
   void add_labels(const Minibatch& minibatch) {
     const bool may_be_missing = plan_.features.schema().has_tasks();
-    for (size_t i = 0, target = 0; i < labels_.size(); target += target_count(parts_.labels[i++])) {
+    for (size_t i = 0, target = 0; i < labels_.size();
+         target += target_count(features_.labels[i++])) {
       for (const float& label : minibatch.labels_of(target)) {
         if (!may_be_missing || !std::isnan(label)) labels_[i].add({&label, 1});
       }
@@ -139,7 +143,7 @@ class InputSurvey {
     if (!plan_.job.model.init_from.empty()) {
       return "give it in the units that `model.init_from` was trained on";
     }
-    if (feature.type == Feature::Type::image || parts_.image.from_numbers) {
+    if (feature.type == Feature::Type::image || features_.image.from_numbers) {
       return "scale the pixels with `data.image.mean` and `data.image.std`";
     }
     const bool is_raw = feature.column.kind == Column::Kind::number && feature.scale == 1;
@@ -148,12 +152,12 @@ class InputSurvey {
   }
 
   const Plan& plan_;
-  const Features::Parts& parts_;
-  std::vector<ValueSizes> inputs_;
-  std::vector<ValueSizes> labels_;
-  ValueSizes weights_;  // The record weights above 0.
+  const Features::Parts& features_;
+  std::vector<ValueMagnitudes> inputs_;
+  std::vector<ValueMagnitudes> labels_;
+  ValueMagnitudes weights_;  // The record weights above 0.
   double weight_log_sum_ = 0;
-  int64_t values_ = 0;
+  int64_t value_count_ = 0;
 };
 
 }  // namespace
@@ -193,6 +197,7 @@ std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* 
   if (plan.job.data.follow) {
     return survey.hint() + "; the run's segments.jsonl names the file of each version";
   }
+  // Only the first segment (a set of data files trained on together) is read: it is `plan.train`.
   if (plan.segments.size() > 1) version = std::min(version, plan.segments[1].first_version);
   const Schedule schedule(plan.job.train, plan.train.records);
   const std::unique_ptr<Dataset> data =
@@ -200,7 +205,9 @@ std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* 
                    {.minibatch_size = plan.job.train.minibatch_size,
                     .seed = static_cast<uint64_t>(plan.job.seed)});
   Minibatch minibatch;
-  for (int64_t step = version - 1; step >= 0 && survey.values() < max_surveyed_values; --step) {
+  // Surveys the latest steps first. A slot is a minibatch's index within its step.
+  for (int64_t step = version - 1; step >= 0 && survey.value_count() < max_surveyed_values;
+       --step) {
     for (int64_t slot = 0; slot < schedule.slots_in(step); ++slot) {
       const MinibatchNumber number = schedule.minibatch(step, slot);
       data->load(number.pass, number.index, minibatch);

@@ -1,4 +1,4 @@
-// Detects diverged training, and finds the likely cause.
+// Detects diverged training, and finds the likely cause. A model's version counts its steps.
 #pragma once
 
 #include <cstdint>

@@ -11,6 +11,7 @@ Profiler::Profiler(const wire::Launch& launch, Outbox& outbox)
   *profile_.mutable_self() = launch.self();
 }
 
+// Returns the time at which the span ended.
 double Profiler::add(std::string_view part, double began, double seconds) {
   seconds = std::max(seconds, 0.0);
   auto found = part_numbers_.find(part);

@@ -34,6 +34,7 @@ void Role::receive(Instant now, Message message) {
   handle(now, [&] { on_message(std::move(message)); });
 }
 
+// Called once `work` has been performed outside the event handlers. `then` is its continuation.
 void Role::finish(Instant now, LongWork work) {
   handle(now, [&] {
     if (work.error) std::rethrow_exception(work.error);

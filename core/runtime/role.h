@@ -113,6 +113,7 @@ class Role {
   /// Called every `tick_interval`.
   void tick(Instant now);
   void receive(Instant now, Message message);
+  /// Called when `work` has been performed.
   void finish(Instant now, LongWork work);
 
   /// Sets the function behind `Outbox::send_from_work`.

@@ -16,6 +16,7 @@ constexpr int64_t ticks_per_heartbeat = 5;
 std::set<NodeId> listed_nodes(const wire::Directory& directory) {
   std::set<NodeId> listed;
   for (const wire::Peer& peer : directory.peers()) listed.insert(node_of(peer));
+  // The ending processes have been dismissed, but may still be reading shared memory.
   for (const uint64_t node : directory.ending()) listed.insert(NodeId{node});
   return listed;
 }
@@ -107,8 +108,8 @@ void SupervisedRole::adopt(const wire::Directory& directory) {
   const auto count = [&](wire::Kind kind) {
     return std::ranges::count(directory.peers(), kind, &wire::Peer::kind);
   };
-  const bool whole = count(wire::MASTER) == 1 && count(wire::SERVER) == launch_.shards();
-  if (!whole || directory.revision() <= directory_.revision()) return;
+  const bool is_complete = count(wire::MASTER) == 1 && count(wire::SERVER) == launch_.shards();
+  if (!is_complete || directory.revision() <= directory_.revision()) return;
 
   const std::set<NodeId> listed = listed_nodes(directory);
   std::vector<NodeId> departed;

@@ -59,6 +59,7 @@ class SupervisedRole : public Role {
   virtual void update_peers(const std::vector<NodeId>& departed) = 0;
   virtual void fill_in(wire::Heartbeat& /*heartbeat*/) const {}
 
+  /// The start-up settings that the supervisor gave this process.
   [[nodiscard]] const wire::Launch& launch() const { return launch_; }
   [[nodiscard]] const RoleContext& runtime() const { return runtime_; }
   [[nodiscard]] const Plan& plan() const { return runtime_.plan; }

@@ -32,8 +32,8 @@ bool holds_credentials(std::string_view text) {
   const std::string lower = lowercase(text);
   for (const std::string_view scheme : {"s3://", "s3a://", "s3n://"}) {
     for (size_t at = lower.find(scheme); at != std::string::npos; at = lower.find(scheme, at + 1)) {
-      constexpr size_t longest_url = 4096;
-      if (has_user_part(std::string_view(lower).substr(at + scheme.size(), longest_url)))
+      constexpr size_t max_url_bytes = 4096;
+      if (has_user_part(std::string_view(lower).substr(at + scheme.size(), max_url_bytes)))
         return true;
     }
   }

@@ -18,6 +18,7 @@ std::atomic<ObjectStore*> loaded_store;
 
 ObjectStore& object_store() {
   if (loaded_store == nullptr) {
+    // The S3 client is in a module that is loaded on first use.
     loaded_store = &arrow_interface<ObjectStore>("edl_object_store", "S3");
   }
   return *loaded_store;

@@ -32,9 +32,10 @@ class ReadAhead final : public InputFile {
 
  private:
   void fetch(int64_t offset, int64_t asked_bytes) {
-    const bool follows = offset == start_ + std::ssize(block_);
-    const int64_t wanted = std::clamp(std::max(asked_bytes, follows ? 2 * std::ssize(block_) : 0),
-                                      first_read_ahead_bytes, most_read_ahead_bytes);
+    const bool is_sequential = offset == start_ + std::ssize(block_);
+    const int64_t wanted =
+        std::clamp(std::max(asked_bytes, is_sequential ? 2 * std::ssize(block_) : 0),
+                   first_read_ahead_bytes, most_read_ahead_bytes);
     // A read past the end asks for one byte, and so fails.
     std::vector<std::byte> block(std::max<int64_t>(1, std::min(wanted, size() - offset)));
     file_->read(offset, block);

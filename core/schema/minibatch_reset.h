@@ -10,7 +10,7 @@ namespace edl {
 
 /// Prepares `minibatch` to be filled, reusing its memory. Names the inputs, sizes the dense inputs
 /// for `records` without clearing them, and empties the id inputs, labels, weights and groups.
-/// `minibatch.skipped` and `minibatch.keys` are left unchanged.
+/// Leaves `skipped` (the bad records) and `keys` (the values to copy into predictions) unchanged.
 inline void reset_minibatch(const Schema& schema, int64_t records, Minibatch& minibatch) {
   minibatch.records = records;
   minibatch.dense.resize(schema.dense.size());

@@ -53,8 +53,8 @@ struct ModelNeeds {
   /// How images were normalised when the model's starting weights were trained, if that is known.
   std::vector<double> image_mean;
   std::vector<double> image_std;
-  /// The columns that are sequences. `history_targets` is empty, or names for each of them the
-  /// column that shares its embedding table.
+  /// The columns that are sequences, such as items clicked before. `history_targets` is empty, or
+  /// names for each the column that shares its embedding table, such as the candidate item.
   std::vector<std::string> histories;
   std::vector<std::string> history_targets;
   std::vector<NamedInput> inputs;  // Empty unless the model is imported.
@@ -132,7 +132,7 @@ struct Target {
   std::vector<std::string> metrics;  // Empty to use `model.metrics`.
   std::string output;                // The layer or ONNX output that predicts it. May be empty.
 
-  int64_t layer_width = 0;  // Above 0 if the outputs are the raw values of the layer `name`.
+  int64_t layer_width = 0;  // Above 0 if `--layer` makes layer `name`'s values the outputs.
 
   /// Numbers that a model gives per record.
   [[nodiscard]] int64_t output_width() const {

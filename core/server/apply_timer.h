@@ -10,6 +10,7 @@ namespace edl {
 /// say how long the server waited for other gradients, and how long it spent applying them.
 class ApplyTimer {
  public:
+  /// `launch` is the process's start-up settings. `clock` gives seconds.
   ApplyTimer(const wire::Launch& launch, Outbox& outbox, double (*clock)())
       : clock_(clock), profiler_(launch, outbox) {}
 

@@ -13,7 +13,7 @@ bool ids_fit(const Blob& ids, std::span<const uint32_t> counts, const StateLayou
 }
 
 std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob> frames,
-                                      const StateLayout& layout, FloatRange range) {
+                                      const StateLayout& layout, FloatRange dense_range) {
   if (!std::isfinite(header.weight()) || header.weight() < 0) return std::nullopt;
   if (header.records() < 0 || header.records() > UINT32_MAX) return std::nullopt;
   Gradient gradient{.records = header.records(),
@@ -31,11 +31,11 @@ std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob
   gradient.rows = std::move(frames[2]);
   if (admits_by_count) {
     gradient.occurrences = std::move(frames[3]);
-    const size_t ids = gradient.ids.size() / sizeof(uint64_t);
-    if (gradient.occurrences.size() != ids * sizeof(uint32_t)) return std::nullopt;
+    const size_t id_count = gradient.ids.size() / sizeof(uint64_t);
+    if (gradient.occurrences.size() != id_count * sizeof(uint32_t)) return std::nullopt;
   }
   gradient.id_counts.assign(header.id_counts().begin(), header.id_counts().end());
-  const bool fits = gradient.dense.size() == range.bytes() &&
+  const bool fits = gradient.dense.size() == dense_range.bytes() &&
                     ids_fit(gradient.ids, gradient.id_counts, layout) &&
                     gradient.rows.size() == row_floats(layout, gradient.id_counts) * sizeof(float);
   if (!fits) return std::nullopt;

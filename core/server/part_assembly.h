@@ -14,13 +14,14 @@ namespace edl {
 /// and the parts have no effect until then. At most one unfinished gradient is kept per worker.
 class PartAssembly {
  public:
-  void take(const Message& message, FloatRange range, Allocator& allocator) {
+  /// Adds a part. `shard` is this server's range of the dense weights.
+  void take(const Message& message, FloatRange shard, Allocator& allocator) {
     const wire::PushPart& part = message.header.push_part();
     Unfinished& gradient = unfinished_[message.sender()];
     if (part.gradient_number() > gradient.number) {
       gradient = {.number = part.gradient_number(),
-                  .dense = allocator.allocate(range.bytes()),
-                  .missing = range.count};
+                  .dense = allocator.allocate(shard.bytes()),
+                  .missing = shard.count};
     }
     if (part.gradient_number() == gradient.number && message.frames.size() == 1) {
       prepend(gradient, part.first(), message.frames[0]);
@@ -43,7 +44,7 @@ class PartAssembly {
 
  private:
   struct Unfinished {
-    /// The gradient's serial number, which its parts and its push carry in their field `parts`.
+    /// The gradient's serial number, which its parts and its push carry as `gradient_number`.
     uint64_t number = 0;
     Blob dense;
     int64_t missing = 0;  // The floats [0, missing) have not arrived.

@@ -46,9 +46,9 @@ void PullHandler::hold(Message pull) {
 
 void PullHandler::release() {
   std::erase_if(held_, [&](const Message& pull) {
-    const bool has_come = pull.header.pull().version() <= shard_.version();
-    if (has_come) answer(pull);
-    return has_come;
+    const bool is_reached = pull.header.pull().version() <= shard_.version();
+    if (is_reached) answer(pull);
+    return is_reached;
   });
 }
 

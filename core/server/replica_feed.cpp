@@ -48,6 +48,7 @@ ReplicaFeed::Place ReplicaFeed::allowance() const {
          (confirmed_bytes_ / arrived_per_applied_byte);
 }
 
+// `answer.received()` is the number of the last message that the replica has, without gaps.
 void ReplicaFeed::take(const wire::Forwarded& answer) {
   silence_.reset();
   if (in_flight_.empty() || in_flight_.front().message.header.request() > answer.received()) return;
@@ -60,9 +61,9 @@ void ReplicaFeed::take(const wire::Forwarded& answer) {
   }
   retry_.start(outbox_.now, in_flight_bytes_);
   send_more();
-  const bool has_snapshot = !rows_ && (in_flight_.empty() || in_flight_.front().place > 0);
+  const bool snapshot_arrived = !rows_ && (in_flight_.empty() || in_flight_.front().place > 0);
   const bool is_near = unsent_.empty() || confirmed_ >= allowance();
-  if (!waits_from_ && has_snapshot && is_near) waits_from_ = appended_;
+  if (!waits_from_ && snapshot_arrived && is_near) waits_from_ = appended_;
 }
 
 void ReplicaFeed::tick() {

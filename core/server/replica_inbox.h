@@ -15,7 +15,7 @@ namespace edl {
 class ReplicaInbox {
  public:
   void add(Message entry) {
-    const uint64_t number = entry.header.request();
+    const uint64_t number = entry.header.request();  // Here it is the sequence number.
     if (number > received_) entries_[number] = std::move(entry);
     while (entries_.contains(received_ + 1)) ++received_;
   }

@@ -103,7 +103,7 @@ void Server::begin_filling(ReplicaFeed& feed) {
   wire::ShardState& state = *message.header.mutable_forward()->mutable_state();
   std::shared_ptr<TableSnapshot> rows = shard_->describe(state, message.frames);
   accumulator_->describe(state);
-  state.set_reach(reach_);
+  state.set_reach(reach_);  // One past the highest step for which a push was taken.
   feed.begin(std::move(message), std::move(rows));
 }
 

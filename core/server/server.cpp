@@ -1,7 +1,8 @@
 // A parameter server: it holds one shard of the weights, answers workers' pulls and applies the
 // gradients that they push. The same class runs as a shard's replica, a standby copy.
 // `replica_state_` is set in a replica, and `feed_`, the stream of changes to the replica, in a
-// server that has one.
+// server that has one. `changes_` are the pushes and snapshot orders that wait for the replica to
+// confirm them.
 #include "core/server/server.h"
 
 #include <algorithm>
@@ -215,7 +216,7 @@ void Server::take_probe(const Message& message) {
   const wire::Probe& probe = message.header.probe();
   if (message.sender() < master_) return;
   master_ = message.sender();
-  settled_ = std::max(settled_, probe.position());
+  settled_ = std::max(settled_, probe.position());  // Every shard has applied the steps below it.
   if (snapshots_.release(probe.snapshot_released()) && feed_ && feed_->has_begun()) {
     Message release;
     release.header.mutable_forward()->set_snapshot_released(probe.snapshot_released());

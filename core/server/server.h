@@ -47,25 +47,26 @@ class Server final : public SupervisedRole {
   void update_peers(const std::vector<NodeId>& departed) override;
   void fill_in(wire::Heartbeat& heartbeat) const override;
 
-  void serve(std::unique_ptr<Shard> shard);
+  void serve(std::unique_ptr<Shard> shard);  // Starts work on a shard that has been loaded.
   void take_push(Message message);
   void take_snapshot_order(Message message);
   void take_probe(const Message& message);  // A probe is the master's request for a status.
   void apply(Message request);
   void apply_push(Message message);
+  /// Decodes the gradient in `frames`, and hands it to the accumulator, which may refuse it.
   [[nodiscard]] GradientAccumulator::PushResult offer(const wire::Push& push,
                                                       std::vector<Blob> frames);
   void answer_worker(const Message& request, Message answer);
   void put_off(const Message& request);  // Tells the worker to retry later.
-  void after_steps();
-  void log_pause();
+  void after_steps();  // Answers the pulls, and sends the status, that waited for a step.
+  void log_pause();    // Logs a long wait between two steps.
   void send_status();
   /// The number of servers, or of replicas, on this host.
   [[nodiscard]] int64_t count_on_this_host(wire::Kind kind) const;
   [[nodiscard]] int64_t memory_limit() const;
 
-  // Replication, defined in replication.cpp. A server first fills its replica with the shard's
-  // state, and then forwards each change. The replica confirms and applies these entries.
+  // Replication, defined in replication.cpp. A server streams entries to its replica: first the
+  // shard's state ("filling"), and then each change. The replica confirms and applies them.
   void update_copies();
   void submit(Message request);
   void advance_replication();
@@ -88,8 +89,8 @@ class Server final : public SupervisedRole {
   uint64_t status_serial_ = 0;
   int64_t reach_ = launch().version();    // No push for this step or a later one has been taken.
   int64_t settled_ = launch().version();  // Every shard has applied the steps below this.
-  int64_t version_seen_ = launch().version();
-  std::optional<Instant> stepped_at_;
+  int64_t version_seen_ = launch().version();  // The shard's version when it was last checked.
+  std::optional<Instant> stepped_at_;          // When that version last changed.
 
   std::optional<ReplicaState> replica_state_;  // Set while this is a replica.
   std::optional<ReplicaFeed> feed_;  // The stream to this server's replica, if it has one.

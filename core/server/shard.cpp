@@ -89,6 +89,7 @@ bool Shard::holds_model(int64_t version) const {
   return averages() ? version == version_ : holds(version);
 }
 
+// The dense weights that are evaluated and saved: the latest, or their moving average.
 Blob Shard::model(int64_t version) const {
   EDL_ASSERT(holds_model(version));
   return averages() ? runtime_.allocator.copy_of(std::span(average_)) : weights(version);

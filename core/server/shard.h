@@ -83,13 +83,14 @@ class Shard {
   void step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor);
 
   RoleContext runtime_;
-  int64_t last_version_;
+  int64_t last_version_;  // Where the learning rate's schedule ends.
+  /// Scales how fast running statistics, such as batch normalization's, follow a small step.
   StatisticsRate statistics_rate_{runtime_.plan};
   FloatRange range_;
   ThreadPool pool_;
   DenseUpdate update_;
 
-  int64_t first_version_;
+  int64_t first_version_;  // The version that this shard started from.
   int64_t version_;
   int64_t updates_ = 0;  // The number of updates that the optimizer's state has seen.
   wire::Totals totals_;

@@ -57,7 +57,7 @@ void SnapshotKeeper::save_in_background() {
       [this, result] {
         is_saving_ = false;
         result_ = *result;
-        saved_();
+        saved_();  // The owner's callback.
       });
 }
 

@@ -19,6 +19,7 @@ class SnapshotKeeper {
                  std::function<void()> saved)
       : runtime_(runtime), launch_(launch), outbox_(outbox), saved_(std::move(saved)) {}
 
+  /// An `order` is the master's request for a snapshot.
   [[nodiscard]] bool is_new(const wire::TakeSnapshot& order, const Shard& shard) const {
     return order.serial() > order_.serial() && order.version() == shard.version() && !is_saving_;
   }

@@ -46,6 +46,7 @@ class SyncAccumulator final : public GradientAccumulator {
     return PushResult::accepted;
   }
 
+  /// Applies the step if all its gradients are in and the shard can be updated now.
   void resume() override {
     if (slots_.empty() || prefix_ < slots_.size() || !shard_.can_step()) return;
     shard_.step(slots_);

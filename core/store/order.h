@@ -45,8 +45,8 @@ struct Selection {
   int64_t held = 0;
   bool takes_held = false;  // Whether the held-out records are selected, or all the others.
   uint64_t seed = 0;
-  /// Set when a column decides the split. Lists the numbers of the training records, and then
-  /// those of the held-out records.
+  /// Set when a column decides the split. A file that lists the numbers of the training records,
+  /// and then those of the held-out records.
   std::shared_ptr<const Store> list;
 
   [[nodiscard]] int64_t size() const { return takes_held ? held : total - held; }
@@ -54,7 +54,7 @@ struct Selection {
   [[nodiscard]] int64_t operator()(int64_t index) const;
 };
 
-/// How many of `total` records `validation_fraction` holds out. Throws when there are too few.
+/// How many of `total` records a validation `fraction` holds out. Throws when there are too few.
 int64_t held_out_count(int64_t total, double fraction);
 
 }  // namespace edl

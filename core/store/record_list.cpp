@@ -11,7 +11,7 @@ constexpr size_t list_block_numbers = 512;
 }  // namespace
 
 void RecordListWriter::add(int64_t number) {
-  if (block_.size() == 0) block_.put(RecordForm::dense);
+  if (block_.size() == 0) block_.put(RecordForm::dense);  // A record starts with its format tag.
   block_.put(number);
   if (block_.size() > list_block_numbers * sizeof number) flush();
 }

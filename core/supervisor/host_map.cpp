@@ -105,6 +105,7 @@ std::string HostMap::any_host_for(wire::Kind kind, int index) {
 std::optional<std::string> HostMap::host_for_replica(int shard, const std::string& servers_host) {
   if (is_local_) return "";
   if (are_pods()) {
+    // A shard has two pods, and the replica takes the one that the server is not in.
     std::string own = spare_pod_host(shard, servers_host);
     return state_of(own) == State::up ? std::optional(std::move(own)) : std::nullopt;
   }

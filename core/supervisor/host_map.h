@@ -31,6 +31,7 @@ std::vector<HostOptions> pod_hosts(int64_t servers, int64_t workers);
 /// host's name here is empty.
 class HostMap {
  public:
+  /// `joining`: not yet connected. `leaving`: being removed. `pending`: its pod has not started.
   enum class State : uint8_t { joining, up, down, leaving, pending };
   enum class Placement : uint8_t {
     shared_hosts,
@@ -89,12 +90,13 @@ class HostMap {
   void keep_only(wire::Kind kind, int count);
 
  private:
+  /// The usable host that is least loaded with processes of `kind`, or null.
   [[nodiscard]] const Host* emptiest(wire::Kind kind, bool may_be_joining,
                                      const std::string& except = "") const;
 
-  bool is_local_;
+  bool is_local_;  // Whether the job has no hosts but the supervisor's.
   Placement placement_;
-  std::pair<wire::Kind, int> shards_;
+  std::pair<wire::Kind, int> shards_;  // The arguments of `set_shards`.
   std::vector<Host> hosts_;
   std::map<std::pair<wire::Kind, int>, std::string> assigned_hosts_;
 };

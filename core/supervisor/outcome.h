@@ -16,9 +16,9 @@ struct Progress {
   enum class Phase : uint8_t { starting, training, evaluating, predicting, saving, waiting };
 
   Phase phase = Phase::starting;
-  int64_t version = 0;
-  int64_t last_version = 0;
-  int64_t epoch = 0;  // From 1.
+  int64_t version = 0;       // The model's version: the number of steps taken.
+  int64_t last_version = 0;  // The version at which training will end.
+  int64_t epoch = 0;         // From 1.
   std::optional<double> loss;
   double records_per_second = 0;
   int64_t scored_minibatches = 0;   // Done so far, while evaluating or predicting.
@@ -62,8 +62,8 @@ struct Outcome {
   MetricValues metrics;
   // The metrics of a constant prediction. This and `findings` are set by `edl evaluate`.
   MetricValues baseline;
-  std::vector<Finding> findings;
-  std::string weights_digest;  // The last checkpoint's digest.
+  std::vector<Finding> findings;  // Metrics of data slices, and columns' importances.
+  std::string weights_digest;     // The last checkpoint's digest.
   std::optional<int64_t> best_version;
   bool stopped_early = false;
   Restarts restarts;

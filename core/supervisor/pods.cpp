@@ -1,5 +1,6 @@
 // How the supervisor manages a job's hosts on Kubernetes, where each process has a pod as its host.
-// A generation is the life of the shards' state: a new one starts from a checkpoint.
+// A generation is the life of the parameter shards' state: a new one starts from a checkpoint.
+// A withdrawn pod is one that was deleted to make room for a pod that training needs.
 #include <set>
 
 #include <fmt/core.h>
@@ -99,12 +100,12 @@ void Supervisor::make_room_for_pod() {
   for (const HostOptions& host : pod_hosts(/*servers=*/0, workers_)) {
     (hosts_.state_of(host.name) == State::up ? running : waiting).push_back(host.name);
   }
-  bool has_spare_pods = false;
+  bool has_replica_pods = false;
   for (int shard = 0; shard < wanted_shards(); ++shard) {
-    has_spare_pods |= hosts_.state_of(replica_pod_of(shard)) == State::up;
+    has_replica_pods |= hosts_.state_of(replica_pod_of(shard)) == State::up;
   }
   std::string leaving;
-  if (wants_replicas() && has_spare_pods) {
+  if (wants_replicas() && has_replica_pods) {
     leaving = "the replicas' pods";
   } else if (running.size() > 1 && !is_allreduce()) {
     leaving = "the pod " + hosts_.shown_name(running.back());

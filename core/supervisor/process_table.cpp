@@ -24,7 +24,7 @@ void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shard
     wire::Launch& started = start(add_process(holder, shard, host));
     if (!workers_host_shards) continue;
     Process& guest = add_process(wire::SERVER, shard, host);
-    guest.inside = node_of(started.self());
+    guest.inside = node_of(started.self());  // This server runs inside the worker's process.
     *started.mutable_hosted_shard() = guest.peer;
   }
 }
@@ -82,23 +82,23 @@ void ProcessTable::keep_replicas(bool wanted) {
   // Counts each shard's server and replicas. A retired process counts until it has ended, since a
   // new replica may need its memory and its port.
   std::vector<int> copies(shards());
-  std::vector<std::string> servers_hosts(shards());
+  std::vector<std::string> server_hosts(shards());
   for (const auto& [node, process] : processes_) {
     const wire::Peer& peer = process.peer;
     if (peer.kind() != wire::SERVER && peer.kind() != wire::REPLICA) continue;
     ++copies[peer.index()];
-    if (peer.kind() == wire::SERVER && !process.retired) servers_hosts[peer.index()] = peer.host();
+    if (peer.kind() == wire::SERVER && !process.retired) server_hosts[peer.index()] = peer.host();
   }
   for (const auto& [node, process] : processes_) {
     const wire::Peer& peer = process.peer;
     if (peer.kind() != wire::REPLICA || process.retired) continue;
     const bool must_part =
-        peer.host() == servers_hosts[peer.index()] && hosts_.count(HostMap::State::up) > 1;
+        peer.host() == server_hosts[peer.index()] && hosts_.count(HostMap::State::up) > 1;
     if (!wanted || must_part) retire(node);
   }
   for (int shard = 0; wanted && shard < shards(); ++shard) {
     if (copies[shard] > 1 || is_delayed(wire::REPLICA, shard)) continue;
-    if (const auto host = hosts_.host_for_replica(shard, servers_hosts[shard])) {
+    if (const auto host = hosts_.host_for_replica(shard, server_hosts[shard])) {
       start(add_process(wire::REPLICA, shard, *host));
     }
   }
@@ -203,8 +203,8 @@ void ProcessTable::take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat)
                                 heartbeat.silent_servers().end());
   const auto replica = processes_.find(NodeId{heartbeat.filled_replica()});
   if (replica != processes_.end()) replica->second.is_filled = true;
-  const wire::Directory& due = process.peer.kind() == wire::WORKER ? for_workers_ : for_others_;
-  if (heartbeat.directory_revision() < due.revision()) send_directory(process);
+  const wire::Directory& latest = process.peer.kind() == wire::WORKER ? for_workers_ : for_others_;
+  if (heartbeat.directory_revision() < latest.revision()) send_directory(process);
 }
 
 void ProcessTable::tick() {
@@ -220,29 +220,29 @@ void ProcessTable::tick() {
 
 void ProcessTable::publish() {
   if (!std::exchange(changed_, false)) return;
-  wire::Directory core;  // The workers' directory, whose peers are the master and the servers.
+  wire::Directory minimal;  // The workers' directory, whose peers are the master and the servers.
   wire::Directory all;
-  // A retired process stays listed until it has ended. Once a process is unlisted, its peers reuse
-  // the shared memory that they lent to it, so it must no longer be reading that memory.
+  // A retired process stays listed, as `ending`, until it has ended. Once it is unlisted, its peers
+  // reuse the shared memory that they lent to it, so it must no longer be reading that memory.
   for (const auto& [node, process] : processes_) {
     const wire::Peer& peer = process.peer;
     if (peer.kind() == wire::WORKER) {
       *all.add_peers() = peer;
     } else if (process.retired) {
       all.add_ending(peer.node());
-      if (peer.kind() == wire::SERVER) core.add_ending(peer.node());
+      if (peer.kind() == wire::SERVER) minimal.add_ending(peer.node());
     } else if (process.silence.heard()) {
       *all.add_peers() = peer;
-      if (peer.kind() != wire::REPLICA) *core.add_peers() = peer;
+      if (peer.kind() != wire::REPLICA) *minimal.add_peers() = peer;
     }
   }
-  if (core.peers_size() < 1 + launch_.shards()) return;
+  if (minimal.peers_size() < 1 + launch_.shards()) return;
 
-  core.set_revision(for_workers_.revision());
-  const bool concerns_workers = core.SerializeAsString() != for_workers_.SerializeAsString();
-  if (concerns_workers) core.set_revision(core.revision() + 1);
+  minimal.set_revision(for_workers_.revision());
+  const bool concerns_workers = minimal.SerializeAsString() != for_workers_.SerializeAsString();
+  if (concerns_workers) minimal.set_revision(minimal.revision() + 1);
   all.set_revision(for_others_.revision() + 1);
-  for_workers_ = std::move(core);
+  for_workers_ = std::move(minimal);
   for_others_ = std::move(all);
   for (const auto& [node, process] : processes_) {
     const bool concerned = concerns_workers || process.peer.kind() != wire::WORKER;

@@ -12,7 +12,8 @@
 namespace edl {
 
 /// The processes that the supervisor has started and not yet seen end, and the directory (the list
-/// of their endpoints) by which they find each other. A replica is a standby copy of a server.
+/// of their endpoints) by which they find each other. A server is a parameter server, which holds
+/// one shard of the weights. A replica is a standby copy of a server.
 class ProcessTable {
  public:
   ProcessTable(Outbox& outbox, HostMap& hosts) : outbox_(outbox), hosts_(hosts) {}
@@ -57,6 +58,7 @@ class ProcessTable {
   void remove(NodeId node);
 
   void take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat);
+  /// Called periodically. Advances the silence timers, and repeats kills that may have missed.
   void tick();
 
   /// Sends a changed directory to the processes that need it.

@@ -70,7 +70,7 @@ class RestartBudget {
 
   int64_t max_restarts_;
   Refill refill_;
-  bool is_waiting_ = false;
+  bool is_waiting_ = false;  // Whether the job is waiting for new data files.
   /// Progress means exceeding this pair: the first unapplied step, and the minibatches scored.
   std::pair<int64_t, int64_t> progress_mark_;
   std::map<std::pair<wire::Kind, int>, DeathCounts> death_counts_;

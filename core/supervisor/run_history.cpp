@@ -76,6 +76,7 @@ void RunHistory::keep_state(wire::MasterState state) {
   state_ = std::move(state);
 }
 
+// Called when the starting checkpoint proves damaged: the next generation then counts as the first.
 bool RunHistory::retract_first_start() {
   if (generations_ > 1) return false;
   generations_ = 0;

@@ -12,8 +12,8 @@ void Supervisor::take_control(const wire::Control& control) {
   if (control.stop() && !std::exchange(stop_wanted_, true)) {
     observer_.note("stopping after a checkpoint, as `edl stop` asked");
   }
-  const auto resize = [&](int& count, int wanted, int64_t most, std::string_view noun) {
-    if (wanted < 1 || wanted > most || std::exchange(count, wanted) == wanted) return;
+  const auto resize = [&](int& count, int wanted, int64_t max_count, std::string_view noun) {
+    if (wanted < 1 || wanted > max_count || std::exchange(count, wanted) == wanted) return;
     observer_.note(fmt::format("scaling to {}", counted(wanted, noun)));
   };
   resize(workers_, control.workers(), max_workers, "worker");

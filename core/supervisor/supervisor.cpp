@@ -176,11 +176,11 @@ void Supervisor::interrupt(Instant now, int signal) {
   handle(now, [&] {
     if (signal_ != 0 && (signal != ctrl_c_signal || now - signalled_at_ < duplicate_signal_window))
       return;
-    const bool at_once = signal_ != 0 || plan_.purpose != Purpose::train;
+    const bool stops_at_once = signal_ != 0 || plan_.purpose != Purpose::train;
     if (signal_ == 0) signal_ = signal;
     signalled_at_ = now;
     stop_wanted_ = true;
-    if (at_once) {
+    if (stops_at_once) {
       end(Outcome::Status::stopped);
     } else {
       observer_.note("stopping after a checkpoint; a second Ctrl-C stops at once");

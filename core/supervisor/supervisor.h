@@ -27,7 +27,7 @@ struct SupervisorOptions {
   std::string logs_folder;
   bool verbose = false;
   std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
-  bool trace = false;
+  bool trace = false;  // Whether profiles also hold each timed interval.
 };
 
 /// The failure code by which a process reports that it received SIGTERM.
@@ -82,6 +82,7 @@ class Supervisor final : public Role {
   void change_hosts(const wire::Control& control);
   void lose_host(const std::string& host, const std::string& problem);
   void lose_pod(const std::string& host, const std::string& problem);
+  /// Fails the job because it has used up `cluster.max_restarts`.
   void give_up(Diagnostic error);
   void handle_loss(NodeId node, const ProcessEnd& end);
   /// Arranges the recovery from a lost process, and returns a description of it for the user.
@@ -102,6 +103,7 @@ class Supervisor final : public Role {
   void make_room_for_pod();
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }
+  /// A shard is one server's part of the model's state. With all-reduce, each worker holds one.
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
   [[nodiscard]] bool wants_replicas() const;
   [[nodiscard]] bool wants_master_stopped() const;
@@ -128,7 +130,7 @@ class Supervisor final : public Role {
   CheckpointSearch search_;     // How to find the next generation's checkpoint.
   // The checkpoint's embedding table files were left for the servers to verify as they load them.
   bool table_files_unverified_ = false;
-  int workers_;
+  int workers_;  // This and `servers_` are the numbers wanted.
   int servers_;
   bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.
   bool stop_wanted_ = false;

@@ -1,5 +1,6 @@
 // Gives an id a row in an embedding table only once it has occurred `min_count` times. Until then
 // the id is "waiting": its gradient is dropped, and `waiting_` holds its count as one float.
+// `before_change` is told of the rows that are about to change, so that snapshots can copy them.
 #include "core/table/admission.h"
 
 #include "core/base/error.h"

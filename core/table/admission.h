@@ -27,7 +27,8 @@ class Admission {
   [[nodiscard]] RowStore& waiting() { return waiting_; }
 
   /// Adds the step's occurrences to the counts. Returns the gradient without the ids that must
-  /// still wait. The result is valid until the next call.
+  /// still wait. The result is valid until the next call. `before_change` is called with the rows
+  /// of `waiting()` that are about to change.
   TableGradient admit(const TableGradient& gradient, int64_t version,
                       const BeforeChange& before_change);
 

@@ -1,5 +1,6 @@
 // Finds the rows of an embedding table that expire because no step has updated them for `steps_`
 // steps. `slabs` holds the rows, and the version at which each last changed.
+// `candidates_[i]` lists the rows that may expire at version `first_version_ + i`.
 #include "core/table/expiry_queue.h"
 
 #include <algorithm>
@@ -29,9 +30,9 @@ void ExpiryQueue::list_coming(const SlabList& slabs, int64_t version) {
   candidates_.resize(std::min(steps_, most_steps_per_pass));
   const int64_t expiring_now = version - steps_;
   for (int64_t row = 0; row < slabs.rows(); ++row) {
-    const int64_t used = std::max(slabs.version(row), expiring_now);
-    if (used < expiring_now + std::ssize(candidates_)) {
-      candidates_[used - expiring_now].push_back(static_cast<uint32_t>(row));
+    const int64_t last_changed = std::max(slabs.version(row), expiring_now);
+    if (last_changed < expiring_now + std::ssize(candidates_)) {
+      candidates_[last_changed - expiring_now].push_back(static_cast<uint32_t>(row));
     }
   }
 }

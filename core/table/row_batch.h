@@ -16,7 +16,7 @@ inline constexpr std::array row_kinds = {RowKind::row, RowKind::waiting};
 /// is a number that the optimizer keeps for each weight, such as a momentum.
 struct RowBatch {
   std::vector<uint64_t> ids;
-  std::vector<int64_t> versions;                    // [rows]: when each row last changed.
+  std::vector<int64_t> versions;                    // [rows]: the step that last changed each row.
   std::vector<float> weights;                       // [rows, dim]
   std::vector<std::vector<float>> state_variables;  // [state variable][rows, dim]
 
@@ -30,7 +30,7 @@ struct RowBatch {
       if (is_kept(row)) kept.push_back(row);
     }
     if (kept.size() == rows) return;
-    const auto cut = [&]<typename Column>(Column& column) {
+    const auto compact = [&]<typename Column>(Column& column) {
       const size_t width = column.size() / rows;
       Column rest(kept.size() * width);
       for (size_t i = 0; i < kept.size(); ++i) {
@@ -38,10 +38,10 @@ struct RowBatch {
       }
       column = std::move(rest);
     };
-    cut(ids);
-    cut(versions);
-    cut(weights);
-    for (std::vector<float>& variable : state_variables) cut(variable);
+    compact(ids);
+    compact(versions);
+    compact(weights);
+    for (std::vector<float>& variable : state_variables) compact(variable);
   }
 };
 

@@ -17,7 +17,7 @@ namespace {
 /// Five ids, their row numbers and a count fill a cache line of 64 bytes.
 constexpr uint32_t ids_per_line = 5;
 /// The highest average load of a line. At a higher load, many lookups would read a second line.
-constexpr size_t most_ids_per_line = 4;
+constexpr size_t max_mean_line_load = 4;
 constexpr size_t lines_per_full_part = 4096;
 /// How far prefetches run ahead of the lookups, in ids.
 constexpr size_t index_lookahead = 24;
@@ -28,8 +28,8 @@ constexpr size_t max_directory_per_part = 16;
 /// uniform positions all parts would fill up and split in the same few steps. The curve (4u - u²) /
 /// 3 makes one end twice as dense as the other, which spreads the splits out.
 uint64_t position_of_hash(uint64_t hash) {
-  const uint64_t even = hash & 0xFFFFFFFFU;
-  return ((4 * even) - ((even * even) >> 32U)) / 3;
+  const uint64_t uniform = hash & 0xFFFFFFFFU;
+  return ((4 * uniform) - ((uniform * uniform) >> 32U)) / 3;
 }
 
 }  // namespace
@@ -40,8 +40,8 @@ struct alignas(64) RowIndex::Line {
   std::array<uint32_t, ids_per_line> rows{};
   uint32_t count = 0;
 
-  /// The id's index in this line, or `count` if it is absent. There is no branch to mispredict.
-  [[nodiscard]] uint32_t place_of(uint64_t id) const {
+  /// The id's slot in this line, or `count` if it is absent. There is no branch to mispredict.
+  [[nodiscard]] uint32_t slot_of(uint64_t id) const {
     uint32_t matches = 1U << count;
 #pragma GCC unroll 5
     for (uint32_t i = 0; i < ids_per_line; ++i) matches |= static_cast<uint32_t>(ids[i] == id) << i;
@@ -53,10 +53,10 @@ struct alignas(64) RowIndex::Line {
     rows[count++] = row;
   }
 
-  /// Removes the id at index `place`, and returns its row.
-  uint32_t remove(uint32_t place) {
-    ids[place] = ids[--count];
-    return std::exchange(rows[place], rows[count]);
+  /// Removes the id in `slot`, and returns its row.
+  uint32_t remove(uint32_t slot) {
+    ids[slot] = ids[--count];
+    return std::exchange(rows[slot], rows[count]);
   }
 };
 
@@ -72,14 +72,14 @@ struct RowIndex::Part {
 
   /// Probes from `line` for the line that holds the id, or else for the first line with room.
   [[nodiscard]] size_t line_for(uint64_t id, size_t line) const {
-    while (lines[line].place_of(id) == ids_per_line) line = (line + 1) & (lines.size() - 1);
+    while (lines[line].slot_of(id) == ids_per_line) line = (line + 1) & (lines.size() - 1);
     return line;
   }
 
   uint32_t insert(uint64_t id, uint32_t row) {
     Line& line = lines[line_for(id, home(mix_bits(id)))];
-    const uint32_t place = line.place_of(id);
-    if (place < line.count) return line.rows[place];
+    const uint32_t slot = line.slot_of(id);
+    if (slot < line.count) return line.rows[slot];
     line.append(id, row);
     ++size;
     return row;
@@ -91,14 +91,14 @@ struct RowIndex::Part {
     const size_t mask = lines.size() - 1;
     size_t gap = line_for(id, home(mix_bits(id)));
     bool was_full = lines[gap].count == ids_per_line;
-    const uint32_t row = lines[gap].remove(lines[gap].place_of(id));
+    const uint32_t row = lines[gap].remove(lines[gap].slot_of(id));
     for (size_t next = (gap + 1) & mask; was_full; next = (next + 1) & mask) {
       Line& line = lines[next];
       was_full = line.count == ids_per_line;
-      for (uint32_t place = 0; place < line.count; ++place) {
-        const uint64_t other = line.ids[place];
+      for (uint32_t slot = 0; slot < line.count; ++slot) {
+        const uint64_t other = line.ids[slot];
         if (((next - home(mix_bits(other))) & mask) < ((next - gap) & mask)) continue;
-        lines[gap].append(other, line.remove(place));
+        lines[gap].append(other, line.remove(slot));
         gap = next;
         break;
       }
@@ -146,9 +146,9 @@ void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) cons
       const size_t due = next - index_lookahead;
       const Part& part = parts_[rows[due] >> 32U];
       const Line& line = part.lines[part.line_for(ids[due], static_cast<uint32_t>(rows[due]))];
-      const uint32_t place = line.place_of(ids[due]);
-      const int64_t row = line.rows[place];
-      rows[due] = place < line.count ? row : absent;
+      const uint32_t slot = line.slot_of(ids[due]);
+      const int64_t row = line.rows[slot];
+      rows[due] = slot < line.count ? row : absent;
     }
   }
 }
@@ -181,7 +181,7 @@ int64_t RowIndex::insert_one(uint64_t id) {
   } else if (row == free_row) {
     free_rows_.pop_back();
   }
-  if (parts_[part].size >= most_ids_per_line * parts_[part].lines.size()) make_room(part);
+  if (parts_[part].size >= max_mean_line_load * parts_[part].lines.size()) make_room(part);
   return row;
 }
 

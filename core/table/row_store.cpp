@@ -1,11 +1,12 @@
-// Holds an embedding table's rows by id, and removes those that expire.
+// Holds an embedding table's rows by id, and removes those that expire. `index_` maps an id to
+// its row number, and `slabs_` holds the rows in blocks of memory.
 #include "core/table/row_store.h"
 
 namespace edl {
 
 RowStore::RowStore(RowShape shape, int64_t expire_after_steps,
-                   const std::shared_ptr<Allocator>& long_lived)
-    : index_(long_lived), slabs_(shape, long_lived) {
+                   const std::shared_ptr<Allocator>& long_lived_allocator)
+    : index_(long_lived_allocator), slabs_(shape, long_lived_allocator) {
   if (expire_after_steps > 0) expiry_.emplace(expire_after_steps);
 }
 
@@ -14,7 +15,7 @@ void RowStore::remove(std::span<const int64_t> rows, const BeforeChange& before_
   for (const int64_t row : rows) {
     if (slabs_.is_vacant(row)) continue;  // A malformed gradient push may name an id twice.
     index_.erase(slabs_.id(row));
-    slabs_.version(row) = vacant_version;
+    slabs_.version(row) = vacant_version;  // Marks the row as removed.
     // `numbering_` hashes every addition and removal, so equal hashes mean equal row numbers.
     numbering_ = RandomKey(~numbering_).bits(slabs_.id(row));
   }

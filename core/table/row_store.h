@@ -28,7 +28,7 @@ using BeforeChange = std::function<void(std::span<const int64_t> rows)>;
 class RowStore {
  public:
   /// `long_lived` allocates the full-size blocks of rows and of their index, which are never
-  /// reallocated. Rows never expire if `expire_after_steps` is 0.
+  /// reallocated. A row expires once `expire_after_steps` steps have not used it, or never if 0.
   RowStore(RowShape shape, int64_t expire_after_steps,
            const std::shared_ptr<Allocator>& long_lived = std::make_shared<HeapAllocator>());
 
@@ -62,7 +62,7 @@ class RowStore {
 
   /// A removed row keeps its id and its values until the next `find_or_add`.
   void remove(std::span<const int64_t> rows, const BeforeChange& before_change);
-  /// Removes the rows that expire at `version`, and returns them. Call this after every step.
+  /// Removes the rows that expire at step `version`, and returns them. Call after every step.
   std::vector<int64_t> expire(int64_t version, const BeforeChange& before_change);
 
  private:

@@ -1,6 +1,7 @@
 // One shard's rows of one embedding table. A row holds an id's weights and then its optimizer
 // state. With `min_count`, an id is "waiting", and only counted, until it has occurred often
-// enough to be admitted and get a row.
+// enough to be admitted and get a row. An id with no row is "unseen". A "version" counts training
+// steps, and a row's version is the step that last changed it.
 #include "core/table/table.h"
 
 #include <algorithm>
@@ -60,11 +61,11 @@ void Table::read(const FoundRows& found, RowRead how, std::span<float> weights) 
         prefetch_floats(slabs.values(rows[next]), dim);
       }
       if (next < rows_ahead_of_read) continue;
-      const size_t due = next - rows_ahead_of_read;
-      if (rows[due] == RowIndex::absent) {
-        fill_unseen(ids[due], how.unseen_zeros, &weights[due * dim]);
+      const size_t current = next - rows_ahead_of_read;
+      if (rows[current] == RowIndex::absent) {
+        fill_unseen(ids[current], how.unseen_zeros, &weights[current * dim]);
       } else {
-        std::memcpy(&weights[due * dim], slabs.values(rows[due]), dim * sizeof(float));
+        std::memcpy(&weights[current * dim], slabs.values(rows[current]), dim * sizeof(float));
       }
     }
   });
@@ -118,6 +119,7 @@ void Table::fill_initial_state(float* row) const {
   }
 }
 
+// `preserve` is called before rows change, so that snapshots can copy them.
 void Table::step(TableGradient gradient, const UpdateStep& update, int64_t version,
                  const Preserve& preserve) {
   const BeforeChange preserve_rows = [&](auto rows) { preserve(RowKind::row, rows); };
@@ -160,6 +162,7 @@ void Table::update_rows(std::span<const float> gradients, const UpdateStep& upda
   }
 }
 
+// Skips any id that is already present, and returns the first such id.
 std::optional<uint64_t> Table::insert(const RowBatch& rows, RowKind kind) {
   RowStore& target = kind == RowKind::row ? rows_ : admission_.waiting();
   const int64_t dim = target.slabs().shape().dim;
@@ -167,17 +170,17 @@ std::optional<uint64_t> Table::insert(const RowBatch& rows, RowKind kind) {
   EDL_ASSERT(rows.state_variables.empty() ||
              std::ssize(rows.state_variables) == target.slabs().shape().state_variables);
   const std::vector<int64_t> absent(rows.ids.size(), RowIndex::absent);
-  std::vector<int64_t> numbers;
+  std::vector<int64_t> row_numbers;
   std::vector<bool> is_added(rows.ids.size());
   const auto fill = [&](size_t i, float* values) {
     is_added[i] = true;
-    if (!rows.versions.empty()) target.slabs().version(numbers[i]) = rows.versions[i];
+    if (!rows.versions.empty()) target.slabs().version(row_numbers[i]) = rows.versions[i];
     if (kind == RowKind::row && rows.state_variables.empty()) fill_initial_state(values);
     values = std::copy_n(&rows.weights[i * dim], dim, values);
     for (const auto& variable : rows.state_variables)
       values = std::copy_n(&variable[i * dim], dim, values);
   };
-  target.find_or_add({rows.ids, absent}, numbers, [](auto /*rows*/) {}, fill);
+  target.find_or_add({rows.ids, absent}, row_numbers, [](auto /*rows*/) {}, fill);
   const size_t repeated = std::find(is_added.begin(), is_added.end(), false) - is_added.begin();
   return repeated < rows.ids.size() ? std::optional(rows.ids[repeated]) : std::nullopt;
 }

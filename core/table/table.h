@@ -66,9 +66,9 @@ class Table {
 
   TableSpec spec_;
   const Optimizer* optimizer_;
-  RandomKey key_;
+  RandomKey key_;  // With an id, it seeds that id's initial weights.
   RowStore rows_;
-  Admission admission_;
+  Admission admission_;  // Decides when an id has occurred often enough to get a row.
   int64_t expired_ = 0;
 
   // The last step's changes, kept so that `read` can serve the previous version.

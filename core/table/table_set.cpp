@@ -49,7 +49,7 @@ class TableSet::SplitRequest {
 
   /// A table's part of `rows`, which has a whole row of floats for each id.
   template <typename Value>
-  [[nodiscard]] std::span<Value> part(std::span<Value> rows, size_t table) const {
+  [[nodiscard]] std::span<Value> per_row(std::span<Value> rows, size_t table) const {
     return rows.subspan(starts_[table].value, starts_[table + 1].value - starts_[table].value);
   }
 
@@ -114,7 +114,7 @@ void TableSet::read(const RowRequest& request, RowRead how, std::span<float> row
     scratch.rows.resize(ids.size());
     tables_[family[0]].store().find(ids, scratch.rows);
     for (const size_t table : family) {
-      tables_[table].read({ids, scratch.rows}, how, split.part(rows, table));
+      tables_[table].read({ids, scratch.rows}, how, split.per_row(rows, table));
     }
   });
 }
@@ -135,7 +135,7 @@ void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& s
     tables_[family[0]].store().find(ids, scratch.rows);
     for (const size_t table : family) {
       if (tables_[table].spec().frozen) continue;
-      const auto rows_of = [&](size_t i) { return split[i].part(gradients[i].rows, table); };
+      const auto rows_of = [&](size_t i) { return split[i].per_row(gradients[i].rows, table); };
       const auto occurrences_of = [&](size_t i) -> std::span<const uint32_t> {
         if (!tables_[table].spec().life_cycle.admits_by_count()) return {};
         return split[i].per_id(gradients[i].occurrences, table);

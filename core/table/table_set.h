@@ -63,7 +63,8 @@ class TableSet {
 
   /// Adds rows from a checkpoint, before the first step. If `rows` lacks the rows' versions they
   /// become 0, and missing optimizer state takes its initial values. Skips any id that already has
-  /// a row, and returns one such id.
+  /// a row, and returns one such id. `kind` tells real rows from the counts of ids that have not
+  /// yet occurred often enough to get a row.
   [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows,
                                                RowKind kind = RowKind::row);
   /// Restores a table's count of expired rows from a checkpoint.
@@ -83,7 +84,7 @@ class TableSet {
   [[nodiscard]] int64_t bytes() const;
 
  private:
-  class SplitRequest;
+  class SplitRequest;                  // A RowRequest, divided by table.
   using Family = std::vector<size_t>;  // Tables with the same ids, which share one lookup.
 
   struct alignas(64) ThreadScratch {

@@ -59,8 +59,8 @@ int64_t TableSnapshot::bytes_changed_after(int64_t version) {
   for (const Held& held : stores_) {
     for (int64_t slab = 0; slab < held.slabs.slab_count(); ++slab) {
       const std::scoped_lock lock(mutex_);
-      held.each_row(slab, [&](uint64_t /*id*/, int64_t changed, const float* /*values*/) {
-        if (changed > version) total += held.slabs.shape().bytes();
+      held.each_row(slab, [&](uint64_t /*id*/, int64_t changed_at, const float* /*values*/) {
+        if (changed_at > version) total += held.slabs.shape().bytes();
       });
     }
   }
@@ -73,14 +73,14 @@ RowBatch TableSnapshot::take(size_t table, int64_t min_bytes, RowKind kind) {
   const int64_t per_slab = held.slabs.rows_per_slab();
   const int64_t slabs = std::min(ceil_div(min_bytes, per_slab * row_shape.bytes()),
                                  held.slabs.slab_count() - held.slabs_taken);
-  const int64_t usual_rows = std::min(slabs * per_slab, held.rows);
+  const int64_t expected_rows = std::min(slabs * per_slab, held.rows);
 
   RowBatch batch{.state_variables = std::vector<std::vector<float>>(row_shape.state_variables)};
-  batch.ids.reserve(usual_rows);
-  batch.versions.reserve(usual_rows);
-  batch.weights.reserve(usual_rows * row_shape.dim);
+  batch.ids.reserve(expected_rows);
+  batch.versions.reserve(expected_rows);
+  batch.weights.reserve(expected_rows * row_shape.dim);
   for (std::vector<float>& variable : batch.state_variables)
-    variable.reserve(usual_rows * row_shape.dim);
+    variable.reserve(expected_rows * row_shape.dim);
   while (held.slabs_taken < held.slabs.slab_count() &&
          std::ssize(batch.ids) * row_shape.bytes() < min_bytes) {
     take_slab(held, batch);

@@ -31,6 +31,7 @@ class TableSnapshot {
   [[nodiscard]] size_t table_count() const { return names_.size(); }
   [[nodiscard]] const std::string& name(size_t table) const { return names_[table]; }
   [[nodiscard]] int64_t expired(size_t table) const { return expired_[table]; }
+  /// `kind` selects `Source::rows` or `Source::waiting`.
   [[nodiscard]] RowShape shape(size_t table, RowKind kind) const {
     return stores_[store_of(table, kind)].slabs.shape();
   }
@@ -55,6 +56,7 @@ class TableSnapshot {
   /// Copies rows aside. The training thread calls this before it changes those rows.
   void preserve(size_t table, RowKind kind, std::span<const int64_t> rows);
   [[nodiscard]] bool is_full() const { return copy_bytes_ >= max_copy_bytes_; }
+  /// Whether nothing is left to `take`.
   [[nodiscard]] bool is_drained();
 
  private:

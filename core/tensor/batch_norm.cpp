@@ -1,3 +1,4 @@
+// CPU kernels for batch normalisation of a [rows, width] matrix, with a column for each channel.
 #include <array>
 #include <utility>
 
@@ -68,12 +69,12 @@ void sum_column_gradients(const BatchNormalization& norm, const float* scales, C
     const float* shifts = norm.bias.data();
     const bool relu = norm.activation == Function::relu;
     const int64_t piece_rows = ceil_div(piece_floats / 2, width);
-    for (int64_t row = begin, activated = begin; row < end; ++row) {
+    for (int64_t row = begin, next_piece = begin; row < end; ++row) {
       const float* x = &input[row * width];
       float* dy = &gradient[row * width];
-      if (norm.activation && !relu && row == activated) {
-        activated = std::min(row + piece_rows, end);
-        activation_backward(norm, scales, input, row * width, activated * width, gradient);
+      if (norm.activation && !relu && row == next_piece) {
+        next_piece = std::min(row + piece_rows, end);
+        activation_backward(norm, scales, input, row * width, next_piece * width, gradient);
       } else if (relu) {
 #pragma omp simd
         for (int64_t c = 0; c < width; ++c) {
@@ -156,16 +157,16 @@ void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scrat
 void batch_norm(const BatchNormalization& norm, ConstFloats x, const Tensor& y, Scratch& scratch) {
   if (x.empty()) return;
   const float* scales = take_scales(norm, scratch).data();
-  const bool rounds = y.type == ElementType::bfloat16;
+  const bool is_bfloat16 = y.type == ElementType::bfloat16;
   parallel_for(std::ssize(x), /*floats_each=*/1, [&](int64_t begin, int64_t end) {
     std::array<float, piece_floats> buffer;
     for (int64_t first = begin; first < end; first += piece_floats) {
-      const Floats piece(rounds ? buffer.data() : reinterpret_cast<float*>(y.data) + first,
+      const Floats piece(is_bfloat16 ? buffer.data() : reinterpret_cast<float*>(y.data) + first,
                          std::min(piece_floats, end - first));
       normalize_piece(norm, scales, x, first, piece);
       if (norm.activation && norm.activation != Function::relu)
         apply_function(*norm.activation, piece, piece);
-      if (rounds) round_to_bfloat16(piece, reinterpret_cast<uint16_t*>(y.data) + first);
+      if (is_bfloat16) round_to_bfloat16(piece, reinterpret_cast<uint16_t*>(y.data) + first);
     }
   });
   scratch.give_back();
@@ -180,12 +181,12 @@ void batch_norm_backward(const BatchNormalization& norm, ConstFloats x,
   sum_column_gradients(norm, scales, x, gradients.output, sums, scratch);
   copy_floats(sums.first(width), gradients.bias);
   const int64_t rows = std::ssize(x) / width;
-  const float share = norm.measured && rows > 0 ? 1 / static_cast<float>(rows) : 0;
+  const float inverse_rows = norm.measured && rows > 0 ? 1 / static_cast<float>(rows) : 0;
   for (int64_t c = 0; c < width; ++c) {
     const float inverse = inverse_deviation(norm, c);
     if (!gradients.weight.empty()) gradients.weight[c] = sums[width + c] * inverse;
-    sums[c] *= share;
-    sums[width + c] *= share * inverse * inverse;
+    sums[c] *= inverse_rows;
+    sums[width + c] *= inverse_rows * inverse * inverse;
   }
   write_input_gradient(norm, scales, sums, x, gradients);
   scratch.give_back();

@@ -59,14 +59,14 @@ void pack_strides(Tensor& x) {
   }
 }
 
-/// The gradient of a convolution's output as bfloat16 [records, floats], in a block of `scratch`.
+/// The gradient of a convolution's output as bfloat16 [records, width], in a block of `scratch`.
 Tensor rounded_gradient(Floats dy, int64_t records, Scratch& scratch) {
-  const int64_t floats = std::ssize(dy) / records;
+  const int64_t width = std::ssize(dy) / records;
   const Tensor exact{reinterpret_cast<std::byte*>(dy.data()),
                      ElementType::float32,
                      2,
-                     {records, floats},
-                     {floats, 1}};
+                     {records, width},
+                     {width, 1}};
   Tensor rounded = exact;
   rounded.type = ElementType::bfloat16;
   rounded.data = reinterpret_cast<std::byte*>(scratch.take(std::ssize(dy) / 2).data());

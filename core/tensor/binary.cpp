@@ -1,5 +1,6 @@
 // Elementwise arithmetic and comparisons of two tensors. A kernel works on a `Plane`: a strided 2-D
-// slice of the result and of each operand.
+// slice of the result and of each operand. `map_lanes` applies a formula to SIMD vectors of floats,
+// and `map_elements` to one element at a time.
 #include "core/base/error.h"
 #include "core/tensor/float_maths.h"
 #include "core/tensor/plane_kernels.h"
@@ -15,8 +16,8 @@ constexpr auto plus_rectified = [](auto a, auto b) { return a + b < 0 ? 0 : a + 
 constexpr auto minus = [](auto a, auto b) { return a - b; };
 constexpr auto times = [](auto a, auto b) { return a * b; };
 constexpr auto over = [](auto a, auto b) { return a / b; };
-constexpr auto greater = [](auto a, auto b) { return greater_of(a, b); };
-constexpr auto lesser = [](auto a, auto b) {
+constexpr auto maximum = [](auto a, auto b) { return greater_of(a, b); };
+constexpr auto minimum = [](auto a, auto b) {
   const auto least = b < a ? b : a;
   return nan_lanes(b) ? b : least;
 };
@@ -113,9 +114,9 @@ BinaryKernels binary_kernels(Binary operation) {
     case Binary::power:
       return {power_plane, nullptr, 4};
     case Binary::maximum:
-      return for_both_types<formulas::greater>;
+      return for_both_types<formulas::maximum>;
     case Binary::minimum:
-      return for_both_types<formulas::lesser>;
+      return for_both_types<formulas::minimum>;
     case Binary::equal:
       return for_both_types<formulas::is_equal, int64_t, float>;
     case Binary::less:

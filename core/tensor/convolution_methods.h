@@ -1,4 +1,5 @@
-// The ways to convolve, between which `convolve` and `convolve_backward` choose.
+// The ways to convolve, between which `convolve` and `convolve_backward` choose. `x` is the input
+// and `y` the output, which a backward pass reads only to differentiate a fused ReLU.
 #pragma once
 
 #include "core/tensor/convolution.h"

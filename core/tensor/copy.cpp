@@ -21,7 +21,8 @@ constexpr auto choose = [](auto condition, auto a, auto b) { return condition !=
 
 }  // namespace formulas
 
-/// to[i * to_stride + j] = from[j * from_stride + i], for i and j below 4.
+/// to[i * to_stride + j] = from[j * from_stride + i], for i and j below 4. HalfLanes is a SIMD
+/// vector of 4 floats.
 void transpose_square(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
   const auto low = [](HalfLanes a, HalfLanes b) {
     return __builtin_shufflevector(a, b, 0, 4, 1, 5);

@@ -36,7 +36,7 @@ class DenseBlocks {
   DenseBlocks(const Product& product, const Part& part)
       : product_(product),
         part_(part),
-        in_place_(reads_b_in_place(product.b, part.end_row - part.first_row)),
+        b_in_place_(reads_b_in_place(product.b, part.end_row - part.first_row)),
         copies_a_(product.a.rows.has_runs_of(16) && product.a.columns.step() >= 256),
         height_(block_length(part.end_row - part.first_row, most_block_rows, /*unit=*/48)),
         width_(block_length(part.end_column - part.first_column, most_block_columns,
@@ -48,13 +48,13 @@ class DenseBlocks {
 
   void run() {
     for (b_ = block_at(0, part_.first_column); columns() > 0; b_ = next_block()) {
-      copy_b();
-      product_.a.columns.list(b_.first_row, terms(), terms_.data());
+      pack_b();
+      product_.a.columns.list(b_.first_row, terms(), term_offsets_.data());
       for (int64_t row = part_.first_row; row < part_.end_row; row += height_) {
         const int64_t rows = std::min(height_, part_.end_row - row);
         product_.a.rows.list(row, rows + most_tile_rows, a_rows_.data());
         product_.result_rows.list(row, rows + most_tile_rows, result_rows_.data());
-        const Block a{product_.a.data, a_rows_.data(), terms_.data(), rows, terms()};
+        const Block a{product_.a.data, a_rows_.data(), term_offsets_.data(), rows, terms()};
         look_ahead(row + rows);
         run_tiles(copies_a_ ? copy_of(a) : a);
       }
@@ -93,19 +93,19 @@ class DenseBlocks {
 
   /// Packs the block `b_` into panels. Even if b is read in place, its last panel is packed when
   /// that panel's width is not a whole number of SIMD vectors.
-  void copy_b() {
+  void pack_b() {
     const int64_t panel = kernels_.panel_columns;
     const int64_t whole = columns() % kernels_.lanes == 0 ? columns() : columns() / panel * panel;
-    columns_in_place_ = in_place_ ? whole : 0;
+    columns_in_place_ = b_in_place_ ? whole : 0;
     const int64_t count = columns() - columns_in_place_;
     if (count == 0) return;
     const Factor& b = product_.b;
     const bool consecutive = b.columns.step() == 1;
     std::array<int64_t, most_block_columns> offsets;
     b.columns.list(b_.first_column + columns_in_place_, consecutive ? 1 : count, offsets.data());
-    b.rows.list(b_.first_row, terms(), terms_.data());
+    b.rows.list(b_.first_row, terms(), term_offsets_.data());
     panel_step_ = std::min(panel, round_up(count, kernels_.lanes));
-    kernels_.copy({b.data, terms_.data(), offsets.data(), terms(), count, consecutive},
+    kernels_.copy({b.data, term_offsets_.data(), offsets.data(), terms(), count, consecutive},
                   {panels_.data(), panel_step_, panel_floats()});
   }
 
@@ -123,13 +123,13 @@ class DenseBlocks {
                     {&copied_a_[row], step, kernels_.panel_columns, /*padded=*/false});
     }
     Offsets(1).list(0, a.rows + most_tile_rows, a_rows_.data());
-    Offsets(step).list(0, a.columns, copied_terms_.data());
-    return {copied_a_.data(), a_rows_.data(), copied_terms_.data(), a.rows, a.columns};
+    Offsets(step).list(0, a.columns, copied_term_offsets_.data());
+    return {copied_a_.data(), a_rows_.data(), copied_term_offsets_.data(), a.rows, a.columns};
   }
 
   void run_tiles(const Block& a) {
-    const bool is_full = columns() > kernels_.panel_columns - kernels_.lanes;
-    const int64_t tiles = ceil_div(a.rows, is_full ? full_tile_rows : most_tile_rows);
+    const bool is_panel_wide = columns() > kernels_.panel_columns - kernels_.lanes;
+    const int64_t tiles = ceil_div(a.rows, is_panel_wide ? full_tile_rows : most_tile_rows);
     const int64_t short_rows = a.rows / tiles;
     const int64_t tall_tiles = a.rows % tiles;
     lookahead_.share_among(tiles * ceil_div(columns(), kernels_.panel_columns));
@@ -167,16 +167,16 @@ class DenseBlocks {
       // terms to prefetch the listed lines and the next tile's result, at two terms a result line.
       const int64_t for_result = 2 * tile.a.rows * ceil_div(tile.columns, 16);
       tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.line_count);
-      tiles_[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
+      tile_kernels_[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
     }
   }
 
   const Kernels& kernels_ = kernels();
   const Product& product_;
-  const Kernels::DenseTable& tiles_ =
+  const Kernels::DenseTable& tile_kernels_ =
       product_.terms == Terms::floats ? kernels_.dense : pair_kernels();
   Part part_;
-  bool in_place_;
+  bool b_in_place_;
   bool copies_a_;
   int64_t height_;  // A full block's rows of a, columns of b, and terms.
   int64_t width_;
@@ -187,8 +187,9 @@ class DenseBlocks {
   int64_t panel_step_ = 0;
 
   Lookahead lookahead_;
-  std::array<int64_t, most_block_depth> terms_;
-  std::array<int64_t, most_copied_depth> copied_terms_;
+  // Offsets in floats: of each term in a, b or a's copy, and of each row of a and of the result.
+  std::array<int64_t, most_block_depth> term_offsets_;
+  std::array<int64_t, most_copied_depth> copied_term_offsets_;
   std::array<int64_t, most_block_rows + most_tile_rows> a_rows_;
   std::array<int64_t, most_block_rows + most_tile_rows> result_rows_;
   alignas(64) std::array<float, most_block_rows * most_copied_depth> copied_a_;

@@ -1,6 +1,7 @@
 // A convolution in which each channel has one filter of its own. It does few multiplications for
 // each float that it moves, so it reads the images in place and skips their padding. A tap is one
 // position in a filter's window. `down` is the vertical axis, and `across` the horizontal one.
+// `Lanes` is a SIMD vector of `lane_count` floats.
 #include <algorithm>
 #include <array>
 
@@ -12,8 +13,7 @@
 namespace edl::depthwise {
 namespace {
 
-/// The floats in a cache line. Any other `line` in this file counts the floats in one row.
-constexpr int64_t line_floats = 16;
+constexpr int64_t cache_line_floats = 16;
 /// The most floats that one call of `convolve_block` computes.
 constexpr int64_t block_floats = 8 * lane_count;
 
@@ -34,10 +34,11 @@ class RowPrefetcher {
       : data_(images.data()),
         next_(std::max<int64_t>(first, 0)),
         end_(std::min(first + count, std::ssize(images))),
-        share_(ceil_div(count, calls)) {}
+        floats_per_call_(ceil_div(count, calls)) {}
 
   void advance() {
-    for (const int64_t end = std::min(next_ + share_, end_); next_ < end; next_ += line_floats) {
+    for (const int64_t end = std::min(next_ + floats_per_call_, end_); next_ < end;
+         next_ += cache_line_floats) {
       __builtin_prefetch(data_ + next_, 0, 2);
     }
   }
@@ -46,7 +47,7 @@ class RowPrefetcher {
   const float* data_ = nullptr;
   int64_t next_ = 0;
   int64_t end_ = 0;
-  int64_t share_ = 0;
+  int64_t floats_per_call_ = 0;
 };
 
 /// Prefetches for the next row: `first` an array that it reads, `second` one it writes or reads.
@@ -62,11 +63,11 @@ struct Prefetchers {
 
 /// Prefetches the input rows that output row `index`, counted across images, is the first to read.
 RowPrefetcher new_input_rows(const Window& w, ConstFloats x, int64_t index, int64_t calls) {
-  const int64_t line = w.across.length * w.channels;
+  const int64_t row_floats = w.across.length * w.channels;
   const int64_t end = w.down.start(index % w.down.positions()) + w.down.reach();
   const int64_t rows = std::min(w.down.stride, w.down.reach());
-  return {x, (index / w.down.positions() * w.image_floats()) + ((end - rows) * line), rows * line,
-          calls};
+  return {x, (index / w.down.positions() * w.image_floats()) + ((end - rows) * row_floats),
+          rows * row_floats, calls};
 }
 
 /// Result pixels of one row whose windows all have the same taps inside the image.
@@ -123,9 +124,9 @@ template <typename Value, int64_t Vectors, int64_t Pixels>
 /// Covers the pixels and channels with blocks. Along each, the last block may overlap the one
 /// before, so there must be at least a block's worth of both.
 template <typename Value, int64_t Vectors, int64_t Pixels>
-[[gnu::noinline]] void convolve_blocks(const PixelRun& shared, int64_t channels) {
+[[gnu::noinline]] void convolve_blocks(const PixelRun& original, int64_t channels) {
   constexpr int64_t width = Vectors * floats_in<Value>;
-  const PixelRun run = shared;  // The compiler cannot tell that stores leave `shared` alone.
+  const PixelRun run = original;  // The compiler cannot tell that stores leave `original` alone.
   for (int64_t pixel = 0; pixel < run.pixels; pixel += Pixels) {
     for (int64_t channel = 0; channel < channels; channel += width) {
       run.prefetchers->advance();
@@ -147,7 +148,8 @@ void convolve_run(const PixelRun& run, int64_t channels) {
   }
 }
 
-/// One axis of a convolution, or of the convolution that gives the gradient of some input pixels.
+/// One axis of a convolution, or of the convolution that gives the gradient of one StridePhase: the
+/// input pixels that lie a stride apart, and so meet the same taps.
 struct Sweep {
   WindowAxis window;
   int64_t first_weight = 0;  // The window's tap t has the weight `first_weight + t * weight_step`.
@@ -163,11 +165,12 @@ void convolve_row(const Convolution& c, const float* image, const Sweep& down, i
                   const Sweep& across, PixelRun run) {
   const int64_t channels = c.filters;
   const WindowAxis& columns = across.window;
-  const int64_t image_line = columns.length * channels;
-  const int64_t weight_line = c.window.across.size * channels;
+  const int64_t image_row_floats = columns.length * channels;
+  const int64_t weight_row_floats = c.window.across.size * channels;
   const TapsInside rows = taps_inside(down.window, position);
   run.from_step = columns.stride * channels;
-  run.down = {rows.count, down.window.dilation * image_line, down.weight_step * weight_line};
+  run.down = {rows.count, down.window.dilation * image_row_floats,
+              down.weight_step * weight_row_floats};
   for (int64_t column = 0, end = columns.positions(); column < end; column += run.pixels) {
     const TapsInside taps = taps_inside(columns, column);
     const bool is_whole = taps.count == columns.size && taps.count > 0;
@@ -175,10 +178,11 @@ void convolve_row(const Convolution& c, const float* image, const Sweep& down, i
     run.pixels = is_whole ? std::min((room / columns.stride) + 1, end - column) : 1;
     run.across = {taps.count, columns.dilation * channels, across.weight_step * channels};
     if (rows.count > 0 && taps.count > 0) {
-      run.from = image + (rows.first_pixel * image_line) + (taps.first_pixel * channels);
-      run.weights = c.weights.data() +
-                    ((down.first_weight + (rows.first_tap * down.weight_step)) * weight_line) +
-                    ((across.first_weight + (taps.first_tap * across.weight_step)) * channels);
+      run.from = image + (rows.first_pixel * image_row_floats) + (taps.first_pixel * channels);
+      run.weights =
+          c.weights.data() +
+          ((down.first_weight + (rows.first_tap * down.weight_step)) * weight_row_floats) +
+          ((across.first_weight + (taps.first_tap * across.weight_step)) * channels);
     }
     convolve_run(run, channels);
     run.to += run.pixels * run.to_step;
@@ -187,19 +191,20 @@ void convolve_row(const Convolution& c, const float* image, const Sweep& down, i
 
 void input_gradient(const Convolution& c, ConstFloats dy, Floats dx) {
   const Window& w = c.window;
-  const int64_t line = w.across.length * w.channels;
-  parallel_each(std::ssize(dx) / line, line * w.down.size, [&](int64_t index) {
+  const int64_t row_floats = w.across.length * w.channels;
+  parallel_each(std::ssize(dx) / row_floats, row_floats * w.down.size, [&](int64_t index) {
     const int64_t row = index % w.down.length;
     const float* image = &dy[index / w.down.length * w.output_pixels() * w.channels];
     const Sweep down = Sweep::of({w.down, row % w.down.stride});
-    const int64_t dy_line = w.across.positions() * w.channels;
+    const int64_t dy_row_floats = w.across.positions() * w.channels;
     const int64_t dy_row = down.window.start(row / w.down.stride) + down.window.reach();
-    const int64_t calls = ceil_div(line, block_floats);
-    Prefetchers prefetchers{{dy, (image - dy.data()) + (dy_row * dy_line), dy_line, calls},
-                            {dx, (index + 1) * line, line, calls}};
+    const int64_t calls = ceil_div(row_floats, block_floats);
+    Prefetchers prefetchers{
+        {dy, (image - dy.data()) + (dy_row * dy_row_floats), dy_row_floats, calls},
+        {dx, (index + 1) * row_floats, row_floats, calls}};
     for (int64_t column = 0; column < std::min(w.across.stride, w.across.length); ++column) {
       convolve_row(c, image, down, row / w.down.stride, Sweep::of({w.across, column}),
-                   {.to = &dx[(index * line) + (column * w.channels)],
+                   {.to = &dx[(index * row_floats) + (column * w.channels)],
                     .to_step = w.across.stride * w.channels,
                     .floor = relu_floor(/*relu=*/false),
                     .prefetchers = &prefetchers});
@@ -230,22 +235,24 @@ template <typename Value, int64_t Vectors, int64_t Taps>
       for (int64_t t = 0; t < Taps; ++t) body((v * Taps) + t, t, v * floats_in<Value>);
     }
   };
-  const int64_t x_line = column.down.pixel_step;
-  const int64_t dw_line = column.down.weight_step;
-  const float* x = column.x + (tap * x_line) + channel;
+  const int64_t x_row_floats = column.down.pixel_step;
+  const int64_t dw_row_floats = column.down.weight_step;
+  const float* x = column.x + (tap * x_row_floats) + channel;
   const float* dy = column.dy + channel;
-  float* dw = column.dw + (tap * dw_line) + channel;
+  float* dw = column.dw + (tap * dw_row_floats) + channel;
   std::array<Value, Vectors * Taps> sums;
-  each_sum(
-      [&](int64_t i, int64_t t, int64_t c) { sums[i] = load_as<Value>(dw + (t * dw_line) + c); });
+  each_sum([&](int64_t i, int64_t t, int64_t c) {
+    sums[i] = load_as<Value>(dw + (t * dw_row_floats) + c);
+  });
   for (int64_t pixel = 0; pixel < column.pixels; ++pixel) {
     each_sum([&](int64_t i, int64_t t, int64_t c) {
-      sums[i] = multiply_add(load_as<Value>(x + (pixel * column.x_step) + (t * x_line) + c),
+      sums[i] = multiply_add(load_as<Value>(x + (pixel * column.x_step) + (t * x_row_floats) + c),
                              load_as<Value>(dy + (pixel * column.dy_step) + c), sums[i]);
     });
   }
-  each_sum(
-      [&](int64_t i, int64_t t, int64_t c) { store_at(dw + (t * dw_line) + c, sums[i] + 0.0F); });
+  each_sum([&](int64_t i, int64_t t, int64_t c) {
+    store_at(dw + (t * dw_row_floats) + c, sums[i] + 0.0F);
+  });
 }
 
 /// Covers the channels from `channel` on with whole blocks, and returns the first channel left.
@@ -268,16 +275,17 @@ template <typename Value, int64_t Vectors>
 void add_row_to_weights(const Window& w, ConstFloats x, const ConvolutionGradients& gradients,
                         int64_t index, int64_t begin, int64_t end) {
   const WindowAxis& across = w.across;
-  const int64_t line = across.length * w.channels;
-  const int64_t weight_line = across.size * w.channels;
+  const int64_t row_floats = across.length * w.channels;
+  const int64_t weight_row_floats = across.size * w.channels;
   const TapsInside rows = taps_inside(w.down, index % w.down.positions());
-  const int64_t top = (index / w.down.positions() * w.image_floats()) + (rows.first_pixel * line);
-  const int64_t dy_line = across.positions() * w.channels;
-  const int64_t calls = across.size * ceil_div(w.channels, line_floats);
+  const int64_t top =
+      (index / w.down.positions() * w.image_floats()) + (rows.first_pixel * row_floats);
+  const int64_t dy_row_floats = across.positions() * w.channels;
+  const int64_t calls = across.size * ceil_div(w.channels, cache_line_floats);
   Prefetchers prefetchers;
   if (end - begin == w.channels) {  // A thread with only some channels would fetch the others' too.
     prefetchers = {new_input_rows(w, x, index + 1, calls),
-                   {gradients.output, (index + 1) * dy_line, dy_line, calls}};
+                   {gradients.output, (index + 1) * dy_row_floats, dy_row_floats, calls}};
   }
   for (int64_t tap = 0; tap < across.size && rows.count > 0; ++tap) {
     const int64_t shift = across.start(0) + (tap * across.dilation);
@@ -294,8 +302,8 @@ void add_row_to_weights(const Window& w, ConstFloats x, const ConvolutionGradien
         .x_step = across.stride * w.channels,
         .dy = &gradients.output[((index * across.positions()) + first) * w.channels],
         .dy_step = w.channels,
-        .dw = &gradients.weights[(rows.first_tap * weight_line) + (tap * w.channels)],
-        .down = {rows.count, w.down.dilation * line, weight_line},
+        .dw = &gradients.weights[(rows.first_tap * weight_row_floats) + (tap * w.channels)],
+        .down = {rows.count, w.down.dilation * row_floats, weight_row_floats},
         .prefetchers = &prefetchers};
     const int64_t after_pairs = add_to_column<Lanes, 2>(column, begin, end);
     add_to_column<float, 1>(column, add_to_column<Lanes, 1>(column, after_pairs, end), end);
@@ -306,11 +314,11 @@ void add_row_to_weights(const Window& w, ConstFloats x, const ConvolutionGradien
 void weight_gradient(const Window& w, ConstFloats x, const ConvolutionGradients& gradients) {
   const int64_t pixels = std::ssize(gradients.output) / w.channels;
   fill_zeros(gradients.weights);
-  parallel_for(ceil_div(w.channels, line_floats), pixels * line_floats * w.down.size,
+  parallel_for(ceil_div(w.channels, cache_line_floats), pixels * cache_line_floats * w.down.size,
                [&](int64_t begin, int64_t end) {
                  for (int64_t row = 0; row < pixels / w.across.positions(); ++row) {
-                   add_row_to_weights(w, x, gradients, row, begin * line_floats,
-                                      std::min(end * line_floats, w.channels));
+                   add_row_to_weights(w, x, gradients, row, begin * cache_line_floats,
+                                      std::min(end * cache_line_floats, w.channels));
                  }
                });
 }
@@ -329,14 +337,14 @@ void convolve_depthwise(const Convolution& convolution, ConstFloats x, Floats y)
   const Window& w = convolution.window;
   const Epilogue& epilogue = convolution.epilogue;
   const int64_t rows = w.down.positions();
-  const int64_t line = w.across.positions() * w.channels;
-  parallel_each(std::ssize(y) / line, line * w.down.size, [&](int64_t index) {
-    const int64_t calls = ceil_div(line, depthwise::block_floats);
+  const int64_t row_floats = w.across.positions() * w.channels;
+  parallel_each(std::ssize(y) / row_floats, row_floats * w.down.size, [&](int64_t index) {
+    const int64_t calls = ceil_div(row_floats, depthwise::block_floats);
     depthwise::Prefetchers prefetchers{depthwise::new_input_rows(w, x, index + 1, calls),
-                                       {y, (index + 1) * line, line, calls}};
+                                       {y, (index + 1) * row_floats, row_floats, calls}};
     depthwise::convolve_row(convolution, x.data() + (index / rows * w.image_floats()), {w.down},
                             index % rows, {w.across},
-                            {.to = &y[index * line],
+                            {.to = &y[index * row_floats],
                              .to_step = w.channels,
                              .bias = epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
                              .floor = relu_floor(epilogue.relu),

@@ -44,6 +44,7 @@ void fill_zeros(Floats values);
 void copy_floats(ConstFloats from, Floats to);
 void add_floats(ConstFloats from, Floats to);
 
+/// The type-erased core of `sum_over_rows`.
 using AddRows = void (*)(const void* body, int64_t begin, int64_t end, float* partial);
 void sum_in_blocks(int64_t rows, Floats sums, Scratch& scratch, AddRows function, const void* body);
 

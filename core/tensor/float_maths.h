@@ -52,7 +52,7 @@ template <typename Real>
   return std::bit_cast<float>((static_cast<uint32_t>(n) + 127U) << 23U);
 }
 
-/// eˣ = 2^exponent (1 + excess)
+/// The number 2^exponent (1 + excess).
 struct Exponential {
   int32_t exponent;
   float excess;
@@ -73,8 +73,9 @@ struct Exponential {
 [[gnu::always_inline]] inline float exp(float x) {
   const auto [exponent, excess] = split_exponential(std::copysign(abs_at_most(x, 105), x));
   // 2^exponent is applied as two factors, since one cannot reach the denormals or infinity.
-  const float half = power_of_two(exponent >> 1);
-  return keep_nan(x, std::fma(excess, half, half) * power_of_two(exponent - (exponent >> 1)));
+  const float first_factor = power_of_two(exponent >> 1);
+  return keep_nan(
+      x, std::fma(excess, first_factor, first_factor) * power_of_two(exponent - (exponent >> 1)));
 }
 
 /// eˣ for x in [-127, 0], with less work than `exp`.
@@ -127,8 +128,8 @@ struct Exponential {
 [[gnu::always_inline]] inline float tanh(float x) {
   const auto [exponent, excess] = split_exponential(2 * abs_at_most(x, 10));
   const float scale = power_of_two(exponent);
-  const float grown = std::fma(excess, scale, scale - 1);  // e^(2 |x|) - 1
-  return keep_nan(x, std::copysign(grown / (grown + 2), x));
+  const float expm1_2x = std::fma(excess, scale, scale - 1);  // e^(2 |x|) - 1
+  return keep_nan(x, std::copysign(expm1_2x / (expm1_2x + 2), x));
 }
 
 /// e^(-x² / 2) for |x| ≤ 15. The last factor restores what rounding x² lost.
@@ -149,8 +150,8 @@ struct Exponential {
 
 /// Φ(x), which is 0 or 1 as a float beyond ±15. NaN gives 1.
 [[gnu::always_inline]] inline float normal_cdf(float x) {
-  const float size = abs_at_most(x, 15);
-  const float tail = gaussian(size) * normal_tail_ratio(size);
+  const float abs_x = abs_at_most(x, 15);
+  const float tail = gaussian(abs_x) * normal_tail_ratio(abs_x);
   return x < 0 ? tail : 1 - tail;
 }
 
@@ -165,13 +166,13 @@ struct Exponential {
 /// xʸ for x ≥ 0, computed in doubles so that a result that a float can hold comes out exactly.
 [[gnu::always_inline]] inline float pow_nonnegative(float x, float y) {
   const auto [exponent, f] = split_positive(x);
-  float whole = x < float_infinity ? static_cast<float>(exponent) : x;
-  whole = x == 0 ? -float_infinity : whole;
+  float log2_whole = x < float_infinity ? static_cast<float>(exponent) : x;
+  log2_whole = x == 0 ? -float_infinity : log2_whole;
   const double s = double{f} / (2 + double{f});
   const double log_rest =
       s * polynomial(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13, 2.0 / 15);
   const double log2_result =
-      clamped(y * std::fma(log_rest, std::numbers::log2e, double{whole}), -200.0, 200.0);
+      clamped(y * std::fma(log_rest, std::numbers::log2e, double{log2_whole}), -200.0, 200.0);
 
   constexpr double rounder = 0x1.8p52;
   const double shifted = log2_result + rounder;
@@ -185,13 +186,14 @@ struct Exponential {
 /// xʸ with C's special cases. x² and x³ are plain products, so that they give the same bits as the
 /// faster kernels that square or cube by multiplying.
 [[gnu::always_inline]] inline float pow(float x, float y) {
-  const float size = std::abs(x);
-  const float unsigned_result = pow_nonnegative(size, y);
-  const float magnitude = size == 1 ? 1 : unsigned_result;
-  const float of_whole = std::floor(y / 2) == y / 2 ? magnitude : std::copysign(magnitude, x);
-  const float lowest = x == -float_infinity ? size : x;
-  const float of_fraction = lowest < 0 ? not_a_number : magnitude;
-  float result = std::floor(y) == y ? of_whole : of_fraction;
+  const float abs_x = std::abs(x);
+  const float unsigned_result = pow_nonnegative(abs_x, y);
+  const float magnitude = abs_x == 1 ? 1 : unsigned_result;
+  const float if_y_is_integer =
+      std::floor(y / 2) == y / 2 ? magnitude : std::copysign(magnitude, x);
+  const float base = x == -float_infinity ? abs_x : x;  // -∞ to a fractional power is not NaN.
+  const float if_y_is_fraction = base < 0 ? not_a_number : magnitude;
+  float result = std::floor(y) == y ? if_y_is_integer : if_y_is_fraction;
   result = y == 0 ? 1 : result;
   result = y == 2 ? x * x : result;
   return y == 3 ? x * x * x : result;

@@ -60,11 +60,11 @@ constexpr float gate_limit = 128;
 [[gnu::always_inline]] inline float gelu_slope(float x) {
   constexpr auto density_at_zero =
       static_cast<float>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-  const float size = float_maths::abs_at_most(x, 15);
-  const float at_minus_size =
-      float_maths::gaussian(size) *
-      std::fma(-size, density_at_zero, float_maths::normal_tail_ratio(size));
-  return float_maths::keep_nan(x, x < 0 ? at_minus_size : 1 - at_minus_size);
+  const float abs_x = float_maths::abs_at_most(x, 15);
+  const float negative_side_slope =
+      float_maths::gaussian(abs_x) *
+      std::fma(-abs_x, density_at_zero, float_maths::normal_tail_ratio(abs_x));
+  return float_maths::keep_nan(x, x < 0 ? negative_side_slope : 1 - negative_side_slope);
 }
 
 [[gnu::always_inline]] inline float silu_of(float x) {
@@ -77,10 +77,11 @@ constexpr float gate_limit = 128;
 }
 
 [[gnu::always_inline]] inline float erf_slope(float x) {
-  const float size = float_maths::abs_at_most(x, 15);
-  const float square = size * size;
+  const float abs_x = float_maths::abs_at_most(x, 15);
+  const float square = abs_x * abs_x;
   const float rough = 2 * std::numbers::inv_sqrtpi_v<float> * float_maths::exp(-square);
-  return float_maths::keep_nan(x, std::fma(rough, std::fma(-size, size, square), rough));
+  // Corrects `rough` for the rounding error of `square`.
+  return float_maths::keep_nan(x, std::fma(rough, std::fma(-abs_x, abs_x, square), rough));
 }
 
 [[gnu::always_inline]] inline float hard_swish_of(float x) {
@@ -99,7 +100,7 @@ template <float (*slope)(float)>
 }
 
 float square_root(float x) { return std::sqrt(x); }
-float size_of(float x) { return std::abs(x); }
+float absolute_value(float x) { return std::abs(x); }
 float rounded_down(float x) { return std::floor(x); }
 float rounded_to_even(float x) { return std::rint(x); }
 
@@ -134,7 +135,7 @@ FunctionKernels function_kernels(Function function) {
     case Function::sqrt:
       return kernels_from<square_root, sqrt_gradient>;
     case Function::abs:
-      return kernels_from<size_of, abs_gradient>;
+      return kernels_from<absolute_value, abs_gradient>;
     case Function::log:
       return kernels_from<float_maths::log, log_gradient, 4>;
     case Function::erf:

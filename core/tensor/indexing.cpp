@@ -13,9 +13,9 @@ void find_row_maxima(AlongAxis axis, const float* x, float* maxima, int64_t* pos
     const float most = max_of(first, axis.length);
     if (maxima) maxima[row] = most;
     if (!positions) return;
-    int64_t place = 0;
-    while (first[place] < most || (nan_lanes(most) && !nan_lanes(first[place]))) ++place;
-    positions[row] = place;
+    int64_t position = 0;
+    while (first[position] < most || (nan_lanes(most) && !nan_lanes(first[position]))) ++position;
+    positions[row] = position;
   });
 }
 
@@ -40,12 +40,12 @@ void find_column_maxima(AlongAxis axis, const Element* x, Element* maxima, int64
 
     // The rows are scanned in reverse, so that the first position of a maximum is written last. In
     // a column that has a NaN, `most` is NaN, so the first NaN's position wins.
-    int64_t* places = positions + (outer * axis.inner) + column;
+    int64_t* piece_positions = positions + (outer * axis.inner) + column;
     for (int64_t row = axis.length - 1; row >= 0; --row) {
       const Element* next = top + (row * axis.inner);
 #pragma omp simd
       for (int64_t i = 0; i < width; ++i) {
-        if (nan_lanes(next[i]) || next[i] == most[i]) places[i] = row;
+        if (nan_lanes(next[i]) || next[i] == most[i]) piece_positions[i] = row;
       }
     }
   });
@@ -56,14 +56,14 @@ int64_t from_start(int64_t index, int64_t length) { return index < 0 ? index + l
 }  // namespace
 
 void find_maxima(AlongAxis axis, const Tensor& x, const Tensor& maxima, const Tensor& positions) {
-  int64_t* places = positions.elements<int64_t>().data();
+  int64_t* argmax = positions.elements<int64_t>().data();
   if (x.type == ElementType::int64) {
     find_column_maxima(axis, x.elements<int64_t>().data(), maxima.elements<int64_t>().data(),
-                       places);
+                       argmax);
   } else if (axis.inner == 1) {
-    find_row_maxima(axis, x.floats().data(), maxima.floats().data(), places);
+    find_row_maxima(axis, x.floats().data(), maxima.floats().data(), argmax);
   } else {
-    find_column_maxima(axis, x.floats().data(), maxima.floats().data(), places);
+    find_column_maxima(axis, x.floats().data(), maxima.floats().data(), argmax);
   }
 }
 

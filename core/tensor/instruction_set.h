@@ -12,8 +12,7 @@ enum class InstructionSet : uint8_t { avx2, avx512 };
 [[nodiscard]] InstructionSet widest_instruction_set();
 
 /// Parses a value of `EDL_ISA` for a CPU whose widest set is `widest`. An empty name gives
-/// `widest`.
-/// Throws a UserError for an unknown value, and for a set that the CPU lacks.
+/// `widest`. Throws a UserError for an unknown value, and for a set that the CPU lacks.
 [[nodiscard]] InstructionSet parse_instruction_set(std::string_view name, InstructionSet widest);
 
 /// The set in use. The first call reads `EDL_ISA`, and throws if its value is refused.

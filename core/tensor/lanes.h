@@ -78,13 +78,13 @@ inline float max_of(const float* x, int64_t count) {
   }
   auto most = load_as<Lanes>(x + count - lane_count);
   // NaNs are tracked separately, so that the dependency chain through `most` stays short.
-  auto unordered = nan_lanes(most);
+  auto saw_nan = nan_lanes(most);
   for (int64_t i = 0; i + lane_count < count; i += lane_count) {
     const auto next = load_as<Lanes>(x + i);
     most = most < next ? next : most;
-    unordered |= nan_lanes(next);
+    saw_nan |= nan_lanes(next);
   }
-  most = unordered ? repeated<Lanes>(std::numeric_limits<float>::quiet_NaN()) : most;
+  most = saw_nan ? repeated<Lanes>(std::numeric_limits<float>::quiet_NaN()) : most;
   most = greater_of(most, __builtin_shufflevector(most, most, 4, 5, 6, 7, 0, 1, 2, 3));
   most = greater_of(most, __builtin_shufflevector(most, most, 2, 3, 0, 1, 6, 7, 4, 5));
   return greater_of(most, __builtin_shufflevector(most, most, 1, 0, 3, 2, 5, 4, 7, 6))[0];

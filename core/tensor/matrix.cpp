@@ -23,6 +23,7 @@ products::Product products::product_of(const Matrix& a, const Matrix& b, float* 
           result, Offsets(b.columns), epilogue,  write};
 }
 
+// `terms` says whether each 32 bits of `a` and `b` hold a float or two bfloat16 numbers.
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue,
               Write write, Terms terms) {
   products::Product product = products::product_of(a, b, result, epilogue, write);
@@ -31,20 +32,20 @@ void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& e
 }
 
 void copy_matrix(const Matrix& from, float* to, int64_t down) {
-  constexpr int64_t side = 128;
+  constexpr int64_t block_side = 128;
   const products::Kernels& kernels = products::kernels();
-  std::array<int64_t, side> rows;
-  std::array<int64_t, side> columns;
-  for (int64_t row = 0; row < from.rows; row += side) {
-    for (int64_t column = 0; column < from.columns; column += side) {
+  std::array<int64_t, block_side> row_offsets;
+  std::array<int64_t, block_side> column_offsets;
+  for (int64_t row = 0; row < from.rows; row += block_side) {
+    for (int64_t column = 0; column < from.columns; column += block_side) {
       const products::Block block{from.data,
-                                  rows.data(),
-                                  columns.data(),
-                                  std::min(side, from.rows - row),
-                                  std::min(side, from.columns - column),
+                                  row_offsets.data(),
+                                  column_offsets.data(),
+                                  std::min(block_side, from.rows - row),
+                                  std::min(block_side, from.columns - column),
                                   /*consecutive_columns=*/from.across == 1};
-      products::Offsets(from.down).list(row, block.rows, rows.data());
-      products::Offsets(from.across).list(column, block.columns, columns.data());
+      products::Offsets(from.down).list(row, block.rows, row_offsets.data());
+      products::Offsets(from.across).list(column, block.columns, column_offsets.data());
       kernels.copy(block,
                    {to + (row * down) + column, down, kernels.panel_columns, /*padded=*/false});
     }

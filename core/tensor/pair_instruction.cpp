@@ -13,9 +13,9 @@ namespace edl::products {
 namespace {
 
 /// Compares the instruction with the emulation on one tile for each scale of numbers. At the
-/// smallest scale factors are denormal, and at the next one products and sums are.
+/// smallest scale the inputs are denormal, and at the next one the products and sums are.
 bool instruction_matches_emulation(const Kernels& table) {
-  constexpr int64_t terms = 16;
+  constexpr int64_t terms = 16;  // The inner dimension of the product.
   constexpr int64_t columns = 16;
   constexpr int64_t rows = full_tile_rows;
   std::array<int64_t, terms> term_offsets{};

@@ -16,8 +16,8 @@ namespace {
 /// A loop over fewer floats than this takes less time than waking a thread.
 constexpr int64_t floats_worth_a_thread = 16384;
 
-thread_local int64_t scope_threads = 1;
-thread_local bool in_shared_loop = false;
+thread_local int64_t scope_threads = 1;  // What the innermost ComputeScope allows.
+thread_local bool in_parallel_loop = false;
 
 /// A thread, and the one range of a loop that is offered to it.
 class alignas(64) Helper {
@@ -84,7 +84,7 @@ class alignas(64) Helper {
 
   void serve() {
     const FlushDenormals flush;
-    in_shared_loop = true;
+    in_parallel_loop = true;
     int turn = 0;
     for (State state = state_; state != State::closing; state = state_) {
       if (state == State::offered) {
@@ -113,14 +113,15 @@ std::deque<Helper>& own_helpers() {
 }  // namespace
 
 ComputeScope::ComputeScope(int threads) : outer_threads_(scope_threads) {
-  while (!in_shared_loop && std::ssize(own_helpers()) + 1 < threads) own_helpers().emplace_back();
+  while (!in_parallel_loop && std::ssize(own_helpers()) + 1 < threads) own_helpers().emplace_back();
   scope_threads = std::max(1, threads);
 }
 
 ComputeScope::~ComputeScope() { scope_threads = outer_threads_; }
 
-int64_t compute_threads() { return in_shared_loop ? 1 : scope_threads; }
+int64_t compute_threads() { return in_parallel_loop ? 1 : scope_threads; }
 
+// Splits a loop over `count` items, each of which touches about `floats_each` floats.
 void run_in_parts(int64_t count, int64_t floats_each, RangeFunction function, const void* body) {
   const int64_t parts =
       std::min({compute_threads(), count, count * floats_each / floats_worth_a_thread});
@@ -132,7 +133,7 @@ void run_in_parts(int64_t count, int64_t floats_each, RangeFunction function, co
     return Helper::Range{function, body, count * part / parts, count * (part + 1) / parts};
   };
   std::deque<Helper>& helpers = own_helpers();
-  in_shared_loop = true;
+  in_parallel_loop = true;
   for (int64_t part = 1; part < parts; ++part) helpers[part - 1].offer(range(part));
   std::exception_ptr failure = range(0).run();
   for (int64_t part = parts - 1; part > 0; --part) helpers[part - 1].run_if_offered();
@@ -140,7 +141,7 @@ void run_in_parts(int64_t count, int64_t floats_each, RangeFunction function, co
     const std::exception_ptr later = helpers[part - 1].finish();
     if (!failure) failure = later;
   }
-  in_shared_loop = false;
+  in_parallel_loop = false;
   if (failure) std::rethrow_exception(failure);
 }
 

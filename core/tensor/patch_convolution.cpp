@@ -23,7 +23,7 @@ struct PatchBand {
   int64_t rows = 0;
   int64_t columns = 0;
   const float* data = nullptr;  // The first tap of the first window.
-  int64_t line_floats = 0;
+  int64_t line_floats = 0;      // A line is one row of input pixels, with any padding.
   int64_t image_floats = 0;
 
   [[nodiscard]] int64_t pixels() const { return images * rows * columns; }
@@ -132,7 +132,7 @@ struct FilterGroups {
     }
   }
 
-  Terms terms;
+  Terms terms;  // Whether each 32 bits hold a float or two bfloat16 numbers.
   int64_t count;
   int64_t channels;  // Of one group.
   int64_t filters;   // Of one group.
@@ -171,7 +171,7 @@ void phase_input_gradient(const Convolution& c, const StridePhase& down, const S
   const int64_t line = input.across.length * input.channels;
   const float* weights =
       &c.weights[((down.last_tap * input.across.size) + across.last_tap) * tap_floats];
-  const Offsets terms =
+  const Offsets depth_offsets =
       Offsets::nested({{groups.filters, 1},
                        {window.across.size, -across.tap_step * tap_floats},
                        {window.down.size, -down.tap_step * input.across.size * tap_floats}});
@@ -186,7 +186,7 @@ void phase_input_gradient(const Convolution& c, const StridePhase& down, const S
           .depth = window.down.size * window.across.size * groups.filters,
           .columns = groups.channels,
           .a = band.patches(window, group * groups.filters, groups.filters),
-          .b = {weights + (group * groups.filters), terms, Offsets(c.filters)},
+          .b = {weights + (group * groups.filters), depth_offsets, Offsets(c.filters)},
           .result = dx + (group * groups.channels),
           .result_rows = Offsets::nested({{band.columns, input.across.stride * input.channels},
                                           {band.rows, input.down.stride * line},

@@ -10,8 +10,8 @@ namespace edl {
 
 /// Sets each result to `formula(operands...)`, one element at a time and for any strides.
 template <auto formula, typename Result, typename... Operands>
-[[gnu::noinline]] void map_elements(const Plane& shared) {
-  const Plane plane = shared;  // A local copy, whose strides no store of an integer can alias.
+[[gnu::noinline]] void map_elements(const Plane& callers_plane) {
+  const Plane plane = callers_plane;  // A copy, whose strides no store of an integer can alias.
   [&]<size_t... k>(std::index_sequence<k...>) {
     for (int64_t row = 0; row < plane.rows; ++row) {
       for (int64_t i = 0; i < plane.columns; ++i) {
@@ -45,6 +45,7 @@ template <auto formula, typename... Operands, typename... Readers>
     const int64_t columns = plane.columns;
     for (int64_t row = 0, rows = plane.rows; row < rows; ++row) {
       auto* to = result.row<float>(row);
+      // `Value` is `Lanes`, and then `float` for the columns that are left over.
       in_lanes(columns, [&]<typename Value>(int64_t i) {
         store_at<Value>(to + i, formula(readers.template at<Value>(row, i)...));
       });

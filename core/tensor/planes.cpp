@@ -21,8 +21,8 @@ class MergedAxes {
       if (result.shape[axis] != 1) append(axis);
     }
     while (rank_ < 2) axes_[rank_++] = {1, {}};
-    if (axes_[0].strides[0] != 1) bring_adjacent_axis(0);
-    if (std::abs(axes_[0].strides[1]) > 1) bring_adjacent_axis(1);
+    if (axes_[0].strides[0] != 1) bring_unit_stride_inward(0);
+    if (std::abs(axes_[0].strides[1]) > 1) bring_unit_stride_inward(1);
   }
 
   [[nodiscard]] int64_t count() const { return count_; }
@@ -31,28 +31,28 @@ class MergedAxes {
   void run(int64_t begin, int64_t end, PlaneKernel kernel) const {
     const int64_t columns = axes_[0].size;
     const int64_t rows = axes_[1].size;
-    Place place{};
+    Index index{};
     int64_t rest = begin;
-    for (int axis = 0; rest > 0; rest /= axes_[axis++].size) place[axis] = rest % axes_[axis].size;
+    for (int axis = 0; rest > 0; rest /= axes_[axis++].size) index[axis] = rest % axes_[axis].size;
 
     for (int64_t left = end - begin; left > 0;) {
-      Plane plane = plane_at(place);
-      plane.columns = std::min(columns - place[0], left);
-      plane.rows = plane.columns == columns ? rows - place[1] : 1;
+      Plane plane = plane_at(index);
+      plane.columns = std::min(columns - index[0], left);
+      plane.rows = plane.columns == columns ? rows - index[1] : 1;
       if (plane.rows * plane.columns > left) plane.rows = left / columns;
       kernel(plane);
       left -= plane.rows * plane.columns;
-      place[0] = 0;
-      place[1] += plane.rows;
-      for (int axis = 1; axis + 1 < rank_ && place[axis] == axes_[axis].size; ++axis) {
-        place[axis] = 0;
-        ++place[axis + 1];
+      index[0] = 0;
+      index[1] += plane.rows;
+      for (int axis = 1; axis + 1 < rank_ && index[axis] == axes_[axis].size; ++axis) {
+        index[axis] = 0;
+        ++index[axis + 1];
       }
     }
   }
 
  private:
-  using Place = std::array<int64_t, max_rank>;
+  using Index = std::array<int64_t, max_rank>;  // A position along each merged axis.
 
   struct Axis {
     int64_t size;
@@ -79,7 +79,7 @@ class MergedAxes {
 
   /// If tensor number `which` has the stride 1 along an axis further out than axis number `which`,
   /// swaps those two axes.
-  void bring_adjacent_axis(int which) {
+  void bring_unit_stride_inward(int which) {
     for (int axis = which + 1; axis < rank_; ++axis) {
       if (axes_[axis].strides[which] == 1) {
         std::swap(axes_[axis], axes_[which]);
@@ -88,11 +88,11 @@ class MergedAxes {
     }
   }
 
-  [[nodiscard]] Plane plane_at(const Place& place) const {
+  [[nodiscard]] Plane plane_at(const Index& index) const {
     Plane plane;
     for (size_t i = 0; i < tensors_.size(); ++i) {
       int64_t offset = 0;
-      for (int axis = 0; axis < rank_; ++axis) offset += place[axis] * axes_[axis].strides[i];
+      for (int axis = 0; axis < rank_; ++axis) offset += index[axis] * axes_[axis].strides[i];
       plane.views[i] = {tensors_[i]->data + (offset * element_bytes(tensors_[i]->type)),
                         axes_[1].strides[i], axes_[0].strides[i]};
     }
@@ -107,6 +107,7 @@ class MergedAxes {
 
 }  // namespace
 
+// Computing an element takes about as long as moving `cost` floats.
 void for_each_plane(std::initializer_list<const Tensor*> tensors, int64_t cost,
                     PlaneKernel kernel) {
   const MergedAxes axes(tensors);

@@ -1,3 +1,5 @@
+// Max and sum pooling of [records, height, width, channels]. `window.down` and `window.across` are
+// the vertical and horizontal axes. Along each, `length` is the image's and `size` the window's.
 #include "core/tensor/pooling.h"
 
 #include <array>
@@ -69,24 +71,24 @@ template <typename Body>
   }
 }
 
-/// Sets `most` to `next` and `winner` to `tap` where `next` is greater or NaN. Two tricks cost less
+/// Sets `best` to `next` and `winner` to `tap` where `next` is greater or NaN. Two tricks cost less
 /// than a SIMD blend: taps come in rising order, so a max operation can update `winner`, and an OR
-/// with a mask of ones turns `most` into a NaN.
+/// with a mask of ones turns `best` into a NaN.
 template <typename Value>
-[[gnu::always_inline]] inline void update_max(Value next, float tap, Value& most, Value& winner) {
+[[gnu::always_inline]] inline void update_max(Value next, float tap, Value& best, Value& winner) {
   if constexpr (std::is_same_v<Value, float>) {
-    HalfLanes mosts{most};
+    HalfLanes bests{best};
     HalfLanes winners{winner};
-    update_max(HalfLanes{next}, tap, mosts, winners);
-    most = mosts[0];
+    update_max(HalfLanes{next}, tap, bests, winners);
+    best = bests[0];
     winner = winners[0];
   } else {
     const auto unordered = nan_lanes(next);
     using Bits = decltype(unordered);
-    const auto mark = std::bit_cast<Value>(((next > most) | unordered) &
+    const auto mark = std::bit_cast<Value>(((next > best) | unordered) &
                                            std::bit_cast<Bits>(repeated<Value>(tap)));
     winner = mark > winner ? mark : winner;
-    most = std::bit_cast<Value>(std::bit_cast<Bits>(next > most ? next : most) | unordered);
+    best = std::bit_cast<Value>(std::bit_cast<Bits>(next > best ? next : best) | unordered);
   }
 }
 
@@ -96,26 +98,26 @@ template <typename Value, int64_t Count>
 [[gnu::always_inline]] inline void max_of_window(const PooledPixels& pixels, const float* x,
                                                  float* y, float* winners) {
   constexpr int64_t step = floats_in<Value>;
-  std::array<Value, Count> mosts;
+  std::array<Value, Count> bests;
   std::array<Value, Count> taps{};
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < Count; ++i) mosts[i] = repeated<Value>(-float_infinity);
+  for (int64_t i = 0; i < Count; ++i) bests[i] = repeated<Value>(-float_infinity);
   pixels.each([&](int64_t offset, float tap) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < Count; ++i)
-      update_max(load_as<Value>(x + offset + (i * step)), tap, mosts[i], taps[i]);
+      update_max(load_as<Value>(x + offset + (i * step)), tap, bests[i], taps[i]);
   });
 #pragma GCC unroll 4
   for (int64_t i = 0; i < Count; ++i) {
-    store_at(y + (i * step), mosts[i]);
+    store_at(y + (i * step), bests[i]);
     if (winners) store_at(winners + (i * step), taps[i]);
   }
 }
 
 /// Not inlined: within the loops over windows, this function's counters would spill from registers.
-[[gnu::noinline, gnu::flatten]] void sum_window(const PooledPixels& shared, const float* x,
+[[gnu::noinline, gnu::flatten]] void sum_window(const PooledPixels& window, const float* x,
                                                 int64_t channels, float scale, float* y) {
-  const PooledPixels pixels = shared;
+  const PooledPixels pixels = window;
   in_overlapping_lanes(channels, [=]<typename Value>(int64_t c) {
     Value total{};
     for (int64_t row = 0; row < pixels.rows; ++row) {
@@ -165,10 +167,10 @@ void max_pool(const Window& window, ConstFloats x, Floats y, Floats winners) {
   const float* from = x.data();
   float* to = y.data();
   float* taps = winners.empty() ? nullptr : winners.data();
-  pool_forward(window, y, [=](PooledPixels pixels, int64_t pooled) {
+  pool_forward(window, y, [=](PooledPixels pixels, int64_t output) {
     const auto take = [=]<typename Value, int64_t Count>(int64_t c) {
-      max_of_window<Value, Count>(pixels, from + c, to + pooled + c,
-                                  taps ? taps + pooled + c : nullptr);
+      max_of_window<Value, Count>(pixels, from + c, to + output + c,
+                                  taps ? taps + output + c : nullptr);
     };
     int64_t done = 0;
     for (; done + (4 * lane_count) <= channels; done += 4 * lane_count)
@@ -184,20 +186,20 @@ void max_pool_backward(const Window& window, ConstFloats winners, ConstFloats dy
   const float* taps = winners.data();
   const float* from = dy.data();
   float* to = dx.data();
-  pool_backward(window, dx, [=](PooledPixels pixels, int64_t pooled) {
+  pool_backward(window, dx, [=](PooledPixels pixels, int64_t output) {
     pixels.each([=](int64_t offset, float tap) {
 #pragma omp simd
       for (int64_t c = 0; c < channels; ++c) {
-        const float gradient = from[pooled + c];
-        to[offset + c] += taps[pooled + c] == tap ? gradient : 0;
+        const float gradient = from[output + c];
+        to[offset + c] += taps[output + c] == tap ? gradient : 0;
       }
     });
   });
 }
 
 void sum_pool(const Window& window, float scale, ConstFloats x, Floats y) {
-  pool_forward(window, y, [&](const PooledPixels& pixels, int64_t pooled) {
-    sum_window(pixels, x.data(), window.channels, scale, &y[pooled]);
+  pool_forward(window, y, [&](const PooledPixels& pixels, int64_t output) {
+    sum_window(pixels, x.data(), window.channels, scale, &y[output]);
   });
 }
 
@@ -205,9 +207,9 @@ void sum_pool_backward(const Window& window, float scale, ConstFloats dy, Floats
   const int64_t channels = window.channels;
   const float* from = dy.data();
   float* to = dx.data();
-  pool_backward(window, dx, [=](PooledPixels pixels, int64_t pooled) {
+  pool_backward(window, dx, [=](PooledPixels pixels, int64_t output) {
     pixels.each([=](int64_t offset, float /*tap*/) {
-      add_scaled(from + pooled, scale, channels, to + offset);
+      add_scaled(from + output, scale, channels, to + offset);
     });
   });
 }

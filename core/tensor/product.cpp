@@ -1,4 +1,6 @@
 // Chooses how to compute the matrix product a · b, and divides its result among threads.
+// `a` is [rows, depth] and `b` is [depth, columns]. A matrix's own `rows` and `columns`, like
+// `result_rows`, are not counts: they give the memory offset of each row or column.
 #include "core/tensor/product.h"
 
 #include <algorithm>
@@ -36,6 +38,7 @@ bool can_transpose(const Product& product) {
   return product.a.rows.is_evenly_spaced() && product.result_rows.is_evenly_spaced();
 }
 
+/// The sparse kernel needs `sparse_depth` consecutive floats at a time, along either axis of `a`.
 bool can_skip_zeros(const Product& product) {
   return product.terms == Terms::floats && product.depth > 0 &&
          (product.a.columns.has_runs_of(sparse_depth) || product.a.rows.has_runs_of(sparse_depth));
@@ -43,26 +46,26 @@ bool can_skip_zeros(const Product& product) {
 
 Route quickest_route(const Product& product) {
   Route best;
-  double least = dense_cost(product);
+  double least_cost = dense_cost(product);
   const auto consider = [&](Route route, double cost) {
-    if (cost >= least) return;
+    if (cost >= least_cost) return;
     best = route;
-    least = cost;
+    least_cost = cost;
   };
   // In a small product, finding the zeros costs too much of the time that skipping them saves.
-  const bool is_large = least >= 512 * 1024;
+  const bool is_large = least_cost >= 512 * 1024;
   if (is_large && product.columns >= 32 && can_skip_zeros(product)) {
     consider({.sparse = true}, sparse_cost(product));
   }
   if (!can_transpose(product)) return best;
   const Product other = transposed(product);
-  const auto transposing =
+  const auto transpose_cost =
       static_cast<double>(multiplications_per_float * product.rows * product.columns *
                           (product.write == Write::add ? 2 : 1));
   if (product.columns < kernels().lanes)
-    consider({.transposed = true}, dense_cost(other) + transposing);
+    consider({.transposed = true}, dense_cost(other) + transpose_cost);
   if (is_large && other.columns >= 32 && can_skip_zeros(other)) {
-    consider({.transposed = true, .sparse = true}, sparse_cost(other) + transposing);
+    consider({.transposed = true, .sparse = true}, sparse_cost(other) + transpose_cost);
   }
   return best;
 }
@@ -72,9 +75,9 @@ Route quickest_route(const Product& product) {
 template <typename Body>
 void each_part(const Product& product, int64_t column_unit, const Body& body) {
   constexpr int64_t row_unit = 16;  // A sparse product reads a transposed factor 16 rows at a time.
-  const int64_t floats =
+  const int64_t work_in_floats =
       product.rows * product.columns * (1 + (product.depth / multiplications_per_float));
-  const int64_t threads = std::clamp<int64_t>(floats / 16384, 1, compute_threads());
+  const int64_t threads = std::clamp<int64_t>(work_in_floats / 16384, 1, compute_threads());
   if (threads == 1) {
     body(Part{0, product.rows, 0, product.columns});
     return;
@@ -92,7 +95,7 @@ void each_part(const Product& product, int64_t column_unit, const Body& body) {
     width = columns;
   }
   const int64_t across = ceil_div(product.columns, width);
-  parallel_each(ceil_div(product.rows, height) * across, floats, [&](int64_t index) {
+  parallel_each(ceil_div(product.rows, height) * across, work_in_floats, [&](int64_t index) {
     const int64_t row = index / across * height;
     const int64_t column = index % across * width;
     body(Part{row, std::min(row + height, product.rows), column,

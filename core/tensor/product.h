@@ -31,12 +31,14 @@ class Offsets {
   [[nodiscard]] bool has_runs_of(int64_t length) const {
     return step() == 1 && (is_evenly_spaced() || loops_[0].count % length == 0);
   }
+  /// Writes `count` offsets, starting with that of row or column `first`.
   void list(int64_t first, int64_t count, int64_t* offsets) const;
 
  private:
   std::array<Loop, 3> loops_;
 };
 
+/// One of the two matrices that are multiplied. `t()` is its transpose.
 struct Factor {
   const float* data = nullptr;
   Offsets rows;
@@ -76,6 +78,7 @@ struct Part {
   int64_t end_column = 0;
 };
 
+/// The sparse version skips the zeros of `a`.
 void compute_dense(const Product& product, const Part& part);
 void compute_sparse(const Product& product, const Part& part);
 

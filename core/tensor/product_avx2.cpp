@@ -16,6 +16,7 @@ struct Avx2 {
   static constexpr int64_t lanes = 8;
   static constexpr int64_t panel_vectors = 2;  // The width of a panel of the right-hand matrix.
 
+  /// The mask of the first `count` lanes.
   static Mask first(int64_t count) { return static_cast<int>(count < lanes ? count : lanes); }
   static __m256i lanes_of(Mask mask) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(mask), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));

@@ -28,8 +28,8 @@ struct Blocks {
 
   /// Sets bit j of `masks[i]` if element (i, j) is not zero.
   /// If the columns are not consecutive in memory, each group of `V::lanes` rows must be.
-  [[gnu::flatten]] static void find_nonzeros(const Block& shared, uint64_t* masks) {
-    const Block a = shared;
+  [[gnu::flatten]] static void find_nonzeros(const Block& block, uint64_t* masks) {
+    const Block a = block;
     if (a.consecutive_columns) {
       for (int64_t row = 0; row < a.rows; ++row) {
         masks[row] = mask_of(a.data + a.row_offsets[row] + a.column_offsets[0], a.columns);
@@ -51,24 +51,26 @@ struct Blocks {
   }
 
   static void copy_rows(const Block from, const Panels to) {
-    const int64_t whole_panels = from.columns / panel_columns * panel_columns;
-    const int64_t whole = from.columns / V::lanes * V::lanes;
-    const auto rest = V::first(from.columns - whole);
+    const int64_t panels_end = from.columns / panel_columns * panel_columns;
+    const int64_t vectors_end = from.columns / V::lanes * V::lanes;
+    const auto rest = V::first(from.columns - vectors_end);
     const auto written = to.padded ? V::first(V::lanes) : rest;
     for (int64_t row = 0; row < from.rows; ++row) {
       const float* source = from.data + from.row_offsets[row] + from.column_offsets[0];
       float* target = to.data + (row * to.row_step);
       int64_t column = 0;
-      for (; column < whole_panels; column += panel_columns, target += to.panel_step) {
+      for (; column < panels_end; column += panel_columns, target += to.panel_step) {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < panel_columns; i += V::lanes) {
           V::store(target + i, V::load(source + column + i));
         }
       }
-      for (; column < whole; column += V::lanes, target += V::lanes) {
+      for (; column < vectors_end; column += V::lanes, target += V::lanes) {
         V::store(target, V::load(source + column));
       }
-      if (whole < from.columns) V::store(target, V::load(source + whole, rest), written);
+      if (vectors_end < from.columns) {
+        V::store(target, V::load(source + vectors_end, rest), written);
+      }
     }
   }
 

@@ -17,7 +17,7 @@ class Lookahead {
  public:
   static constexpr int64_t longest_side = 512;  // The most rows or columns that a block may have.
 
-  void clear() { count_ = taken_ = 0; }
+  void clear() { line_count_ = assigned_lines_ = 0; }
 
   /// Lists as many of a block's cache lines as fit. Skips an operand (`factor`) whose floats are
   /// contiguous along neither axis.
@@ -30,12 +30,15 @@ class Lookahead {
   }
 
   /// Divides the listed cache lines among `tiles` tiles, which prefetch them in pairs.
-  void share_among(int64_t tiles) { share_ = count_ == 0 ? 0 : 2 * ceil_div(count_, 2 * tiles); }
+  void share_among(int64_t tiles) {
+    lines_per_tile_ = line_count_ == 0 ? 0 : 2 * ceil_div(line_count_, 2 * tiles);
+  }
 
   void assign(Tile& tile) {
-    tile.lines = lines_.data() + taken_;
-    tile.line_count = std::min({share_, count_ - taken_, tile.a.columns});
-    taken_ += tile.line_count;
+    tile.lines = lines_.data() + assigned_lines_;
+    // A tile prefetches at most one line per column of its left operand `a`.
+    tile.line_count = std::min({lines_per_tile_, line_count_ - assigned_lines_, tile.a.columns});
+    assigned_lines_ += tile.line_count;
   }
 
  private:
@@ -45,25 +48,25 @@ class Lookahead {
     const int64_t width = ceil_div(block.end_column - block.first_column, line_floats);
     if (width <= 0) return;
     const int64_t height =
-        std::min(block.end_row - block.first_row, (std::ssize(lines_) - count_) / width);
+        std::min(block.end_row - block.first_row, (std::ssize(lines_) - line_count_) / width);
     std::array<int64_t, longest_side> rows;
     std::array<int64_t, longest_side / line_floats> columns;
     factor.rows.list(block.first_row, height, rows.data());
     for (int64_t j = 0; j < width; ++j) {
       factor.columns.list(block.first_column + (j * line_floats), 1, &columns[j]);
     }
-    for (int64_t i = 0; i < height; ++i, count_ += width) {
+    for (int64_t i = 0; i < height; ++i, line_count_ += width) {
       const float* row = factor.data + rows[i];
-      const float** lines = &lines_[count_];
+      const float** lines = &lines_[line_count_];
 #pragma omp simd
       for (int64_t j = 0; j < width; ++j) lines[j] = row + columns[j];
     }
   }
 
   std::array<const float*, 10240> lines_;
-  int64_t count_ = 0;
-  int64_t taken_ = 0;
-  int64_t share_ = 0;
+  int64_t line_count_ = 0;
+  int64_t assigned_lines_ = 0;
+  int64_t lines_per_tile_ = 0;
 };
 
 }  // namespace edl::products

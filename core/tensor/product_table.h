@@ -11,6 +11,9 @@
 
 namespace edl::products {
 
+/// One kernel call computes a tile: `Rows` rows of `Vectors` vectors. The `_pairs` kernels
+/// multiply pairs of bfloat16s. A panel is the strip of columns that the widest tile covers,
+/// and `full_tile_rows` is that tile's height.
 template <typename V, int64_t Vectors, int64_t Rows>
 constexpr void add_dense_tiles(Kernels& table) {
   table.dense[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, V::fma>;

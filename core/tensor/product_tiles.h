@@ -1,5 +1,6 @@
 // The matrix multiplication kernels. Each computes one tile of the result of a · b, and a term is
-// one index along the inner dimension. `V` is an instruction set's operations on vectors.
+// one index along the inner dimension. `V` is an instruction set's operations on vectors:
+// `all(x)` broadcasts x, `first(n)` masks the first n lanes, and `at_least` is a maximum.
 #pragma once
 
 #include <array>
@@ -17,16 +18,17 @@ struct Chains {
 
   std::array<typename V::Vector, Vectors> sums;
 
-  static Mask last_lanes(const Tile& tile) { return V::first(tile.columns - last); }
+  static Mask last_lanes(const Tile& tile) { return V::first(tile.columns - last_offset); }
 
   /// Only the last vector can reach past the tile's columns.
   static typename V::Vector load(const float* row, int64_t vector, Mask mask) {
-    return vector + 1 < Vectors ? V::load(row + (vector * V::lanes)) : V::load(row + last, mask);
+    return vector + 1 < Vectors ? V::load(row + (vector * V::lanes))
+                                : V::load(row + last_offset, mask);
   }
 
-  void start(const float* result, bool add, Mask mask) {
+  void start(const float* result, bool accumulates, Mask mask) {
 #pragma GCC unroll 8
-    for (int64_t i = 0; i < Vectors; ++i) sums[i] = add ? load(result, i, mask) : V::all(0);
+    for (int64_t i = 0; i < Vectors; ++i) sums[i] = accumulates ? load(result, i, mask) : V::all(0);
   }
 
   /// The values that `finish` adds: the bias or 0, but never -0. Adding them turns a sum of -0 into
@@ -47,7 +49,7 @@ struct Chains {
       if (i + 1 < Vectors) {
         V::store(result + (i * V::lanes), value);
       } else {
-        V::store(result + last, value, mask);
+        V::store(result + last_offset, value, mask);
       }
     }
   }
@@ -56,7 +58,8 @@ struct Chains {
     return V::all(tile.relu ? 0 : -__builtin_inff());
   }
 
-  static constexpr int64_t last = (Vectors - 1) * V::lanes;  // The last vector's first column.
+  /// The last vector's first column.
+  static constexpr int64_t last_offset = (Vectors - 1) * V::lanes;
 };
 
 /// Prefetches a few cache lines (of 16 floats) for the next tile and the next block of operands. It
@@ -96,12 +99,12 @@ template <typename V, int64_t Rows, int64_t Vectors, auto add_product>
 [[gnu::flatten]] void dense_tile(const Tile& tile) {
   using Row = Chains<V, Vectors>;
   const auto mask = Row::last_lanes(tile);
-  const bool add = tile.add;
+  const bool accumulates = tile.add;
   std::array<Row, Rows> rows;
   std::array<const float*, Rows> a;
 #pragma GCC unroll 8
   for (int64_t row = 0; row < Rows; ++row) {
-    rows[row].start(tile.result + tile.result_rows[row], add, mask);
+    rows[row].start(tile.result + tile.result_rows[row], accumulates, mask);
     a[row] = tile.a.data + tile.a.row_offsets[row];
     asm("" : "+r"(a[row]));  // Keeps the compiler from adding the offset again for each term.
   }

@@ -27,7 +27,7 @@ void normalize_row(float* y, int64_t width) {
 float log_sum_of_exponentials(const float* x, int64_t width) {
   std::array<float, sum_block> powers;
   double others = 0;
-  double zeros = 0;
+  double zeros = 0;  // How many x are 0. `others` sums the powers of the rest.
   for (int64_t first = 0; first < width; first += sum_block) {
     const int64_t count = std::min(width - first, sum_block);
     exponentiate(x + first, count, powers.data());
@@ -57,10 +57,10 @@ void log_softmax_row_backward(const float* y, const float* dy, int64_t width, fl
 void softmax_rows(ConstFloats x, int64_t width, bool logarithm, Floats y) {
   if (y.empty()) return;
   // Short rows are exponentiated together, so that the SIMD vectors stay full.
-  const int64_t together = ceil_div(1024, width);
+  const int64_t group_rows = ceil_div(1024, width);
   parallel_for(std::ssize(y) / width, /*floats_each=*/4 * width, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin; first < end; first += together) {
-      const int64_t count = std::min(together, end - first) * width;
+    for (int64_t first = begin; first < end; first += group_rows) {
+      const int64_t count = std::min(group_rows, end - first) * width;
       const float* from = &x[first * width];
       float* to = &y[first * width];
       for (int64_t i = 0; i < count; i += width) {

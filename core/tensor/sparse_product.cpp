@@ -19,12 +19,12 @@ constexpr int64_t most_band_rows = 256;
 constexpr int64_t most_band_columns = 512;
 constexpr int64_t widest_sparse_tile = sparse_vectors * 16;  // An AVX-512 vector has 16 floats.
 
-int64_t sparse_width(int64_t columns, const Kernels& table) {
-  return block_length(columns, sparse_vectors * table.lanes, table.lanes);
+int64_t sparse_width(int64_t columns, const Kernels& simd) {
+  return block_length(columns, sparse_vectors * simd.lanes, simd.lanes);
 }
 
 /// Some rows and columns of b, with their offsets.
-class ListedBlock {
+class BlockWithOffsets {
  public:
   void list(const Factor& b, int64_t k, int64_t depth, int64_t column, int64_t columns) {
     const bool consecutive = b.columns.step() == 1;
@@ -51,18 +51,18 @@ class ListedBlock {
 
 /// `band` is a rectangle of the result, small enough to stay in the L2 cache.
 void compute_band(const Product& product, const Part& band) {
-  const Kernels& table = kernels();
+  const Kernels& simd = kernels();
   const int64_t rows = band.end_row - band.first_row;
-  const int64_t width = sparse_width(band.end_column - band.first_column, table);
+  const int64_t width = sparse_width(band.end_column - band.first_column, simd);
   std::array<int64_t, most_band_rows> a_rows;
   std::array<int64_t, most_band_rows> result_rows;
-  std::array<int64_t, sparse_depth> terms;
-  std::array<uint64_t, most_band_rows> masks;
-  alignas(64) std::array<float, sparse_depth * widest_sparse_tile> values;
+  std::array<int64_t, sparse_depth> a_columns;
+  std::array<uint64_t, most_band_rows> nonzero_masks;
+  alignas(64) std::array<float, sparse_depth * widest_sparse_tile> packed_b;
   product.a.rows.list(band.first_row, rows, a_rows.data());
   product.result_rows.list(band.first_row, rows, result_rows.data());
 
-  ListedBlock b;
+  BlockWithOffsets b;
   const auto list_b = [&](int64_t k, int64_t column) {
     b.list(product.b, k, std::clamp<int64_t>(product.depth - k, 0, sparse_depth), column,
            std::min(width, band.end_column - column));
@@ -70,23 +70,23 @@ void compute_band(const Product& product, const Part& band) {
   list_b(0, band.first_column);
   for (int64_t k = 0; k < product.depth; k += sparse_depth) {
     const bool is_last = k + sparse_depth >= product.depth;
-    Tile tile{.a = {product.a.data, a_rows.data(), terms.data(), rows, b.block.rows,
+    Tile tile{.a = {product.a.data, a_rows.data(), a_columns.data(), rows, b.block.rows,
                     product.a.columns.has_runs_of(sparse_depth)},
-              .b = values.data(),
+              .b = packed_b.data(),
               .result_rows = result_rows.data(),
               .relu = is_last && product.epilogue.relu,
               .add = k > 0 || product.write == Write::add};
-    product.a.columns.list(k, tile.a.columns, terms.data());
-    table.find_nonzeros(tile.a, masks.data());
+    product.a.columns.list(k, tile.a.columns, a_columns.data());
+    simd.find_nonzeros(tile.a, nonzero_masks.data());
     for (int64_t column = band.first_column; column < band.end_column; column += width) {
       tile.result = product.result + column;
       tile.columns = b.block.columns;
       if (is_last && !product.epilogue.bias.empty()) tile.bias = &product.epilogue.bias[column];
-      const int64_t vectors = ceil_div(tile.columns, table.lanes);
-      table.copy(b.block, {values.data(), vectors * table.lanes, table.panel_columns});
+      const int64_t vectors = ceil_div(tile.columns, simd.lanes);
+      simd.copy(b.block, {packed_b.data(), vectors * simd.lanes, simd.panel_columns});
       const bool wraps = column + width >= band.end_column;
       list_b(wraps ? k + sparse_depth : k, wraps ? band.first_column : column + width);
-      table.sparse[vectors - 1](tile, masks.data(), b.runs());
+      simd.sparse[vectors - 1](tile, nonzero_masks.data(), b.runs());
     }
   }
 }
@@ -112,18 +112,18 @@ double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
 // Estimates the time of `compute_sparse`. The constants are fitted to products of 64 to 25,000 rows
 // on a Sapphire Rapids Xeon.
 double sparse_cost(const Product& product) {
-  const Kernels& table = kernels();
+  const Kernels& simd = kernels();
   const double share = product.a.columns.has_runs_of(sparse_depth)
                            ? share_of_nonzeros(product.a, product.rows, product.depth)
                            : share_of_nonzeros(product.a.t(), product.depth, product.rows);
   // A narrow tile takes as long as a full one, since each multiply-add waits for the one before.
-  const int64_t columns = round_up(product.columns, sparse_vectors * table.lanes);
-  const double copying = product.b.columns.step() == 1 ? 6 : 10;
+  const int64_t columns = round_up(product.columns, sparse_vectors * simd.lanes);
+  const double copy_cost = product.b.columns.step() == 1 ? 6 : 10;
   const auto rows = static_cast<double>(product.rows);
-  const double each = (1.25 * share * static_cast<double>(product.depth)) +
-                      ((0.15 + (copying / std::min<double>(rows, most_band_rows))) *
-                       static_cast<double>(round_up(product.depth, sparse_depth)));
-  return rows * static_cast<double>(columns) * each;
+  const double cost_per_result = (1.25 * share * static_cast<double>(product.depth)) +
+                                 ((0.15 + (copy_cost / std::min<double>(rows, most_band_rows))) *
+                                  static_cast<double>(round_up(product.depth, sparse_depth)));
+  return rows * static_cast<double>(columns) * cost_per_result;
 }
 
 void compute_sparse(const Product& product, const Part& part) {

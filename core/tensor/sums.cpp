@@ -63,13 +63,13 @@ void sum_down(const float* x, int64_t rows, int64_t stride, int64_t width, float
     return;
   }
   constexpr int64_t piece = 512;
-  std::array<float, piece> lower;
+  std::array<float, piece> lower_half;
   const int64_t half = rows / 2;
   for (int64_t first = 0; first < width; first += piece) {
     const int64_t count = std::min(piece, width - first);
     sum_down(x + first, half, stride, count, to + first);
-    sum_down(x + (half * stride) + first, rows - half, stride, count, lower.data());
-    add_scaled(lower.data(), 1, count, to + first);
+    sum_down(x + (half * stride) + first, rows - half, stride, count, lower_half.data());
+    add_scaled(lower_half.data(), 1, count, to + first);
   }
 }
 

@@ -61,8 +61,8 @@ void attend_in_record(const TargetAttention& attention, int64_t record, float* m
            {attention.offsets.subspan(record * units, units), /*relu=*/true});
   const float* v = &attention.weights[2 * width * units];
   for (int64_t place = 0; place < used.count; ++place) {
-    const bool is_gap = attention.mask[used.first + place] == 0;
-    shares[place] = is_gap ? -float_infinity : dot_floats(hidden + (place * units), v, units);
+    const bool is_padding = attention.mask[used.first + place] == 0;
+    shares[place] = is_padding ? -float_infinity : dot_floats(hidden + (place * units), v, units);
   }
   softmax_rows(shares, used.count, /*logarithm=*/false, shares);
   for (int64_t place = 0; place < used.count; ++place)
@@ -118,11 +118,11 @@ class AttentionBackward {
     for (int64_t place = 0; place < used.count; ++place) {
       const float* hidden = &attention_.hidden[(used.first + place) * units];
       float* gradient = hidden_gradient_ + (place * units);
-      const float of_score = score_gradient_[place];
+      const float d_score = score_gradient_[place];
 #pragma omp simd
       for (int64_t i = 0; i < units; ++i) {
-        v_sums[i] = std::fma(of_score, hidden[i], v_sums[i]);
-        gradient[i] = relu_gradient(hidden[i], of_score * v[i]);
+        v_sums[i] = std::fma(d_score, hidden[i], v_sums[i]);
+        gradient[i] = relu_gradient(hidden[i], d_score * v[i]);
         offset_gradient[i] += gradient[i];
       }
     }
@@ -138,11 +138,11 @@ class AttentionBackward {
     multiply(items.t(), hidden, matrix_);
     add_scaled(matrix_, 1, width_ * units_, weight_sums_);
     for (int64_t row = 0; row < width_; ++row) {
-      const float* of_mixed = matrix_ + (row * units_);
-      const int64_t in_b = (width_ + row) * units_;
-      const int64_t in_q = (record * width_) + row;
-      add_scaled(of_mixed, attention_.targets[in_q], units_, weight_sums_ + in_b);
-      gradients_.targets[in_q] = dot_floats(of_mixed, &attention_.weights[in_b], units_);
+      const float* d_mixed = matrix_ + (row * units_);
+      const int64_t b_index = (width_ + row) * units_;
+      const int64_t q_index = (record * width_) + row;
+      add_scaled(d_mixed, attention_.targets[q_index], units_, weight_sums_ + b_index);
+      gradients_.targets[q_index] = dot_floats(d_mixed, &attention_.weights[b_index], units_);
     }
   }
 

@@ -7,7 +7,7 @@ namespace edl {
 /// How a convolution's or pooling's window slides along one axis of an image.
 struct WindowAxis {
   int64_t length = 1;  // The image's pixels along this axis.
-  int64_t size = 1;
+  int64_t size = 1;    // The window's taps along this axis.
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t before = 0;  // `before` and `after` are the pixels of padding at the axis's two ends.
@@ -16,6 +16,7 @@ struct WindowAxis {
   /// The pixels from the window's first tap to its last.
   [[nodiscard]] int64_t reach() const { return (dilation * (size - 1)) + 1; }
   [[nodiscard]] bool fits() const { return reach() <= before + length + after; }
+  /// The output's length along this axis.
   [[nodiscard]] int64_t positions() const {
     return ((before + length + after - reach()) / stride) + 1;
   }

@@ -1,4 +1,5 @@
 // Works out which pixels lie under which taps (kernel elements) of a convolution or pooling window.
+// A `WindowAxis` has a `length` in pixels and a `size` in taps.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +47,7 @@ struct StridePhase {
   }
 
   int64_t first;
-  int64_t tap_step;
+  int64_t tap_step;  // The distance between the taps that these pixels meet.
   int64_t last_tap = 0;
   WindowAxis window;  // Slides over the output's gradient.
 };

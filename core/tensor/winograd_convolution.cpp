@@ -84,8 +84,8 @@ class Pass {
         u_(channels_, filters_, scratch),
         v_(group_rows_ * input_.columns(), channels_, scratch),
         m_(group_rows_ * input_.columns(), filters_, scratch),
-        widest_(std::max(channels_, filters_)),
-        zeros_(scratch.take((1 + group_rows_) * widest_)) {
+        most_channels_(std::max(channels_, filters_)),
+        zeros_(scratch.take((1 + group_rows_) * most_channels_)) {
     fill_zeros(zeros_);
   }
   ~Pass() {
@@ -147,17 +147,19 @@ class Pass {
     const int64_t tiles = channels_ * filters_ <= 64 * int64_t{64} ? 48 : 96;
     return ceil_div(tiles * compute_threads(), input_.columns());
   }
+  /// The rows of tiles in the current group.
   [[nodiscard]] int64_t rows() const { return std::min(group_rows_, rows_ - first_); }
   [[nodiscard]] int64_t tiles() const { return rows() * input_.columns(); }
 
   /// The part of the images that the current group of tiles touches, and no earlier group did.
   template <typename Span>
-  [[nodiscard]] Span newly_reached(const Tiling& side, Span images) const {
-    return images.first(side.floats_reached(first_ + rows())).subspan(side.floats_reached(first_));
+  [[nodiscard]] Span newly_reached(const Tiling& tiling, Span images) const {
+    return images.first(tiling.floats_reached(first_ + rows()))
+        .subspan(tiling.floats_reached(first_));
   }
 
   /// A dummy pixel, which absorbs what one row of tiles writes past the image's edge.
-  [[nodiscard]] float* spill(int64_t row) const { return &zeros_[(1 + row) * widest_]; }
+  [[nodiscard]] float* spill(int64_t row) const { return &zeros_[(1 + row) * most_channels_]; }
 
   template <typename Body>
   void each_point(const Body& body) const {
@@ -181,13 +183,14 @@ class Pass {
     transform_filters(buffer, filters_, channels_);
   }
 
-  void read(const Tiling& side, ConstFloats images, Transforms::From transform,
+  /// Transforms the current group's tiles of `images` into `planes`.
+  void read(const Tiling& tiling, ConstFloats images, Transforms::From transform,
             const Planes& planes) const {
-    parallel_each(rows(), side.columns() * points * side.channels(), [&](int64_t row) {
-      for (int64_t column = 0; column < side.columns(); ++column) {
-        side.prefetch(images, first_ + row, column);
-        transform(side.pixels<const float>(images.data(), first_ + row, column, zeros_.data()),
-                  planes.row((row * side.columns()) + column), side.channels());
+    parallel_each(rows(), tiling.columns() * points * tiling.channels(), [&](int64_t row) {
+      for (int64_t column = 0; column < tiling.columns(); ++column) {
+        tiling.prefetch(images, first_ + row, column);
+        transform(tiling.pixels<const float>(images.data(), first_ + row, column, zeros_.data()),
+                  planes.row((row * tiling.columns()) + column), tiling.channels());
       }
     });
   }
@@ -270,7 +273,7 @@ class Pass {
   Planes u_;           // The transformed filters.
   Planes v_;           // The transformed inputs, and then their gradient.
   Planes m_;           // The transformed outputs, or their gradient.
-  int64_t widest_;
+  int64_t most_channels_;
   Floats zeros_;  // The zero pixel that is read past the edge, followed by the pixels of `spill`.
 };
 

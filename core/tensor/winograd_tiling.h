@@ -1,4 +1,5 @@
 // Cuts images into the tiles of Winograd's method. Rows of tiles are numbered across all images.
+// An input tile has `input_side`² = `points` pixels, and an output tile has `output_side`².
 #pragma once
 
 #include <algorithm>
@@ -17,6 +18,7 @@ class Tiling {
  public:
   static Tiling of_input(const Window& window) {
     return {window,
+            // An axis is {image length, tile size, stride, dilation, padding before}.
             {window.down.length, input_side, output_side, 1, window.down.before},
             {window.across.length, input_side, output_side, 1, window.across.before},
             window.channels};
@@ -64,8 +66,8 @@ class Tiling {
   /// Prefetches one tile's worth of the pixels that lie two rows of tiles ahead. Reading a tile
   /// hops between the rows of an image, a pattern that the CPU's own prefetcher does not follow.
   [[gnu::always_inline]] void prefetch(ConstFloats images, int64_t row, int64_t column) const {
-    const int64_t begin = (((row + 2) * columns_) + column) * share_;
-    const int64_t end = std::min(begin + share_, std::ssize(images));
+    const int64_t begin = (((row + 2) * columns_) + column) * floats_per_tile_;
+    const int64_t end = std::min(begin + floats_per_tile_, std::ssize(images));
     for (int64_t i = begin; i < end; i += lanes) __builtin_prefetch(&images[i], 0, 2);
   }
 
@@ -74,17 +76,17 @@ class Tiling {
       : tile_{down, across, channels},
         rows_(ceil_div(window.down.positions(), output_side)),
         columns_(ceil_div(window.across.positions(), output_side)),
-        share_(tile_.image_floats() / (rows_ * columns_)) {}
+        floats_per_tile_(tile_.image_floats() / (rows_ * columns_)) {}
 
   [[nodiscard]] int64_t line_floats() const { return tile_.across.length * tile_.channels; }
   [[nodiscard]] bool contains(int64_t y, int64_t x) const {
     return y >= 0 && y < tile_.down.length && x >= 0 && x < tile_.across.length;
   }
 
-  Window tile_;
+  Window tile_;  // A tile, as a window that slides over the image.
   int64_t rows_;
   int64_t columns_;
-  int64_t share_;  // An image's floats per tile, which is what each tile prefetches.
+  int64_t floats_per_tile_;  // An image's floats divided by its tiles. Each tile prefetches these.
 };
 
 }  // namespace edl::winograd

@@ -1,5 +1,7 @@
 // The transforms of Winograd's F(4×4, 3×3): output = Aᵀ [(G filter Gᵀ) ⊙ (Bᵀ input B)] A.
-// The template parameter `V` supplies one instruction set's SIMD vector type and operations.
+// The template parameter `V` supplies one instruction set's SIMD vector type and operations:
+// `V::all` broadcasts a float, and `V::at_least` is a maximum. `Points` is a tile in Winograd's
+// basis.
 #pragma once
 
 #include <array>
@@ -109,6 +111,7 @@ void to_pixels(Points tile, const Pixels& pixels, int64_t channels, const Finish
                  });
 }
 
+/// `floor` is 0 for a fused ReLU.
 template <typename V>
 [[gnu::flatten]] void to_output(Points tile, const Pixels& pixels, int64_t channels,
                                 const float* bias, float floor) {

@@ -15,7 +15,7 @@ void AssignedSegment::take(const wire::Assignment& assignment) {
               .first_epoch = sent.first_epoch(),
               .records = sent.records(),
               .fingerprint = sent.fingerprint(),
-              .groups = sent.groups()};
+              .groups = sent.groups()};  // Names the cached values of `data.group`.
   schedule_ = Schedule(plan_.job.train, segment_);
   if (!needs_opening()) return;
   for (const std::string& name : sent.files()) segment_.files.push_back({.name = name});

@@ -22,6 +22,7 @@ class AssignmentRunner {
   /// MinibatchPipeline has no computation running.
   virtual void advance() = 0;
 
+  /// Called periodically by the worker's timer.
   virtual void tick() {}
   virtual void fill_in(wire::WorkerStatus& /*status*/) const {}  // Adds the runner's progress.
 };

@@ -39,11 +39,12 @@ class AsyncRunner final : public AssignmentRunner {
   }
 
   void advance() override {
-    if (attempt_ && pipeline_.pushes().answered()) settle(*attempt_);
-    if (!attempt_) choose();
+    if (attempt_ && pipeline_.pushes().answered()) handle_push_answers(*attempt_);
+    if (!attempt_) choose_minibatch();
     if (!attempt_) return;
     if (attempt_->under_way) {
-      if (std::optional<Fetched> fetched = pipeline_.take_fetched()) use(*attempt_, *fetched);
+      if (std::optional<Fetched> fetched = pipeline_.take_fetched())
+        train_and_push(*attempt_, *fetched);
     } else if (may_try(*attempt_)) {
       fetch(*attempt_);
     }
@@ -58,7 +59,7 @@ class AsyncRunner final : public AssignmentRunner {
  private:
   struct Attempt {
     uint64_t run = 0;  // The id of the leased run of minibatches.
-    int64_t step = 0;
+    int64_t step = 0;  // In asynchronous training, a step is one minibatch (in slot 0).
     int64_t rejections = 0;
     bool under_way = false;
     MinibatchGradient gradient;  // Kept while the push is under way.
@@ -80,7 +81,7 @@ class AsyncRunner final : public AssignmentRunner {
     pipeline_.pushes().clear();
   }
 
-  void choose() {
+  void choose_minibatch() {
     if (const wire::RunLease* run = runs_.lowest()) {
       attempt_ = Attempt{.run = run->id(), .step = run->first()};
     }
@@ -92,11 +93,11 @@ class AsyncRunner final : public AssignmentRunner {
     MinibatchTask task{.number = schedule_.minibatch(attempt.step, 0),
                        .next = schedule_.minibatch(attempt.step + 1, /*slot=*/0),
                        .dense = copy_.weights()};
-    task.pull.set_rule(wire::Pull::MINIMUM);
+    task.pull.set_rule(wire::Pull::MINIMUM);  // With no minimum set: whichever version is current.
     pipeline_.fetch(std::move(task));
   }
 
-  void use(const Attempt& attempt, Fetched& fetched) {
+  void train_and_push(const Attempt& attempt, Fetched& fetched) {
     if (!fetched.served) throw IoError("a server has no current version to give");
     if (!fetched.shard_versions.empty()) {
       copy_.pulled(fetched.weights.dense, std::move(fetched.shard_versions));
@@ -109,7 +110,7 @@ class AsyncRunner final : public AssignmentRunner {
                     });
   }
 
-  void settle(Attempt& attempt) {
+  void handle_push_answers(Attempt& attempt) {
     const bool rejected =
         std::ranges::any_of(pipeline_.pushes().answers(), [](const Message& answer) {
           return answer.header.pushed().result() == wire::Pushed::STALE;
@@ -149,7 +150,7 @@ class AsyncRunner final : public AssignmentRunner {
 
   wire::AsyncLeases leases_;
   RunQueue runs_;
-  LocalCopy copy_;
+  LocalCopy copy_;  // This worker's copy of the dense weights, reused for some minibatches.
   std::optional<Attempt> attempt_;  // If set, `runs_` holds the lease `attempt_->run`.
 };
 

@@ -1,5 +1,6 @@
 // A worker's computation: reads a minibatch, and runs the model on it for a gradient or for scores.
-// `rows` are the embedding rows of the minibatch's ids, or their gradients.
+// `rows` are the embedding rows of the minibatch's ids, or their gradients. `routes_` splits them
+// by parameter server (shard).
 #include "core/worker/engine.h"
 
 #include <algorithm>
@@ -132,6 +133,7 @@ void Engine::read_minibatch(MinibatchNumber next) {
   }
   data->load(number_.pass, number_.index, minibatch_);
   data->expect(next.pass, next.index);
+  // A retrieval model's loss needs the log of each item's share of the training records.
   if (source_ == Source::training && training_items_) training_items_->add_log_shares(minibatch_);
 }
 
@@ -176,8 +178,9 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
   gradient.dense = allocator_.allocate(weights.dense.size());
   const Blob rows = allocator_.allocate(weights.rows.size());
   const RandomKey key = RandomKey(plan_.job.seed).with(number_.pass).with(number_.index);
-  const std::function<void(int64_t)> ready = [&](int64_t first) {
-    early->send(gradient.dense, first);
+  // During the backward pass, `early` sends the dense gradient's end, which is already final.
+  const std::function<void(int64_t)> ready = [&](int64_t first_final_float) {
+    early->send(gradient.dense, first_final_float);
   };
   gradient.loss = network_->train(minibatch_, key, view_of(weights),
                                   {.dense = gradient.dense.as<float>(),
@@ -187,7 +190,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
       !all_finite(rows.as<float>())) {
     fail_not_finite(gradient.loss, number_, version, divergence_hint(plan_, version, &minibatch_));
   }
-  gradient.baseline_loss = plan_.model.baseline_loss(minibatch_);
+  gradient.baseline_loss = plan_.model.baseline_loss(minibatch_);  // The loss of all-zero outputs.
   if (weighs_classes) undo_class_mean(gradient, rows);
   // Clip before the rows are split by shard, so that the number of shards cannot change the norm.
   if (const std::optional<double> max_norm = plan_.optimization.clip_norm) {

@@ -98,8 +98,8 @@ class Engine {
   std::unique_ptr<Dataset> scoring_data_;
   std::unique_ptr<Dataset> segment_scoring_data_;
   std::unique_ptr<Network> network_;
-  std::function<void(Minibatch&)> transform_;
-  std::optional<ItemList> training_items_;  // This and `ranker_` are for retrieval models only.
+  std::function<void(Minibatch&)> transform_;  // The job's `data.transform`, if any.
+  std::optional<ItemList> training_items_;     // This and `ranker_` are for retrieval models only.
   std::optional<ItemRanker> ranker_;
 
   Source source_ = Source::training;

@@ -1,5 +1,6 @@
 // An exchange sends one request from a worker to the parameter server of every shard, and repeats
-// it until each has answered. A request is a pull of weights or a push of gradients.
+// it until each has answered. A request is a pull of weights or a push of gradients. A shard's
+// `ignored_ticks` counts the timer ticks for which it has stayed silent after a repeat.
 #include "core/worker/exchange.h"
 
 #include <algorithm>
@@ -73,12 +74,12 @@ bool Exchange::take(Message& answer) {
 
 void Exchange::tick() {
   if (!open()) return;
-  const bool again = retry_.expired(links_.outbox.now);
+  const bool is_retry_due = retry_.expired(links_.outbox.now);
   for (size_t shard = 0; shard < waiting_.size(); ++shard) {
     std::optional<Waiting>& waiting = waiting_[shard];
     if (!waiting) continue;
     if (waiting->ignored_ticks) ++*waiting->ignored_ticks;
-    if (!again) continue;
+    if (!is_retry_due) continue;
     waiting->ignored_ticks = waiting->ignored_ticks.value_or(0);
     links_.outbox.send(links_.servers[shard], waiting->call.request);
   }

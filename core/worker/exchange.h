@@ -12,7 +12,7 @@ namespace edl {
 struct ShardLinks {
   Outbox& outbox;
   std::vector<NodeId> servers;
-  uint64_t last_request = 0;
+  uint64_t last_request = 0;  // The id of the latest request.
 };
 
 /// One request from a worker to the server of every shard: a pull of weights or a push of
@@ -23,7 +23,7 @@ class Exchange {
 
   struct Call {
     Message request;
-    /// A smaller form of the request, sent first. Repeats send `request`.
+    /// The request without the parts that were sent ahead. It goes first; repeats send `request`.
     std::optional<Message> first_try;
     /// For a pull: the size of the weights that a successful answer must carry.
     size_t answer_bytes = 0;
@@ -46,6 +46,7 @@ class Exchange {
 
   /// The most ticks for which any shard has stayed silent after a request to it was repeated.
   [[nodiscard]] int64_t ignored_ticks() const;
+  /// Whether the shard has stayed silent since its request was repeated.
   [[nodiscard]] bool is_ignored_by(size_t shard) const;
 
  private:

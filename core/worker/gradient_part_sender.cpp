@@ -14,16 +14,18 @@ GradientPartSender::GradientPartSender(const ShardLinks& links, const ShardMap& 
     : links_(links), map_(map), least_floats_(least_floats), unsent_(map.shards()) {}
 
 void GradientPartSender::begin() {
-  ++number_;
+  ++number_;  // Numbers the gradients, to tie the parts to their push.
   for (int shard = 0; shard < map_.shards(); ++shard) unsent_[shard] = map_.range(shard).count;
 }
 
+// `dense` is finished from index `first` on. `unsent_` counts the floats at the start of each
+// shard's range that have not been sent.
 void GradientPartSender::send(const Blob& dense, int64_t first) {
   if (first == 0) return;  // The backward pass is over, so a part would gain no time.
   for (const int shard : distant_shards_) {
-    const int64_t start = map_.range(shard).first;
-    const int64_t from = std::max<int64_t>(0, first - start);
-    const FloatRange piece{.first = start + from, .count = unsent_[shard] - from};
+    const int64_t shard_start = map_.range(shard).first;
+    const int64_t from = std::max<int64_t>(0, first - shard_start);
+    const FloatRange piece{.first = shard_start + from, .count = unsent_[shard] - from};
     if (piece.count < least_floats_) continue;
 
     Message part{.frames = {piece.of(dense)}};

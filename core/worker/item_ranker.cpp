@@ -1,6 +1,7 @@
 // Evaluates a two-tower retrieval model. Each record has a query and its "own" item, which is the
 // right answer, and the own item is ranked among all items by their scores for the query. Items
 // that the query had in training may be left out. An item's "place" is its index among all items.
+// A record's `Standing` is its own item's score, and how many items so far beat or tie with it.
 #include "core/worker/item_ranker.h"
 
 #include <algorithm>
@@ -127,7 +128,7 @@ void ItemRanker::begin_ranking(const Minibatch& minibatch, const WeightsView& we
 void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_item) {
   const Matrix queries{&queries_[first_record * width_], end_record - first_record, width_};
   std::vector<float> scores(queries.rows * items_per_block);
-  std::vector<float> log_shares(items_per_block);
+  std::vector<float> log_softmax(items_per_block);
   for (int64_t first = next_item_; first < end_item; first += items_per_block) {
     const int64_t count = std::min(items_per_block, end_item - first);
     multiply(queries, Matrix{&item_vectors_[first * width_], count, width_}.t(), scores.data());
@@ -137,18 +138,18 @@ void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_i
           kept_scores(std::span(scores).subspan(row * count, count), first, standing.left_out);
       const int64_t kept = std::ssize(of_query);
       if (kept == 0) continue;
-      const float own = standing.score;
+      const float own_score = standing.score;
       uint32_t above = 0;
       uint32_t tied = 0;
 #pragma omp simd reduction(+ : above, tied)
       for (int64_t i = 0; i < kept; ++i) {
-        above += static_cast<uint32_t>(of_query[i] > own);
-        tied += static_cast<uint32_t>(of_query[i] == own);
+        above += static_cast<uint32_t>(of_query[i] > own_score);
+        tied += static_cast<uint32_t>(of_query[i] == own_score);
       }
       standing.above += above;
       standing.tied += tied;
-      softmax_rows(of_query, kept, /*logarithm=*/true, std::span(log_shares).first(kept));
-      const double log_sum = static_cast<double>(of_query[0]) - log_shares[0];
+      softmax_rows(of_query, kept, /*logarithm=*/true, std::span(log_softmax).first(kept));
+      const double log_sum = static_cast<double>(of_query[0]) - log_softmax[0];
       standing.log_sum = standing.log_sum ? add_logarithms(*standing.log_sum, log_sum) : log_sum;
     }
   }

@@ -1,5 +1,6 @@
 // In asynchronous training, a worker's own copy of the dense weights. Between pulls from the
 // parameter servers, the worker updates the copy by plain SGD with its own gradients.
+// `versions_` holds a step count for each server: the one pulled, plus the local updates since.
 #include "core/worker/local_copy.h"
 
 #include <algorithm>
@@ -13,7 +14,7 @@ LocalCopy::LocalCopy(const RoleContext& runtime, const ShardMap& map)
 
 void LocalCopy::pulled(Blob weights, std::vector<int64_t> versions) {
   versions_ = std::move(versions);
-  uses_left_ = runtime_.plan.job.train.get_model_steps;
+  uses_left_ = runtime_.plan.job.train.get_model_steps;  // Minibatches between pulls.
   weights_.reset();
   if (uses_left_ > 1) weights_ = std::move(weights);
 }

@@ -29,8 +29,8 @@ class LocalCopy {
 
  private:
   RoleContext runtime_;
-  int64_t last_version_;
-  StatisticsRate statistics_rate_{runtime_.plan};
+  int64_t last_version_;                           // The version at which training ends.
+  StatisticsRate statistics_rate_{runtime_.plan};  // For running statistics, such as batch norm's.
   DenseUpdate update_;
 
   std::optional<Blob> weights_;

@@ -36,6 +36,7 @@ void fill_target_scores(const Plan& plan, const TargetMetrics& metrics,
   }
   if (metrics.ranks_groups()) assign_field(scores.mutable_groups(), labelled.groups);
   if (plan.purpose != Purpose::train) return;
+  // A breakdown shows where the model errs, as a confusion matrix or a calibration curve does.
   scored.outputs = inference.logits;
   assign_field(scores.mutable_breakdown_values(), breakdown_values_of(scored, target));
 }

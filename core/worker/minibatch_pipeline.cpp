@@ -1,7 +1,8 @@
 // The stages of a minibatch on a worker: it is loaded while its weights are pulled from the shards
 // (parameter servers), then computed, and then its gradient is pushed. "Rows" are embedding rows,
 // a "slot" is a minibatch's place in a step, and a "segment" is a set of data files that are
-// imported and trained on together.
+// imported and trained on together. `dense_`, `rows_` and `push_` are each an `Exchange`: a request
+// to all shards, which is repeated until each has answered.
 #include "core/worker/minibatch_pipeline.h"
 
 #include <algorithm>
@@ -39,6 +40,7 @@ MinibatchPipeline::MinibatchPipeline(const RoleContext& runtime, const wire::Lau
   if (runtime.clock != nullptr) timer_.emplace(launch, outbox);
 }
 
+// Runs `work` outside the worker's event handlers, and afterwards `then` as one of them.
 void MinibatchPipeline::run(std::function<void()> work, std::function<void()> then) {
   EDL_ASSERT(!working_);
   working_ = true;
@@ -126,9 +128,9 @@ void MinibatchPipeline::fetch(MinibatchTask task) {
 }
 
 void MinibatchPipeline::take_cores(const wire::CoreShare& share) {
-  const int64_t stated = runtime_.plan.job.cluster.threads;
+  const int64_t from_job = runtime_.plan.job.cluster.threads;
   const auto threads =
-      static_cast<int>(stated > 0 ? stated : cores_of_share(share, runtime_.machine_cores));
+      static_cast<int>(from_job > 0 ? from_job : cores_of_share(share, runtime_.machine_cores));
   if (threads == threads_) return;
   // The master judges stragglers by the quickest worker's typical time. A time that was measured
   // with more threads can no longer be met, so it is scaled up.
@@ -168,6 +170,7 @@ void MinibatchPipeline::pull_rows(const wire::Pull& pull) {
 std::optional<Fetched> MinibatchPipeline::take_fetched() {
   if (!task_ || working_ || dense_.open() || rows_.open()) return std::nullopt;
 
+  // `slot_filled` means that every shard already has this minibatch's gradient.
   Fetched fetched{.slot_filled = dense_.answered()};
   for (const Exchange* exchange : {&dense_, &rows_}) {
     for (const Message& answer : exchange->answers()) {
@@ -245,6 +248,7 @@ void MinibatchPipeline::score(const Weights& weights,
 
 void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, int64_t slot,
                              std::span<const int64_t> versions) {
+  // A gradient that was begun under an earlier master is dropped.
   if (trained_for_ != master_) return;
   std::vector<Exchange::Call> calls(map_.shards());
   for (int shard = 0; shard < map_.shards(); ++shard) {

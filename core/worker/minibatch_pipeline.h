@@ -108,8 +108,8 @@ class MinibatchPipeline {
   /// Sends finished parts of a gradient while the backward pass still runs. Null if not in use.
   std::unique_ptr<GradientPartSender> early_;
 
-  std::unique_ptr<Engine> engine_;
-  std::function<void()> changed_;  // Called whenever LongWork ends.
+  std::unique_ptr<Engine> engine_;  // Reads minibatches and runs the model on them.
+  std::function<void()> changed_;   // Called whenever LongWork ends.
   std::optional<MinibatchTask> task_;
 
   NodeId master_{};

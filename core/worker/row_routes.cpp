@@ -52,6 +52,7 @@ void RowRoutes::plan(const TableIds& ids) {
   if (admits_by_count) split(ids.occurrences, &Route::occurrences);
 }
 
+// Calls `move(shard, offset in its rows, offset in all rows, dim)` per row. Offsets count floats.
 template <typename Move>
 void RowRoutes::each_row(const Move& move) const {
   std::vector<size_t> offsets(routes_.size());

@@ -30,6 +30,7 @@ class RowRoutes {
   [[nodiscard]] const Route& route(int shard) const { return routes_[shard]; }
   [[nodiscard]] size_t floats() const { return floats_; }
 
+  /// `gather` merges the shards' rows into the order of the ids, and `scatter` does the reverse.
   [[nodiscard]] Blob gather(std::span<const Blob> by_shard) const;
   [[nodiscard]] std::vector<Blob> scatter(const Blob& rows) const;
 
@@ -44,7 +45,7 @@ class RowRoutes {
   const StateLayout& layout_;
   Allocator& allocator_;
   std::vector<Route> routes_;
-  std::vector<uint32_t> counts_;
+  std::vector<uint32_t> counts_;    // The number of ids of each embedding table.
   std::vector<uint32_t> shard_of_;  // Each id's shard. Empty when there is only one shard.
   size_t floats_ = 0;
 };

@@ -18,6 +18,7 @@ class ScoringRunner final : public AssignmentRunner {
     if (leases.round() != round_) leave();
     round_ = leases.round();
     version_ = leases.version();
+    // A segment is a set of data files, which is scored in place of the job's own scoring data.
     source_ = assignment.has_segment() ? Engine::Source::new_segment : Engine::Source::scoring;
     runs_.assign(leases.runs());
     std::erase_if(run_scores_,
@@ -26,18 +27,18 @@ class ScoringRunner final : public AssignmentRunner {
   }
 
   void leave() override {
-    ++visits_;
+    ++leave_count_;
     round_ = 0;
     runs_.clear();
     run_scores_.clear();
-    weights_.reset();
-    items_scored_ = 0;
+    dense_weights_.reset();
+    item_minibatches_scored_ = 0;
     pipeline_.abandon_fetch();
   }
 
   void advance() override {
     if (std::optional<Fetched> fetched = pipeline_.take_fetched()) {
-      use(*fetched);
+      score_fetched(*fetched);
     } else if (const wire::RunLease* run = runs_.lowest();
                run != nullptr && !pipeline_.fetching()) {
       fetch(*run);
@@ -47,7 +48,7 @@ class ScoringRunner final : public AssignmentRunner {
   // Resends a run's scores until the master acknowledges them by no longer assigning that run.
   void tick() override {
     for (auto& [id, run_scores] : run_scores_) {
-      if (run_scores.handed_in && run_scores.retry.expired(context_.outbox.now)) {
+      if (run_scores.was_sent && run_scores.retry.expired(context_.outbox.now)) {
         context_.tell_master(run_scores.message);
       }
     }
@@ -56,44 +57,46 @@ class ScoringRunner final : public AssignmentRunner {
  private:
   struct RunScores {
     Message message;
-    bool handed_in = false;
+    bool was_sent = false;
     Retry retry;
   };
 
   /// A retrieval model must first score every candidate item, before any leased minibatch.
-  [[nodiscard]] bool lacks_items() const { return items_scored_ < pipeline_.item_minibatches(); }
+  [[nodiscard]] bool has_unscored_items() const {
+    return item_minibatches_scored_ < pipeline_.item_minibatches();
+  }
 
   void fetch(const wire::RunLease& run) {
     current_run_ = run.id();
     MinibatchTask task{.source = source_,
                        .number = {.index = run.first()},
                        .next = {.index = std::min(run.first() + 1, run.end() - 1)},
-                       .dense = weights_};
-    if (lacks_items()) {
+                       .dense = dense_weights_};
+    if (has_unscored_items()) {
       task.source = Engine::Source::items;
-      task.number = {.index = items_scored_};
+      task.number = {.index = item_minibatches_scored_};
     }
-    task.pull.set_rule(wire::Pull::FIXED);
+    task.pull.set_rule(wire::Pull::FIXED);  // Exactly this version, without waiting for it.
     task.pull.set_version(version_);
     task.pull.set_unseen_zeros(true);  // An id that was never trained reads as zeros.
     pipeline_.fetch(std::move(task));
   }
 
-  void use(const Fetched& fetched) {
+  void score_fetched(const Fetched& fetched) {
     if (!fetched.served) {  // The servers are past the round's version, so the round is over.
       leave();
       return;
     }
-    weights_ = fetched.weights.dense;
-    pipeline_.score(fetched.weights,
-                    [this, id = current_run_, visit = visits_](wire::MinibatchScores scores) {
-                      if (visit != visits_) return;
-                      if (lacks_items()) {
-                        ++items_scored_;
-                      } else if (wire::RunLease* run = runs_.find(id)) {
-                        add_scores(*run, std::move(scores));
-                      }
-                    });
+    dense_weights_ = fetched.weights.dense;
+    pipeline_.score(fetched.weights, [this, id = current_run_,
+                                      leave_count = leave_count_](wire::MinibatchScores scores) {
+      if (leave_count != leave_count_) return;
+      if (has_unscored_items()) {
+        ++item_minibatches_scored_;
+      } else if (wire::RunLease* run = runs_.find(id)) {
+        add_scores(*run, std::move(scores));
+      }
+    });
   }
 
   void add_scores(wire::RunLease& run, wire::MinibatchScores minibatch) {
@@ -106,7 +109,7 @@ class ScoringRunner final : public AssignmentRunner {
     *scores.add_minibatches() = std::move(minibatch);
     run.set_first(run.first() + 1);
     if (run.first() < run.end()) return;
-    run_scores.handed_in = true;
+    run_scores.was_sent = true;
     run_scores.retry.start(context_.outbox.now, static_cast<int64_t>(scores.ByteSizeLong()));
     context_.tell_master(run_scores.message);
   }
@@ -120,9 +123,9 @@ class ScoringRunner final : public AssignmentRunner {
   RunQueue runs_;
   uint64_t current_run_ = 0;
   std::map<uint64_t, RunScores> run_scores_;  // By run.
-  std::optional<Blob> weights_;
-  int64_t items_scored_ = 0;  // Minibatches of candidate items scored so far with `weights_`.
-  uint64_t visits_ = 0;       // Counts calls of `leave`, so that scores begun earlier are dropped.
+  std::optional<Blob> dense_weights_;
+  int64_t item_minibatches_scored_ = 0;  // Of candidate items, with `dense_weights_`.
+  uint64_t leave_count_ = 0;             // Lets scores begun before a `leave` be dropped.
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Divides a profiled worker's training time into named spans, with no gaps. A stall is the time
 // between two minibatches' computations that is not spent on loading input.
+// `profiler_.add(name, start, seconds)` records a span, and returns its end.
 #include "core/worker/step_timer.h"
 
 #include <algorithm>

@@ -98,7 +98,7 @@ class SyncRunner final : public AssignmentRunner {
   const Schedule& schedule_;
   wire::StepLease lease_;
   Slot at_;                      // The next slot to compute.
-  std::optional<Blob> weights_;  // The weights of `at_.step`, if an earlier slot pulled them.
+  std::optional<Blob> weights_;  // The dense weights of `at_.step`, if an earlier slot pulled them.
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories 
       .tell_master = [this](Message message) { tell_master(std::move(message)); },
       .send_status = [this] { send_status(); }};
   runners_[wire::Assignment::kScoring] = make_scoring_runner(context);
+  // The master assigns asynchronous work as `kTraining`, and synchronous work as `kSteps`.
   if (plan().job.train.is_async()) {
     runners_[wire::Assignment::kTraining] = make_async_runner(context);
   } else {
@@ -40,10 +41,11 @@ void Worker::fill_in(wire::Heartbeat& heartbeat) const {
 
 // A new master knows nothing of the old one's leases, and numbers its assignments afresh.
 void Worker::follow_master(NodeId master) {
-  const std::optional<NodeId> before = std::exchange(master_, master);
+  const std::optional<NodeId> previous = std::exchange(master_, master);
   pipeline_.set_master(master);
-  if (!before || before == master) return;
+  if (!previous || previous == master) return;
   if (runner_ != nullptr) std::exchange(runner_, nullptr)->leave();
+  // Forgets the assigned *segment*, a set of data files that are trained on together.
   pipeline_.assigned().take(/*assignment=*/{});
   revision_ = 0;
   send_status();
@@ -92,7 +94,7 @@ void Worker::advance() {
     send_status();
   }
   if (pipeline_.assigned().needs_opening()) {
-    pipeline_.open_segment();  // A segment is a set of data files that are trained on together.
+    pipeline_.open_segment();
     return;
   }
   if (runner_ != nullptr) runner_->advance();

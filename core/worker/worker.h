@@ -28,6 +28,7 @@ class Worker final : public SupervisedRole {
 
   void follow_master(NodeId master);
   void take_assignment(const wire::Assignment& assignment);
+  /// Goes on with the assignment, unless `pipeline_` is busy.
   void advance();
   void tell_master(Message message);
   void send_status();
@@ -35,7 +36,7 @@ class Worker final : public SupervisedRole {
   EngineFactories factories_;
   MinibatchPipeline pipeline_;
   std::map<wire::Assignment::WorkCase, std::unique_ptr<AssignmentRunner>> runners_;
-  AssignmentRunner* runner_ = nullptr;
+  AssignmentRunner* runner_ = nullptr;  // The one for the present assignment's kind of work.
 
   std::optional<NodeId> master_;
   uint64_t revision_ = 0;  // The number of the newest assignment taken.

@@ -20,8 +20,8 @@ Setting setting_like(const config::Node& value) {
   if (value.kind == Kind::integer) return value.integer;
   if (value.kind == Kind::real) return value.real;
   if (value.kind != Kind::array) return value.text;
-  const bool texts = !value.children.empty() && value.children.front().kind == Kind::string;
-  return texts ? Setting(std::vector<std::string>()) : Setting(std::vector<int64_t>());
+  const bool is_text_list = !value.children.empty() && value.children.front().kind == Kind::string;
+  return is_text_list ? Setting(std::vector<std::string>()) : Setting(std::vector<int64_t>());
 }
 
 /// Reads a param, written as `name = DEFAULT` or as a table with a `default` key.

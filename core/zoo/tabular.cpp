@@ -1,4 +1,5 @@
 // The four built-in models for tabular data, which take numbers and categories in any mix.
+// `model.add` takes a layer as {type, inputs, settings, name}, and `x.then` applies one to `x`.
 #include "core/zoo/built_in.h"
 
 namespace edl {
@@ -28,6 +29,7 @@ Value deep_logits(Builder& model, const Value& embedded, const Settings& params)
 }
 
 /// The linear term: one learnt number per id and output, summed over a record's ids.
+/// `fixed_dim` keeps a feature's own `embedding_dim` from overriding `dim`.
 Value wide_logits(Builder& model) {
   const Settings settings = {{"dim", model.outputs()}, {"fixed_dim", true}};
   return model.add({"embedding", {}, settings, "wide"}).then("sum");
@@ -71,7 +73,8 @@ ModelType tabular_model(std::string name, std::string description,
                         int64_t embedding_dim = 8) {
   return {.name = std::move(name),
           .description = std::move(description),
-          .params = {{"hidden", hidden, "The widths of the hidden layers.", 1, 1 << 24},
+          .params = {{"hidden", hidden, "The widths of the hidden layers.", /*at_least=*/1,
+                      /*at_most=*/1 << 24},
                      {"embedding_dim", embedding_dim, "The numbers that stand for an id.", 1, 4096},
                      {.name = "dropout",
                       .value = 0.0,

@@ -1,5 +1,6 @@
 // Builds a model's graph from the [[layer]] tables of its TOML file. A layer's `wiring` is the keys
-// that name and connect it, and its `settings` are all its other keys.
+// that name and connect it, and its `settings` are all its other keys. A setting `$name` stands for
+// one of the model's params, its hyperparameters.
 #include "core/zoo/toml_layers.h"
 
 #include <algorithm>
@@ -15,15 +16,15 @@
 namespace edl {
 namespace {
 
-bool names_data(const std::string& name) {
+bool is_data_input(const std::string& name) {
   return name == "image" || name == "numeric" || name == "query_numeric" || name == "item_numeric";
 }
 
-void replace_param(config::Node& node, const config::Node& values) {
+void replace_param(config::Node& node, const config::Node& param_values) {
   const std::string name = node.text.substr(1);
-  const config::Node* value = values.find(name);
+  const config::Node* value = param_values.find(name);
   if (value == nullptr) {
-    const std::vector<std::string> names = mapped(values.children, &config::Node::name);
+    const std::vector<std::string> names = mapped(param_values.children, &config::Node::name);
     throw_invalid_model("unknown param " + backticked(name),
                         names.empty() ? "declare it in [params]" : suggestion(name, names),
                         node.place);
@@ -44,14 +45,14 @@ Value data_input(GraphBuilder& builder, const std::string& name) {
 
 }  // namespace
 
-config::Node with_params(config::Node node, const config::Node& values) {
+config::Node with_params(config::Node node, const config::Node& param_values) {
   std::vector<config::Node*> waiting = {&node};
   while (!waiting.empty()) {
     config::Node& next = *waiting.back();
     waiting.pop_back();
     for (config::Node& child : next.children) waiting.push_back(&child);
     if (next.kind == config::Node::Kind::string && next.text.starts_with('$')) {
-      replace_param(next, values);
+      replace_param(next, param_values);
     }
   }
   return node;
@@ -104,7 +105,7 @@ void TomlLayers::name_entries() {
   for (size_t index = 0; index < entries_.size(); ++index) {
     Entry& entry = entries_[index];
     if (entry.name.empty()) entry.name = namer.next(entry.share.empty() ? entry.type : entry.share);
-    if (names_data(entry.name)) {
+    if (is_data_input(entry.name)) {
       throw_invalid_model(backticked(entry.name) + " names the data, and cannot name a layer",
                           "choose another name", entry.place_of("name"));
     }
@@ -146,7 +147,7 @@ void TomlLayers::connect(const std::string& first_input) {
     if (!entry.inputs) entry.inputs.emplace(entry.type == "embedding" ? 0 : 1, previous);
     std::vector<size_t>& sources = sources_.emplace_back();
     for (const std::string& name : *entry.inputs) {
-      if (!names_data(name)) sources.push_back(index_of(name, entry.place_of("input")));
+      if (!is_data_input(name)) sources.push_back(index_of(name, entry.place_of("input")));
     }
     previous = entry.name;
   }
@@ -177,13 +178,13 @@ void TomlLayers::report_cycle(const std::vector<bool>& sorted) const {
     path.push_back(next);
     next = *std::ranges::find_if(sources_[next], [&](size_t i) { return !sorted[i]; });
   }
-  std::string circle = backticked(entries_[next].name);
+  std::string cycle = backticked(entries_[next].name);
   std::ranges::reverse(path);
   for (const size_t step : path) {
-    circle += " -> " + backticked(entries_[step].name);
+    cycle += " -> " + backticked(entries_[step].name);
     if (step == next) break;
   }
-  throw_invalid_model("the graph has a cycle: " + circle,
+  throw_invalid_model("the graph has a cycle: " + cycle,
                       "change one `input`; a layer without one reads the layer written before it",
                       entries_[next].place_of("input"));
 }
@@ -193,16 +194,16 @@ bool TomlLayers::has_type(const std::string& type) const {
 }
 
 std::string TomlLayers::name_for_task(const std::string& name, TaskTargets task) const {
-  const std::string& table = task.front().task_name;
-  return name.empty() || table.empty() || !entries_[index_of(name, {})].per_task
+  const std::string& task_name = task.front().task_name;
+  return name.empty() || task_name.empty() || !entries_[index_of(name, {})].per_task
              ? name
-             : table + '.' + name;
+             : task_name + '.' + name;
 }
 
-Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const {
+Value TomlLayers::build(GraphBuilder& builder, const config::Node& param_values) const {
   std::map<std::string, std::vector<Value>> built;  // One value, or one for each task.
   const auto values_of = [&](const std::string& name) {
-    return names_data(name) ? std::vector{data_input(builder, name)} : built.at(name);
+    return is_data_input(name) ? std::vector{data_input(builder, name)} : built.at(name);
   };
   const std::vector<TaskTargets>& tasks = builder.tasks();
   for (const size_t index : order_) {
@@ -218,10 +219,12 @@ Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const
         if (entry.per_task && inputs.size() > 1) inputs = {inputs[task]};
         call.inputs.insert(call.inputs.end(), inputs.begin(), inputs.end());
       }
-      config::Node own = values;
-      own.set("outputs", config::Node::of_integer(entry.per_task ? output_width(tasks[task])
-                                                                 : builder.outputs()));
-      built[entry.name].push_back(builder.add_from_toml(call, with_params(entry.settings, own)));
+      config::Node layer_params = param_values;
+      layer_params.set(
+          "outputs",
+          config::Node::of_integer(entry.per_task ? output_width(tasks[task]) : builder.outputs()));
+      built[entry.name].push_back(
+          builder.add_from_toml(call, with_params(entry.settings, layer_params)));
     }
   }
   if (entries_[index_of(output_, {})].per_task) builder.set_task_outputs(built.at(output_));

@@ -42,7 +42,7 @@ class TomlLayers {
   [[nodiscard]] size_t index_of(const std::string& name, const std::optional<Place>& place) const;
   /// Returns `TASK.name` for a `per_task` layer of a multi-task model, and otherwise `name`.
   [[nodiscard]] std::string name_for_task(const std::string& name, TaskTargets task) const;
-  void name_entries();
+  void name_entries();               // Gives unnamed layers their default names.
   void inherit(Entry& entry) const;  // Copies the type and settings of the layer `entry.share`.
   void connect(const std::string& first_input);
   void sort();
@@ -50,8 +50,8 @@ class TomlLayers {
 
   std::vector<Entry> entries_;                // In the written order.
   std::vector<std::vector<size_t>> sources_;  // Per entry: the entries that it reads.
-  std::vector<size_t> order_;
-  std::string output_;
+  std::vector<size_t> order_;                 // Indices of `entries_`, in topological order.
+  std::string output_;                        // The name of the layer that gives the result.
 };
 
 }  // namespace edl

@@ -14,8 +14,8 @@
 namespace edl {
 namespace {
 
-constexpr std::string_view graph_ending = ".toml";
-constexpr std::string_view plugin_ending = ".so";
+constexpr std::string_view graph_suffix = ".toml";
+constexpr std::string_view plugin_suffix = ".so";
 
 [[noreturn]] void throw_invalid_zoo(std::string message, std::string hint) {
   throw UserError({"invalid_model", std::move(message), std::move(hint), {}, "model.zoo"});
@@ -23,7 +23,7 @@ constexpr std::string_view plugin_ending = ".so";
 
 std::vector<std::string> files_of_zoo(const std::string& path, bool may_be_gone) {
   const auto usable = [](const std::string& name) {
-    return name.ends_with(graph_ending) || name.ends_with(plugin_ending);
+    return name.ends_with(graph_suffix) || name.ends_with(plugin_suffix);
   };
   const char* const hint = "a zoo is a graph (`.toml`), a plug-in (`.so`) or a folder of them";
   const std::unique_ptr<FileSystem> disk = make_disk_file_system();
@@ -48,7 +48,7 @@ std::vector<std::string> files_of_zoo(const std::string& path, bool may_be_gone)
 
 std::string model_name_of(const std::string& file) {
   const size_t start = file.rfind('/') + 1;
-  return file.substr(start, file.size() - start - graph_ending.size());
+  return file.substr(start, file.size() - start - graph_suffix.size());
 }
 
 /// Returns nothing for a job file, since job files often share a folder with their models.
@@ -86,7 +86,7 @@ Zoo::Zoo(const std::string& path, bool may_be_gone) {
   if (path.empty()) return;
   try {
     for (const std::string& file : files_of_zoo(path, may_be_gone)) {
-      if (file.ends_with(plugin_ending)) {
+      if (file.ends_with(plugin_suffix)) {
         load_plugin(file, extensions_);
       } else {
         graph_files_.push_back(file);

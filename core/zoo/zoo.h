@@ -11,7 +11,8 @@
 
 namespace edl {
 
-/// The models, layers, losses and hooks that a job can name: built in, or from `model.zoo`.
+/// The models, layers, losses and hooks (such as metrics and callbacks) that a job can name: built
+/// in, or from `model.zoo`.
 class Zoo {
  public:
   /// Loads the plug-ins at `path`, which is a file, a folder or empty. TOML model files are read
@@ -26,10 +27,11 @@ class Zoo {
   [[nodiscard]] const Extensions& extensions() const { return extensions_; }
 
  private:
+  /// The plug-ins' models, and then the built-in ones.
   [[nodiscard]] std::vector<ModelTemplate> compiled_models() const;
 
   Extensions extensions_{.layers = built_in_layers(), .losses = built_in_losses()};
-  std::vector<std::string> graph_files_;
+  std::vector<std::string> graph_files_;  // The paths of the TOML model files.
 };
 
 }  // namespace edl

@@ -66,8 +66,8 @@ struct TrainingMoment {
   enum class Kind : uint8_t { epoch, evaluation };
 
   Kind kind = Kind::epoch;
-  int64_t epoch = 0;  // Counts from 1.
-  int64_t version = 0;
+  int64_t epoch = 0;    // Counts from 1.
+  int64_t version = 0;  // The model version, which counts the training steps applied.
   MetricValues metrics;
   std::string run_folder;
 };

@@ -85,9 +85,9 @@ ConnectionLoop::ConnectionLoop(HttpShared& shared, SlowQueue& slow, size_t threa
   const HttpLimits& limits = shared.options.limits;
   constexpr unsigned flags = unsigned{MHD_USE_EPOLL} | unsigned{MHD_USE_NO_LISTEN_SOCKET} |
                              unsigned{MHD_ALLOW_SUSPEND_RESUME};
-  const auto most = static_cast<unsigned>(limits.connections + limits.spare_connections);
+  const auto limit = static_cast<unsigned>(limits.connections + limits.spare_connections);
   daemon_.reset(MHD_start_daemon(
-      flags, 0, nullptr, nullptr, Callbacks::on_request, this, MHD_OPTION_CONNECTION_LIMIT, most,
+      flags, 0, nullptr, nullptr, Callbacks::on_request, this, MHD_OPTION_CONNECTION_LIMIT, limit,
       MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_buffer_bytes, MHD_OPTION_NOTIFY_COMPLETED,
       Callbacks::on_request_end, this, MHD_OPTION_NOTIFY_CONNECTION, Callbacks::on_connection, this,
       MHD_OPTION_END));
@@ -111,9 +111,9 @@ void ConnectionLoop::drain() {
 }
 
 void ConnectionLoop::run() {
-  const int events = MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+  const int epoll_fd = MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
   std::array<pollfd, 2> sources = {
-      {{.fd = wake_pipe_.read_fd(), .events = POLLIN}, {.fd = events, .events = POLLIN}}};
+      {{.fd = wake_pipe_.read_fd(), .events = POLLIN}, {.fd = epoll_fd, .events = POLLIN}}};
   Clock::time_point next_check;
   while (!draining_since_ || !connections_.empty()) {
     // The daemon has no timeouts of its own, so it reports a timeout only when it has work left.
@@ -228,17 +228,18 @@ bool ConnectionLoop::send_response(MHD_Connection* handle, Connection& connectio
   connection.deadline = Clock::now() + shared_.options.limits.transfer_time;
   connection.exchange->report();
   HttpResponse& response = *connection.exchange->response();
-  const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> sent(
+  const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> mhd_response(
       MHD_create_response_from_buffer(response.body.size(), response.body.data(),
                                       MHD_RESPMEM_PERSISTENT),
       MHD_destroy_response);
-  if (!sent) return false;
-  MHD_add_response_header(sent.get(), "Content-Type", response.content_type);
+  if (!mhd_response) return false;
+  MHD_add_response_header(mhd_response.get(), "Content-Type", response.content_type);
   for (const auto& [name, value] : response.headers)
-    MHD_add_response_header(sent.get(), name, value.c_str());
+    MHD_add_response_header(mhd_response.get(), name, value.c_str());
   if (draining_since_ || connection.is_spare || response.status == HttpStatus::unauthorized)
-    MHD_add_response_header(sent.get(), "Connection", "close");
-  return MHD_queue_response(handle, static_cast<unsigned>(response.status), sent.get()) == MHD_YES;
+    MHD_add_response_header(mhd_response.get(), "Connection", "close");
+  return MHD_queue_response(handle, static_cast<unsigned>(response.status), mhd_response.get()) ==
+         MHD_YES;
 }
 
 void ConnectionLoop::await_next_request(Connection& connection) {

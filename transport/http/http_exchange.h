@@ -21,6 +21,7 @@ struct HttpShared {
 };
 
 /// An exchange belongs to one thread at a time. It does not throw: a failure becomes the answer.
+/// A parameter `thread` is the calling thread's number, which is passed on to the service.
 class HttpExchange {
  public:
   /// `head` has no body yet. `is_spare` means that the connection exceeds the limit on connections,

@@ -17,13 +17,13 @@ namespace edl {
 
 struct HttpServer::State {
   State(HttpService& service, HttpOptions options)
-      : shared{.service = service, .options = std::move(options)}, slow(shared.options) {}
+      : shared{.service = service, .options = std::move(options)}, slow_requests(shared.options) {}
 
   void accept_until_stopped(const Listener& listener);
   void accept_waiting(const Listener& listener);
 
   HttpShared shared;
-  SlowQueue slow;
+  SlowQueue slow_requests;  // Has its own threads, so that slow requests do not block `loops`.
   std::deque<ConnectionLoop> loops;
   WakePipe stop;
   std::jthread acceptor;
@@ -33,7 +33,7 @@ HttpServer::HttpServer(Listener listener, HttpService& service, HttpOptions opti
     : state_(std::make_unique<State>(service, std::move(options))) {
   State& state = *state_;
   for (size_t thread = 0; thread < state.shared.options.threads; ++thread) {
-    state.loops.emplace_back(state.shared, state.slow, thread);
+    state.loops.emplace_back(state.shared, state.slow_requests, thread);
   }
   // The thread owns the listening socket, which closes when the thread ends.
   state.acceptor =

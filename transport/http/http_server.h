@@ -22,7 +22,7 @@ struct HttpLimits {
   size_t connections = 1024;
   /// Connections past `connections`, each of which may make one health check.
   size_t spare_connections = 64;
-  /// How many slow requests may queue for a thread.
+  /// How many slow requests (those that take long to answer) may queue for a thread.
   size_t waiting_requests = 128;
   /// No request joins the queue while the oldest in it has waited this long.
   Time queue_delay{1000};

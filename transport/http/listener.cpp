@@ -63,9 +63,9 @@ std::string ListenAddress::host() const {
 }
 
 int ListenAddress::port() const {
-  sockaddr_in start{};  // An IPv6 address has its port in the same place.
-  std::memcpy(&start, &address_, sizeof start);
-  return ntohs(start.sin_port);
+  sockaddr_in as_ipv4{};  // An IPv6 address has its port in the same place.
+  std::memcpy(&as_ipv4, &address_, sizeof as_ipv4);
+  return ntohs(as_ipv4.sin_port);
 }
 
 std::string ListenAddress::text() const {
@@ -76,12 +76,12 @@ std::string ListenAddress::text() const {
 Listener::Listener(const ListenAddress& address)
     : address_(address),
       socket_(::socket(address.address_.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
-  auto* name = reinterpret_cast<sockaddr*>(&address_.address_);
+  auto* raw = reinterpret_cast<sockaddr*>(&address_.address_);
   // With SO_REUSEADDR, a restarted server need not wait for its old connections to expire.
   const int on = 1;
   if (socket_ && ::setsockopt(socket_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-      ::bind(socket_.get(), name, address_.size_) == 0 && ::listen(socket_.get(), SOMAXCONN) == 0 &&
-      ::getsockname(socket_.get(), name, &address_.size_) == 0) {
+      ::bind(socket_.get(), raw, address_.size_) == 0 && ::listen(socket_.get(), SOMAXCONN) == 0 &&
+      ::getsockname(socket_.get(), raw, &address_.size_) == 0) {
     return;
   }
   const int error = errno;

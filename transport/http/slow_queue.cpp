@@ -9,7 +9,7 @@ namespace edl {
 SlowQueue::SlowQueue(const HttpOptions& options) : limits_(options.limits) {
   threads_.reserve(options.threads);
   for (size_t i = 0; i < options.threads; ++i) {
-    threads_.emplace_back([this, thread = options.threads + i] { serve(thread); });
+    threads_.emplace_back([this, number = options.threads + i] { serve(number); });
   }
 }
 

@@ -36,10 +36,10 @@ Json list_at(const Json& object, const char* pointer) {
 /// Returns `cause`, followed in parentheses by the last line of Kubernetes's message `detail`.
 std::string with_detail(const std::string& cause, const std::string& detail) {
   constexpr size_t longest_detail = 600;
-  const std::string words(absl::StripAsciiWhitespace(detail));
-  if (words.empty()) return cause;
+  const std::string text(absl::StripAsciiWhitespace(detail));
+  if (text.empty()) return cause;
   return fmt::format("{} ({})", cause,
-                     printable(words.substr(words.rfind('\n') + 1), longest_detail));
+                     printable(text.substr(text.rfind('\n') + 1), longest_detail));
 }
 
 std::optional<Json> condition_of(const Json& pod, const char* type, const char* status) {
@@ -66,8 +66,8 @@ std::string disruption_of(const Json& pod) {
   return "";
 }
 
-PodState state_of_terminated(const Json& end) {
-  const std::string reason = end.value("reason", "");
+PodState state_of_terminated(const Json& ending) {
+  const std::string reason = ending.value("reason", "");
   if (reason == "OOMKilled") {
     return {.stage = Stage::failed,
             .cause = "was OOM-killed",
@@ -75,12 +75,12 @@ PodState state_of_terminated(const Json& end) {
   }
   if (reason == "StartError" || reason == "ContainerCannotRun") {
     return {.stage = Stage::refused,
-            .cause = with_detail("cannot start", end.value("message", "")),
+            .cause = with_detail("cannot start", ending.value("message", "")),
             .hint = "the image must have `edl` on its `PATH`, or at `cluster.edl_path`"};
   }
   return {.stage = Stage::failed,
-          .cause = with_detail(fmt::format("exited with status {}", end.value("exitCode", 0)),
-                               end.value("message", ""))};
+          .cause = with_detail(fmt::format("exited with status {}", ending.value("exitCode", 0)),
+                               ending.value("message", ""))};
 }
 
 std::optional<PodState> state_of_waiting(const Json& container) {
@@ -110,7 +110,8 @@ PodState state_of_delay(const std::string& cause, const std::string& detail) {
       .stage = Stage::stuck, .cause = with_detail("lacks a volume", detail), .hint = template_hint};
 }
 
-PodState stage_of(const Json& pod, const std::string& warning) {
+/// `warning` is the message of the pod's newest Warning event, or empty.
+PodState stage_and_cause_of(const Json& pod, const std::string& warning) {
   if (std::string cause = disruption_of(pod); !cause.empty()) {
     return {.stage = Stage::disrupted, .cause = std::move(cause)};
   }
@@ -144,7 +145,7 @@ int64_t whole_cores(const std::string& quantity) {
 }  // namespace
 
 PodState state_of_pod(const Json& pod, const std::string& warning) {
-  PodState state = stage_of(pod, warning);
+  PodState state = stage_and_cause_of(pod, warning);
   state.node = text_at(pod, "/spec/nodeName");
   for (const Json& container : list_at(pod, "/spec/containers")) {
     if (container.value("name", "") != own_container) continue;
@@ -155,16 +156,16 @@ PodState state_of_pod(const Json& pod, const std::string& warning) {
 }
 
 PodState state_of_unmade_pod(const std::string& name, const std::string& errors) {
-  std::string words;
+  std::string error_line;
   const std::string quoted = '"' + name + '"';
   for (const absl::string_view line : absl::StrSplit(errors, '\n', absl::SkipEmpty())) {
-    if (!absl::StrContains(words, quoted)) words = std::string(line);
+    if (!absl::StrContains(error_line, quoted)) error_line = std::string(line);
   }
   // Pods with the same cause are reported together, so the cause must not hold the pod's name.
   const std::string forbidden = quoted + " is forbidden: ";
-  const size_t reason = words.find(forbidden);
+  const size_t found = error_line.find(forbidden);
   const std::string detail =
-      reason == std::string::npos ? words : words.substr(reason + forbidden.size());
+      found == std::string::npos ? error_line : error_line.substr(found + forbidden.size());
   bool is_refusal = false;
   for (const char* mark : {"(Forbidden)", "(BadRequest)", "(Invalid)", " is invalid",
                            "denied the request", "error validating data"}) {
@@ -173,7 +174,7 @@ PodState state_of_unmade_pod(const std::string& name, const std::string& errors)
   // These errors may pass: a quota frees up, and a new namespace gets its default service account
   // and its quota's status only after a moment.
   for (const char* mark : {"exceeded quota", "status unknown for quota", "\"default\" not found"}) {
-    is_refusal &= !absl::StrContains(words, mark);
+    is_refusal &= !absl::StrContains(error_line, mark);
   }
   if (!is_refusal) {
     return {.stage = Stage::pending, .cause = with_detail("cannot be made yet", detail)};

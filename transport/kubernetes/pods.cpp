@@ -1,6 +1,6 @@
 // Builds the Kubernetes manifests of a job. A pod's role is supervisor, server or worker. The
 // `Owner` is a Job that runs nothing and owns the pods and the Secret of one `edl` command, so that
-// Kubernetes deletes them when that Job expires.
+// Kubernetes deletes them when that Job expires. `Owner::run` is that Job's name.
 #include "transport/kubernetes/pods.h"
 
 #include <algorithm>
@@ -52,13 +52,13 @@ void check_shape(const Json& value, const Json& shape, const std::string& where)
 
 /// The containers of a role's pod: the template's container that is named for the role, or else its
 /// first container, and then its sidecars.
-Json containers_for(const Json& stated, const std::string& role) {
-  if (stated.empty()) return Json::array({Json::object()});
-  const auto own = std::find_if(stated.begin(), stated.end(), [&](const Json& container) {
+Json containers_for(const Json& in_template, const std::string& role) {
+  if (in_template.empty()) return Json::array({Json::object()});
+  const auto own = std::find_if(in_template.begin(), in_template.end(), [&](const Json& container) {
     return container.value("name", "") == role;
   });
-  Json containers = Json::array({own == stated.end() ? stated.front() : *own});
-  std::copy_if(stated.begin() + 1, stated.end(), std::back_inserter(containers),
+  Json containers = Json::array({own == in_template.end() ? in_template.front() : *own});
+  std::copy_if(in_template.begin() + 1, in_template.end(), std::back_inserter(containers),
                [](const Json& container) { return !is_named_for_a_role(container); });
   return containers;
 }
@@ -139,9 +139,9 @@ void check_template(const Json& pod_template, const ClusterOptions& cluster) {
 Json pod_for_role(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
                   const std::vector<std::string>& arguments) {
   Json metadata = Json::object();
-  const Json stated = pod_template.value("metadata", Json::object());
+  const Json from_template = pod_template.value("metadata", Json::object());
   for (const char* key : {"labels", "annotations"}) {
-    if (stated.contains(key)) metadata[key] = stated[key];
+    if (from_template.contains(key)) metadata[key] = from_template[key];
   }
   metadata["labels"]["app.kubernetes.io/managed-by"] = "edl";
   metadata["labels"][role_label] = role;
@@ -206,6 +206,7 @@ Json connection_secret(const Owner& owner, const std::string& connection_info) {
   return secret;
 }
 
+// The pod runs an agent, which connects to the supervisor and starts a server or a worker.
 Json agent_pod(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
                const Owner& owner, const std::string& name) {
   Json pod = {{"apiVersion", "v1"}, {"kind", "Pod"}};

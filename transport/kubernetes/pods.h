@@ -65,7 +65,7 @@ struct Right {
   std::string group;
   std::string resource;
   std::vector<std::string> verbs;
-  bool is_required = true;
+  bool is_required = true;  // If false, the job starts even without this permission.
 };
 
 /// All the permissions that the supervisor uses on the API server.

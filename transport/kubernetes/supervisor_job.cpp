@@ -26,15 +26,15 @@ bool outlives_pod(const SupervisorSetup& setup, const std::string& folder) {
     return (std::filesystem::path(path) / "").lexically_normal().string();
   };
   std::string deepest;
-  std::string name;
+  std::string volume_name;
   for (const Json& mount : spec["containers"][0].value("volumeMounts", Json::array())) {
     const std::string path = as_folder(mount.value("mountPath", ""));
     if (!as_folder(folder).starts_with(path) || path.size() <= deepest.size()) continue;
     deepest = path;
-    name = mount.value("name", "");
+    volume_name = mount.value("name", "");
   }
   for (const Json& volume : spec.value("volumes", Json::array())) {
-    if (volume.value("name", "") != name) continue;
+    if (volume.value("name", "") != volume_name) continue;
     // A volume with nothing but its name is an `emptyDir`.
     return volume.size() > 1 && !volume.contains("emptyDir") && !volume.contains("ephemeral");
   }

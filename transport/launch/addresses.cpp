@@ -37,6 +37,7 @@ std::optional<std::string> resolve_address(const std::string& name) {
   return found ? numeric_text(found->ai_addr, found->ai_addrlen) : std::nullopt;
 }
 
+// Connecting a UDP socket sends nothing, but makes the kernel choose a route and a local address.
 std::optional<std::string> own_address_towards(const std::string& peer) {
   const AddressList found = look_up(peer, placeholder_port, SOCK_DGRAM);
   if (!found) return std::nullopt;
@@ -64,6 +65,7 @@ std::optional<std::string> why_unreachable(const std::string& address, int port)
   return std::generic_category().message(errno == EINPROGRESS ? ETIMEDOUT : errno);
 }
 
+// A refused connection proves that there is a route.
 std::optional<std::string> why_no_route(const std::string& address, int port) {
   std::optional<std::string> cause = why_unreachable(address, port);
   if (cause == std::generic_category().message(ECONNREFUSED)) return std::nullopt;

@@ -62,7 +62,7 @@ class Agent {
       for (const std::string& bytes : channel_.exchange()) {
         if (wire::AgentOrder order; order.ParseFromString(bytes)) execute(order);
       }
-      pass_on_signals();
+      report_stop_signals();
       finish_preparing();
       std::erase_if(children_,
                     [this](const auto& entry) { return relay(entry.first, entry.second); });
@@ -148,6 +148,7 @@ class Agent {
     return status.has_value();
   }
 
+  /// Reports children that have died, but that `waitpid` hides until their memory is freed.
   void tell_of_dying() {
     for (auto& [node, child] : children_) {
       const std::optional<int> status = child.watch ? child.watch->poll() : std::nullopt;
@@ -177,7 +178,7 @@ class Agent {
     tell(update);
   }
 
-  void pass_on_signals() {
+  void report_stop_signals() {
     for (const int signal : signals_.take()) {
       if (signal == SIGCHLD) continue;
       wire::AgentReport update;
@@ -193,12 +194,12 @@ class Agent {
   bool is_container_;
   int64_t oom_kills_ = 0;  // The container's count of OOM kills when it was last read.
   bool was_given_orders_ = false;
-  bool suspended_ = false;
+  bool suspended_ = false;  // Whether Ctrl-Z has suspended the supervisor, and so the children.
 
   WakePipe prepared_pipe_;
   std::future<HostReadiness> preparing_;
   HostReadiness readiness_;
-  std::map<uint64_t, Child> children_;
+  std::map<uint64_t, Child> children_;  // By `node`, a process's unique number in the run.
 };
 
 wire::ConnectionInfo read_connection_info() {

@@ -4,16 +4,16 @@
 namespace edl {
 
 std::vector<wire::AgentReport> AgentLink::exchange() {
-  std::vector<wire::AgentReport> all;
+  std::vector<wire::AgentReport> reports;
   for (const std::string& bytes : channel_.exchange()) {
     wire::AgentReport report;
     if (!report.ParseFromString(bytes)) continue;
     has_spoken_ = true;
-    has_prepared_ |= report.has_prepared();
+    has_prepared_ |= report.has_prepared();  // It has checked its host and readied its data.
     was_terminated_ |= report.terminated();
-    all.push_back(std::move(report));
+    reports.push_back(std::move(report));
   }
-  return all;
+  return reports;
 }
 
 }  // namespace edl

@@ -71,7 +71,7 @@ bool Channel::flush() {
 std::vector<std::string> Channel::exchange() {
   const auto before = std::exchange(last_exchange_, std::chrono::steady_clock::now());
   const Seconds passed = std::min<Seconds>(last_exchange_ - before, longest_counted_pause);
-  silence_ += passed;
+  silence_ += passed;  // The peer's.
   own_silence_ += passed;
   if (unsent_.empty() && own_silence_ >= heartbeat_interval) send("");
   flush();

@@ -26,8 +26,8 @@ std::vector<char*> environment_for(CommandLine& command) {
     command.hidden_variables.push_back(variable.substr(0, variable.find('=') + 1));
   }
   for (char** inherited = environ; *inherited != nullptr; ++inherited) {
-    const auto hides = [&](const std::string& start) {
-      return std::string_view(*inherited).starts_with(start);
+    const auto hides = [&](const std::string& prefix) {
+      return std::string_view(*inherited).starts_with(prefix);
     };
     if (std::ranges::none_of(command.hidden_variables, hides)) variables.push_back(*inherited);
   }

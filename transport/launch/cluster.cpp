@@ -150,14 +150,14 @@ void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const 
 void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue& signals,
                           LocalLauncher& local) const {
   poller.wait({});
-  std::vector<int> taken = signals.take();
+  std::vector<int> received = signals.take();
   // A Slurm allocation that is about to end stops the job as SIGTERM does.
   const bool allocation_is_ending = host_pool && host_pool->poll(supervisor, now);
-  if (allocation_is_ending) taken.push_back(SIGTERM);
-  for (const int signal : taken) {
+  if (allocation_is_ending) received.push_back(SIGTERM);
+  for (const int signal : received) {
     if (signal != SIGCHLD && signal != SIGTSTP) supervisor.interrupt(now, signal);
   }
-  if (std::ranges::count(taken, SIGTSTP) > 0) suspend(local);
+  if (std::ranges::count(received, SIGTSTP) > 0) suspend(local);
   for (const auto& [node, end] : local.reap()) supervisor.process_ended(now, node, end);
   for (const auto& [node, end] : local.take_dying()) supervisor.process_is_dying(now, node, end);
 }

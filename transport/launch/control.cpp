@@ -22,10 +22,11 @@ namespace edl {
 namespace {
 
 constexpr Seconds control_timeout{5};
-constexpr Seconds control_repeat{0.25};
+constexpr Seconds control_resend_interval{0.25};
 
 std::string control_path(const std::string& run_folder) { return run_folder + "/control"; }
 
+/// The file holds a Launch message with only its run number and supervisor set.
 std::optional<wire::Launch> read_control_file(const std::string& run_folder) {
   const Descriptor file(::open(control_path(run_folder).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno == ENOENT) return std::nullopt;
@@ -56,10 +57,10 @@ ControlFile::ControlFile(const std::string& run_folder, uint64_t run, const std:
   address.mutable_supervisor()->set_host(host_name());
   const std::string bytes = address.SerializeAsString();
 
-  const std::string aside = path_ + ".partial";
-  ::unlink(aside.c_str());
-  const Descriptor file(::open(aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file || !write_all(file.get(), bytes) || std::rename(aside.c_str(), path_.c_str()) != 0) {
+  const std::string partial = path_ + ".partial";
+  ::unlink(partial.c_str());
+  const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file || !write_all(file.get(), bytes) || std::rename(partial.c_str(), path_.c_str()) != 0) {
     throw_errno("cannot write", path_);
   }
 }
@@ -86,7 +87,7 @@ std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
   const NodeId self{random_number() | (uint64_t{1} << 63U)};
   HeapAllocator heap;
   Sockets sockets(self, heap);
-  std::string connected;
+  std::string connected_to;
   auto deadline = std::chrono::steady_clock::now() + control_timeout;
   // The control file is read anew each time: it may be a killed supervisor's, about to be replaced.
   while (std::chrono::steady_clock::now() < deadline) {
@@ -100,8 +101,8 @@ std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
         throw IoError(fmt::format("{} runs on {}, and can be reached only from there",
                                   backticked(run_folder), backticked(supervisor.host())));
       }
-      if (std::exchange(connected, supervisor.endpoint()) != supervisor.endpoint()) {
-        sockets.connect(supervisor_node, connected);
+      if (std::exchange(connected_to, supervisor.endpoint()) != supervisor.endpoint()) {
+        sockets.connect(supervisor_node, connected_to);
       }
       Message request;
       request.header.set_run(address->run());
@@ -109,7 +110,7 @@ std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
       *request.header.mutable_control() = control;
       sockets.send(supervisor_node, std::move(request));
     }
-    sockets.wait({}, connected.empty() ? tick_interval : control_repeat);
+    sockets.wait({}, connected_to.empty() ? tick_interval : control_resend_interval);
     for (const Message& answer : sockets.receive()) {
       if (answer.header.has_run_status()) return answer.header.run_status();
     }

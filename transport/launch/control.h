@@ -15,7 +15,7 @@ namespace edl {
 /// Writes the run's control file, and removes it on destruction.
 class ControlFile {
  public:
-  ControlFile(const std::string& run_folder, uint64_t run, const std::string& endpoint);
+  ControlFile(const std::string& run_folder, uint64_t run_number, const std::string& endpoint);
   /// Marks a run as preparing: it has no supervisor yet. The supervisor later overwrites the file.
   explicit ControlFile(const std::string& run_folder) : ControlFile(run_folder, 0, "") {}
   ~ControlFile();
@@ -26,8 +26,8 @@ class ControlFile {
   std::string path_;
 };
 
-/// Whether this host and user can read the folder's control file, and it holds the number `run`.
-bool holds_run_number(const std::string& run_folder, uint64_t run);
+/// Whether this host and user can read the folder's control file, and it holds `run_number`.
+bool holds_run_number(const std::string& run_folder, uint64_t run_number);
 
 /// Whether the command that last wrote the control file was still checking its data and hosts.
 bool is_preparing(const std::string& run_folder);

@@ -1,6 +1,6 @@
 // Checks that this host can run a job, and imports the job's data into its cache. The launching
-// host asks for this with a `Prepare` message (`order`). That message holds the plan: the resolved
-// job, its fitted features and where its data is.
+// host asks for this with a `Prepare` message. That message holds the plan: the resolved job, its
+// fitted features and where its data is.
 #include "transport/launch/host_check.h"
 
 #include <sstream>
@@ -24,17 +24,18 @@
 namespace edl {
 namespace {
 
-void check_instruction_set(const wire::Prepare& /*order*/, HostReadiness& /*readiness*/) {
+void check_instruction_set(const wire::Prepare& /*request*/, HostReadiness& /*readiness*/) {
   instruction_set();  // Throws if `EDL_ISA` is invalid, or names a set that this CPU lacks.
 }
 
-void check_route(const wire::Prepare& order, HostReadiness& readiness) {
-  const std::string& address = order.supervisor_address();
+void check_route(const wire::Prepare& request, HostReadiness& readiness) {
+  const std::string& address = request.supervisor_address();
   readiness.bind_address = own_address_towards(address).value_or("");
-  if (const std::optional<std::string> cause = why_unreachable(address, order.supervisor_port())) {
+  if (const std::optional<std::string> cause =
+          why_unreachable(address, request.supervisor_port())) {
     throw JobFailure(
         {.message = fmt::format("it cannot reach the launching host at {}, port {}: {}", address,
-                                order.supervisor_port(), *cause),
+                                request.supervisor_port(), *cause),
          .hint = "set `cluster.bind_address` to an address that it can reach, and "
                  "`cluster.port_range` to ports that the firewall lets through"});
   }
@@ -62,21 +63,21 @@ void prepare_data(Plan& plan) {
   }
 }
 
-void check_plan(const wire::Prepare& order, HostReadiness& readiness) {
-  Plan plan = parse_plan(order.plan());
+void check_plan(const wire::Prepare& request, HostReadiness& readiness) {
+  Plan plan = parse_plan(request.plan());
   check_open_file_limit(plan.job.cluster);
-  const std::string& zoo = plan.job.model.zoo;
-  if (plugins_digest(zoo) != order.plugins_digest()) {
+  const std::string& zoo = plan.job.model.zoo;  // A file or folder of model definitions.
+  if (plugins_digest(zoo) != request.plugins_digest()) {
     *readiness.prepared.add_problems() = to_failure(
         {.message = fmt::format("the plug-ins at {} are missing or differ", backticked(zoo)),
          .hint = "copy the launching host's to the same path"});
   }
   prepare_data(plan);
   readiness.serialized_plan = serialize_plan(plan);
-  const std::string& start = plan.job.model.init_from;
+  const std::string& init_from = plan.job.model.init_from;
   readiness.sees_run_folder = !plan.run_folder.empty() &&
-                              holds_run_number(plan.run_folder, order.run()) &&
-                              (start.empty() || make_disk_file_system()->exists(start));
+                              holds_run_number(plan.run_folder, request.run()) &&
+                              (init_from.empty() || make_disk_file_system()->exists(init_from));
 }
 
 }  // namespace
@@ -127,11 +128,11 @@ void check_open_file_limit(const ClusterOptions& cluster) {
              "use fewer workers, or have the hard limit (`ulimit -Hn`) raised");
 }
 
-HostReadiness prepare_host(const wire::Prepare& order) {
+HostReadiness prepare_host(const wire::Prepare& request) {
   HostReadiness readiness;
   for (const auto check : {check_instruction_set, check_route, check_plan}) {
     try {
-      check(order, readiness);
+      check(request, readiness);
     } catch (const UserError& error) {
       for (const Diagnostic& mistake : error.diagnostics()) {
         *readiness.prepared.add_problems() = to_failure(mistake);

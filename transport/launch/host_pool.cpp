@@ -48,6 +48,7 @@ std::map<std::string, std::string> variables_for_hosts(const Job& job) {
 
 }  // namespace
 
+// `run` is the training run's random id. `access_` starts agents through ssh, Slurm or Kubernetes.
 HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
                    const Poller& poller, Warn warn)
     : plan_(plan),
@@ -86,6 +87,7 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
   if (!errors.empty()) throw UserError(errors);
 }
 
+// `RemoteHost::prepare` sends `settings_.prepare` to the host's agent.
 void HostPool::send_plan(uint64_t run) {
   wire::Prepare& prepare = settings_.prepare.emplace();
   prepare.set_plan(serialize_plan(plan_));
@@ -215,6 +217,7 @@ void HostPool::carry_out(const Effects& effects) {
   for (const std::string& name : effects.hosts_to_join) hosts_.try_emplace(name, name, settings_);
 }
 
+// Returns whether the job must stop soon.
 bool HostPool::poll(Supervisor& supervisor, Instant now) {
   bool must_stop_soon =
       plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);

@@ -29,7 +29,9 @@ class HostPool {
   ~HostPool() { end(); }
 
   [[nodiscard]] std::vector<HostOptions> hosts() const { return access_->hosts(); }
+  /// Each host's usable cores.
   [[nodiscard]] const std::vector<int64_t>& cores() const { return cores_; }
+  /// The address and port at which this host listens.
   [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
 
   /// Starts the service through which remote servers read and write checkpoints. Sends the plan
@@ -70,7 +72,7 @@ class HostPool {
   const Plan& plan_;
   wire::LinkKeys keys_;
   Warn warn_;
-  std::unique_ptr<HostAccess> access_;
+  std::unique_ptr<HostAccess> access_;  // Starts agents through ssh, Slurm or Kubernetes.
   LoginQueue logins_;
   HostSettings settings_;
   std::map<std::string, RemoteHost> hosts_;
@@ -84,7 +86,7 @@ class HostPool {
   std::string endpoint_;
   std::unique_ptr<FileService> file_service_;
   std::string logs_folder_;
-  bool time_was_up_ = false;
+  bool time_was_up_ = false;  // Whether `poll` has already said that the job must stop.
 };
 
 }  // namespace edl

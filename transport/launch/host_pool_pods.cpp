@@ -25,24 +25,24 @@ constexpr const char* data_hint =
   std::vector<Diagnostic> errors;
   errors.reserve(problems.size());
   for (const Diagnostic& problem : problems) {
-    const bool is_of_data = problem.code == "invalid_data";
+    const bool is_data_problem = problem.code == "invalid_data";
     errors.push_back({.code = "host_unfit",
                       .message = fmt::format("{}: {}", host, problem.message),
-                      .hint = is_of_data ? data_hint : problem.hint});
+                      .hint = is_data_problem ? data_hint : problem.hint});
   }
   throw UserError(errors);
 }
 
-/// Records the pod's state in `ready`. Throws if a pod reports problems before it is up: all pods
+/// Records the pod's state in `pods`. Throws if a pod reports problems before it is up: all pods
 /// are alike, so the others would have the same problems.
-void poll_starting_pod(const std::string& name, RemoteHost& host, HostMap& ready) {
+void poll_starting_pod(const std::string& name, RemoteHost& host, HostMap& pods) {
   const HostUpdate update = host.poll();
   if (!update.problems.empty()) {
-    if (ready.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
-    ready.set_state(name, HostMap::State::joining);  // The pod was up, and has been lost.
+    if (pods.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
+    pods.set_state(name, HostMap::State::joining);  // The pod was up, and has been lost.
   }
-  ready.set_pod(name, host.pod_status());
-  if (update.became_ready) ready.set_state(name, HostMap::State::up);
+  pods.set_pod(name, host.pod_status());
+  if (update.became_ready) pods.set_state(name, HostMap::State::up);
 }
 
 }  // namespace
@@ -50,24 +50,25 @@ void poll_starting_pod(const std::string& name, RemoteHost& host, HostMap& ready
 void HostPool::await_pods() {
   const SignalQueue ctrl_z{SIGTSTP};
   const ClusterOptions& cluster = plan_.job.cluster;
-  HostMap ready(hosts(), HostMap::Placement::pod_each);
-  ready.set_shards(cluster.is_allreduce() ? wire::WORKER : wire::SERVER,
-                   static_cast<int>(cluster.is_allreduce() ? cluster.workers : cluster.servers));
+  HostMap pods(hosts(), HostMap::Placement::pod_each);
+  pods.set_shards(cluster.is_allreduce() ? wire::WORKER : wire::SERVER,
+                  static_cast<int>(cluster.is_allreduce() ? cluster.workers : cluster.servers));
   // The start timeout does not run while some pod has connected and is still importing its data.
+  // A pod has connected once its `info()` is set.
   Seconds waited{};
-  while (!ready.can_train() || ready.count(HostMap::State::joining) > 0) {
+  while (!pods.can_train() || pods.count(HostMap::State::joining) > 0) {
     const auto before = std::chrono::steady_clock::now();
     bool some_pod_is_preparing = false;
     for (auto& [name, host] : hosts_) {
-      poll_starting_pod(name, host, ready);
-      some_pod_is_preparing |= ready.state_of(name) != HostMap::State::up && host.info();
+      poll_starting_pod(name, host, pods);
+      some_pod_is_preparing |= pods.state_of(name) != HostMap::State::up && host.info();
     }
     warn_of_pods();
     wait_or_suspend(ctrl_z);
-    if (some_pod_is_preparing || ready.can_train()) continue;
+    if (some_pod_is_preparing || pods.can_train()) continue;
     waited += std::chrono::steady_clock::now() - before;
     if (waited.count() > cluster.kubernetes.start_timeout()) {
-      throw JobFailure(lack_of_pods(ready, cluster));
+      throw JobFailure(lack_of_pods(pods, cluster));
     }
   }
   for (const auto& [name, host] : hosts_) {

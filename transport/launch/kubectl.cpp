@@ -26,7 +26,7 @@ namespace {
 // longer use the pod's service account.
 constexpr std::chrono::seconds kubectl_time_limit{45};
 constexpr std::chrono::milliseconds kubectl_poll_interval{10};
-constexpr const char* template_key = "cluster.kubernetes.pod_template";
+constexpr const char* pod_template_key = "cluster.kubernetes.pod_template";
 
 void expect_kubectl_started(const Kubectl::Result& result) {
   if (!result.errors.starts_with("cannot run")) return;
@@ -45,7 +45,7 @@ Json parse_pod_template(const std::string& path) {
   try {
     text = make_disk_file_system()->read_text(path);
   } catch (const IoError& error) {
-    refuse_key(template_key, error.what(), "name a file that holds a Pod, in YAML or JSON");
+    refuse_key(pod_template_key, error.what(), "name a file that holds a Pod, in YAML or JSON");
   }
   if (Json object = parse_object(text); !object.empty()) return object;
   // The text is not JSON, so an empty local patch has kubectl convert it from YAML.
@@ -59,7 +59,7 @@ Json parse_pod_template(const std::string& path) {
   expect_kubectl_started(result);
   Json object = parse_object(result.output);
   if (!result.ok || object.empty()) {
-    refuse_key(template_key,
+    refuse_key(pod_template_key,
                fmt::format("cannot read the pod template `{}`: {}", printable(path),
                            result.ok ? "it is not one object" : result.cause()),
                "write it as the manifest of one Pod");
@@ -130,12 +130,12 @@ std::string Kubectl::name_space() const {
 }
 
 void Kubectl::expect_rights() const {
-  const std::string place = name_space();
-  std::string reviews;
+  const std::string used_namespace = name_space();
+  std::string reviews;  // SelfSubjectAccessReviews, which ask whether the user may do something.
   for (const kubernetes::Right& right : kubernetes::supervisor_rights()) {
     if (!right.is_required) continue;
     for (const std::string& verb : right.verbs) {
-      reviews += kubernetes::access_review(right, verb, place)
+      reviews += kubernetes::access_review(right, verb, used_namespace)
                      .dump(-1, ' ', false, Json::error_handler_t::replace);
     }
   }
@@ -160,7 +160,7 @@ void Kubectl::expect_rights() const {
   if (missing.empty()) return;
   throw UserError({.code = "missing_rights",
                    .message = fmt::format("in the namespace {}, kubectl's user may not {}",
-                                          backticked(place), absl::StrJoin(missing, ", ")),
+                                          backticked(used_namespace), absl::StrJoin(missing, ", ")),
                    .hint = "have it bound to the Role that `edl kubernetes JOB` prints, or set "
                            "`cluster.kubernetes.namespace`",
                    .key = "cluster.launcher"});
@@ -192,7 +192,7 @@ Json read_pod_template(const ClusterOptions& cluster) {
             : key == "apiVersion" || key == "metadata" || key == "spec" || key == "status") {
       continue;
     }
-    refuse_key(template_key,
+    refuse_key(pod_template_key,
                fmt::format("the pod template is no Pod, since it has {}",
                            backticked(key == "kind" ? "kind: " + value.dump() : key)),
                "write a Pod's `metadata` and `spec`");

@@ -42,7 +42,7 @@ class Kubectl {
   /// The namespace that kubectl's commands act in.
   [[nodiscard]] std::string name_space() const;
 
-  std::string name_space_;
+  std::string name_space_;          // Empty unless the job names one.
   std::vector<std::string> words_;  // The start of every command line: `kubectl` and its flags.
 };
 

@@ -10,15 +10,16 @@ namespace edl {
 namespace {
 
 /// Runs a job on Kubernetes. Each host, which holds one server or worker, is a pod, and a lost pod
-/// is replaced by a new one.
+/// is replaced by a new one. Each pod's agent, which starts the processes there, dials in to
+/// `port_`.
 class KubernetesAccess final : public HostAccess {
  public:
   KubernetesAccess(const Job& job, uint64_t run, const wire::LinkKeys& keys)
       : cluster_(job.cluster),
         kubectl_(cluster_.kubernetes),
-        template_(read_pod_template(cluster_)),
-        run_(fmt::format("{}-{:08x}", kubernetes::name_for_job(job.name),
-                         static_cast<uint32_t>(run))),
+        pod_template_(read_pod_template(cluster_)),
+        pod_prefix_(fmt::format("{}-{:08x}", kubernetes::name_for_job(job.name),
+                                static_cast<uint32_t>(run))),
         keys_(keys) {
     kubectl_.expect_rights();
   }
@@ -36,14 +37,15 @@ class KubernetesAccess final : public HostAccess {
     wire::ConnectionInfo connection_info;
     *connection_info.mutable_keys() = keys_;
     connection_info.set_endpoint(port_->endpoint());
-    keeper_.emplace(kubectl_, cluster_, template_, run_, connection_info.SerializeAsString());
+    keeper_.emplace(kubectl_, cluster_, pod_template_, pod_prefix_,
+                    connection_info.SerializeAsString());
   }
 
   [[nodiscard]] std::unique_ptr<AgentLink> connect(const std::string& host, Seconds timeout,
                                                    const Poller& /*poller*/) override {
     // A pod on a lost node keeps its name for a long time, so each attempt uses a new name.
     Attempt& attempt = attempts_[host];
-    attempt.pod = fmt::format("{}-{}-{}", run_, host, attempt.number++);
+    attempt.pod = fmt::format("{}-{}-{}", pod_prefix_, host, attempt.number++);
     const std::string role = host.substr(0, host.find('-'));
     return std::make_unique<PodLink>(attempt.pod, role, *keeper_, *port_, timeout);
   }
@@ -56,8 +58,8 @@ class KubernetesAccess final : public HostAccess {
   }
 
   [[nodiscard]] std::string address_of(const std::string& /*host*/,
-                                       const std::string& reached_at) const override {
-    return reached_at;
+                                       const std::string& reported) const override {
+    return reported;
   }
 
   /// A pod without a CPU limit sees all the cores of its node, which it shares with others.
@@ -87,8 +89,8 @@ class KubernetesAccess final : public HostAccess {
 
   const ClusterOptions& cluster_;
   Kubectl kubectl_;
-  Json template_;
-  std::string run_;  // The job's name and the run's id, with which every pod's name starts.
+  Json pod_template_;
+  std::string pod_prefix_;  // The job's name and the run's id, with which every pod's name starts.
   const wire::LinkKeys& keys_;
   std::optional<DialInPort> port_;
   std::optional<PodKeeper> keeper_;

@@ -9,8 +9,8 @@ void LocalLauncher::start(const wire::Launch& launch) {
   const NodeId node = node_of(launch.self());
   try {
     Child child{.log = RoleLog(logs_folder_, launch.self())};
-    child.process = start_role(launch, plan_text_, child.log.descriptor());
-    child.watch = exit_watch_for(launch, *child.process);
+    child.process = start_role(launch, serialized_plan_, child.log.descriptor());
+    child.exit_watch = exit_watch_for(launch, *child.process);
     children_.emplace(node, std::move(child));
   } catch (const IoError& error) {
     failed_starts_.emplace_back(node,
@@ -27,12 +27,13 @@ void LocalLauncher::set_suspended(bool suspended) const {
   for (const auto& [node, child] : children_) child.process->set_suspended(suspended);
 }
 
-// A dying process has begun to exit, but cannot be reaped yet. Only children with a `watch`, which
-// are those that hold a shard of the model, are reported this early.
+// A dying process has begun to exit, but cannot be reaped yet. Only children with an `exit_watch`,
+// which are those that hold a shard of the model, are reported this early.
 EndedProcesses LocalLauncher::take_dying() {
   EndedProcesses dying;
   for (auto& [node, child] : children_) {
-    if (const std::optional<int> status = child.watch ? child.watch->poll() : std::nullopt) {
+    if (const std::optional<int> status =
+            child.exit_watch ? child.exit_watch->poll() : std::nullopt) {
       dying.emplace_back(
           node, ProcessEnd{.cause = cause_of(*status), .last_output = child.log.last_output()});
     }

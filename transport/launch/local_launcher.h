@@ -20,7 +20,7 @@ using EndedProcesses = std::vector<std::pair<NodeId, ProcessEnd>>;
 class LocalLauncher {
  public:
   LocalLauncher(std::string serialized_plan, std::string logs_folder)
-      : plan_text_(std::move(serialized_plan)), logs_folder_(std::move(logs_folder)) {}
+      : serialized_plan_(std::move(serialized_plan)), logs_folder_(std::move(logs_folder)) {}
 
   void start(const wire::Launch& launch);
   void kill(NodeId node);
@@ -36,10 +36,10 @@ class LocalLauncher {
   struct Child {
     RoleLog log;
     std::unique_ptr<ChildProcess> process;
-    std::optional<ExitWatch> watch;
+    std::optional<ExitWatch> exit_watch;  // Only for a process that holds a shard.
   };
 
-  std::string plan_text_;
+  std::string serialized_plan_;
   std::string logs_folder_;
   std::map<NodeId, Child> children_;
   EndedProcesses failed_starts_;

@@ -52,8 +52,8 @@ class LoginLink final : public AgentLink {
     Diagnostic fault{.message = status
                                     ? fmt::format("`{}` {}", printable(program_), cause_of(*status))
                                     : fmt::format("no answer for {} s", timeout.count())};
-    if (const std::string words = access_.last_output(stderr_tail_); !words.empty()) {
-      fault.message += fmt::format(" ({})", printable(words));
+    if (const std::string output = access_.last_output(stderr_tail_); !output.empty()) {
+      fault.message += fmt::format(" ({})", printable(output));
     }
     if (!has_spoken()) fault.hint = access_.hint_for(host_, status.value_or(SIGKILL));
     return fault;

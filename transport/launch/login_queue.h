@@ -11,19 +11,19 @@ namespace edl {
 /// in which they asked, so those that keep failing cannot shut the others out.
 class LoginQueue {
  public:
-  explicit LoginQueue(int64_t at_once) : at_once_(at_once) {}
+  explicit LoginQueue(int64_t max_at_once) : max_at_once_(max_at_once) {}
 
   /// Queues the host if it is not queued yet. Returns true once its turn has come, until `leave`.
   [[nodiscard]] bool may_log_in(const std::string& host) {
-    const int64_t place = std::ranges::find(hosts_, host) - hosts_.begin();
-    if (place == std::ssize(hosts_)) hosts_.push_back(host);
-    return place < at_once_;
+    const int64_t position = std::ranges::find(hosts_, host) - hosts_.begin();
+    if (position == std::ssize(hosts_)) hosts_.push_back(host);
+    return position < max_at_once_;
   }
 
   void leave(const std::string& host) { std::erase(hosts_, host); }
 
  private:
-  int64_t at_once_;
+  int64_t max_at_once_;
   std::vector<std::string> hosts_;
 };
 

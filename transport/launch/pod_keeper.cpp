@@ -1,4 +1,4 @@
-// Creates, polls and deletes a command's Kubernetes pods through kubectl, on a thread of its own.
+// Creates, polls and deletes an `edl` command's Kubernetes pods with kubectl, on its own thread.
 // The pods' "owner" is an empty Kubernetes Job, whose deletion deletes them. The owner expires
 // unless its deadline is renewed, so no pod is left behind if this host is lost.
 #include "transport/launch/pod_keeper.h"
@@ -123,16 +123,16 @@ void PodKeeper::renew_owner(const std::stop_token& stop) {
 // A failed deletion is not retried. The leftover pod is already disconnected from this process, and
 // is deleted with the Job that owns it.
 void PodKeeper::delete_removed(const std::stop_token& stop) {
-  std::vector<std::string> words = {"delete", "pods", "--wait=false", "--ignore-not-found"};
+  std::vector<std::string> args = {"delete", "pods", "--wait=false", "--ignore-not-found"};
   {
     const std::scoped_lock lock(mutex_);
     if (removed_.empty() || owner_is_failing_) return;
     for (size_t count = 0; count < pods_per_command && !removed_.empty(); ++count) {
-      words.push_back(std::move(removed_.back()));
+      args.push_back(std::move(removed_.back()));
       removed_.pop_back();
     }
   }
-  kubectl_.run(words, "", stop);
+  kubectl_.run(args, "", stop);
 }
 
 // The pods that are due to be created. Servers come first and replicas last, since a full cluster

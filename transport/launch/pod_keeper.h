@@ -78,7 +78,7 @@ class PodKeeper {
   Clock::time_point renewed_at_ = Clock::now();
   Clock::time_point listed_at_;
   bool owner_is_failing_ = false;
-  bool template_is_valid_ = false;
+  bool template_is_valid_ = false;  // A pod has been made, so kubectl need not validate again.
 
   mutable std::mutex mutex_;
   std::map<std::string, Pod> pods_;

@@ -67,6 +67,7 @@ void PodOwner::start_watcher() {
   lifeline_ = std::move(pipe.writer);
 }
 
+// Like `renew`, returns the error, or an empty string on success.
 std::string PodOwner::create(const std::stop_token& stop) {
   Json job = kubernetes::owner_job(owner_.run, std::llround(term.count()), image_);
   // If the supervisor runs in a pod, that pod owns this Job in turn, unless `options_` names a
@@ -80,12 +81,12 @@ std::string PodOwner::create(const std::stop_token& stop) {
   // A supervisor that was killed with its container has left behind the Job that owned its pods, so
   // delete such Jobs. Those made from this same pod are spared: `kubectl exec` can start a second
   // command beside the supervisor.
-  if (const std::string supervisor = environment_text(kubernetes::supervisor_job_variable);
-      !supervisor.empty()) {
-    job["metadata"]["labels"][supervisor_job_label] = supervisor;
+  if (const std::string supervisor_job = environment_text(kubernetes::supervisor_job_variable);
+      !supervisor_job.empty()) {
+    job["metadata"]["labels"][supervisor_job_label] = supervisor_job;
     job["metadata"]["labels"][supervisor_uid_label] = pod_uid;
     kubectl_.run({"delete", "jobs.batch", "--wait=false",
-                  fmt::format("--selector={}={},{}!={}", supervisor_job_label, supervisor,
+                  fmt::format("--selector={}={},{}!={}", supervisor_job_label, supervisor_job,
                               supervisor_uid_label, pod_uid)},
                  "", stop);
   }

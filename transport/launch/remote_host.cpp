@@ -19,6 +19,7 @@ constexpr int tolerated_refusals = 5;
 HostUpdate RemoteHost::poll() {
   HostUpdate update{.ended = std::exchange(failed_starts_, {})};
   if (!link_ && std::chrono::steady_clock::now() < next_attempt_) return update;
+  // `logins` is a queue that limits how many hosts are logging in at once.
   if (!link_ && !settings_.logins.may_log_in(name_)) return update;
   try {
     if (!link_) link_ = settings_.access.connect(name_, settings_.timeout, settings_.poller);
@@ -60,17 +61,17 @@ void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
   } else if (report.has_printed()) {
     const auto log = running_.find(NodeId{report.printed().node()});
     if (log != running_.end()) log->second.append(report.printed().text());
-  } else if (report.has_dying()) {
+  } else if (report.has_dying()) {  // A process has died, but its memory is still being freed.
     const auto log = running_.find(NodeId{report.dying().node()});
     if (log == running_.end()) return;
     update.dying.emplace_back(log->first, ProcessEnd{.cause = report.dying().cause(),
                                                      .last_output = log->second.last_output()});
   } else if (const auto ended = running_.extract(NodeId{report.ended().node()})) {
-    const std::string& words = report.ended().last_output();
+    const std::string& output = report.ended().last_output();
     update.ended.emplace_back(
         ended.key(),
         ProcessEnd{.cause = report.ended().cause(),
-                   .last_output = words.empty() ? ended.mapped().last_output() : words});
+                   .last_output = output.empty() ? ended.mapped().last_output() : output});
   }
 }
 
@@ -87,7 +88,8 @@ void RemoteHost::disconnect(HostUpdate& update) {
   next_attempt_ = std::chrono::steady_clock::now() + pause_;
 }
 
-// Sends the job's plan to the agent, once the plan is set and the agent has introduced itself.
+// Sends the agent the `prepare` message, which holds the job's plan, once that message is set and
+// the agent has introduced itself.
 void RemoteHost::prepare() {
   if (!info_ || !settings_.prepare) return;
   wire::AgentOrder order;

@@ -48,12 +48,14 @@ class RemoteHost {
 
   /// Set once the agent has sent its first message.
   [[nodiscard]] const std::optional<wire::HostInfo>& info() const { return info_; }
+  /// Empty unless the host is a Kubernetes pod.
   [[nodiscard]] PodStatus pod_status() const { return link_ ? link_->pod_status() : PodStatus(); }
   /// Sends `HostSettings::prepare` to the agent, now or when its first message arrives.
   void prepare();
 
   void start(const wire::Launch& launch, const std::string& logs_folder);
   void kill(NodeId node);
+  /// Pauses or continues the host's processes.
   void set_suspended(bool suspended);
   /// Writes queued messages to the agent. Returns true once none is left.
   bool flush() { return !link_ || link_->flush(); }
@@ -74,8 +76,8 @@ class RemoteHost {
   EndedProcesses failed_starts_;
 
   std::chrono::steady_clock::time_point next_attempt_;
-  std::chrono::milliseconds pause_{};
-  int refusals_ = 0;  // Refused logins since the last successful one.
+  std::chrono::milliseconds pause_{};  // The current interval between attempts to connect.
+  int refusals_ = 0;                   // Refused logins since the last successful one.
 };
 
 }  // namespace edl

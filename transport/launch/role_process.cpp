@@ -103,6 +103,7 @@ void run_until_killed(wire::Launch launch, const Plan& plan, Arena& arena, Logge
   if (self.host().empty()) self.set_host(host_name());
   SocketOptions sockets;
   sockets.max_queued_bytes += 4 * plan.model.layout().size * static_cast<int64_t>(sizeof(float));
+  // Only a job on several hosts has keys, which secure the links between them.
   if (launch.has_keys()) sockets.keys = launch.keys();
   Transport transport({.run = launch.run(),
                        .self = node_of(self),
@@ -119,11 +120,12 @@ void run_until_killed(wire::Launch launch, const Plan& plan, Arena& arena, Logge
   log.info(
       fmt::format("{} of generation {} on {}", peer_name(self), launch.generation(), self.host()));
 
-  const bool streams = holds_shard(self) && !launch.files_endpoint().empty();
-  if (streams) log.info("the run's folder is not here, so checkpoints are streamed");
+  const bool streams_files = holds_shard(self) && !launch.files_endpoint().empty();
+  if (streams_files) log.info("the run's folder is not here, so checkpoints are streamed");
   const std::unique_ptr<FileSystem> files =
-      streams ? make_streamed_file_system(node_of(self), launch.files_endpoint(), launch.keys())
-              : make_checkpoint_file_system();
+      streams_files
+          ? make_streamed_file_system(node_of(self), launch.files_endpoint(), launch.keys())
+          : make_checkpoint_file_system();
   const std::string scratch_folder = self.kind() == wire::MASTER ? cache_folder() : "";
   const std::unique_ptr<Role> role =
       make_role(launch, {.plan = plan,

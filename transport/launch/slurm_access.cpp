@@ -27,9 +27,9 @@ CommandLine slurm_command(const std::vector<std::string>& words) {
                                "SLURM_STD", "SRUN_INPUT=", "SRUN_OUTPUT=", "SRUN_ERROR="}};
 }
 
-bool controller_was_busy(const std::string& words) {
-  return absl::StrContains(words, "timed out") || absl::StrContains(words, "Unable to contact") ||
-         absl::StrContains(words, "Unexpected message");
+bool controller_was_busy(const std::string& error) {
+  return absl::StrContains(error, "timed out") || absl::StrContains(error, "Unable to contact") ||
+         absl::StrContains(error, "Unexpected message");
 }
 
 /// Returns one line for each node of the Slurm node list `list`: its name and its address.
@@ -46,7 +46,7 @@ std::string node_addresses(const std::string& list) {
 
 /// Names a task of a job array as ARRAY_TASK, because one task's job id is also the array's, which
 /// squeue takes to mean all the tasks.
-std::string job_name_for_squeue() {
+std::string job_id_for_squeue() {
   const std::string task = environment_text("SLURM_ARRAY_TASK_ID");
   return task.empty() ? environment_text("SLURM_JOB_ID")
                       : environment_text("SLURM_ARRAY_JOB_ID") + "_" + task;
@@ -56,9 +56,9 @@ std::string job_name_for_squeue() {
 class SlurmAccess final : public LoginAccess {
  public:
   explicit SlurmAccess(const ClusterOptions& cluster)
-      : job_(environment_text("SLURM_JOB_ID")),
+      : job_id_(environment_text("SLURM_JOB_ID")),
         own_node_(environment_text("SLURMD_NODENAME")),
-        program_(remote_program(cluster)) {
+        edl_path_(remote_program(cluster)) {
     int parts = 0;
     std::istringstream(environment_text("SLURM_HET_SIZE")) >> parts;
     if (parts == 0) add_nodes(std::nullopt);
@@ -78,7 +78,7 @@ class SlurmAccess final : public LoginAccess {
     }
     const Node& node = nodes_.at(host);
     std::vector<std::string> words = {"srun",
-                                      "--jobid=" + job_,
+                                      "--jobid=" + job_id_,
                                       "--job-name=edl-agent",
                                       "--nodelist=" + host,
                                       "--nodes=1",
@@ -91,7 +91,7 @@ class SlurmAccess final : public LoginAccess {
                                       "--mpi=none",
                                       "--export=ALL"};
     if (node.part) words.push_back(fmt::format("--het-group={}", *node.part));
-    words.insert(words.end(), {program_, "role", "agent"});
+    words.insert(words.end(), {edl_path_, "role", "agent"});
     return slurm_command(words);
   }
 
@@ -109,7 +109,7 @@ class SlurmAccess final : public LoginAccess {
 
   [[nodiscard]] std::string hint_for(const std::string& /*host*/, int /*status*/) const override {
     return fmt::format("every node needs this same build at {}, or at `cluster.edl_path`",
-                       backticked(program_));
+                       backticked(edl_path_));
   }
 
   [[nodiscard]] std::string address_of(const std::string& host,
@@ -128,7 +128,7 @@ class SlurmAccess final : public LoginAccess {
         time_limit_.take_answer(now, least_time_left(std::exchange(squeue_, nullptr)->output()));
       } else if (!squeue_ && time_limit_.should_ask(now)) {
         squeue_ = std::make_unique<CapturedCommand>(
-            slurm_command({"squeue", "-h", "-j", job_name_for_squeue(), "-o", "%L"}));
+            slurm_command({"squeue", "-h", "-j", job_id_for_squeue(), "-o", "%L"}));
       }
     } catch (const IoError&) {
       time_limit_.take_answer(now, std::nullopt);
@@ -149,7 +149,7 @@ class SlurmAccess final : public LoginAccess {
     };
     const std::string list = variable("SLURM_JOB_NODELIST");
     const std::vector<int64_t> cpus = parse_cpus_per_node(variable("SLURM_JOB_CPUS_PER_NODE"));
-    if (job_.empty() || list.empty() || cpus.empty()) {
+    if (job_id_.empty() || list.empty() || cpus.empty()) {
       refuse_key("cluster.launcher", "the launcher is `slurm`, but this is no Slurm allocation",
                  "run `edl` inside `sbatch` or `salloc`, or add "
                  "`--set cluster.launcher=local`");
@@ -168,9 +168,9 @@ class SlurmAccess final : public LoginAccess {
     }
   }
 
-  std::string job_;
+  std::string job_id_;
   std::string own_node_;
-  std::string program_;
+  std::string edl_path_;
   std::vector<HostOptions> hosts_;
   std::map<std::string, Node> nodes_;
   TimeLimit time_limit_;

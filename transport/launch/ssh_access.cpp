@@ -73,12 +73,12 @@ class SshAccess final : public LoginAccess {
   /// Returns the last line of ssh's stderr that tells why it failed. Skips the two lines that
   /// follow a jump host's error, which say only that the tunnel has closed.
   [[nodiscard]] std::string last_output(const std::string& errors) const override {
-    std::string words = last_line(errors);
+    std::string reason = last_line(errors);
     for (const absl::string_view line : absl::StrSplit(errors, absl::ByAnyChar("\r\n"))) {
       if (line.empty() || absl::StrContains(line, "UNKNOWN port 65535")) continue;
-      if (!absl::StartsWith(line, "kex_exchange_identification")) words = std::string(line);
+      if (!absl::StartsWith(line, "kex_exchange_identification")) reason = std::string(line);
     }
-    return words;
+    return reason;
   }
 
   /// A busy sshd hangs up before its greeting, and a quiet ssh then prints nothing. A refused key
@@ -101,6 +101,7 @@ class SshAccess final : public LoginAccess {
         address.port.empty() ? "" : "-p " + address.port + " ", address.destination);
   }
 
+  /// `reached_at` is the address that ssh connected to, as the host's agent reports it.
   [[nodiscard]] std::string address_of(const std::string& /*host*/,
                                        const std::string& reached_at) const override {
     return reached_at;
