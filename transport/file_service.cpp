@@ -68,7 +68,8 @@ void FileService::answer(const Message& request) {
 
 void FileService::check_access(const std::string& path, bool writes) const {
   const auto holds = [&](const std::string& root) { return lies_within(path, root); };
-  if (holds(options_.writable) || (!writes && std::ranges::any_of(options_.readable, holds)))
+  if (holds(options_.writable_folder) ||
+      (!writes && std::ranges::any_of(options_.readable_paths, holds)))
     return;
   throw IoError(fmt::format("{} is not among the run's checkpoints", backticked(path)));
 }

@@ -16,8 +16,8 @@ struct FileServiceOptions {
   wire::LinkKeys keys;  // The secret that secures TCP links between hosts.
   std::string address;
   PortRange ports;
-  std::string writable;               // A folder, or empty for none.
-  std::vector<std::string> readable;  // Files and folders, besides `writable`.
+  std::string writable_folder;              // A folder, or empty for none.
+  std::vector<std::string> readable_paths;  // Files and folders, besides `writable_folder`.
 };
 
 /// Lets parameter servers on other hosts read and write a job's checkpoints, and nothing else. The

@@ -48,7 +48,7 @@ void Loop::run(LoopHooks hooks) {
       const Instant began = now();
       work.perform();
       lock.lock();
-      transport_.note_work(now() - began);
+      transport_.note_work_duration(now() - began);
       role_.finish(now(), std::move(work));
       carry_out_effects();
     }

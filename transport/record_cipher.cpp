@@ -68,7 +68,7 @@ void RecordCipher::derive_key() {
   const std::array key = expand_secret<key_bytes>(secret_, "key");
   expect_gcrypt_success(gcry_cipher_setkey(cipher_.get(), key.data(), key.size()));
   first_nonce_ = expand_secret<nonce_bytes>(secret_, "iv");
-  records_ = 0;
+  sequence_number_ = 0;
 }
 
 void RecordCipher::change_key() {
@@ -80,13 +80,13 @@ std::optional<size_t> RecordCipher::record_size(std::span<const std::byte, heade
   const size_t size = header_bytes + (std::to_integer<size_t>(header[3]) << 8U) +
                       std::to_integer<size_t>(header[4]);
   const bool is_valid = std::ranges::equal(header.first<record_start.size()>(), record_start) &&
-                        size >= added_bytes && size <= max_record_bytes;
+                        size >= overhead_bytes && size <= max_record_bytes;
   return is_valid ? std::optional(size) : std::nullopt;
 }
 
 void RecordCipher::begin_record(std::span<const std::byte> header) {
   std::array nonce = first_nonce_;
-  const uint64_t sequence = records_++;
+  const uint64_t sequence = sequence_number_++;
   for (size_t i = 0; i < sizeof sequence; ++i)
     nonce[nonce.size() - 1 - i] ^= static_cast<unsigned char>(sequence >> (8 * i));
   expect_gcrypt_success(gcry_cipher_setiv(cipher_.get(), nonce.data(), nonce.size()));
@@ -108,7 +108,7 @@ void RecordCipher::decrypt(std::span<const std::byte> from, std::byte* to) {
 // `room` is the output buffer, here and in `open`.
 size_t RecordCipher::seal(ContentType type, std::span<const std::byte> content,
                           std::span<std::byte> room) {
-  const size_t size = content.size() + added_bytes;
+  const size_t size = content.size() + overhead_bytes;
   EDL_ASSERT(size <= max_record_bytes && size <= room.size());
   std::ranges::copy(record_start, room.begin());
   room[3] = static_cast<std::byte>((size - header_bytes) >> 8U);
@@ -122,8 +122,8 @@ size_t RecordCipher::seal(ContentType type, std::span<const std::byte> content,
 
 std::optional<RecordCipher::Content> RecordCipher::open(std::span<const std::byte> record,
                                                         std::span<std::byte> room) {
-  EDL_ASSERT(record.size() >= added_bytes);
-  size_t size = record.size() - added_bytes;
+  EDL_ASSERT(record.size() >= overhead_bytes);
+  size_t size = record.size() - overhead_bytes;
   EDL_ASSERT(size <= room.size());
   std::byte type{};
   begin_record(record.first(header_bytes));

@@ -26,9 +26,9 @@ class RecordCipher {
   static constexpr size_t header_bytes = 5;
   static constexpr size_t tag_bytes = 16;
   /// What a record has besides its content: the header, the content's type and the tag.
-  static constexpr size_t added_bytes = header_bytes + 1 + tag_bytes;
+  static constexpr size_t overhead_bytes = header_bytes + 1 + tag_bytes;
   static constexpr size_t max_content_bytes = size_t{1} << 14U;
-  static constexpr size_t max_record_bytes = max_content_bytes + added_bytes;
+  static constexpr size_t max_record_bytes = max_content_bytes + overhead_bytes;
 
   struct Content {
     ContentType type{};
@@ -48,7 +48,7 @@ class RecordCipher {
 
   /// Moves on to the next key, as both ends do after a KeyUpdate message.
   void change_key();
-  [[nodiscard]] uint64_t records_under_key() const { return records_; }
+  [[nodiscard]] uint64_t records_under_key() const { return sequence_number_; }
 
  private:
   static constexpr size_t key_bytes = 16;
@@ -63,7 +63,8 @@ class RecordCipher {
   TrafficSecret secret_;
   std::unique_ptr<gcry_cipher_handle, void (*)(gcry_cipher_handle*)> cipher_;
   std::array<unsigned char, nonce_bytes> first_nonce_{};
-  uint64_t records_ = 0;  // The count under the current key. It makes each record's nonce unique.
+  uint64_t sequence_number_ =
+      0;  // The count under the current key. It makes each record's nonce unique.
 };
 
 }  // namespace edl

@@ -46,7 +46,7 @@ class Ring {
   // writer writes a message and then checks the flag. All these accesses are sequentially
   // consistent, so at least one side sees the other's store, and no wake-up is lost.
   void set_reader_sleeps(bool sleeps) { reader_sleeps_.store(sleeps); }
-  [[nodiscard]] bool take_sleeping_reader() {
+  [[nodiscard]] bool take_reader_sleeps_flag() {
     return reader_sleeps_.load() && reader_sleeps_.exchange(false);
   }
 

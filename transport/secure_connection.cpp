@@ -29,7 +29,7 @@ constexpr std::array<std::byte, 5> key_update(bool asks_for_one_back) {
   return {std::byte{24}, std::byte{0}, std::byte{0}, std::byte{1},
           asks_for_one_back ? std::byte{1} : std::byte{0}};
 }
-constexpr size_t key_update_record_bytes = key_update(false).size() + RecordCipher::added_bytes;
+constexpr size_t key_update_record_bytes = key_update(false).size() + RecordCipher::overhead_bytes;
 
 size_t copy_what_fits(std::span<const std::byte> from, std::span<std::byte> to) {
   const size_t count = std::min(from.size(), to.size());
@@ -96,7 +96,7 @@ size_t SecureConnection::write_plain(std::span<const std::byte> bytes) {
 
 size_t SecureConnection::write_record(std::span<const std::byte> bytes) {
   const std::span content = bytes.first(std::min(bytes.size(), RecordCipher::max_content_bytes));
-  const size_t needed = key_update_record_bytes + content.size() + RecordCipher::added_bytes;
+  const size_t needed = key_update_record_bytes + content.size() + RecordCipher::overhead_bytes;
   if (outgoing_.room().size() < needed && !send_buffered(MSG_MORE)) return 0;
   if (std::exchange(peer_wants_new_key_, false) ||
       sealer_->records_under_key() >= context_.records_per_key()) {
@@ -112,7 +112,7 @@ size_t SecureConnection::read_records(std::span<std::byte> bytes) {
   while (unread_.empty()) {
     const std::span<std::byte> record = next_record();
     if (record.empty()) return 0;
-    if (record.size() - RecordCipher::added_bytes > bytes.size()) {
+    if (record.size() - RecordCipher::overhead_bytes > bytes.size()) {
       unread_ = open_record(record, record.subspan(RecordCipher::header_bytes));
     } else if (const size_t count = open_record(record, bytes).size(); count > 0) {
       return count;

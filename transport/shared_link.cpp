@@ -47,7 +47,7 @@ std::unique_ptr<SharedLink> SharedLink::accept(uint64_t run, Arena& arena,
     return nullptr;
   }
   auto link = std::make_unique<SharedLink>(arena, std::move(rings), /*offered=*/false);
-  return link->complete(offer) ? std::move(link) : nullptr;
+  return link->finish_attaching(offer) ? std::move(link) : nullptr;
 }
 
 SharedLink::SharedLink(Arena& arena, std::shared_ptr<Mapping> rings, bool offered)
@@ -67,7 +67,7 @@ wire::Attach SharedLink::introduction(const WakePipe& own_wake_pipe) const {
   return attach;
 }
 
-bool SharedLink::complete(const wire::Attach& other) {
+bool SharedLink::finish_attaching(const wire::Attach& other) {
   // The pipe is opened for reading too, so that waking a dead process raises no SIGPIPE.
   Descriptor wake_pipe = open_descriptor_of(other.pid(), other.wake_pipe(), O_RDWR);
   struct stat status{};
@@ -75,12 +75,12 @@ bool SharedLink::complete(const wire::Attach& other) {
     return false;
   other_wake_pipe_ = std::move(wake_pipe);
   other_arena_ = Mapping::open(other.pid(), other.arena(), Mapping::Access::read);
-  return works();
+  return is_attached();
 }
 
 bool SharedLink::send(Message& message) {
   wire::Envelope& header = message.header;
-  bool sent = works();
+  bool sent = is_attached();
   for (const Blob& blob : message.frames) {
     wire::Frame& frame = *header.add_frames();
     if (blob.empty()) continue;
@@ -94,7 +94,7 @@ bool SharedLink::send(Message& message) {
     const std::scoped_lock lock(finished_loans_->mutex);
     header.mutable_returned_loans()->Assign(finished_loans_->loans.begin(),
                                             finished_loans_->loans.end());
-    sent = header.SerializeToString(&bytes_) && out_.write(bytes_);
+    sent = header.SerializeToString(&header_bytes_) && out_.write(header_bytes_);
     if (sent) finished_loans_->loans.clear();
   }
   if (!sent) {
@@ -119,14 +119,14 @@ void SharedLink::return_loans() {
 }
 
 void SharedLink::flush() {
-  if (std::exchange(unflushed_, false) && out_.take_sleeping_reader())
+  if (std::exchange(unflushed_, false) && out_.take_reader_sleeps_flag())
     WakePipe::wake(other_wake_pipe_.get());
 }
 
 std::optional<Message> SharedLink::receive() {
-  while (works() && in_.read(bytes_)) {
+  while (is_attached() && in_.read(header_bytes_)) {
     Message message;
-    if (!message.header.ParseFromString(bytes_)) continue;
+    if (!message.header.ParseFromString(header_bytes_)) continue;
     for (const uint64_t loan : message.header.returned_loans()) lent_.erase(loan);
     const bool says_something = message.header.body_case() != wire::Envelope::BODY_NOT_SET;
     if (borrow_frames(message) && says_something) return message;

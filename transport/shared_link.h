@@ -19,7 +19,8 @@ namespace edl {
 class SharedLink {
  public:
   /// Creates the offering end, or returns null without shared memory. The link works once the other
-  /// end's answer is passed to `complete`. `run` is the training run's id, which both must share.
+  /// end's answer is passed to `finish_attaching`. `run` is the training run's id, which both must
+  /// share.
   static std::unique_ptr<SharedLink> offer(uint64_t run, Arena& arena);
   /// Creates the accepting end. On failure it returns null, and the processes use their socket.
   static std::unique_ptr<SharedLink> accept(uint64_t run, Arena& arena, const wire::Attach& offer);
@@ -28,8 +29,9 @@ class SharedLink {
 
   /// The message that lets the other end attach to this one: the offer, or the answer to it.
   [[nodiscard]] wire::Attach introduction(const WakePipe& own_wake_pipe) const;
-  bool complete(const wire::Attach& other);  // Maps the other end's arena. False if it cannot.
-  [[nodiscard]] bool works() const { return other_arena_ != nullptr; }
+  bool finish_attaching(
+      const wire::Attach& other);  // Maps the other end's arena. False if it cannot.
+  [[nodiscard]] bool is_attached() const { return other_arena_ != nullptr; }
 
   /// False when the message must go through the socket after all.
   [[nodiscard]] bool send(Message& message);
@@ -40,7 +42,7 @@ class SharedLink {
   void flush();
 
   [[nodiscard]] std::optional<Message> receive();
-  [[nodiscard]] bool has_messages() const { return works() && !in_.empty(); }
+  [[nodiscard]] bool has_messages() const { return is_attached() && !in_.empty(); }
   void set_sleeping(bool sleeping) { in_.set_reader_sleeps(sleeping); }
 
  private:
@@ -58,7 +60,7 @@ class SharedLink {
   std::map<uint64_t, Blob> lent_;  // The frames on loan, by loan number.
   uint64_t last_loan_ = 0;
   std::shared_ptr<FinishedLoans> finished_loans_;
-  std::string bytes_;  // Scratch space for one serialised header.
+  std::string header_bytes_;  // Scratch space for one serialised header.
   bool unflushed_ = false;
 };
 

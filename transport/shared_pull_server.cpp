@@ -27,7 +27,7 @@ SharedPullServer::Host* SharedPullServer::host_of(NodeId worker) {
 }
 
 // Unwraps the pull that `note` carries. Only an ASK lets its answer be shared.
-Message SharedPullServer::take_ask(NodeId worker, const wire::SharedPull& note) {
+Message SharedPullServer::unwrap_pull(NodeId worker, const wire::SharedPull& note) {
   const std::string& host = host_names_.try_emplace(worker, note.host()).first->second;
   std::optional<uint64_t>& request = hosts_[host].workers[worker].shared_request;
   request.reset();

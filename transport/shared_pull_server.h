@@ -24,7 +24,7 @@ class SharedPullServer {
   SharedPullServer(uint64_t run, NodeId self, SocketSend send);
 
   /// Unwraps the pull that `note` carries, and returns it for the parameter server to answer.
-  [[nodiscard]] Message take_ask(NodeId worker, const wire::SharedPull& note);
+  [[nodiscard]] Message unwrap_pull(NodeId worker, const wire::SharedPull& note);
   /// Takes a publisher's report of where the weights lie in its shared memory.
   void take_published(NodeId worker, const wire::SharedPull& note, Instant now);
 

@@ -37,7 +37,7 @@ std::vector<Blob> to_stream_pieces(Message message) {
 
 // The caller has read `bytes` bytes into `room_`, the unfilled rest of the current buffer. A
 // malformed message leaves `room_` empty.
-std::optional<Message> MessageAssembler::fill(size_t bytes) {
+std::optional<Message> MessageAssembler::commit_bytes(size_t bytes) {
   room_ = room_.subspan(bytes);
   while (room_.empty()) {
     if (stage_ == Stage::header_size) {

@@ -25,7 +25,7 @@ class MessageAssembler {
   /// The buffer for the stream's next bytes. It stays empty after a malformed message.
   [[nodiscard]] std::span<std::byte> room() const { return room_; }
   /// Call after writing `bytes` bytes to `room()`. Returns the message that they complete, if any.
-  std::optional<Message> fill(size_t bytes);
+  std::optional<Message> commit_bytes(size_t bytes);
 
  private:
   enum class Stage : uint8_t { header_size, header, frames };

@@ -85,7 +85,7 @@ class StreamedInput final : public InputFile {
       request.header.mutable_file_request()->set_offset(offset);
       request.header.mutable_file_request()->set_size(count);
       const Message answer = client_.call(std::move(request));
-      if (answer.frames.size() != 1 || answer.payload() != count) {
+      if (answer.frames.size() != 1 || answer.payload_bytes() != count) {
         throw IoError("the launching host sent the wrong part of " + backticked(path_));
       }
       std::copy_n(answer.frames[0].data(), count, bytes.data());

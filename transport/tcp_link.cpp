@@ -30,7 +30,7 @@ bool TcpLink::has_ended() const {
 }
 
 void TcpLink::add(OutgoingMessage message) {
-  if (waiting_.size() < max_waiting_messages && !is_under_way(message.request))
+  if (waiting_.size() < max_waiting_messages && !is_under_way(message.request_id))
     waiting_.push_back(std::move(message));
 }
 
@@ -43,7 +43,7 @@ bool TcpLink::is_under_way(uint64_t request) const {
 
 void TcpLink::finish_message(Attachment& current) {
   if (std::exchange(current.greeting, std::nullopt)) return;
-  if (const uint64_t request = waiting_.front().request; request != 0) {
+  if (const uint64_t request = waiting_.front().request_id; request != 0) {
     current.latest_requests.push_back({request, current.connection.written_position()});
     if (current.latest_requests.size() > remembered_requests) current.latest_requests.pop_front();
   }
@@ -59,15 +59,15 @@ bool TcpLink::write_some() {
   while (written < bytes_per_turn && (current.greeting || !waiting_.empty())) {
     const std::vector<Blob>& pieces =
         current.greeting ? current.greeting->pieces : waiting_.front().pieces;
-    const Blob& piece = pieces[current.piece];
+    const Blob& piece = pieces[current.piece_index];
     const size_t count = current.connection.write(piece.as<std::byte>().subspan(current.offset));
     if (count == 0) return false;
     written += count;
     current.offset += count;
     if (current.offset < piece.size()) continue;
     current.offset = 0;
-    if (++current.piece < pieces.size()) continue;
-    current.piece = 0;
+    if (++current.piece_index < pieces.size()) continue;
+    current.piece_index = 0;
     finish_message(current);
   }
   current.connection.flush();
@@ -82,7 +82,7 @@ bool TcpLink::read_some(std::vector<Message>& arrived) {
     const size_t count = room.empty() ? 0 : current.connection.read(room);
     if (count == 0) return false;
     total += count;
-    if (std::optional<Message> message = current.assembler.fill(count))
+    if (std::optional<Message> message = current.assembler.commit_bytes(count))
       arrived.push_back(std::move(*message));
   }
   return true;

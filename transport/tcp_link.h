@@ -16,7 +16,7 @@ namespace edl {
 struct OutgoingMessage {
   std::vector<Blob> pieces;
   std::shared_ptr<const void> held_until_sent;  // Released when the message is sent or dropped.
-  uint64_t request = 0;  // Unless 0, a later message with this number is a repeat of this one.
+  uint64_t request_id = 0;  // Unless 0, a later message with this number is a repeat of this one.
 };
 
 /// The messages to and from one peer, over one connection after another. No call blocks.
@@ -59,7 +59,7 @@ class TcpLink {
     MessageAssembler assembler;
     bool is_established = false;
     std::optional<OutgoingMessage> greeting;  // Until it is sent.
-    size_t piece = 0;                         // The current message's piece that is being sent.
+    size_t piece_index = 0;                   // The current message's piece that is being sent.
     size_t offset = 0;                        // The bytes of that piece that are already written.
     std::deque<WrittenRequest> latest_requests;
   };

@@ -50,7 +50,8 @@ std::string endpoint_of(const Descriptor& socket, const std::string& address) {
 
 TcpPort open_tcp_port(const std::string& address, PortRange ports) {
   for (int port = ports.first; port <= ports.last; ++port) {
-    const AddressList own = look_up(address, std::to_string(port), SOCK_STREAM, AI_NUMERICHOST);
+    const AddressList own =
+        look_up_addresses(address, std::to_string(port), SOCK_STREAM, AI_NUMERICHOST);
     if (!own) throw IoError(fmt::format("cannot listen on {}: it is no address", address));
     Descriptor socket = tcp_socket(*own);
     if (!socket) throw_errno("cannot listen on", address);
@@ -72,7 +73,8 @@ Descriptor accept_tcp(const Descriptor& port) {
 
 Descriptor dial_tcp(const std::string& endpoint) {
   const std::string port = endpoint.substr(endpoint.rfind(':') + 1);
-  const AddressList peer = look_up(address_in(endpoint), port, SOCK_STREAM, AI_NUMERICHOST);
+  const AddressList peer =
+      look_up_addresses(address_in(endpoint), port, SOCK_STREAM, AI_NUMERICHOST);
   if (!peer) return Descriptor();
   Descriptor socket = tcp_socket(*peer);
   const bool has_begun = socket && (::connect(socket.get(), peer->ai_addr, peer->ai_addrlen) == 0 ||

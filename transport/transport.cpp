@@ -56,7 +56,8 @@ void Transport::take_attach(const Message& message) {
   const wire::Attach& attach = message.header.attach();
   const auto known = links_.find(message.sender());
   if (known != links_.end()) {
-    if (!known->second->works() && !known->second->complete(attach)) links_.erase(known);
+    if (!known->second->is_attached() && !known->second->finish_attaching(attach))
+      links_.erase(known);
   } else if (attach.has_rings()) {
     if (std::unique_ptr<SharedLink> link = SharedLink::accept(options_.run, arena_, attach)) {
       introduce(message.sender(), *link);
@@ -71,7 +72,7 @@ std::optional<Message> Transport::take_shared_pull(const wire::SharedPull& note,
   switch (note.step()) {
     case wire::SharedPull::ASK:
     case wire::SharedPull::ASK_WHOLE:
-      return pull_server_.take_ask(message.sender(), note);
+      return pull_server_.unwrap_pull(message.sender(), note);
     case wire::SharedPull::PUBLISHED:
       pull_server_.take_published(message.sender(), note, steady_now());
       return std::nullopt;
@@ -109,7 +110,7 @@ void Transport::tick() {
 // Sets how long `receive` spins (busy-waits) for an answer. The server's time for a step grows with
 // the worker's, so the spin time does too. Spinning pays because an idle core is slow to wake, and
 // the kernel then tends to put two busy threads together on another core.
-void Transport::note_work(Seconds time) {
+void Transport::note_work_duration(Seconds time) {
   constexpr double fading = 0.9;
   spin_time_ = std::clamp(std::max(2 * time, fading * spin_time_), shortest_spin, longest_spin);
 }

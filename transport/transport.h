@@ -51,7 +51,7 @@ class Transport {
   /// answers that have waited too long for a shared pull.
   void tick();
   /// Takes the duration of the role's latest work, which sets how long `receive` spins.
-  void note_work(Seconds time);
+  void note_work_duration(Seconds time);
 
   /// Waits for messages, for the wake pipe or for `descriptor`, but not past the timeout.
   [[nodiscard]] std::vector<Message> receive(Seconds timeout, int descriptor = -1);

@@ -53,8 +53,9 @@ class CheckCommand final : public Command {
     const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     const config::Node table = job_.load();
     // A job with `data.follow` keeps training on data files as they arrive.
-    Plan plan = follows(table) ? plan_followed_run(table, {}, *files, console)
-                               : plan_new_run(check_training_job(table, console), *files, console);
+    Plan plan = has_data_follow(table)
+                    ? plan_followed_run(table, {}, *files, console)
+                    : plan_new_run(check_training_job(table, console), *files, console);
     if (const std::string& mirror = plan.job.checkpoint.mirror; !mirror.empty()) {
       // The constructor checks the mirror (the folder or S3 prefix for copies of the checkpoints),
       // and changes nothing.
@@ -75,9 +76,10 @@ class CheckCommand final : public Command {
            {"steps", version_json(last_version_of(plan.job, {.records = plan.train.records}))},
            {"records",
             {{"train", plan.train.records},
-             {"validation", records_json(plan.scoring)},
+             {"validation", records_json(plan.scoring_data)},
              {"predict", records_json(predict)}}},
-           {"classes", schema.has_tasks() ? Json::array() : Json(schema.targets.front().classes)},
+           {"classes",
+            schema.has_named_targets() ? Json::array() : Json(schema.targets.front().classes)},
            {"tasks", tasks_json(schema)},
            {"metrics", plan.metrics.names()},
            {"job", resolved}});

@@ -17,9 +17,9 @@ Json difference_json(const Difference& difference) {
                {"kind", difference.is_table ? "table" : "tensor"},
                {"first_shape", or_null(difference.first_shape)},
                {"second_shape", or_null(difference.second_shape)}};
-  if (difference.compared) {
-    json.update({{"common", difference.common},
-                 {"changed", difference.changed},
+  if (difference.is_comparable) {
+    json.update({{"common", difference.common_count},
+                 {"changed", difference.changed_count},
                  {"largest_change", difference.largest_change}});
   }
   return json;
@@ -30,16 +30,18 @@ std::string difference_text(const Difference& difference) {
   if (!difference.second_shape) return "only in the first";
   const Shape& first = *difference.first_shape;
   const Shape& second = *difference.second_shape;
-  if (!difference.compared) return shape_text(first) + " against " + shape_text(second);
+  if (!difference.is_comparable) return shape_text(first) + " against " + shape_text(second);
 
   std::string text =
-      fmt::format("{} of {} changed", with_commas(difference.changed),
-                  counted(difference.common, difference.is_table ? "common row" : "number"));
-  if (difference.changed > 0) text += fmt::format(", by up to {:.3g}", difference.largest_change);
+      fmt::format("{} of {} changed", with_commas(difference.changed_count),
+                  counted(difference.common_count, difference.is_table ? "common row" : "number"));
+  if (difference.changed_count > 0)
+    text += fmt::format(", by up to {:.3g}", difference.largest_change);
   if (!difference.is_table) return text;
   for (const auto& [rows, side] : {std::pair(first.front(), "first"), {second.front(), "second"}}) {
-    if (rows == difference.common) continue;
-    text += fmt::format("; {} only in the {}", counted(rows - difference.common, "row"), side);
+    if (rows == difference.common_count) continue;
+    text +=
+        fmt::format("; {} only in the {}", counted(rows - difference.common_count, "row"), side);
   }
   return text;
 }

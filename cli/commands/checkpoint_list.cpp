@@ -34,7 +34,7 @@ std::vector<ListedCheckpoint> list_checkpoints(FileSystem& files, const std::str
     pin_checkpoint(*pin_owner, folder);
     if (!files.exists(folder)) continue;  // A live run has just removed it as too old.
     ListedCheckpoint& item = listed.emplace_back(ListedCheckpoint{.folder = folder});
-    if (const auto faults = verify_checkpoint(files, folder, VerifyDepth::sizes); !faults.empty()) {
+    if (const auto faults = checkpoint_faults(files, folder, VerifyDepth::sizes); !faults.empty()) {
       item.version = version_of_folder(folder);
       item.damage = faults.front();
       continue;

@@ -27,7 +27,7 @@ class VerifyCommand final : public Command {
       // removing the checkpoint.
       const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
       pin_checkpoint(*pin_owner, folder);
-      const std::vector<std::string> faults = verify_checkpoint(*files, folder);
+      const std::vector<std::string> faults = checkpoint_faults(*files, folder);
       if (!faults.empty() && !files->exists(folder)) continue;  // Training has just removed it.
       if (!faults.empty()) ++damaged;
       results.push_back({{"path", folder}, {"ok", faults.empty()}, {"faults", faults}});

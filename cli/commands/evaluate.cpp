@@ -32,7 +32,8 @@ class EvaluateCommand final : public Command {
   int run(Console& console) override {
     Plan plan = scoring_.plan(console);
     std::vector<std::string> names = plan.metrics.names();
-    std::ranges::copy(share_names(), std::back_inserter(names));  // Missing and unseen value rates.
+    std::ranges::copy(drift_share_names(),
+                      std::back_inserter(names));  // Missing and unseen value rates.
     const std::vector<Requirement> requirements = read_requirements(bounds_, names);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
     add_extra_passes(slice_column_, importance_, plan, console);
@@ -47,7 +48,7 @@ class EvaluateCommand final : public Command {
 
     if (!console.json()) console.print(text_of(outcome));
     MetricValues values = outcome.metrics;
-    std::ranges::copy(largest_shares(drift), std::back_inserter(values));
+    std::ranges::copy(largest_drift_shares(drift), std::back_inserter(values));
     const std::vector<Diagnostic> unmet = unmet_requirements(requirements, values);
     if (!unmet.empty()) result = {{"status", "failed"}, {"error", console.report(unmet)}};
     result.update({{"checkpoint", plan.checkpoint},

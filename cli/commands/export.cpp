@@ -119,14 +119,15 @@ class ExportCommand final : public Command {
     const Manifest& manifest = checkpoint.manifest;
     const Features features = Features::from_json(manifest.provenance.features);
     FileMetadata metadata = normalization_metadata(features.parts().image);
-    // Only a model imported from ONNX has `input_parts`, which map columns to its inputs.
-    if (features.schema().input_parts.empty())
+    // Only a model imported from ONNX has `onnx_input_parts`, which map columns to its inputs.
+    if (features.schema().onnx_input_parts.empty())
       return export_safetensors(files, checkpoint, path, metadata);
     const Plan plan = plan_of(checkpoint);
-    if (plan.definition.imported() == nullptr)
+    if (plan.definition.onnx_model() == nullptr)
       return export_safetensors(files, checkpoint, path, metadata);
 
-    if (const auto absent = plan.definition.imported()->onnx().absent_state(); !absent.empty()) {
+    if (const auto absent = plan.definition.onnx_model()->onnx().omitted_state_dict_names();
+        !absent.empty()) {
       console.warn(Diagnostic{
           .code = "export_incomplete",
           .message = fmt::format("the ONNX file left out the module's {} as tied or unused, and so "

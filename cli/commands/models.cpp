@@ -37,8 +37,8 @@ Json template_json(const ModelTemplate& model_template) {
 
 /// The shape of the layer's output for one record.
 Shape output_shape(const Graph& graph, const GraphLayer& layer) {
-  if (layer.value < 0) return {};  // The layer has no single output.
-  const Dims& dims = graph.program.value(layer.value).type.dims;
+  if (layer.output_id < 0) return {};  // The layer has no single output.
+  const Dims& dims = graph.program.value(layer.output_id).type.dims;
   const size_t first = !dims.empty() && dims[0] == batch_size ? 1 : 0;
   Shape shape;
   for (const Size size : std::span(dims).subspan(first)) shape.push_back(size.at(/*records=*/1));
@@ -65,7 +65,7 @@ Json layers_json(const Graph& graph) {
 /// Describes the example data for which a model's layers are shown.
 std::string example_data_text(const Schema& schema) {
   std::string text;
-  if (!schema.input_parts.empty()) return "sample data";  // A model imported from ONNX.
+  if (!schema.onnx_input_parts.empty()) return "sample data";  // A model imported from ONNX.
   for (const DenseField& field : schema.dense) {
     text += fmt::format("{} {}, ", field.name, shape_text(field.shape));
   }
@@ -135,7 +135,7 @@ class ModelsCommand final : public Command {
   static std::optional<Model> build_for_example_data(const ModelDefinition& definition,
                                                      Console& console) {
     try {
-      const ImportedModel* imported = definition.imported();
+      const ImportedModel* imported = definition.onnx_model();
       return definition.build(imported != nullptr ? imported->example_schema(definition.needs())
                                                   : example_schema(definition.needs()));
     } catch (const UserError& error) {
@@ -150,8 +150,9 @@ class ModelsCommand final : public Command {
   void show(const Zoo& zoo, Console& console) const {
     const ModelDefinition definition = ModelDefinition::find(
         {.def = name_, .params = config::Node::of_string(params_), .zoo = zoo_});
-    const ModelTemplate model_template =
-        definition.imported() != nullptr ? definition.imported()->as_template() : zoo.find(name_);
+    const ModelTemplate model_template = definition.onnx_model() != nullptr
+                                             ? definition.onnx_model()->as_template()
+                                             : zoo.find(name_);
     const std::optional<Model> model = build_for_example_data(definition, console);
     if (console.json()) {
       Json json = template_json(model_template);

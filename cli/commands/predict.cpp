@@ -66,12 +66,12 @@ class PredictCommand final : public Command {
     }
     // `--require` bounds the largest share of missing or of unseen values in any column.
     const std::vector<Requirement> requirements =
-        read_requirements(required_bounds_, share_names());
+        read_requirements(required_bounds_, drift_share_names());
     Plan plan = scoring_.plan(console, layer_);
     const std::string ending = predictions_extension(output_);
     plan.output = {.json_lines = ending == ".jsonl" || ending == ".ndjson" || ending == ".json",
                    .parquet = ending == ".parquet",
-                   .raw = keep_formulas_,
+                   .keeps_formulas = keep_formulas_,
                    .columns = split_at_commas(columns_),
                    .layer = layer_};
     if (plan.output.parquet) expect_parquet_writer();
@@ -83,7 +83,8 @@ class PredictCommand final : public Command {
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
     // Checks `--columns` again: an inferred row id column is dropped if the data lacks it.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
-    const std::vector<Diagnostic> unmet = unmet_requirements(requirements, largest_shares(drift));
+    const std::vector<Diagnostic> unmet =
+        unmet_requirements(requirements, largest_drift_shares(drift));
     if (!unmet.empty()) {
       const Json result = {
           {"status", "failed"}, {"error", console.report(unmet)}, {"columns", drift_json(drift)}};
@@ -93,8 +94,8 @@ class PredictCommand final : public Command {
 
     if (plan.output.parquet) {
       plan.output.integer_keys =
-          find_integer_keys({*plan.scoring, ReadOptions::Use::predict, plan.job.data, plan.features,
-                             data_context(console, plan.job.seed)});
+          find_integer_keys({*plan.scoring_data, ReadOptions::Use::predict, plan.job.data,
+                             plan.features, data_context(console, plan.job.seed)});
     }
     TemporaryFolder scratch;
     const StagedOutput staged(output_, guard, scratch.path());

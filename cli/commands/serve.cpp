@@ -74,7 +74,7 @@ class ServeCommand final : public Command {
         {"--port N", &port_, "Listen on this port, instead of 8080. 0 takes any free one."},
         {"--watch", &served_.watches, "Swap in each newer checkpoint, with no request lost."}};
     access_arguments_.add_to(arguments);
-    served_.choice.add_to(arguments);
+    served_.checkpoint_choice.add_to(arguments);
     arguments.insert(
         arguments.end(),
         {{"--layer NAME", &served_.layer, "Answer with this layer's values, such as a tower's."},
@@ -84,7 +84,7 @@ class ServeCommand final : public Command {
   }
 
   int run(Console& console) override {
-    if (served_.watches && served_.choice.version) {
+    if (served_.watches && served_.checkpoint_choice.version) {
       throw command_error("`--watch` and `--model-version` contradict each other", "leave one out");
     }
     const ListenAddress address(host_, port_.value_or(default_serving_port));

@@ -71,7 +71,7 @@ void remark_on_result(const Job& job, const Outcome& outcome, const std::optiona
   }
   // A trial of a few steps, or on made-up records, is not meant to learn.
   const bool is_cut_short = job.train.max_steps == outcome.model_version && !outcome.stopped_early;
-  if (is_cut_short || synthetic_count(job.data.train, "data.train")) return;
+  if (is_cut_short || synthetic_record_count(job.data.train, "data.train")) return;
   const MetricValues baseline = baseline_of_result(result);
   // A loss above this share of the baseline predictor's loss gets a warning. A retrieval loss is a
   // softmax over all items, so even a model that ranks far better lowers it only a little.
@@ -297,7 +297,7 @@ class TrainCommand final : public Command {
   }
 
   void check_outputs(const Job& job) {
-    if (!job_arguments_.names_data()) guard_.protect_file(job_arguments_.path, "the job file");
+    if (!job_arguments_.path_is_data()) guard_.protect_file(job_arguments_.path, "the job file");
     guard_.protect_job(job);
     if (folder_) {
       guard_.protect_run(folder_->path());
@@ -325,7 +325,7 @@ class TrainCommand final : public Command {
     const RunFolder& run = claim_run(plan.job.name);
     plan.run_folder = run.path();
     keep_as_private_as_data(plan);
-    if (mirror_) mirror_->set_run(run.path());
+    if (mirror_) mirror_->set_run_folder(run.path());
     return run;
   }
 
@@ -346,7 +346,7 @@ class TrainCommand final : public Command {
     }
     guard_.protect_source_data(job.data.validation, job.data);
     guard_.protect_source_weights(job.model.init_from);
-    if (plan.definition.imported() != nullptr) guard_.protect_source_weights(job.model.def);
+    if (plan.definition.onnx_model() != nullptr) guard_.protect_source_weights(job.model.def);
     guard_.readers().confine(plan.run_folder);
     if (mirror_) guard_.readers().confine(mirror_->path());
   }
@@ -404,7 +404,7 @@ class TrainCommand final : public Command {
       console.print(training_text(outcome, manifest, run));
       if (profile_) console.print("\n" + profiles_.per_step(outcome).text());
     }
-    if (job_arguments_.names_data() && outcome.status == Outcome::Status::finished) {
+    if (job_arguments_.path_is_data() && outcome.status == Outcome::Status::finished) {
       console.say(fmt::format(
           "to predict:\n  edl predict --checkpoint {} --data FILE --output predictions.csv",
           printable(shell_word(short_path(run)))));

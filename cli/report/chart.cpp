@@ -63,7 +63,7 @@ class Plot {
 
   [[nodiscard]] std::string guides() const {
     std::string svg;
-    for (const double value : chart_.levels) svg += horizontal_line("guide", value);
+    for (const double value : chart_.horizontal_guides) svg += horizontal_line("guide", value);
     if (!chart_.diagonal) return svg;
     return svg + fmt::format(R"(<path class="guide" d="M{} {}L{} {}"/>)", plot_left, plot_bottom,
                              plot_right, plot_top);
@@ -82,18 +82,20 @@ class Plot {
                           y_.pixel(at[1]));
       if (has_dots || line.form == Form::scatter) svg += circle("dot", line.label, at, 2.2);
     }
-    if (line.form == Form::scatter) return styled("g", line.style + " scatter", svg);
-    return styled("g", line.style,
-                  element("path", element("title", html_text(line.label)),
-                          fmt::format(R"(class="{}" d="{}")",
-                                      line.form == Form::area ? "area" : "curve", path)) +
-                      svg);
+    if (line.form == Form::scatter) return element_with_class("g", line.style + " scatter", svg);
+    return element_with_class(
+        "g", line.style,
+        element(
+            "path", element("title", html_escaped(line.label)),
+            fmt::format(R"(class="{}" d="{}")", line.form == Form::area ? "area" : "curve", path)) +
+            svg);
   }
 
   /// Circles the line's best point.
   [[nodiscard]] std::string best_ring(const ChartLine& line) const {
     if (!line.best) return "";
-    return styled("g", line.style, circle("best", line.label + ", best", *line.best, 5));
+    return element_with_class("g", line.style,
+                              circle("best", line.label + ", best", *line.best, 5));
   }
 
   /// Marks the run's events on the time axis, with at most one mark of each kind per pixel.
@@ -106,7 +108,7 @@ class Plot {
       if (!drawn.emplace(event.kind, std::llround(x)).second) continue;
       const double top = event.kind == RunEvent::Kind::checkpoint ? plot_bottom - 14 : plot_top;
       const std::string tip = fmt::format("version {}: {}", with_commas(event.version), event.text);
-      svg += element("path", element("title", html_text(tip)),
+      svg += element("path", element("title", html_escaped(tip)),
                      fmt::format(R"(class="mark {}" d="M{:.1f} {}V{}")", class_of(event.kind), x,
                                  top, plot_bottom));
     }
@@ -115,7 +117,7 @@ class Plot {
 
  private:
   static std::string label(const std::string& text, ChartPoint at, const char* anchor) {
-    return element("text", html_text(text),
+    return element("text", html_escaped(text),
                    fmt::format(R"(x="{:.1f}" y="{:.1f}" text-anchor="{}")", at[0], at[1], anchor));
   }
 
@@ -128,7 +130,7 @@ class Plot {
                                    double radius) const {
     const std::string tip =
         fmt::format("{}: {} at {} {:.6g}", name, metric_text(at[1]), chart_.x.title, at[0]);
-    return element("circle", element("title", html_text(tip)),
+    return element("circle", element("title", html_escaped(tip)),
                    fmt::format(R"(class="{}" cx="{:.1f}" cy="{:.1f}" r="{}")", style,
                                x_.pixel(at[0]), y_.pixel(at[1]), radius));
   }
@@ -141,9 +143,11 @@ class Plot {
 std::string caption_of(const Chart& chart) {
   std::string legend;
   for (const auto& [label, style] : chart.legend) {
-    legend += styled("span", "named", styled("i", "stroke " + style, "") + html_text(label));
+    legend += element_with_class(
+        "span", "named", element_with_class("i", "stroke " + style, "") + html_escaped(label));
   }
-  return element("figcaption", html_text(chart.title) + styled("span", "legend", legend));
+  return element("figcaption",
+                 html_escaped(chart.title) + element_with_class("span", "legend", legend));
 }
 
 }  // namespace
@@ -170,7 +174,7 @@ std::string draw(const Chart& chart) {
   for (const ChartLine& line : chart.lines) svg += plot.line(line);
   for (const ChartLine& line : chart.lines) svg += plot.best_ring(line);
   const std::string attributes = fmt::format(R"(viewBox="0 0 {} {}" role="img" aria-label="{}")",
-                                             chart_width, chart_height, html_text(chart.title));
+                                             chart_width, chart_height, html_escaped(chart.title));
   return element("figure", caption_of(chart) + element("svg", svg, attributes)) + '\n';
 }
 
@@ -188,12 +192,12 @@ std::string chart_grid(const std::vector<std::string>& figures) {
 std::string run_legend(std::span<const RecordedRun> runs) {
   std::string html;
   for (size_t index = 0; index < runs.size() && runs.size() > 1; ++index) {
-    html += coloured(runs[index].name, class_of_run(index));
+    html += coloured(runs[index].name, css_class_of_run(index));
   }
   return html;
 }
 
-std::string class_of_run(size_t run) { return fmt::format("run{}", run % run_colour_count); }
+std::string css_class_of_run(size_t run) { return fmt::format("run{}", run % run_colour_count); }
 
 std::string class_of(RunEvent::Kind kind) {
   constexpr std::array names = {"checkpoint", "fault", "rollback", "other"};

@@ -37,7 +37,7 @@ struct Chart {
   std::vector<ChartLine> lines;
   std::vector<LegendEntry> legend;
   bool diagonal = false;               // Both axes get the same range, and a guide along y = x.
-  std::set<double> levels;             // The y values of horizontal guides, within `y`'s range.
+  std::set<double> horizontal_guides;  // The y values of horizontal guides, within `y`'s range.
   std::span<const RunEvent> timeline;  // Drawn as vertical marks at their `seconds`.
 };
 
@@ -51,7 +51,7 @@ std::string chart_grid(const std::vector<std::string>& figures);
 std::string run_legend(std::span<const RecordedRun> runs);
 
 /// The CSS classes that colour a run's curves and an event's mark.
-std::string class_of_run(size_t run);
+std::string css_class_of_run(size_t run);
 std::string class_of(RunEvent::Kind kind);
 
 }  // namespace edl

@@ -15,7 +15,7 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
   constexpr double most_intervals = 6;
   constexpr double least_relative_span = 1e-9;
   constexpr double margin = 0.04;
-  for (const double value : scale.covers) {
+  for (const double value : scale.must_include) {
     low_ = std::min(low_, value);
     high_ = std::max(high_, value);
   }
@@ -26,7 +26,7 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
   }
 
   // Pad each end of the axis, unless it is a value that the axis must include (`scale.covers`).
-  const auto is_fixed = [&](double end) { return std::ranges::count(scale.covers, end) > 0; };
+  const auto is_fixed = [&](double end) { return std::ranges::count(scale.must_include, end) > 0; };
   if (high_ - low_ <= (least_relative_span * std::abs(high_)) + std::numeric_limits<float>::min()) {
     const double padding = high_ == 0 ? 1 : std::abs(high_) / 10;
     low_ -= low_ == 0 ? 0 : padding;
@@ -42,7 +42,7 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
   for (const double multiple : {10, 5, 2, 1}) {
     if (multiple * power >= least_step) step_ = multiple * power;
   }
-  if (scale.whole || logarithmic_) step_ = std::max(step_, 1.0);
+  if (scale.has_integer_ticks || logarithmic_) step_ = std::max(step_, 1.0);
 }
 
 double ChartAxis::pixel(double value) const {

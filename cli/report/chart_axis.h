@@ -9,9 +9,9 @@ namespace edl {
 /// What a chart asks of one of its axes.
 struct ChartScale {
   std::string title;
-  std::vector<double> covers;       // Values that the axis must include, whatever the data.
-  bool whole = false;               // Ticks are whole numbers.
-  bool may_be_logarithmic = false;  // Use a log scale if all values are > 0 and span a decade.
+  std::vector<double> must_include;  // Values that the axis must include, whatever the data.
+  bool has_integer_ticks = false;    // Ticks are whole numbers.
+  bool may_be_logarithmic = false;   // Use a log scale if all values are > 0 and span a decade.
 };
 
 /// Maps values to pixels.

@@ -22,8 +22,8 @@ std::string ratio_cell(double part, double whole) {
   return cell(whole > 0 ? fmt::format("{:.3f}", part / whole) : "–");
 }
 
-std::string confusion_matrix(const RecordedErrors& errors) {
-  std::string headings = styled("th", "remark", "true \\ predicted");
+std::string confusion_matrix(const RecordedBreakdown& errors) {
+  std::string headings = element_with_class("th", "remark", "true \\ predicted");
   std::string rows;
   for (size_t truth = 0; truth < errors.classes.size(); ++truth) {
     const std::vector<double>& weights = errors.breakdown.confusion[truth];
@@ -32,7 +32,7 @@ std::string confusion_matrix(const RecordedErrors& errors) {
     headings += row;
     for (size_t guess = 0; guess < weights.size(); ++guess) {
       if (weights[guess] == 0) {
-        row += styled("td", "remark", "0");
+        row += element_with_class("td", "remark", "0");
         continue;
       }
       // Right predictions are blue and wrong ones orange, deeper with their share of the row.
@@ -46,7 +46,7 @@ std::string confusion_matrix(const RecordedErrors& errors) {
   return table_of(headings, rows, "confusion");
 }
 
-std::string class_scores(const RecordedErrors& errors, bool has_weights) {
+std::string class_scores(const RecordedBreakdown& errors, bool has_weights) {
   const auto& weights = errors.breakdown.confusion;
   std::string rows;
   for (size_t at = 0; at < errors.classes.size(); ++at) {
@@ -61,14 +61,15 @@ std::string class_scores(const RecordedErrors& errors, bool has_weights) {
                           ratio_cell(2 * hits, predicted + actual) + cell(weight_text(actual))) +
         '\n';
   }
-  return table_of(styled("th", "remark", "class") + heading("precision") + heading("recall") +
-                      heading("F1") + heading(has_weights ? "weight" : "records"),
+  return table_of(element_with_class("th", "remark", "class") + heading("precision") +
+                      heading("recall") + heading("F1") +
+                      heading(has_weights ? "weight" : "records"),
                   rows, "classes");
 }
 
 }  // namespace
 
-std::string class_tables(const RecordedErrors& errors, bool has_weights) {
+std::string class_tables(const RecordedBreakdown& errors, bool has_weights) {
   if (errors.classes.empty()) return "";
   return element("figure", element("figcaption", "By class") + class_scores(errors, has_weights)) +
          element("figure", element("figcaption", "Confusion matrix") + confusion_matrix(errors));

@@ -18,19 +18,19 @@ namespace {
 constexpr size_t most_listed_events = 200;
 
 std::string timeline_charts(const RecordedRun& run, size_t index) {
-  const ChartScale time{.title = "seconds", .covers = {0, run.seconds}};
-  const std::string style = class_of_run(index);
+  const ChartScale time{.title = "seconds", .must_include = {0, run.seconds}};
+  const std::string style = css_class_of_run(index);
   return chart_grid(
       {draw({.title = "Live workers",
              .x = time,
-             .y = {.covers = {0}, .whole = true},
+             .y = {.must_include = {0}, .has_integer_ticks = true},
              .lines = {{run.name, style, run.workers, ChartLine::Form::steps}},
              .legend = {{"fault", "fault"}, {"rollback", "rollback"}, {"checkpoint", "checkpoint"}},
              .timeline = run.timeline}),
        draw({.title = "Records per second",
              .x = time,
-             .y = {.covers = {0}},
-             .lines = {{run.name, style, run.rate}}})});
+             .y = {.must_include = {0}},
+             .lines = {{run.name, style, run.throughput}}})});
 }
 
 std::string event_list(const RecordedRun& run) {
@@ -50,9 +50,9 @@ std::string event_list(const RecordedRun& run) {
   }
   std::string rows;
   for (const RunEvent& event : listed) {
-    rows += element("tr", cell(fmt::format("{:.1f}", event.seconds)) +
-                              cell(with_commas(event.version)) +
-                              styled("td", class_of(event.kind), html_text(event.text))) +
+    rows += element("tr",
+                    cell(fmt::format("{:.1f}", event.seconds)) + cell(with_commas(event.version)) +
+                        element_with_class("td", class_of(event.kind), html_escaped(event.text))) +
             '\n';
   }
   return table_of(heading("seconds") + heading("version") + heading("event"), rows, "events") +
@@ -79,16 +79,17 @@ std::string timeline(const RecordedRun& run, size_t index, bool is_only_run) {
       std::ranges::count(run.timeline, RunEvent::Kind::rollback, &RunEvent::kind);
   const std::set<double> workers = worker_counts(run);
 
-  std::string summary = is_only_run ? "" : coloured(run.name, class_of_run(index)) + ' ';
-  summary += faults == 0 ? "no faults" : styled("span", "fault", counted(faults, "fault"));
+  std::string summary = is_only_run ? "" : coloured(run.name, css_class_of_run(index)) + ' ';
+  summary +=
+      faults == 0 ? "no faults" : element_with_class("span", "fault", counted(faults, "fault"));
   if (rollbacks > 0) summary += ", " + counted(rollbacks, "rollback");
   if (workers.size() == 1) summary += ", " + counted(std::llround(*workers.begin()), "worker");
   if (workers.size() > 1) {
     summary += fmt::format(", {} to {} workers", *workers.begin(), *workers.rbegin());
   }
   if (run.records_per_second) summary += ", " + rate_text(*run.records_per_second) + " records/s";
-  return folded(summary, timeline_charts(run, index) + event_list(run),
-                faults > 0 || rollbacks > 0 || workers.size() > 1);
+  return collapsible(summary, timeline_charts(run, index) + event_list(run),
+                     faults > 0 || rollbacks > 0 || workers.size() > 1);
 }
 
 }  // namespace
@@ -98,7 +99,7 @@ std::string cluster_timelines(Runs runs) {
   for (size_t index = 0; index < runs.size(); ++index) {
     html += timeline(runs[index], index, runs.size() == 1);
   }
-  return styled("div", "timelines", html);
+  return element_with_class("div", "timelines", html);
 }
 
 }  // namespace edl

@@ -12,7 +12,7 @@ namespace edl {
 namespace {
 
 /// A run's errors on one prediction task. They are empty if the run lacks that task.
-struct RunErrors : RecordedErrors {
+struct RunErrors : RecordedBreakdown {
   std::string name;          // The run's name.
   bool has_weights = false;  // Whether its records were weighted.
 };
@@ -31,7 +31,7 @@ template <typename Points>
 void add_lines(Chart& chart, RunsErrors runs, ChartLine::Form form, const Points& points_of) {
   for (size_t index = 0; const RunErrors& run : runs) {
     chart.lines.push_back({.label = run.name,
-                           .style = class_of_run(index++),
+                           .style = css_class_of_run(index++),
                            .points = points_of(run.breakdown),
                            .form = form});
   }
@@ -39,8 +39,8 @@ void add_lines(Chart& chart, RunsErrors runs, ChartLine::Form form, const Points
 
 std::string roc_chart(RunsErrors runs) {
   Chart chart{.title = "ROC curve",
-              .x = {.title = "false positive rate", .covers = {0, 1}},
-              .y = {.title = "true positive rate", .covers = {0, 1}},
+              .x = {.title = "false positive rate", .must_include = {0, 1}},
+              .y = {.title = "true positive rate", .must_include = {0, 1}},
               .legend = {{"constant predictor", "guide"}},
               .diagonal = true};
   add_lines(chart, runs, ChartLine::Form::curve, [](const Breakdown& of) { return of.roc; });
@@ -49,8 +49,8 @@ std::string roc_chart(RunsErrors runs) {
 
 std::string precision_recall_chart(RunsErrors runs) {
   Chart chart{.title = "Precision and recall",
-              .x = {.title = "recall", .covers = {0, 1}},
-              .y = {.title = "precision", .covers = {0, 1}},
+              .x = {.title = "recall", .must_include = {0, 1}},
+              .y = {.title = "precision", .must_include = {0, 1}},
               .legend = {{"constant predictor", "guide"}}};
   // The curve is a staircase: each point's precision extends back to the previous point's recall.
   add_lines(chart, runs, ChartLine::Form::curve, [](const Breakdown& of) {
@@ -67,7 +67,7 @@ std::string precision_recall_chart(RunsErrors runs) {
     const auto& weights = run.breakdown.confusion;
     const double positive = weights[1][0] + weights[1][1];
     const double share = positive / (positive + weights[0][0] + weights[0][1]);
-    if (share > 0 && share <= 1) chart.levels.insert(share);
+    if (share > 0 && share <= 1) chart.horizontal_guides.insert(share);
   }
   return draw(chart);
 }
@@ -77,8 +77,8 @@ std::string threshold_chart(const RunErrors& run) {
   const auto form = ChartLine::Form::curve;
   return draw(
       {.title = "Choosing a threshold",
-       .x = {.title = run.task.empty() ? "predict.threshold" : "threshold", .covers = {0, 1}},
-       .y = {.covers = {0, 1}},
+       .x = {.title = run.task.empty() ? "predict.threshold" : "threshold", .must_include = {0, 1}},
+       .y = {.must_include = {0, 1}},
        .lines = {{"precision", "run0", columns_of(rows, 2, 1), form},
                  {"recall", "run1", columns_of(rows, 2, 0), form}},
        .legend = {{"precision", "run0"}, {"recall", "run1"}}});
@@ -90,9 +90,9 @@ std::string calibration_chart(RunsErrors runs) {
   Chart chart{
       .title = "Calibration",
       .x = {.title = is_binary ? "predicted probability" : "probability of the predicted class",
-            .covers = {is_binary ? 0.0 : 1.0}},
+            .must_include = {is_binary ? 0.0 : 1.0}},
       .y = {.title = is_binary ? "share that is positive" : "share that is right",
-            .covers = {is_binary ? 0.0 : 1.0}},
+            .must_include = {is_binary ? 0.0 : 1.0}},
       .legend = {{"calibrated", "guide"}},
       .diagonal = true};
   add_lines(chart, runs, ChartLine::Form::line,
@@ -116,9 +116,9 @@ std::string residual_chart(RunsErrors runs) {
   Chart chart{
       .title = "Residuals by prediction",
       .x = {.title = "prediction"},
-      .y = {.title = "label − prediction", .covers = {0}},
+      .y = {.title = "label − prediction", .must_include = {0}},
       .legend = {{"mean", lone_run ? "run0" : ""}, {"middle 80%", lone_run ? "run0 area" : "area"}},
-      .levels = {0}};
+      .horizontal_guides = {0}};
   add_lines(chart, runs, ChartLine::Form::area, [](const Breakdown& of) {
     Curve outline = columns_of(of.residual_bands, 0, 2);      // The residuals' 10th percentile.
     const Curve upper = columns_of(of.residual_bands, 0, 3);  // Their 90th percentile.
@@ -134,7 +134,7 @@ std::string residual_chart(RunsErrors runs) {
 std::string residual_histogram_chart(RunsErrors runs) {
   Chart chart{.title = "Spread of the residuals",
               .x = {.title = "label − prediction"},
-              .y = {.title = "% of the records", .covers = {0}}};
+              .y = {.title = "% of the records", .must_include = {0}}};
   std::optional<double> first_width;
   const auto outline_of = [&](const Breakdown& of) {
     Curve outline;
@@ -155,8 +155,8 @@ std::string residual_histogram_chart(RunsErrors runs) {
 
 std::string charts_of_task(Runs recorded, const std::string& task) {
   const std::vector<RunErrors> runs = mapped(recorded, [&](const RecordedRun& run) {
-    const auto found = std::ranges::find(run.errors, task, &RecordedErrors::task);
-    return RunErrors{found == run.errors.end() ? RecordedErrors() : *found, run.name,
+    const auto found = std::ranges::find(run.breakdowns, task, &RecordedBreakdown::task);
+    return RunErrors{found == run.breakdowns.end() ? RecordedBreakdown() : *found, run.name,
                      run.setting("data.weight").has_value()};
   });
   const bool lone_run = runs.size() == 1;
@@ -166,13 +166,14 @@ std::string charts_of_task(Runs recorded, const std::string& task) {
                                  residual_histogram_chart(runs)});
   if (lone_run) {
     html += class_tables(runs[0], runs[0].has_weights);
-    return html.empty() ? "" : styled("div", "beside", html);
+    return html.empty() ? "" : element_with_class("div", "beside", html);
   }
-  if (!html.empty()) html = styled("p", "legend", run_legend(recorded)) + html;
+  if (!html.empty()) html = element_with_class("p", "legend", run_legend(recorded)) + html;
   for (size_t index = 0; index < runs.size(); ++index) {
     if (runs[index].classes.empty()) continue;
-    html += folded(coloured(runs[index].name, class_of_run(index)) + " by class",
-                   styled("div", "beside", class_tables(runs[index], runs[index].has_weights)));
+    html += collapsible(
+        coloured(runs[index].name, css_class_of_run(index)) + " by class",
+        element_with_class("div", "beside", class_tables(runs[index], runs[index].has_weights)));
   }
   return html;
 }
@@ -183,7 +184,7 @@ std::string error_charts(Runs runs) {
   constexpr size_t most_open_tasks = 4;  // With more tasks, each task's charts start collapsed.
   std::vector<std::string> tasks;
   for (const RecordedRun& run : runs) {
-    for (const RecordedErrors& errors : run.errors) {
+    for (const RecordedBreakdown& errors : run.breakdowns) {
       if (std::ranges::count(tasks, errors.task) == 0) tasks.push_back(errors.task);
     }
   }
@@ -193,8 +194,8 @@ std::string error_charts(Runs runs) {
     if (task.empty() || charts.empty()) {
       html += charts;
     } else {
-      html += tasks.size() > most_open_tasks ? folded(html_text(task), charts)
-                                             : element("h3", html_text(task)) + charts;
+      html += tasks.size() > most_open_tasks ? collapsible(html_escaped(task), charts)
+                                             : element("h3", html_escaped(task)) + charts;
     }
   }
   return html;

@@ -6,7 +6,7 @@
 
 namespace edl {
 
-std::string html_text(std::string_view text) {
+std::string html_escaped(std::string_view text) {
   std::string escaped;
   for (const char letter : with_bytes_escaped(text)) {
     const bool is_control =
@@ -28,27 +28,32 @@ std::string element(std::string_view name, std::string_view inner, std::string_v
 }
 
 // In this file, `style` is an element's CSS classes, and not an inline style.
-std::string styled(std::string_view name, std::string_view style, std::string_view inner) {
+std::string element_with_class(std::string_view name, std::string_view style,
+                               std::string_view inner) {
   return element(name, inner, fmt::format(R"(class="{}")", style));
 }
 
-std::string cell(std::string_view text) { return element("td", html_text(text)); }
+std::string cell(std::string_view text) { return element("td", html_escaped(text)); }
 
-std::string heading(std::string_view text) { return element("th", html_text(text)); }
+std::string heading(std::string_view text) { return element("th", html_escaped(text)); }
 
-std::string remark(std::string_view text) { return styled("p", "remark", html_text(text)); }
+std::string remark(std::string_view text) {
+  return element_with_class("p", "remark", html_escaped(text));
+}
 
 // A legend entry: the text, after a square in the colour of the CSS class `style`.
 std::string coloured(std::string_view text, std::string_view style) {
-  return styled("span", "named", styled("i", fmt::format("key {}", style), "") + html_text(text));
+  return element_with_class(
+      "span", "named",
+      element_with_class("i", fmt::format("key {}", style), "") + html_escaped(text));
 }
 
 std::string table_of(std::string_view headings, std::string_view rows, std::string_view style) {
   const std::string parts = element("thead", element("tr", headings)) + element("tbody", rows);
-  return styled("div", "scroll", styled("table", style, parts)) + '\n';
+  return element_with_class("div", "scroll", element_with_class("table", style, parts)) + '\n';
 }
 
-std::string folded(std::string_view summary, std::string_view body, bool open) {
+std::string collapsible(std::string_view summary, std::string_view body, bool open) {
   return element("details", element("summary", summary).append(body), open ? "open" : "") + '\n';
 }
 

@@ -7,14 +7,15 @@
 namespace edl {
 
 /// Escapes any bytes for use in an element or in a quoted attribute.
-std::string html_text(std::string_view text);
+std::string html_escaped(std::string_view text);
 
 /// `<name attributes>inner</name>`. Neither `inner` nor `attributes` is escaped.
 std::string element(std::string_view name, std::string_view inner,
                     std::string_view attributes = "");
 
 /// An element of the CSS classes `style`. `inner` is not escaped.
-std::string styled(std::string_view name, std::string_view style, std::string_view inner);
+std::string element_with_class(std::string_view name, std::string_view style,
+                               std::string_view inner);
 
 // The next four functions escape their text. `cell` gives a `<td>`, and `heading` a `<th>`.
 std::string cell(std::string_view text);
@@ -29,6 +30,6 @@ std::string coloured(std::string_view text, std::string_view style);
 std::string table_of(std::string_view headings, std::string_view rows, std::string_view style);
 
 /// `body`, folded away behind `summary` unless it is `open`. Neither is escaped.
-std::string folded(std::string_view summary, std::string_view body, bool open = false);
+std::string collapsible(std::string_view summary, std::string_view body, bool open = false);
 
 }  // namespace edl

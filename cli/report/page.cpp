@@ -20,8 +20,8 @@ std::string job_listings(Runs runs) {
   std::string html;
   for (size_t index = 0; const RecordedRun& run : runs) {
     const std::string name =
-        runs.size() == 1 ? "job.toml" : coloured(run.name, class_of_run(index++));
-    html += folded(name, element("pre", html_text(run.job)));
+        runs.size() == 1 ? "job.toml" : coloured(run.name, css_class_of_run(index++));
+    html += collapsible(name, element("pre", html_escaped(run.job)));
   }
   return html;
 }
@@ -30,7 +30,7 @@ std::string job_listings(Runs runs) {
 
 std::string report_page(Runs runs) {
   const bool is_alone = runs.size() == 1;
-  const std::string name = html_text(is_alone ? runs[0].name : counted(std::ssize(runs), "run"));
+  const std::string name = html_escaped(is_alone ? runs[0].name : counted(std::ssize(runs), "run"));
   std::string body = element("h1", name);
   body += is_alone ? run_result(runs[0]) : compared_results(runs);
   body += section("Training", training_charts(runs));

@@ -93,7 +93,7 @@ class EventReader {
       add_point(run_.loss, static_cast<double>(version), number_at(event, "loss"));
       add_point(run_.learning_rate, static_cast<double>(version),
                 number_at(event, "learning_rate"));
-      add_point(run_.rate, run_.seconds, number_at(event, "records_per_second"));
+      add_point(run_.throughput, run_.seconds, number_at(event, "records_per_second"));
       add_point(run_.workers, run_.seconds, number_at(event, "workers"));
     } else if (kind == "epoch") {
       add_point(run_.epoch_loss, static_cast<double>(version), number_at(event, "loss"));
@@ -179,7 +179,7 @@ class EventReader {
                             read_rows(event, "residual_bands", parsed.residual_bands) &&
                             read_rows(event, "residual_sample", parsed.residual_sample);
       if (!is_valid) return false;
-      run_.errors.push_back({event.value("task", ""), std::move(parsed), classes});
+      run_.breakdowns.push_back({event.value("task", ""), std::move(parsed), classes});
       return true;
     } catch (const Json::exception&) {
       return false;
@@ -219,7 +219,7 @@ std::optional<std::string> RecordedRun::setting(const std::string& key) const {
   return std::nullopt;
 }
 
-std::string RecordedRun::text(const std::string& key) const {
+std::string RecordedRun::setting_text(const std::string& key) const {
   const std::string value = setting(key).value_or("");
   return value.starts_with('"') ? config::parse_value(value).text : value;
 }

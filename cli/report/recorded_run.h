@@ -35,7 +35,7 @@ struct RecordedEvaluation {
 };
 
 /// The prediction errors in validation for one target (a label that the model predicts).
-struct RecordedErrors {
+struct RecordedBreakdown {
   std::string task;                  // The NAME of its [task.NAME] table, if the job has any.
   Breakdown breakdown;               // The confusion matrix, ROC and residuals.
   std::vector<std::string> classes;  // One for each row and column of the confusion matrix.
@@ -67,19 +67,19 @@ struct RecordedRun {
   std::map<std::string, Curve> validation;
 
   // Curves and events over time, including the steps that were rolled back.
-  Curve rate;  // Records per second.
+  Curve throughput;  // Records per second.
   Curve workers;
   std::vector<RunEvent> timeline;
   double seconds = 0;
 
   // The evaluation at the version `early_stopping_version`, or else the last evaluation.
   std::optional<RecordedEvaluation> evaluation;
-  std::vector<RecordedErrors> errors;  // The errors in `evaluation`, for each target.
+  std::vector<RecordedBreakdown> breakdowns;  // The errors in `evaluation`, for each target.
 
   /// The value of a key of the job, as TOML.
   [[nodiscard]] std::optional<std::string> setting(const std::string& key) const;
   /// The value of a key of the job, without a string's quotes. Empty if the key is not set.
-  [[nodiscard]] std::string text(const std::string& key) const;
+  [[nodiscard]] std::string setting_text(const std::string& key) const;
 };
 
 /// Reads the folder `run`. Counts and skips damaged lines of metrics.jsonl, which a kill may leave.

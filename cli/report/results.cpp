@@ -57,13 +57,15 @@ std::string scored_text(const RecordedRun& run) {
 
 std::string status_badge(const RecordedRun& run) {
   const bool went_wrong = run.status == "failed" || run.status == "interrupted";
-  return styled("span", went_wrong ? "status fault" : "status", html_text(run.status));
+  return element_with_class("span", went_wrong ? "status fault" : "status",
+                            html_escaped(run.status));
 }
 
 std::string score_card(const std::string& name, std::optional<double> value,
                        const std::string& baseline) {
-  std::string card = element("dt", html_text(name)) + styled("dd", "score", metric_text(value));
-  if (!baseline.empty()) card += styled("dd", "baseline", baseline);
+  std::string card =
+      element("dt", html_escaped(name)) + element_with_class("dd", "score", metric_text(value));
+  if (!baseline.empty()) card += element_with_class("dd", "baseline", baseline);
   return element("div", card);
 }
 
@@ -74,7 +76,7 @@ std::string score_cards(const RecordedRun& run) {
   }
   const Curve& loss = run.epoch_loss.empty() ? run.loss : run.epoch_loss;
   if (!run.evaluation && !loss.empty()) cards = score_card("training loss", loss.back()[1], "");
-  return cards.empty() ? "" : styled("dl", "scores", cards);
+  return cards.empty() ? "" : element_with_class("dl", "scores", cards);
 }
 
 std::string result_remark(const RecordedRun& run) {
@@ -120,18 +122,18 @@ std::string metric_row(Runs runs, const std::string& name) {
   for (const RecordedRun& run : runs) baselines.insert(baseline_text(run, name));
   baselines.erase("");
   const auto small_print = [](const std::string& baseline) {
-    return baseline.empty() ? "" : styled("div", "baseline", baseline);
+    return baseline.empty() ? "" : element_with_class("div", "baseline", baseline);
   };
 
   const bool shares_baseline = baselines.size() == 1 && share_validation(runs);
   std::string row =
-      element("th", html_text(name) + small_print(shares_baseline ? *baselines.begin() : ""));
+      element("th", html_escaped(name) + small_print(shares_baseline ? *baselines.begin() : ""));
   for (const RecordedRun& run : runs) {
     const std::optional<double>* score = score_of(run, name);
     const bool wins = score != nullptr && winner && *score == winner;
-    row += element(
-        "td", styled("span", wins ? "score winner" : "score", score ? metric_text(*score) : "") +
-                  small_print(shares_baseline ? "" : baseline_text(run, name)));
+    row += element("td", element_with_class("span", wins ? "score winner" : "score",
+                                            score ? metric_text(*score) : "") +
+                             small_print(shares_baseline ? "" : baseline_text(run, name)));
   }
   return element("tr", row) + '\n';
 }
@@ -142,12 +144,12 @@ std::string row_of_runs(Runs runs, const std::string& title, const char* style,
                         const Html& html_of) {
   std::string row = heading(title);
   for (const RecordedRun& run : runs) row += element("td", html_of(run));
-  return styled("tr", style, row) + '\n';
+  return element_with_class("tr", style, row) + '\n';
 }
 
 std::string group_row(Runs runs, const char* title) {
-  return styled("tr", "group",
-                element("th", title, fmt::format(R"(colspan="{}")", runs.size() + 1)));
+  return element_with_class("tr", "group",
+                            element("th", title, fmt::format(R"(colspan="{}")", runs.size() + 1)));
 }
 
 /// A table row for each job key whose value differs between the runs.
@@ -161,7 +163,7 @@ std::string differing_keys(Runs runs) {
       if (std::ranges::all_of(runs, agrees)) continue;
       rows += row_of_runs(runs, key, "setting", [&](const RecordedRun& other) {
         const std::optional<std::string> stated = other.setting(key);
-        return stated ? html_text(*stated) : styled("span", "remark", "not set");
+        return stated ? html_escaped(*stated) : element_with_class("span", "remark", "not set");
       });
     }
   }
@@ -186,25 +188,29 @@ std::string run_result(const RecordedRun& run) {
   std::string facts = status_badge(run);
   const auto add_fact = [&](const char* title, const std::string& text) {
     if (text.empty()) return;
-    facts += ' ' + element("span", styled("span", "remark", title) + ' ' + html_text(text));
+    facts += ' ' + element("span",
+                           element_with_class("span", "remark", title) + ' ' + html_escaped(text));
   };
-  add_fact("model", run.text("model.def"));
-  add_fact("label", run.text("data.label"));
+  add_fact("model", run.setting_text("model.def"));
+  add_fact("label", run.setting_text("data.label"));
   add_fact("version", version_text(run));
   add_fact("time", duration_text(run.seconds));
   add_fact("weights digest", digest_text(run));
 
-  std::string html = styled("p", "facts", facts);
-  if (!run.error.empty()) html += styled("p", "error", html_text(run.error));
-  return styled("section", "result", html + score_cards(run) + remark(result_remark(run))) + '\n';
+  std::string html = element_with_class("p", "facts", facts);
+  if (!run.error.empty()) html += element_with_class("p", "error", html_escaped(run.error));
+  return element_with_class("section", "result",
+                            html + score_cards(run) + remark(result_remark(run))) +
+         '\n';
 }
 
 std::string compared_results(Runs runs) {
   std::string headings = heading("");
   std::string errors;
   for (size_t index = 0; const RecordedRun& run : runs) {
-    headings += element("th", coloured(run.name, class_of_run(index++)));
-    if (!run.error.empty()) errors += styled("p", "error", html_text(run.name + ": " + run.error));
+    headings += element("th", coloured(run.name, css_class_of_run(index++)));
+    if (!run.error.empty())
+      errors += element_with_class("p", "error", html_escaped(run.name + ": " + run.error));
   }
 
   std::string rows;
@@ -216,12 +222,13 @@ std::string compared_results(Runs runs) {
   rows += row_of_runs(runs, "time", "fact",
                       [](const RecordedRun& run) { return duration_text(run.seconds); });
   rows += row_of_runs(runs, "weights digest", "fact",
-                      [](const RecordedRun& run) { return html_text(digest_text(run)); });
+                      [](const RecordedRun& run) { return html_escaped(digest_text(run)); });
   if (!share_validation(runs)) {
-    errors += styled("p", "caution",
-                     "The runs' validation data differs, so no score is marked as the best.");
+    errors += element_with_class(
+        "p", "caution", "The runs' validation data differs, so no score is marked as the best.");
   }
-  return styled("section", "result", errors + table_of(headings, rows, "comparison")) + '\n';
+  return element_with_class("section", "result", errors + table_of(headings, rows, "comparison")) +
+         '\n';
 }
 
 }  // namespace edl

@@ -21,7 +21,7 @@ std::string compared_results(Runs runs);
 std::string training_charts(Runs runs);
 std::string error_charts(Runs runs);  // Charts of the prediction errors on the validation data.
 /// Each class's precision and recall, and the confusion matrix.
-std::string class_tables(const RecordedErrors& errors, bool has_weights);
+std::string class_tables(const RecordedBreakdown& errors, bool has_weights);
 std::string cluster_timelines(Runs runs);
 
 }  // namespace edl

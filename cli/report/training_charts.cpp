@@ -19,14 +19,17 @@ class TrainingAxis {
 
   [[nodiscard]] Chart chart(std::string title) const {
     return {.title = std::move(title),
-            .x = {.title = in_epochs_ ? "epoch" : "model version", .covers = {0}, .whole = true}};
+            .x = {.title = in_epochs_ ? "epoch" : "model version",
+                  .must_include = {0},
+                  .has_integer_ticks = true}};
   }
 
   /// `by_version` has model versions as x.
   [[nodiscard]] ChartLine line(const RecordedRun& run, size_t run_index, Curve by_version) const {
     for (ChartPoint& point : by_version)
       point[0] /= in_epochs_ ? run.steps_per_epoch.value_or(1) : 1;
-    return {.label = run.name, .style = class_of_run(run_index), .points = std::move(by_version)};
+    return {
+        .label = run.name, .style = css_class_of_run(run_index), .points = std::move(by_version)};
   }
 
   [[nodiscard]] ChartLine validation(const RecordedRun& run, size_t run_index,
@@ -71,7 +74,7 @@ std::string loss_chart(Runs runs, const TrainingAxis& axis) {
 /// Returns an empty string unless some run's learning rate changes.
 std::string learning_rate_chart(Runs runs, const TrainingAxis& axis) {
   Chart chart = axis.chart("Learning rate");
-  chart.y.covers = {0};
+  chart.y.must_include = {0};
   bool changes = false;
   for (size_t run_index = 0; run_index < runs.size(); ++run_index) {
     const Curve& rates = runs[run_index].learning_rate;
@@ -83,7 +86,9 @@ std::string learning_rate_chart(Runs runs, const TrainingAxis& axis) {
 
 /// Names the metric that chose the best checkpoints, if all the runs agree on it.
 std::string best_caption(Runs runs) {
-  const auto monitor_of = [](const RecordedRun& run) { return run.text("evaluation.monitor"); };
+  const auto monitor_of = [](const RecordedRun& run) {
+    return run.setting_text("evaluation.monitor");
+  };
   const std::string monitor = monitor_of(runs[0]);
   const bool is_shared =
       !monitor.empty() && std::ranges::count(runs, monitor, monitor_of) == std::ssize(runs);
@@ -109,9 +114,10 @@ std::string training_charts(Runs runs) {
   if (grid.empty()) return remark("No step has been recorded, so there are no curves.");
   std::string legend = run_legend(runs);
   if (std::ranges::any_of(runs, [](const auto& run) { return run.best_version.has_value(); })) {
-    legend += styled("span", "named", styled("i", "ring", "") + html_text(best_caption(runs)));
+    legend += element_with_class(
+        "span", "named", element_with_class("i", "ring", "") + html_escaped(best_caption(runs)));
   }
-  return (legend.empty() ? "" : styled("p", "legend", legend)) + grid;
+  return (legend.empty() ? "" : element_with_class("p", "legend", legend)) + grid;
 }
 
 }  // namespace edl

@@ -74,7 +74,7 @@ HttpResponse AnswerWriter::predict_answer(int64_t version, const Predictions& pr
 
 Json AnswerWriter::tensor_metadata() const {
   Json inputs = Json::array();
-  for (const InputColumn& column : plan_->columns()) {
+  for (const InputColumn& column : plan_->input_columns()) {
     int64_t width = 0;  // `column.width` is 1 for a scalar, and 0 for a list of any length.
     if (column.width != 1) width = column.width == 0 ? -1 : column.width;
     const bool is_number = column.kind == InputColumn::Kind::number;

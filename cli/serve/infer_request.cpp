@@ -56,7 +56,7 @@ class TensorColumn {
       texts = texts.first(texts.size() - 1);
     Cell& cell = sink.cell(tensor_.name());
     cell.set_texts(texts);
-    cell.plain_numbers = !tensor_.holds_strings();
+    cell.texts_are_json_numbers = !tensor_.holds_strings();
   }
 
  private:
@@ -215,12 +215,13 @@ void InferRequest::read_records(std::span<const InputColumn> columns, RecordSink
   std::map<std::string, const InputColumn*> special;  // Images, and lists of any length.
   for (const InputColumn& column : columns) {
     if (column.width == 0 || column.kind == InputColumn::Kind::image)
-      special[column_key(column.name)] = &column;
+      special[normalized_column_name(column.name)] = &column;
   }
   std::vector<TensorColumn> readers;
   readers.reserve(inputs_.size());
   for (const InputTensor& input : inputs_) {
-    const auto found = special.empty() ? special.end() : special.find(column_key(input.name()));
+    const auto found =
+        special.empty() ? special.end() : special.find(normalized_column_name(input.name()));
     readers.emplace_back(input, found == special.end() ? nullptr : found->second);
   }
   for (int64_t record = 0; record < records(); ++record) {

@@ -133,7 +133,7 @@ void ModelService::answer_together(std::span<const HttpRequest* const> requests,
   const Predictions& all = run_model(*model, state, [&](RecordSink& sink) {
     for (GroupMember& member : group) {
       if (member.infer) {
-        member.infer->read_records(model->plan->columns(), sink);
+        member.infer->read_records(model->plan->input_columns(), sink);
       } else {
         member.records = read_predict_request(requests[member.position]->body,
                                               {.max_records = writer.max_records()}, sink);
@@ -172,7 +172,8 @@ std::optional<HttpResponse> ModelService::route(const HttpRequest& request, size
                                      backticked(std::string(models_path) + model_name_)));
   }
   expect_get(request);
-  if (must_be_quick && model->plan->columns().size() > quick_page_columns) return std::nullopt;
+  if (must_be_quick && model->plan->input_columns().size() > quick_page_columns)
+    return std::nullopt;
   if (path == "/metrics") return metrics_.page(*model);
   return json_response({{"name", "edl"},
                         {"version", release_},
@@ -192,7 +193,7 @@ std::optional<HttpResponse> ModelService::route_to_model(const Call& call, std::
   if (!rest.empty() && rest != "/ready") refuse_path(request, "a model has `/infer` and `/ready`");
   expect_get(request);
   if (rest == "/ready") return json_response({{"name", model_name_}, {"ready", true}});
-  if (call.must_be_quick && call.model.plan->columns().size() > quick_page_columns)
+  if (call.must_be_quick && call.model.plan->input_columns().size() > quick_page_columns)
     return std::nullopt;
   Json metadata = {
       {"name", model_name_}, {"versions", Json::array({version})}, {"platform", "edl"}};
@@ -220,8 +221,9 @@ std::optional<HttpResponse> ModelService::infer(const Call& call) {
   if (call.must_be_quick && !is_quick(call, request.records())) return std::nullopt;
   const AnswerWriter& writer = *call.state.writer;
   expect_at_most(request.records(), writer.max_records(), "record");
-  const Predictions& predictions = run_and_count(
-      call, [&](RecordSink& sink) { request.read_records(call.model.plan->columns(), sink); });
+  const Predictions& predictions = run_and_count(call, [&](RecordSink& sink) {
+    request.read_records(call.model.plan->input_columns(), sink);
+  });
   return writer.infer_answer(request, model_name_, call.model.version, predictions);
 }
 
@@ -230,8 +232,8 @@ ModelService::ThreadState& ModelService::state_for(size_t thread, const ServedMo
   if (state.writer && state.writer->plan() == model.plan) return state;
   if (state.writer) seconds_per_record_ = unknown_seconds;
   state.writer.emplace(model.plan);
-  state.has_image =
-      std::ranges::count(model.plan->columns(), InputColumn::Kind::image, &InputColumn::kind) > 0;
+  state.has_image = std::ranges::count(model.plan->input_columns(), InputColumn::Kind::image,
+                                       &InputColumn::kind) > 0;
   return state;
 }
 
@@ -260,7 +262,8 @@ const Predictions& ModelService::run_and_count(const Call& call,
   return predictions;
 }
 
-HttpResponse ModelService::describe(const HttpRequest& request, const Diagnostic& failure) const {
+HttpResponse ModelService::response_for_failure(const HttpRequest& request,
+                                                const Diagnostic& failure) const {
   if (!request.path.starts_with("/v2")) return error_response(failure);
   // The Open Inference Protocol, which /v2 follows, gives an error as one string.
   return json_response(
@@ -276,7 +279,7 @@ bool ModelService::is_health_check(const HttpRequest& request) const {
          (request.path == "/v2/health/live" || request.path == "/v2/health/ready");
 }
 
-void ModelService::answered(const HttpRequest& request, HttpStatus status, double seconds) {
+void ModelService::on_answered(const HttpRequest& request, HttpStatus status, double seconds) {
   if (status != HttpStatus::ok) {
     metrics_.count_error(status);
   } else if (asks_for_predictions(request)) {

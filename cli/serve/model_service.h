@@ -39,11 +39,11 @@ class ModelService final : public HttpService {
   /// Runs the records of small requests for predictions as one minibatch.
   void answer_together(std::span<const HttpRequest* const> requests, size_t thread,
                        std::span<std::optional<HttpResponse>> responses) override;
-  [[nodiscard]] HttpResponse describe(const HttpRequest& request,
-                                      const Diagnostic& failure) const override;
+  [[nodiscard]] HttpResponse response_for_failure(const HttpRequest& request,
+                                                  const Diagnostic& failure) const override;
   [[nodiscard]] const char* allowed_methods(const HttpRequest& request) const override;
   [[nodiscard]] bool is_health_check(const HttpRequest& request) const override;
-  void answered(const HttpRequest& request, HttpStatus status, double seconds) override;
+  void on_answered(const HttpRequest& request, HttpStatus status, double seconds) override;
 
  private:
   /// What a thread keeps from one request to the next.

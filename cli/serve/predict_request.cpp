@@ -13,10 +13,10 @@ namespace edl {
 namespace {
 
 /// Whether `column` is a spelling of `image`. This runs for every string of an array, so a long
-/// name is ruled out before `column_key` spends time normalising it.
+/// name is ruled out before `normalized_column_name` spends time normalising it.
 bool names_image(std::string_view column) {
   constexpr size_t longest_spelling_bytes = 32;
-  return column.size() <= longest_spelling_bytes && column_key(column) == "image";
+  return column.size() <= longest_spelling_bytes && normalized_column_name(column) == "image";
 }
 
 constexpr const char* predict_form = R"(send {"records": [{"column": value, ...}]})";

@@ -30,7 +30,8 @@ void ServingMetrics::count_error(HttpStatus status) {
 }
 
 void ServingMetrics::count_latency(double seconds) {
-  ++latencies_[std::ranges::lower_bound(latency_bounds, seconds) - latency_bounds.begin()];
+  ++latency_bucket_counts_[std::ranges::lower_bound(latency_bounds, seconds) -
+                           latency_bounds.begin()];
   latency_seconds_ += seconds;
 }
 
@@ -41,7 +42,7 @@ void ServingMetrics::count_records(size_t thread, const std::shared_ptr<const Se
   if (counts.plan != plan) {
     add_to_totals(counts);
     counts.plan = plan;
-    counts.columns.resize(plan->columns().size());
+    counts.columns.resize(plan->input_columns().size());
   }
   counts.records += predictions.records;
   for (size_t i = 0; i < counts.columns.size(); ++i)
@@ -57,7 +58,7 @@ void ServingMetrics::count_poll(bool swapped, size_t warnings) {
 void ServingMetrics::add_to_totals(ThreadCounts& counts) {
   const std::scoped_lock lock(totals_mutex_);
   for (size_t i = 0; i < counts.columns.size(); ++i) {
-    ColumnTotals& totals = columns_[counts.plan->columns()[i].name];
+    ColumnTotals& totals = columns_[counts.plan->input_columns()[i].name];
     add_counts(std::exchange(counts.columns[i], {}), totals);
     totals.records += counts.records;
   }
@@ -84,8 +85,8 @@ void ServingMetrics::write_requests(PrometheusPage& page) const {
   page.begin("histogram", "edl_serve_request_duration_seconds",
              "The time from a request's headers to its predictions.");
   int64_t requests = 0;
-  for (size_t i = 0; i < latencies_.size(); ++i) {
-    requests += latencies_[i];
+  for (size_t i = 0; i < latency_bucket_counts_.size(); ++i) {
+    requests += latency_bucket_counts_[i];
     const bool is_last = i == latency_bounds.size();
     page.sample(requests, {{"le", is_last ? "+Inf" : fmt::format("{}", latency_bounds[i])}},
                 "_bucket");
@@ -108,7 +109,7 @@ void ServingMetrics::write_columns(const ServedPlan& plan, PrometheusPage& page)
   const auto write = [&](const char* type, const char* name, const char* help, bool about_unseen,
                          const auto& value_of) {
     page.begin(type, name, help);
-    for (const InputColumn& column : plan.columns()) {
+    for (const InputColumn& column : plan.input_columns()) {
       if (about_unseen && !column.may_have_unseen) continue;
       if (const std::optional<double> value = value_of(column, totals[column.name]))
         page.sample(*value, {{"column", column.name}});

@@ -63,7 +63,7 @@ class ServingMetrics {
   void write_requests(PrometheusPage& page) const;
   void write_columns(const ServedPlan& plan, PrometheusPage& page);
 
-  std::array<std::atomic<int64_t>, latency_bounds.size() + 1> latencies_{};
+  std::array<std::atomic<int64_t>, latency_bounds.size() + 1> latency_bucket_counts_{};
   std::atomic<double> latency_seconds_ = 0;
   std::array<std::atomic<int64_t>, error_statuses.size()> errors_{};
   std::atomic<int64_t> swaps_ = 0;

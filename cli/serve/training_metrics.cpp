@@ -110,8 +110,8 @@ HttpResponse TrainingMetrics::answer(const HttpRequest& /*request*/, size_t /*th
   return std::move(page).response();
 }
 
-HttpResponse TrainingMetrics::describe(const HttpRequest& /*request*/,
-                                       const Diagnostic& failure) const {
+HttpResponse TrainingMetrics::response_for_failure(const HttpRequest& /*request*/,
+                                                   const Diagnostic& failure) const {
   return error_response(failure);
 }
 

@@ -17,8 +17,8 @@ class TrainingMetrics final : public HttpService {
 
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
   HttpResponse answer(const HttpRequest& request, size_t thread) override;
-  [[nodiscard]] HttpResponse describe(const HttpRequest& request,
-                                      const Diagnostic& failure) const override;
+  [[nodiscard]] HttpResponse response_for_failure(const HttpRequest& request,
+                                                  const Diagnostic& failure) const override;
 
  private:
   std::mutex mutex_;  // Guards `run_` and `status_`.

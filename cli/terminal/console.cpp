@@ -51,7 +51,7 @@ bool write_whole(int descriptor, std::string_view text) {
 
 Console::Console(ConsoleOptions options)
     : options_(options),
-      live_(!options.quiet && is_capable_terminal()),
+      can_draw_status_(!options.quiet && is_capable_terminal()),
       colour_(is_capable_terminal() && environment_text("NO_COLOR").empty()) {}
 
 void Console::print(std::string_view text) {
@@ -69,12 +69,12 @@ void Console::say(std::string_view line) {
 
 void Console::say_always(std::string_view line) { write_message(std::string(line) + '\n'); }
 
-void Console::detail(std::string_view line) {
+void Console::say_if_verbose(std::string_view line) {
   if (options_.verbose) say(line);
 }
 
 void Console::warn(Diagnostic warning) {
-  config::locate_key(job_, warning);
+  config::locate_key(job_toml_, warning);
   write_message(styled(warning, "warning"));
 }
 
@@ -85,7 +85,7 @@ void Console::warn(const std::vector<std::string>& warnings) {
 Json Console::report(std::vector<Diagnostic> errors) {
   EDL_ASSERT(!errors.empty());
   set_status("");
-  for (Diagnostic& error : errors) config::locate_key(job_, error);
+  for (Diagnostic& error : errors) config::locate_key(job_toml_, error);
   std::ranges::stable_sort(errors, {}, [](const Diagnostic& error) {
     return error.place && error.place->line > 0 ? error.place->line : INT64_MAX;
   });
@@ -104,7 +104,7 @@ Json Console::report(std::vector<Diagnostic> errors) {
 }
 
 void Console::set_status(std::string line) {
-  if (!live_ || (line.empty() && status_.empty())) return;
+  if (!can_draw_status_ || (line.empty() && status_.empty())) return;
   // The status line is cut to the terminal's width, since a line that wraps could not be erased.
   line.resize(std::min(line.size(), terminal_columns() - 1));
   status_ = std::move(line);

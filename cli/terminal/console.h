@@ -28,7 +28,7 @@ class Console {
   [[nodiscard]] bool json() const { return options_.json; }
   [[nodiscard]] bool verbose() const { return options_.verbose; }
   /// Whether stderr is a terminal on which a status line can be drawn.
-  [[nodiscard]] bool is_live() const { return live_; }
+  [[nodiscard]] bool can_draw_status() const { return can_draw_status_; }
 
   /// Writes to stdout, adding no newline. Throws an IoError when that fails.
   void print(std::string_view text);
@@ -39,7 +39,7 @@ class Console {
   /// A line that is shown even with --quiet.
   void say_always(std::string_view line);
   /// A line that only --verbose shows.
-  void detail(std::string_view line);
+  void say_if_verbose(std::string_view line);
   void warn(Diagnostic warning);
   void warn(const std::vector<std::string>& warnings);
   /// Shows the errors sorted by line number, and returns the `error` object for --json output.
@@ -49,17 +49,17 @@ class Console {
   void set_status(std::string line);
 
   /// From now on, a diagnostic that names a key of the job file `job` points to that key's line.
-  void set_job(config::Node job) { job_ = std::move(job); }
+  void set_job(config::Node job) { job_toml_ = std::move(job); }
 
  private:
   void write_message(std::string_view text);
   [[nodiscard]] std::string styled(const Diagnostic& diagnostic, std::string_view severity) const;
 
   ConsoleOptions options_;
-  bool live_;
+  bool can_draw_status_;
   bool colour_;
   std::string status_;
-  config::Node job_;
+  config::Node job_toml_;
 };
 
 /// Thrown when the reader of stdout has closed the pipe, as `head` does.

@@ -53,9 +53,9 @@ Json drift_json(const std::vector<ColumnDrift>& columns) {
   return list;
 }
 
-std::vector<std::string> share_names() { return {"missing", "unseen"}; }
+std::vector<std::string> drift_share_names() { return {"missing", "unseen"}; }
 
-MetricValues largest_shares(const std::vector<ColumnDrift>& columns) {
+MetricValues largest_drift_shares(const std::vector<ColumnDrift>& columns) {
   double missing = 0;
   double unseen = 0;
   for (const ColumnDrift& column : columns) {

@@ -14,10 +14,10 @@ void say_drift(std::vector<ColumnDrift> columns, Console& console);
 
 Json drift_json(const std::vector<ColumnDrift>& columns);
 
-/// The names that `largest_shares` gives its values.
-std::vector<std::string> share_names();
+/// The names that `largest_drift_shares` gives its values.
+std::vector<std::string> drift_share_names();
 
 /// Returns two metrics, `missing` and `unseen`. Each is the largest such share of any column.
-MetricValues largest_shares(const std::vector<ColumnDrift>& columns);
+MetricValues largest_drift_shares(const std::vector<ColumnDrift>& columns);
 
 }  // namespace edl

@@ -43,7 +43,7 @@ void add_importance_row(const Finding& column, FindingRows& rows) {
   rows.push_back({printable(column.name, max_shown_name_bytes)});
   for (const auto& [name, value] : column.metrics) {
     rows.back().push_back(change_text(value) +
-                          (name == "loss" ? " ±" + change_text(column.deviation) : ""));
+                          (name == "loss" ? " ±" + change_text(column.standard_deviation) : ""));
   }
 }
 
@@ -77,7 +77,7 @@ Json findings_json(const std::vector<Finding>& findings, const std::string& by) 
     } else {
       json["importance"].push_back({{"name", finding.name},
                                     {"importance", metrics.value("loss", Json())},
-                                    {"deviation", finding.deviation},
+                                    {"deviation", finding.standard_deviation},
                                     {"records", finding.records},
                                     {"metrics", metrics}});
     }

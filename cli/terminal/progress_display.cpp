@@ -54,9 +54,10 @@ ProgressDisplay::ProgressDisplay(Console& console, int64_t epochs)
 void ProgressDisplay::progress(const Progress& progress) {
   const std::string left = time_left(progress);
   // A job may wait days for new data files. When the output is a log, it says so only once.
-  const bool waits_in_log = progress.phase == Progress::Phase::waiting && !console_.is_live();
-  if (!status_.is_due() || (waits_in_log && waited_version_ == progress.version)) return;
-  if (waits_in_log) waited_version_ = progress.version;
+  const bool waits_in_log =
+      progress.phase == Progress::Phase::waiting && !console_.can_draw_status();
+  if (!status_.is_due() || (waits_in_log && wait_logged_at_version_ == progress.version)) return;
+  if (waits_in_log) wait_logged_at_version_ = progress.version;
   status_.show(status_text(progress) + left);
 }
 
@@ -86,8 +87,9 @@ void ProgressDisplay::event(const std::string& json) {
     console_.say(metrics_line(fmt::format("  validation at version {}:", with_commas(version)),
                               event.value("metrics", Json::object())));
   } else if (kind == "checkpoint") {
-    console_.detail(fmt::format("  saved {} ({})", printable(short_path(event.value("path", ""))),
-                                byte_size(event.value("bytes", int64_t{0}))));
+    console_.say_if_verbose(fmt::format("  saved {} ({})",
+                                        printable(short_path(event.value("path", ""))),
+                                        byte_size(event.value("bytes", int64_t{0}))));
   } else if (kind == "early_stop") {
     console_.say(fmt::format("stopping early at version {}", with_commas(version)));
   }
@@ -101,8 +103,9 @@ std::string ProgressDisplay::time_left(const Progress& progress) {
   std::optional<double> left;
   if (progress.phase == Progress::Phase::training && epochs_ != endless) {
     left = pace_.seconds_left(seconds(), progress.version, progress.last_version);
-  } else if (epochs_ == 0 && progress.scoring_minibatches > 0) {
-    left = pace_.seconds_left(seconds(), progress.scored_minibatches, progress.scoring_minibatches);
+  } else if (epochs_ == 0 && progress.total_minibatches_to_score > 0) {
+    left = pace_.seconds_left(seconds(), progress.scored_minibatches,
+                              progress.total_minibatches_to_score);
   }
   return left ? fmt::format("  {} left", duration_text(*left)) : "";
 }
@@ -114,7 +117,7 @@ std::string ProgressDisplay::epoch_text(int64_t epoch) const {
 
 std::string ProgressDisplay::status_text(const Progress& progress) const {
   const std::string scored =
-      progress_bar(share(progress.scored_minibatches, progress.scoring_minibatches));
+      progress_bar(share(progress.scored_minibatches, progress.total_minibatches_to_score));
   switch (progress.phase) {
     case Progress::Phase::starting:
       return "starting";

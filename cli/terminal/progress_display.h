@@ -59,7 +59,8 @@ class ProgressDisplay final : public Observer {
   int64_t shown_version_ = -1;    // The model version of the last epoch or evaluation line.
   double shown_seconds_ = 0;      // When the last epoch or evaluation line was shown.
   bool showed_baseline_ = false;  // Whether the scores of a trivial predictor have been shown.
-  int64_t waited_version_ = -1;   // The version at which "waiting for files" was last logged.
+  int64_t wait_logged_at_version_ =
+      -1;  // The version at which "waiting for files" was last logged.
 };
 
 }  // namespace edl

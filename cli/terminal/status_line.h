@@ -21,7 +21,7 @@ class StatusLine {
 
   void show(std::string line) {
     shown_ = Clock::now();
-    if (console_.is_live()) {
+    if (console_.can_draw_status()) {
       console_.set_status(std::move(line));
     } else {
       console_.say(line);
@@ -32,7 +32,7 @@ class StatusLine {
   using Clock = std::chrono::steady_clock;
 
   [[nodiscard]] std::chrono::milliseconds interval() const {
-    if (console_.is_live()) return std::chrono::milliseconds(100);
+    if (console_.can_draw_status()) return std::chrono::milliseconds(100);
     return std::chrono::seconds(console_.verbose() ? 1 : 10);
   }
 

@@ -54,7 +54,7 @@ HttpAccess AccessArguments::access_to(const ListenAddress& address) const {
   if (no_auth && !token_file.empty()) {
     throw command_error("`--token-file` and `--no-auth` contradict each other", "leave one out");
   }
-  if (no_auth) return {.is_open = true};
+  if (no_auth) return {.allows_anyone = true};
   if (!token_file.empty()) return {.token = checked_token(read_token_file(token_file), token_file)};
   if (const std::string token = environment_text("EDL_TOKEN"); !token.empty())
     return {.token = checked_token(token, "EDL_TOKEN")};

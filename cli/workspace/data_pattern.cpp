@@ -64,7 +64,7 @@ DataPattern::DataPattern(const std::string& pattern, const DataOptions& options)
 
     const SourceList list = list_sources({pattern}, /*key=*/"", options);
     const std::vector<Source>& sources = list.files;
-    files_.insert(files_.end(), list.named_images.begin(), list.named_images.end());
+    files_.insert(files_.end(), list.listed_image_paths.begin(), list.listed_image_paths.end());
     reads_images_ = std::ranges::all_of(sources, &Source::is_image);
     std::set<std::string> folders;
     for (const Source& source : sources) {

@@ -61,7 +61,7 @@ void expect_recorded_steps(const TrainOptions& train, std::span<const Segment> r
 
 }  // namespace
 
-bool follows(const config::Node& table) {
+bool has_data_follow(const config::Node& table) {
   Problems reported_later;
   return read_job(table, reported_later).data.follow;
 }
@@ -70,7 +70,7 @@ std::vector<Segment> segments_to_replay(const std::string& path, config::Node& t
                                         FileSystem& files, Console& console) {
   const Checkpoint checkpoint = CheckpointArguments{{.last = true}}.locate(files, path, console);
   const TrainingState& state = checkpoint.manifest.state;
-  if (!follows(table) ||
+  if (!has_data_follow(table) ||
       !job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder).data.follow) {
     throw command_error("`--replay` needs `data.follow` in both the job and the run",
                         "any other job makes the same steps whenever it is trained");

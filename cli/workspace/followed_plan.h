@@ -13,7 +13,7 @@
 namespace edl {
 
 /// Whether the job as written has `data.follow`.
-bool follows(const config::Node& table);
+bool has_data_follow(const config::Node& table);
 
 /// For `--replay`: the segments that the run or checkpoint at `path` has recorded. Also caps
 /// `train.max_steps` in `table` at that checkpoint's version.

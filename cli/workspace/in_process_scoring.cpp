@@ -66,7 +66,7 @@ Outcome collect_scores(const RoleContext& runtime, const Checkpoint& checkpoint,
   const std::unique_ptr<ScoreCollector> collector =
       plan.purpose == Purpose::predict ? make_prediction_collector(plan, runtime.files)
                                        : make_multi_pass_collector(runtime);
-  const int64_t minibatches = minibatches_to_score(plan, plan.scoring.value());
+  const int64_t minibatches = minibatches_to_score(plan, plan.scoring_data.value());
   for (int64_t index = 0; index < minibatches; ++index) {
     collector->take(scorer.score(Engine::Source::scoring, index));
     if (const std::vector<int> taken = signals.take(); !taken.empty())
@@ -86,12 +86,12 @@ Outcome collect_scores(const RoleContext& runtime, const Checkpoint& checkpoint,
 
 bool suits_one_process(const Plan& plan) {
   const std::string& zoo = plan.job.model.zoo;  // The user's own models, which may be plug-ins.
-  if (!plan.scoring || (!zoo.empty() && !zoo.ends_with(".toml"))) return false;
+  if (!plan.scoring_data || (!zoo.empty() && !zoo.ends_with(".toml"))) return false;
   const int64_t size = plan.job.train.minibatch_size;
   // The count includes the extra passes of `edl evaluate --by` and `--importance`. Evaluating a
   // retrieval model also scores the items of the training data.
-  const int64_t minibatches = minibatches_to_score(plan, *plan.scoring);
-  const int64_t scored = minibatches * std::min(size, plan.scoring->records);
+  const int64_t minibatches = minibatches_to_score(plan, *plan.scoring_data);
+  const int64_t scored = minibatches * std::min(size, plan.scoring_data->records);
   const bool ranks_items =
       plan.purpose == Purpose::evaluate && plan.features.schema().is_retrieval();
   const auto records = static_cast<double>(scored + (ranks_items ? plan.train.records : 0));

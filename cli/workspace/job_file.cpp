@@ -104,7 +104,7 @@ std::vector<Argument> JobArguments::job_or_data_arguments() {
   return all;
 }
 
-bool JobArguments::names_data() const {
+bool JobArguments::path_is_data() const {
   if (!may_name_data) return false;
   std::error_code ignored;
   if (!label.empty() || is_s3(path)) return !path.ends_with(".toml");
@@ -112,15 +112,15 @@ bool JobArguments::names_data() const {
 }
 
 config::Node JobArguments::load() const {
-  config::Node table = names_data() ? config::Node{} : parse_job_file(*this);
-  if (names_data()) section_of(table, "data").set("train", path_value(path, "DATA"));
+  config::Node table = path_is_data() ? config::Node{} : parse_job_file(*this);
+  if (path_is_data()) section_of(table, "data").set("train", path_value(path, "DATA"));
   if (!label.empty()) section_of(table, "data").set("label", config::Node::of_string(label));
   apply_settings(table);
   const config::Node* name = table.find("name");
   const bool unnamed =
       name == nullptr || (name->kind == config::Node::Kind::string && name->text.empty());
-  if (!unnamed || path == "-" || is_descriptor(path)) return table;
-  if (names_data()) {
+  if (!unnamed || path == "-" || is_descriptor_path(path)) return table;
+  if (path_is_data()) {
     table.set("name", config::Node::of_string(name_of_data(location())));
   } else if (!is_piped_job(path)) {
     table.set("name", config::Node::of_string(fs::path(path).stem()));
@@ -129,7 +129,7 @@ config::Node JobArguments::load() const {
 }
 
 std::string JobArguments::location() const {
-  if (names_data()) {
+  if (path_is_data()) {
     const fs::path data = fs::absolute(path).lexically_normal();
     return data.has_filename() ? data : data.parent_path();
   }

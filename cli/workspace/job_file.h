@@ -25,7 +25,7 @@ struct JobArguments {
 
   /// Whether `path` is data: a folder without a run's `job.toml`, or with `--label` anything but a
   /// TOML file.
-  [[nodiscard]] bool names_data() const;
+  [[nodiscard]] bool path_is_data() const;
 
   /// The job as a TOML table, with its `name` filled in and `settings` applied. Throws a UserError.
   [[nodiscard]] config::Node load() const;

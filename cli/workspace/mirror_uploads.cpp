@@ -57,7 +57,7 @@ std::optional<Diagnostic> MirrorUploads::finish(bool newest_only) {
   if (const int64_t count = skipped(); count > 0 && !failure_) {
     display_.note("note: the mirror skipped " + counted(count, "older checkpoint"));
   }
-  const std::optional<int64_t> missing_version = uploader_.newest_if_lacking();
+  const std::optional<int64_t> missing_version = uploader_.newest_if_not_mirrored();
   if (!missing_version) return std::nullopt;
   const Diagnostic cause = failure_.value_or(Diagnostic{.message = "it is damaged"});
   return Diagnostic{
@@ -111,7 +111,7 @@ bool MirrorUploads::try_to_catch_up() {
   };
   try {
     for (bool uploaded = true; uploaded && stage() != Stage::abandoned;) {
-      if (stage() == Stage::ending_with_newest && !uploader_.newest_if_lacking()) break;
+      if (stage() == Stage::ending_with_newest && !uploader_.newest_if_not_mirrored()) break;
       std::vector<std::string> damage_warnings;
       uploaded = uploader_.upload_next(damage_warnings);
       for (std::string& message : damage_warnings) {

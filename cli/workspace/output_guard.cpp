@@ -168,7 +168,7 @@ void OutputGuard::protect_source_run(const std::string& run) {
 
 void OutputGuard::check_file(const std::string& path) const {
   if (is_s3(path)) {
-    check_object(normal_url(path));
+    check_s3_object(normal_url(path));
     return;
   }
   check_outside_runs(path);
@@ -201,7 +201,7 @@ void OutputGuard::check_mirror(const std::string& path) const {
   }
 }
 
-void OutputGuard::check_object(const std::string& url) const {
+void OutputGuard::check_s3_object(const std::string& url) const {
   check_is_no_data(url, url, "name a path outside the data");
   if (const auto input = files_.find(url); input != files_.end()) {
     refuse_output(url, "would replace " + input->second);

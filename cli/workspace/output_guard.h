@@ -49,7 +49,7 @@ class OutputGuard {
   void protect_weights(const std::string& path);
   const DataPattern& protect_data(const std::string& pattern, const DataOptions& options);
 
-  void check_object(const std::string& url) const;  // Checks an output in S3.
+  void check_s3_object(const std::string& url) const;  // Checks an output in S3.
   void check_replaces_nothing(const std::string& path) const;
   void check_outside_runs(const std::string& path) const;
   /// Refuses a `file` that would be read as part of the data. The refusal calls it `shown`.

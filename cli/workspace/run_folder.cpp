@@ -181,7 +181,7 @@ std::span<const std::string_view> run_entries() {
   static constexpr auto entries = std::to_array<std::string_view>(
       {"job.toml", "origin.json", "run.json", "metrics.jsonl", "segments.jsonl", "generation",
        "control", "checkpoints", "start.safetensors", "logs", "tensorboard", run_lock_file,
-       run_claim_file, run_mirror_file});
+       run_claim_file, mirror_id_file});
   return entries;
 }
 
@@ -198,7 +198,7 @@ std::vector<std::string> runs_in(const std::string& job_folder) {
   return runs;
 }
 
-std::optional<std::string> run_holding(const std::string& job_file) {
+std::optional<std::string> run_of_saved_job_file(const std::string& job_file) {
   std::error_code error;
   const fs::path file = fs::canonical(job_file, error);
   if (error || file.filename() != "job.toml" || !holds_run(file.parent_path())) return std::nullopt;

@@ -20,7 +20,7 @@ namespace edl {
 
 /// The file that holds a run's id. The mirror (`checkpoint.mirror`, which keeps copies of the
 /// checkpoints) records this id to tell which run it belongs to.
-inline constexpr std::string_view run_mirror_file = "mirror-id";
+inline constexpr std::string_view mirror_id_file = "mirror-id";
 
 /// A run's folder, locked while this object lives. Child processes do not inherit the lock.
 class RunFolder {
@@ -55,7 +55,7 @@ std::span<const std::string_view> run_entries();
 std::vector<std::string> runs_in(const std::string& job_folder);
 
 /// The run's folder, if `job_file` is the job.toml that `edl train` wrote into a run.
-std::optional<std::string> run_holding(const std::string& job_file);
+std::optional<std::string> run_of_saved_job_file(const std::string& job_file);
 
 /// `path` if it is a run, or the latest run if it is a job's folder.
 std::string existing_run(const std::string& path);

@@ -47,10 +47,10 @@ std::string random_id() { return fmt::format("{:016x}", random_number()); }
 
 RunMirror::RunMirror(const std::string& path, const std::string& job_name, LocalRun local)
     : files_(make_file_system_for(path)),
-      mirror_{.files = *files_, .path = normal_mirror_path(path)},
+      mirror_{.file_system = *files_, .path = normal_mirror_path(path)},
       local_(std::move(local)),
       owner_{.job = job_name} {
-  const std::string id_file = path_in(local_.folder, run_mirror_file);
+  const std::string id_file = path_in(local_.folder, mirror_id_file);
   if (!local_.folder.empty() && disk_->exists(id_file)) owner_.run = disk_->read_text(id_file);
   if (const std::optional<MirrorOwner> found = read_owner(mirror_)) {
     expect_own(*found);
@@ -125,7 +125,7 @@ std::optional<Checkpoint> RunMirror::newer_manifest() const {
 
 void RunMirror::claim() {
   if (!owner_.writer.empty()) return;
-  if (!local_.folder.empty()) set_run(local_.folder);
+  if (!local_.folder.empty()) set_run_folder(local_.folder);
   MirrorOwner owner = owner_;
   owner.writer = random_id();
   try {
@@ -137,9 +137,9 @@ void RunMirror::claim() {
   owner_ = std::move(owner);
 }
 
-void RunMirror::set_run(const std::string& folder) {
+void RunMirror::set_run_folder(const std::string& folder) {
   local_.folder = folder;
-  disk_->replace_text(path_in(folder, run_mirror_file), owner_.run);
+  disk_->replace_text(path_in(folder, mirror_id_file), owner_.run);
 }
 
 std::optional<Checkpoint> RunMirror::restore(Console& console) {

@@ -33,7 +33,7 @@ class RunMirror {
   /// Marks the mirror as this run's, so that any earlier process stops writing to it. Idempotent.
   void claim();
   /// Sets the run's folder, and writes there the id that marks the mirror as this run's.
-  void set_run(const std::string& folder);
+  void set_run_folder(const std::string& folder);
 
   /// Copies the mirror's newest intact checkpoint into the run's folder, if it is newer than those
   /// in that folder, and removes newer, damaged checkpoints from the mirror. Throws if neither the
@@ -41,7 +41,7 @@ class RunMirror {
   std::optional<Checkpoint> restore(Console& console);
 
   /// `keep` is the job's `checkpoint.keep`, the number of recent checkpoints to retain. Call
-  /// `claim` and `set_run` first. The result must not outlive this object.
+  /// `claim` and `set_run_folder` first. The result must not outlive this object.
   [[nodiscard]] Uploader uploader(int64_t keep) const;
 
  private:

@@ -146,7 +146,7 @@ std::string moved_with_run(const std::string& run, const std::string& path) {
 }
 
 std::optional<std::string> latest_run_of_job(const std::string& job_file, const Job& job) {
-  if (std::optional<std::string> run = run_holding(job_file)) return run;
+  if (std::optional<std::string> run = run_of_saved_job_file(job_file)) return run;
   const fs::path file = job_file;
   std::optional<std::string> adopted;
   for (const std::string& run : runs_in(folder_of_job(job.name))) {

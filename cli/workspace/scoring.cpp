@@ -44,10 +44,10 @@ void choose_scoring_workers(Plan& plan) {
   // start, and they use any further cores as threads.
   constexpr int64_t most_default_workers = 8;
   ClusterOptions& cluster = plan.job.cluster;
-  if (!cluster.is_local() || !cluster.workers_follow_cores) return;
+  if (!cluster.is_local() || !cluster.is_worker_count_automatic) return;
   cluster.workers = cluster.threads > 0 ? std::min(usable_cores() / cluster.threads, max_workers)
                                         : std::min(usable_cores(), most_default_workers);
-  const int64_t minibatches = ceil_div(plan.scoring->records, plan.job.train.minibatch_size);
+  const int64_t minibatches = ceil_div(plan.scoring_data->records, plan.job.train.minibatch_size);
   cluster.workers = std::max<int64_t>(1, std::min(cluster.workers, minibatches));
   const double spare_bytes = static_cast<double>(usable_memory_bytes()) / 2;
   while (cluster.workers > 1 && memory_need(plan).total() > spare_bytes) cluster.workers /= 2;
@@ -122,7 +122,7 @@ std::vector<Argument> Scoring::arguments() {
   std::vector<Argument> arguments = job_.arguments(/*job_required=*/false);
   arguments.push_back({"--checkpoint PATH", &checkpoint_,
                        "A checkpoint or a run, instead of the job's latest run."});
-  choice_.add_to(arguments);
+  checkpoint_choice_.add_to(arguments);
   arguments.push_back(
       {"--data FILE", &data_,
        fmt::format("A file, folder or glob, instead of data.{}. May be repeated.", data_key())});
@@ -134,18 +134,18 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   config::Node given = job_.path.empty() ? config::Node{} : job_.load();
   if (!job_.path.empty()) given_job_ = read_given_job(given, console);
   const std::string path = path_to_search();
-  located_ = choice_.locate(*files_, path, console);
-  if (!choice_.any_given()) expect_no_divergence(path, located_);
-  warn_if_unfinished(path, located_, console);
-  const Provenance& provenance = located_.manifest.provenance;
-  const config::Node recorded = recorded_job(*files_, path, located_);
+  located_checkpoint_ = checkpoint_choice_.locate(*files_, path, console);
+  if (!checkpoint_choice_.any_given()) expect_no_divergence(path, located_checkpoint_);
+  warn_if_unfinished(path, located_checkpoint_, console);
+  const Provenance& provenance = located_checkpoint_.manifest.provenance;
+  const config::Node recorded = recorded_job(*files_, path, located_checkpoint_);
   if (job_.path.empty()) {
     given = without_training_keys(recorded);
     job_.apply_settings(given);
     given_job_ = read_given_job(given, console);
   }
 
-  expect_keys_fit_checkpoint(given, located_);
+  expect_keys_fit_checkpoint(given, located_checkpoint_);
   config::Node table = scoring_job(recorded, given);
   for (const Diagnostic& warning : overruled_keys(given, table, job_.settings)) {
     console.warn(warning);
@@ -159,9 +159,9 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   Plan plan = make_plan(
       checked, with_max_lengths(Features::from_json(provenance.features), given_job_.data));
   plan.purpose = purpose_;
-  plan.checkpoint = located_.folder;
+  plan.checkpoint = located_checkpoint_.folder;
   if (!layer.empty()) cut_plan_after_layer(layer, plan);
-  key_is_inferred_ = purpose_ == Purpose::predict && choose_prediction_keys(plan);
+  key_is_inferred_ = purpose_ == Purpose::predict && choose_record_id_columns(plan);
   return plan;
 }
 
@@ -182,7 +182,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
   if (key_is_inferred_ && !reads_with_key(plan, context)) plan.job.data.key.clear();
   const ReadOptions::Use use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
   const PreparedData prepared =
-      paths.empty() ? held_out_data(plan, located_, context)
+      paths.empty() ? held_out_data(plan, located_checkpoint_, context)
                     : prepare_scoring(paths, key, use, data, plan.features, context);
   console.say(fmt::format("{} with {}\non {}", predicting ? "predicting" : "evaluating",
                           printable(short_path(plan.checkpoint)), prepared.summary));
@@ -191,15 +191,16 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
     console.say(fmt::format("note: `{}.max_minibatches` keeps only the first {}",
                             predicting ? "predict" : "evaluation", counted(records, "record")));
   }
-  plan.scoring = prepared;
+  plan.scoring_data = prepared;
   if (!predicting && plan.features.schema().is_retrieval()) {
-    add_training_items(plan, located_, context);
+    add_training_items(plan, located_checkpoint_, context);
     console.say(fmt::format("among {}, {}", counted(ranked_items(plan).size(), "item"),
-                            left_out_summary(plan)));
+                            excluded_items_summary(plan)));
   }
   choose_scoring_workers(plan);
-  expect_to_fit(plan, usable_memory_bytes());
-  std::vector<ColumnDrift> drift = measure_drift(plan, records, *files_, located_, context);
+  expect_to_fit_in_memory(plan, usable_memory_bytes());
+  std::vector<ColumnDrift> drift =
+      measure_drift(plan, records, *files_, located_checkpoint_, context);
   say_drift(drift, console);
   return drift;
 }
@@ -210,13 +211,13 @@ OutputGuard Scoring::output_guard(const Plan& plan) const {
   guard.protect_job(given_job_);
   guard.protect_job(plan.job);
   guard.protect_source_data(plan.job.data.predict, plan.job.data);
-  guard.protect_source_checkpoint(located_);
+  guard.protect_source_checkpoint(located_checkpoint_);
   return guard;
 }
 
 Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& console) const {
   if (!has_cluster_options_ && suits_one_process(plan))
-    return score_in_process(plan, *files_, located_, console);
+    return score_in_process(plan, *files_, located_checkpoint_, console);
   ProgressDisplay display(console, /*epochs=*/0);
   Plan fitted = plan;
   Cluster cluster(fitted, [&console](const Diagnostic& warning) { console.warn(warning); });
@@ -272,10 +273,10 @@ std::string Scoring::data_key() const {
 void add_extra_passes(const std::string& by, bool importance, Plan& plan, Console& console) {
   const PassRequest request{.by = by,
                             .importance = importance,
-                            .records = scored_records(plan, plan.scoring->records),
+                            .records = scored_records(plan, plan.scoring_data->records),
                             .minibatch_size = plan.job.train.minibatch_size};
-  plan.scoring = with_extra_passes(*plan.scoring, request, plan.features, plan.job.data,
-                                   data_context(console, plan.job.seed));
+  plan.scoring_data = with_extra_passes(*plan.scoring_data, request, plan.features, plan.job.data,
+                                        data_context(console, plan.job.seed));
 }
 
 }  // namespace edl

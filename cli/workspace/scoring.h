@@ -39,7 +39,7 @@ class Scoring {
   Outcome run(const Plan& plan, TemporaryFolder& scratch, Console& console) const;
 
   /// The checkpoint's version, once `plan` has found the checkpoint.
-  [[nodiscard]] int64_t model_version() const { return located_.manifest.state.version; }
+  [[nodiscard]] int64_t model_version() const { return located_checkpoint_.manifest.state.version; }
 
  private:
   /// `--checkpoint`, or else the folder of the job's latest run.
@@ -51,14 +51,15 @@ class Scoring {
 
   Purpose purpose_;
   JobArguments job_;
-  std::string checkpoint_;         // The path of `--checkpoint`: a checkpoint, or a whole run.
-  CheckpointArguments choice_;     // Which of a run's checkpoints to use.
-  std::vector<std::string> data_;  // The paths of `--data`.
+  std::string checkpoint_;  // The path of `--checkpoint`: a checkpoint, or a whole run.
+  CheckpointArguments checkpoint_choice_;  // Which of a run's checkpoints to use.
+  std::vector<std::string> data_;          // The paths of `--data`.
 
-  /// Holds a file lock on the checkpoint `located_`, so that a live run cannot delete it.
+  /// Holds a file lock on the checkpoint `located_checkpoint_`, so that a live run cannot delete
+  /// it.
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   Job given_job_;  // The job before `--data` replaces any of its paths.
-  Checkpoint located_;
+  Checkpoint located_checkpoint_;
   /// Whether the job or the command line sets any [cluster] option.
   bool has_cluster_options_ = false;
   /// Whether `data.key`, the columns that identify a record, defaulted to the training data's id.

@@ -77,11 +77,11 @@ Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
 
 // Sets `data.key` to the columns that are copied into predictions. Returns true if it fell back on
 // the row id column that training detected.
-bool choose_prediction_keys(Plan& plan) {
+bool choose_record_id_columns(Plan& plan) {
   std::vector<std::string>& keys = plan.job.data.key;
-  if (!plan.definition.needs().takes_label) keys = retrieval_keys(plan);
+  if (!plan.definition.needs().takes_label) keys = retrieval_id_columns(plan);
   if (!keys.empty()) return false;
-  keys = plan.features.parts().key;
+  keys = plan.features.parts().record_id_columns;
   return !keys.empty();
 }
 
@@ -107,7 +107,7 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   copy_key(trained, job, "data", "transform");
   section_of(job, "data").erase("class_weight");
   copy_key(trained, job, "data", "class_weight");
-  if (is_auto(given) && config::find_dotted(job, "data.validation") == nullptr &&
+  if (has_auto_model(given) && config::find_dotted(job, "data.validation") == nullptr &&
       config::find_dotted(job, "data.validation_fraction") == nullptr) {
     copy_key(trained, job, "data", "validation_fraction");
   }
@@ -127,7 +127,7 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
 std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::Node& merged,
                                        const std::vector<std::string>& settings) {
   std::vector<std::string> keys = {"data.class_weight"};
-  if (!is_auto(given)) keys.insert(keys.begin(), "model.def");
+  if (!has_auto_model(given)) keys.insert(keys.begin(), "model.def");
   for (const std::string& setting : settings) {
     const std::string key = setting.substr(0, setting.find('='));
     // The user's `max_length` is applied to the checkpoint's features, so it needs no warning.

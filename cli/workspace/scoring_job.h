@@ -23,7 +23,7 @@ Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
 
 /// Sets `data.key` to the columns that are copied into predictions. Returns true if it fell back on
 /// the row id column that training detected, which new data may lack.
-bool choose_prediction_keys(Plan& plan);
+bool choose_record_id_columns(Plan& plan);
 
 /// `recorded` without what only its training needed, such as its cluster.
 config::Node without_training_keys(config::Node recorded);

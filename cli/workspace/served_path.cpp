@@ -15,12 +15,12 @@ namespace edl {
 namespace {
 
 Plan plan_to_serve(const ServedPath& served, FileSystem& files, const Checkpoint& checkpoint) {
-  if (!served.choice.any_given()) expect_no_divergence(served.path, checkpoint);
+  if (!served.checkpoint_choice.any_given()) expect_no_divergence(served.path, checkpoint);
   Plan plan = plan_of_checkpoint(recorded_job(files, served.path, checkpoint),
                                  checkpoint.manifest.provenance, served.zoo);
   plan.purpose = Purpose::predict;
   if (!served.layer.empty()) cut_plan_after_layer(served.layer, plan);
-  choose_prediction_keys(plan);
+  choose_record_id_columns(plan);
   return plan;
 }
 
@@ -33,7 +33,7 @@ Checkpoint first_checkpoint(const ServedPath& served, FileSystem& files, Console
     const bool may_wait =
         served.watches && (is_in_use(served.path) || is_in_use(served.path + "/latest"));
     try {
-      return served.choice.locate(files, served.path, console);
+      return served.checkpoint_choice.locate(files, served.path, console);
     } catch (const UserError& error) {
       if (!may_wait || error.diagnostics().front().code != "no_checkpoint") throw;
     }
@@ -49,7 +49,7 @@ std::unique_ptr<ModelWatcher> open_served_path(const ServedPath& served, Console
   const Checkpoint first = first_checkpoint(served, *files, console);
   auto watcher = std::make_unique<ModelWatcher>(
       WatchOptions{.path = served.path,
-                   .choice = served.choice,
+                   .choice = served.checkpoint_choice,
                    .make_files = make_checkpoint_file_system,
                    .make_plan = std::bind_front(plan_to_serve, served)},
       *files, first);

@@ -11,14 +11,14 @@ namespace edl {
 
 struct ServedPath {
   std::string path;
-  CheckpointArguments choice;
+  CheckpointArguments checkpoint_choice;
   std::string layer;     // If set, this layer's outputs are served in place of predictions.
   std::string zoo;       // The path of the model's plug-in, if it has moved since training.
   bool watches = false;  // `--watch`, which also omits the warning that training is unfinished.
 };
 
-/// Finds the checkpoint that `path` and `choice` select, and loads it. With `watches`, waits for a
-/// running job's first checkpoint. Throws a UserError for a user's mistake.
+/// Finds the checkpoint that `path` and `checkpoint_choice` select, and loads it. With `watches`,
+/// waits for a running job's first checkpoint. Throws a UserError for a user's mistake.
 std::unique_ptr<ModelWatcher> open_served_path(const ServedPath& served, Console& console);
 
 }  // namespace edl

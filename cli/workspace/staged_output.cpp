@@ -69,14 +69,14 @@ StagedOutput::StagedOutput(const std::string& destination, const OutputGuard& gu
              destination.starts_with("/dev/fd/");
   if (spooled_) {
     staged_ = spool_folder + "/output.partial";
-    removal_.emplace(staged_);
+    removal_on_signal_.emplace(staged_);
     return;
   }
   // Resolves a symbolic link, so that the rename replaces the link's target and not the link.
   destination_ = fs::weakly_canonical(fs::absolute(destination), error);
   if (error) throw unwritable_output(destination, error.value());
   staged_ = fmt::format("{}.{}.partial", destination_, ::getpid());
-  removal_.emplace(staged_);
+  removal_on_signal_.emplace(staged_);
   if (!create_staged_file(staged_, destination_, guard.readers())) {
     throw unwritable_output(destination, errno);
   }

@@ -33,7 +33,7 @@ class StagedOutput {
   std::string destination_;
   std::string staged_;
   bool spooled_ = false;
-  std::optional<RemovalOnSignal> removal_;
+  std::optional<RemovalOnSignal> removal_on_signal_;
 };
 
 void write_whole_output(const std::string& destination, const OutputGuard& guard,

@@ -108,7 +108,7 @@ Features warm_features(const Features& start, const Checkpoint& checkpoint, Chec
   const PrepareContext context = data_context(console, checked.job.seed);
   if (!options.follow) copy_pipes(options.train, context.cache_folder);
   const ModelNeeds& needs = checked.definition.needs();
-  Features features = with_new_columns(without_lost_columns(start, options, needs, context),
+  Features features = with_new_columns(without_dropped_columns(start, options, needs, context),
                                        options, needs, context);
   expect_keys_fit_checkpoint(checked.table, checkpoint, &features);
   options.image.resize = start.parts().image.resize;
@@ -143,8 +143,8 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
   Plan plan = make_training_plan(checked, fitted ? &*fitted : nullptr, data_context(console));
   blaming_init_from([&] {
     Problems problems;
-    check_source(files, start_source(files, plan), plan.model.layout(), plan.optimization,
-                 problems);
+    check_weights_source(files, initial_weights_source(files, plan), plan.model.layout(),
+                         plan.optimization, problems);
     for (const Diagnostic& warning : problems.warnings) console.warn(warning);
     problems.throw_if_errors();
   });
@@ -220,8 +220,9 @@ AutoJob choose_omitted_keys(const config::Node& table, const std::vector<std::st
 
 std::string items_summary(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
-  const std::vector<std::string> titles = mapped(
-      item_identity(parts), [&](size_t input) { return printable(parts.inputs[input].title); });
+  const std::vector<std::string> titles = mapped(item_identifying_inputs(parts), [&](size_t input) {
+    return printable(parts.inputs[input].title);
+  });
   return fmt::format("{}, told apart by {}", with_commas(ranked_items(plan).size()),
                      fmt::join(titles, ", "));
 }
@@ -231,8 +232,8 @@ std::string items_summary(const Plan& plan) {
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files) {
   console.set_job(table);
-  const AutoJob chosen =
-      is_auto(table) ? choose_omitted_keys(table, first_files, console) : AutoJob{.table = table};
+  const AutoJob chosen = has_auto_model(table) ? choose_omitted_keys(table, first_files, console)
+                                               : AutoJob{.table = table};
   CheckedJob checked =
       check_job(chosen.table, {.usable_cores = usable_cores(), .for_training = true});
   checked.scan = chosen.scan;  // Reuses the pass over the data that `auto` made.
@@ -245,14 +246,14 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
   Plan plan = checked.job.model.init_from.empty()
                   ? make_training_plan(checked, /*fitted=*/nullptr, data_context(console))
                   : plan_from_weights(checked, files, console);
-  if (plan.definition.imported() != nullptr) {
-    const Problems problems = check_imported_start(plan);
+  if (plan.definition.onnx_model() != nullptr) {
+    const Problems problems = check_onnx_start_weights(plan);
     for (const Diagnostic& warning : problems.warnings) console.warn(warning);
     problems.throw_if_errors();
   }
-  expect_to_fit(plan, usable_memory_bytes());
+  expect_to_fit_in_memory(plan, usable_memory_bytes());
   plan.segments = first_segment_of(plan);
-  if (!states_length(checked.table) && plan.job.train.epochs > 1) {
+  if (!states_training_length(checked.table) && plan.job.train.epochs > 1) {
     console.say(fmt::format("the job states no length, and gets `train.epochs = {}` for {}",
                             plan.job.train.epochs, counted(plan.train.records, "record")));
   }
@@ -289,10 +290,10 @@ Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint,
                   : resume_with_added_files(checked, recorded, checkpoint.manifest, context);
   if (config::find_dotted(table, "train.epochs") == nullptr && !job.data.follow &&
       plan.segments.size() <= 1 && job.train.max_steps != recorded.train.max_steps) {
-    reach_max_steps(plan);
+    raise_epochs_to_max_steps(plan);
   }
   check_resumed_plan(plan, recorded, checkpoint.manifest);
-  expect_to_fit(plan, usable_memory_bytes());
+  expect_to_fit_in_memory(plan, usable_memory_bytes());
   tell_of_added_files(plan, checkpoint.manifest.state, console);
   return plan;
 }
@@ -302,21 +303,21 @@ std::string plan_summary(const Plan& plan) {
   const ClusterOptions& cluster = plan.job.cluster;
   const Schedule schedule(train, plan.train.records);
   std::vector<std::vector<std::string>> rows = {{"train", plan.train.summary}};
-  if (plan.scoring) rows.push_back({"validation", plan.scoring->summary});
+  if (plan.scoring_data) rows.push_back({"validation", plan.scoring_data->summary});
   if (plan.features.schema().is_retrieval()) {
     rows.push_back({"items", items_summary(plan)});
-    if (plan.scoring) rows.push_back({"ranked", "all items, " + left_out_summary(plan)});
+    if (plan.scoring_data) rows.push_back({"ranked", "all items, " + excluded_items_summary(plan)});
   }
   rows.push_back(
-      {"model",
-       fmt::format("{}, {}",
-                   printable(plan.definition.imported() != nullptr ? short_path(plan.job.model.def)
-                                                                   : plan.job.model.def),
-                   counted(plan.model.layout().trainable_parameters(), "parameter"))});
+      {"model", fmt::format("{}, {}",
+                            printable(plan.definition.onnx_model() != nullptr
+                                          ? short_path(plan.job.model.def)
+                                          : plan.job.model.def),
+                            counted(plan.model.layout().trainable_parameters(), "parameter"))});
   rows.push_back({"optimizer", fmt::format("{}, learning rate {}", plan.optimization.dense.name,
                                            plan.optimization.dense.base_rate)});
   rows.push_back({"steps", fmt::format("{}, {}, each {} of {}", length_text(plan), train.mode,
-                                       counted(schedule.max_slots(), "minibatch"),
+                                       counted(schedule.max_minibatches_per_step(), "minibatch"),
                                        counted(train.minibatch_size, "record"))});
   if (const EvaluationOptions& evaluation = plan.job.evaluation; evaluation.patience) {
     rows.push_back({"early stop", fmt::format("after {} in a row with no better {}",

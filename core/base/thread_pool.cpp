@@ -1,6 +1,6 @@
 // Runs numbered tasks on the calling thread (the owner) and on helper threads. Of n lanes (task
 // queues), lane i holds the tasks i, i + n, i + 2n, ... A thread empties the lane that its core's
-// number selects, and then steals from the other lanes. Raising `calls_` wakes the helpers.
+// number selects, and then steals from the other lanes. Raising `wake_calls_` wakes the helpers.
 #include "core/base/thread_pool.h"
 
 #include <algorithm>
@@ -19,8 +19,8 @@ ThreadPool::ThreadPool(int threads) : lanes_(threads) {
 
 ThreadPool::~ThreadPool() {
   closing_ = true;
-  ++calls_;
-  calls_.notify_all();
+  ++wake_calls_;
+  wake_calls_.notify_all();
 }
 
 void ThreadPool::run(size_t tasks, const Task& task) {
@@ -32,8 +32,8 @@ void ThreadPool::run(size_t tasks, const Task& task) {
   }
   if (tasks > 1 && !helpers_.empty()) {
     keep_helpers_off_this_core();
-    ++calls_;
-    calls_.notify_all();
+    ++wake_calls_;
+    wake_calls_.notify_all();
   }
   take_tasks(0);
   while (unfinished_ > 0) std::this_thread::yield();
@@ -55,8 +55,8 @@ void ThreadPool::keep_helpers_off_this_core() {
 
 void ThreadPool::help(int thread) {
   for (uint32_t calls_seen = 0; !closing_; take_tasks(thread)) {
-    calls_.wait(calls_seen);
-    calls_seen = calls_;
+    wake_calls_.wait(calls_seen);
+    calls_seen = wake_calls_;
   }
 }
 

@@ -42,7 +42,7 @@ class ThreadPool {
   int owners_core_ = -1;
   const Task* task_ = nullptr;
   std::atomic<int64_t> unfinished_ = 0;
-  std::atomic<uint32_t> calls_ = 0;  // Sleeping helpers wait on this; raising it wakes them.
+  std::atomic<uint32_t> wake_calls_ = 0;  // Sleeping helpers wait on this; raising it wakes them.
   std::atomic<bool> closing_ = false;
 
   std::mutex failure_mutex_;

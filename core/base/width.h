@@ -7,7 +7,7 @@ namespace edl {
 
 /// Calls `body(width)`, with the usual widths of embeddings as constants, so that loops unroll.
 template <typename Body>
-void with_width(int64_t width, const Body& body) {
+void with_constant_width(int64_t width, const Body& body) {
   switch (width) {
     case 1:
       return body(std::integral_constant<int64_t, 1>());

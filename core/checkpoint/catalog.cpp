@@ -252,7 +252,7 @@ std::unique_ptr<InputFile> read_stored_file(FileSystem& files, const std::string
   return std::make_unique<FileInMemory>(std::move(bytes));
 }
 
-std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
+std::vector<std::string> checkpoint_faults(FileSystem& files, const std::string& folder,
                                            VerifyDepth depth) {
   Checkpoint checkpoint;
   try {

@@ -40,7 +40,7 @@ std::unique_ptr<InputFile> read_stored_file(FileSystem& files, const std::string
                                             const StoredFile& file);
 
 /// Checks every file against the manifest, and returns a message for each fault.
-std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
+std::vector<std::string> checkpoint_faults(FileSystem& files, const std::string& folder,
                                            VerifyDepth depth = VerifyDepth::all_checksums);
 
 /// The newest checkpoint that verifies. Each newer, damaged one adds a message to

@@ -1,5 +1,5 @@
 // Carries a checkpoint's tensor over to a model whose input columns or categories have changed.
-// `TensorMove::indices` maps each index along each axis of the new tensor to a stored index. An
+// `TensorIndexMap::indices` maps each index along each axis of the new tensor to a stored index. An
 // index that the checkpoint lacks maps to `fresh` (-1: initialised as usual) or `zeroed` (-2).
 #include "core/checkpoint/column_change.h"
 
@@ -10,7 +10,7 @@ namespace {
 
 /// The flat position in the stored tensor of the new tensor's value at `position`. For a value that
 /// is not stored, returns `zeroed` if any of its indices maps to `zeroed`, and otherwise `fresh`.
-int64_t stored_position(const TensorMove& move, size_t position) {
+int64_t stored_position(const TensorIndexMap& move, size_t position) {
   int64_t stored = 0;
   int64_t stride = 1;
   int64_t least_index = 0;
@@ -26,14 +26,14 @@ int64_t stored_position(const TensorMove& move, size_t position) {
 
 }  // namespace
 
-void TensorMove::copy(std::span<const float> stored, std::span<float> values) const {
+void TensorIndexMap::copy(std::span<const float> stored, std::span<float> values) const {
   for (size_t position = 0; position < values.size(); ++position) {
     if (const int64_t from = stored_position(*this, position); from >= 0)
       values[position] = stored[from];
   }
 }
 
-void TensorMove::zero_new_weights(std::span<float> weights) const {
+void TensorIndexMap::zero_new_weights(std::span<float> weights) const {
   for (size_t position = 0; position < weights.size(); ++position) {
     if (stored_position(*this, position) == zeroed) weights[position] = 0;
   }

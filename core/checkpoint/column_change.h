@@ -13,7 +13,7 @@
 namespace edl {
 
 /// Maps one tensor of the new model to the same tensor as the checkpoint stores it.
-struct TensorMove {
+struct TensorIndexMap {
   static constexpr int64_t fresh = -1;   // A new index, whose values start as in a new model.
   static constexpr int64_t zeroed = -2;  // A new index, whose weights start as zeros.
 
@@ -28,9 +28,9 @@ struct TensorMove {
 };
 
 struct ColumnChange {
-  StateLayout stored_layout;                // The model's layout for the checkpoint's columns.
-  std::map<std::string, TensorMove> moves;  // By tensor name. Other tensors load unchanged.
-  std::set<std::string> new_names;          // Tensors and embedding tables for new columns only.
+  StateLayout stored_layout;                    // The model's layout for the checkpoint's columns.
+  std::map<std::string, TensorIndexMap> moves;  // By tensor name. Other tensors load unchanged.
+  std::set<std::string> new_names;  // Tensors and embedding tables for new columns only.
 };
 
 }  // namespace edl

@@ -30,7 +30,7 @@ std::vector<float> gather_stored(const std::vector<Blob>& pieces, const TensorSp
     piece_start += std::ssize(values);
   }
   std::vector<float> stored(tensor.size());
-  to_stored(tensor, in_memory_order, stored);
+  to_stored_layout(tensor, in_memory_order, stored);
   return stored;
 }
 
@@ -91,12 +91,12 @@ void add_saved_tables(FileSystem& files, const CommitRequest& request, Manifest&
          .expire_after_steps = spec.frozen ? 0 : spec.life_cycle.expire_after_steps,
          .frozen = spec.frozen});
   }
-  std::vector<RowSum> sums(tables.size());
+  std::vector<RowChecksum> sums(tables.size());
   for (const std::string& text : request.table_receipts) {
     const TableReceipt receipt = receipt_from_text(text);
     if (receipt.tables.size() != tables.size()) throw IoError("a server saved other tables");
     for (size_t table = 0; table < tables.size(); ++table) {
-      sums[table].add(receipt.tables[table].sum);
+      sums[table].add(receipt.tables[table].checksum);
       // `waiting` counts the ids that have not yet occurred often enough to get a row.
       manifest.tables[table].waiting += receipt.tables[table].waiting;
       manifest.tables[table].expired += receipt.tables[table].expired;
@@ -153,7 +153,7 @@ Manifest write_staged(FileSystem& files, const CommitRequest& request) {
 /// The checkpoint of the request's version, if it is whole and has the request's state.
 std::optional<Checkpoint> found_in_place(FileSystem& files, const CommitRequest& request) {
   const std::string folder = checkpoint_folder(files, request.checkpoints, request.state.version);
-  if (!files.exists(folder) || !verify_checkpoint(files, folder, VerifyDepth::sizes).empty()) {
+  if (!files.exists(folder) || !checkpoint_faults(files, folder, VerifyDepth::sizes).empty()) {
     return std::nullopt;
   }
   Checkpoint found = open_checkpoint(files, folder);
@@ -163,7 +163,7 @@ std::optional<Checkpoint> found_in_place(FileSystem& files, const CommitRequest&
 
 Checkpoint put_in_place(FileSystem& files, const CommitRequest& request) {
   // An earlier master may have completed this checkpoint before it was lost.
-  if (request.may_be_in_place) {
+  if (request.may_already_be_committed) {
     if (std::optional<Checkpoint> found = found_in_place(files, request)) {
       files.remove(request.staging);
       return std::move(*found);
@@ -185,7 +185,7 @@ void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
     if (version >= request.state.version) continue;
     const std::string folder = checkpoint_folder(files, request.checkpoints, version);
     if (kept < request.keep) {
-      if (verify_checkpoint(files, folder, VerifyDepth::sizes).empty()) ++kept;
+      if (checkpoint_faults(files, folder, VerifyDepth::sizes).empty()) ++kept;
     } else if (version != request.state.best_version) {
       remove_unless_pinned(files, folder);
     }

@@ -141,7 +141,7 @@ class FitCheck {
     std::vector<std::string> names;
     for (const TensorEntry& tensor : stored_.tensors()) {
       if (!wanted_tensors_.contains(tensor.name) && !source_.skips_tensor(tensor.name) &&
-          std::ranges::count(source_.constants, tensor.name) == 0) {
+          std::ranges::count(source_.tolerated_extra_tensors, tensor.name) == 0) {
         names.push_back(tensor.name);
       }
     }
@@ -214,7 +214,8 @@ void require_finite(const StoredModel& stored, const std::string& name,
 void check_compatible(const StoredModel& stored, const StateSource& source,
                       const StateLayout& layout, const Optimization& optimization,
                       Problems& problems) {
-  FitCheck check(stored, source, source.change ? source.change->stored_layout : layout, problems);
+  FitCheck check(stored, source,
+                 source.column_change ? source.column_change->stored_layout : layout, problems);
   check.check_globs();
   check.check_tensors_and_tables();
   if (source.with_optimizer) check.check_optimizers(optimization);

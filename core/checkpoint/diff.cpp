@@ -24,8 +24,8 @@ void count_changes(std::span<const float> first, std::span<const float> second, 
         difference.largest_change = change;
       }
     }
-    ++difference.common;
-    if (changed) ++difference.changed;
+    ++difference.common_count;
+    if (changed) ++difference.changed_count;
   }
 }
 
@@ -37,7 +37,7 @@ Difference diff_tensor(StoredModel& first, StoredModel& second, const std::strin
   if (right != nullptr) difference.second_shape = right->shape;
   if (left == nullptr || right == nullptr || left->shape != right->shape) return difference;
 
-  difference.compared = true;
+  difference.is_comparable = true;
   count_changes(first.read_tensor(*left), second.read_tensor(*right), /*width=*/1, difference);
   return difference;
 }
@@ -50,11 +50,11 @@ Difference diff_table(StoredModel& first, StoredModel& second, const std::string
   if (right != nullptr) difference.second_shape = {right->rows, right->dim};
   if (left == nullptr || right == nullptr || left->dim != right->dim) return difference;
 
-  difference.compared = true;
+  difference.is_comparable = true;
   std::vector<uint64_t> common;
   std::ranges::set_intersection(sorted_ids(first, *left), sorted_ids(second, *right),
                                 std::back_inserter(common));
-  for (const auto ids : passes_over(common, left->dim, default_chunk_bytes)) {
+  for (const auto ids : split_ids_into_chunks(common, left->dim, default_chunk_bytes)) {
     count_changes(weights_of_ids(first, *left, ids), weights_of_ids(second, *right, ids), left->dim,
                   difference);
   }
@@ -62,10 +62,10 @@ Difference diff_table(StoredModel& first, StoredModel& second, const std::string
 }
 
 bool is_no_difference(const Difference& difference) {
-  if (!difference.compared || difference.changed > 0) return false;
+  if (!difference.is_comparable || difference.changed_count > 0) return false;
   const Shape shape = difference.first_shape.value_or(Shape{});
   return shape == difference.second_shape &&
-         (!difference.is_table || difference.common == shape.front());
+         (!difference.is_table || difference.common_count == shape.front());
 }
 
 }  // namespace

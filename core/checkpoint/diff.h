@@ -18,9 +18,9 @@ struct Difference {
   std::optional<Shape> second_shape;
 
   /// False if a model lacks the tensor or table, or the tensor's shapes or table's dims differ.
-  bool compared = false;
-  int64_t common = 0;         // The count of the tensor's numbers, or of the ids in both tables.
-  int64_t changed = 0;        // How many of the `common` numbers or rows differ in any bit.
+  bool is_comparable = false;
+  int64_t common_count = 0;   // The count of the tensor's numbers, or of the ids in both tables.
+  int64_t changed_count = 0;  // How many of the `common_count` numbers or rows differ in any bit.
   double largest_change = 0;  // NaN if any change is NaN.
 };
 

@@ -14,17 +14,17 @@ uint64_t hash_of_row(uint64_t id, std::span<const float> weights) {
 
 }  // namespace
 
-void RowSum::add(uint64_t id, std::span<const float> weights) {
+void RowChecksum::add(uint64_t id, std::span<const float> weights) {
   hash += hash_of_row(id, weights);
   ++rows;
 }
 
-void RowSum::remove(uint64_t id, std::span<const float> weights) {
+void RowChecksum::remove(uint64_t id, std::span<const float> weights) {
   hash -= hash_of_row(id, weights);
   --rows;
 }
 
-void RowSum::add(const RowBatch& batch, int64_t dim) {
+void RowChecksum::add(const RowBatch& batch, int64_t dim) {
   std::span<const float> weights = batch.weights;
   for (const uint64_t id : batch.ids) {
     add(id, weights.first(dim));
@@ -32,7 +32,7 @@ void RowSum::add(const RowBatch& batch, int64_t dim) {
   }
 }
 
-void RowSum::add(const RowSum& other) {
+void RowChecksum::add(const RowChecksum& other) {
   rows += other.rows;
   hash += other.hash;
 }
@@ -45,7 +45,7 @@ void WeightsDigest::add_tensor(const std::string& name, const Shape& shape,
   tensors_[name] = hasher.hex();
 }
 
-void WeightsDigest::add_table(const std::string& name, int64_t dim, const RowSum& sum) {
+void WeightsDigest::add_table(const std::string& name, int64_t dim, const RowChecksum& sum) {
   Hasher hasher;
   hasher.add_text(shape_text({sum.rows, dim}));
   hasher.add_number(sum.hash);

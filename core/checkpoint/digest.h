@@ -13,21 +13,21 @@
 namespace edl {
 
 /// The sum of one hash per embedding row. A sum does not depend on how rows are split or ordered.
-struct RowSum {
+struct RowChecksum {
   int64_t rows = 0;
   uint64_t hash = 0;
 
   void add(uint64_t id, std::span<const float> weights);
   void remove(uint64_t id, std::span<const float> weights);
   void add(const RowBatch& batch, int64_t dim);
-  void add(const RowSum& other);
+  void add(const RowChecksum& other);
 };
 
 class WeightsDigest {
  public:
   /// `values` are in the order in which model.safetensors stores them.
   void add_tensor(const std::string& name, const Shape& shape, std::span<const float> values);
-  void add_table(const std::string& name, int64_t dim, const RowSum& sum);
+  void add_table(const std::string& name, int64_t dim, const RowChecksum& sum);
 
   [[nodiscard]] std::string hex() const;
 

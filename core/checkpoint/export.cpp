@@ -75,7 +75,7 @@ int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, cons
   }
   for (size_t number = 0; number < ids.size(); ++number) {
     const StoredTable& table = stored.tables()[number];
-    for (const auto pass : passes_over(ids[number], table.dim, max_chunk_bytes)) {
+    for (const auto pass : split_ids_into_chunks(ids[number], table.dim, max_chunk_bytes)) {
       writer.write(weights_of_ids(stored, table, pass));
     }
   }

@@ -30,7 +30,7 @@ struct RowColumns {
   std::string_view weights;
 };
 
-constexpr RowColumns columns_of(RowKind kind) {
+constexpr RowColumns column_names_of(RowKind kind) {
   return kind == RowKind::row ? RowColumns{ids_column, "version", weight_column}
                               : RowColumns{"waiting_ids", "waiting_version", "waiting_count"};
 }

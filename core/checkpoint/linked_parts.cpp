@@ -32,17 +32,18 @@ bool share_a_part(const Manifest& first, const Manifest& second) {
 /// will keep, so that one damaged file cannot ruin both that and the new checkpoint. Throws a
 /// UserError if a manifest that decides this is missing or damaged.
 std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& context) {
-  std::vector<int64_t> versions = checkpoint_versions(files, context.checkpoints);
+  std::vector<int64_t> versions = checkpoint_versions(files, context.checkpoints_folder);
   std::erase_if(versions, [&](int64_t version) { return version >= context.version; });
   if (versions.empty()) return std::nullopt;
   const auto open_version = [&](int64_t version) {
-    return open_checkpoint(files, checkpoint_folder(files, context.checkpoints, version));
+    return open_checkpoint(files, checkpoint_folder(files, context.checkpoints_folder, version));
   };
   Checkpoint base = open_version(versions.back());
   if (base.manifest.weights_digest != context.previous_digest) return std::nullopt;
 
   std::optional<Checkpoint> fallback;
-  const bool last_is_kept = context.keep != 1 || context.best_version == versions.back();
+  const bool last_is_kept =
+      context.checkpoints_to_keep != 1 || context.best_version == versions.back();
   if (last_is_kept) {
     if (versions.size() == 1) return std::nullopt;
     fallback = std::exchange(base, open_version(versions[versions.size() - 2]));
@@ -85,7 +86,7 @@ LinkedParts link_and_verify(FileSystem& files, const Checkpoint& base, const std
     const auto damaged = std::ranges::find_if(parts, is_damaged);
     if (damaged == parts.end())
       return {.base_version = base.manifest.state.version, .files = parts};
-    unlinked.damaged = damaged->name;
+    unlinked.damaged_part_name = damaged->name;
   }
   for (const StoredFile& part : parts) files.remove(path_in(staging, part.name));
   return unlinked;

@@ -20,7 +20,8 @@ struct LinkedParts {
   /// The rows that changed after this version remain to be written. Unset if all rows do.
   std::optional<int64_t> base_version;
   std::vector<StoredFile> files;
-  std::string damaged;  // The name of a part that failed its checksum. If set, nothing is linked.
+  std::string
+      damaged_part_name;  // The name of a part that failed its checksum. If set, nothing is linked.
 };
 
 /// Links the shard's parts of the base into `staging`, the new checkpoint's folder, and verifies

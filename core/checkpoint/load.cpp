@@ -33,7 +33,8 @@ void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int
 /// The opened files of a `StateSource`.
 struct Origins {
   std::optional<StoredModel> chosen;  // From `StateSource::path`.
-  std::optional<StoredModel> base;    // From `StateSource::base`. Supplies what `chosen` does not.
+  std::optional<StoredModel>
+      base;  // From `StateSource::initial_values_file`. Supplies what `chosen` does not.
 
   /// Returns where to load a tensor or table from, or null if it gets its usual initial values.
   StoredModel* of(bool is_skipped) {
@@ -44,29 +45,29 @@ struct Origins {
 
 /// Returns how the tensor's indices map to the checkpoint's, if the tensor depends on data columns
 /// that have changed since the checkpoint. Otherwise returns null.
-const TensorMove* move_of(const StateSource& source, const TensorSpec& tensor) {
-  if (!source.change) return nullptr;
-  const auto found = source.change->moves.find(tensor.name);
-  return found == source.change->moves.end() ? nullptr : &found->second;
+const TensorIndexMap* move_of(const StateSource& source, const TensorSpec& tensor) {
+  if (!source.column_change) return nullptr;
+  const auto found = source.column_change->moves.find(tensor.name);
+  return found == source.column_change->moves.end() ? nullptr : &found->second;
 }
 
 /// Converts a tensor's weights from the layout of a checkpoint to the layout in memory.
-void take_weights(const TensorSpec& tensor, std::span<const float> stored, const TensorMove* move,
-                  uint64_t seed, std::span<float> memory) {
+void take_weights(const TensorSpec& tensor, std::span<const float> stored,
+                  const TensorIndexMap* move, uint64_t seed, std::span<float> memory) {
   std::vector<float> moved;
   if (move != nullptr) {
     moved.resize(tensor.size());
     initialize(tensor, seed, memory);
-    to_stored(tensor, memory, moved);
+    to_stored_layout(tensor, memory, moved);
     move->zero_new_weights(moved);  // Zeroes the new weights that must start at 0.
     move->copy(stored, moved);
     stored = moved;
   }
-  from_stored(tensor, stored, memory);
+  from_stored_layout(tensor, stored, memory);
 }
 
 /// Like `take_weights`, for a state variable. It is `initial` for weights the checkpoint lacks.
-void take_state(const TensorSpec& tensor, std::span<const float> stored, const TensorMove* move,
+void take_state(const TensorSpec& tensor, std::span<const float> stored, const TensorIndexMap* move,
                 float initial, std::span<float> memory) {
   std::vector<float> moved;
   if (move != nullptr) {
@@ -74,7 +75,7 @@ void take_state(const TensorSpec& tensor, std::span<const float> stored, const T
     move->copy(stored, moved);
     stored = moved;
   }
-  from_stored(tensor, stored, memory);
+  from_stored_layout(tensor, stored, memory);
 }
 
 void load_dense(Origins& origins, const StateSource& source, const StateLayout& layout,
@@ -104,7 +105,7 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
       continue;
     }
     const TensorEntry& entry = *stored->find_tensor(tensor.name);
-    const TensorMove* move = move_of(source, tensor);
+    const TensorIndexMap* move = move_of(source, tensor);
     take_weights(tensor, stored->read_tensor(entry), move, seed, memory);
     require_finite(*stored, tensor.name, memory);
     place_weights();
@@ -142,7 +143,7 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   // Evaluation and prediction do not need those counts.
   RowScan scan{.versions = true,
                .waiting = source.with_optimizer || source.new_run,
-               .verifies = true,
+               .verifies_checksums = true,
                .shard = target.shard,
                .shards = target.shards};
   if (source.with_optimizer) scan.state_variables = manifest->table_optimizer.state_variables;
@@ -203,7 +204,7 @@ void check_dense_files(FileSystem& files, const Manifest& manifest, const StateS
 }  // namespace
 
 bool StateSource::skips_tensor(const std::string& name) const {
-  if (change && change->new_names.contains(name)) return true;
+  if (column_change && column_change->new_names.contains(name)) return true;
   return std::ranges::any_of(skip, [&](const auto& glob) { return matches_glob(glob, name); });
 }
 
@@ -211,8 +212,8 @@ bool StateSource::skips_table(const std::string& name) const {
   return skips_tensor(name) || skips_tensor(member_name(name, weight_column));
 }
 
-void check_source(FileSystem& files, const StateSource& source, const StateLayout& layout,
-                  const Optimization& optimization, Problems& problems) {
+void check_weights_source(FileSystem& files, const StateSource& source, const StateLayout& layout,
+                          const Optimization& optimization, Problems& problems) {
   if (source.path.empty()) return;
   Diagnostic unreadable{.code = "invalid_checkpoint",
                         .hint = "name a .safetensors file, a checkpoint's folder or a run's"};
@@ -233,8 +234,9 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
   Origins origins;
   Problems problems;
   int64_t optimizer_updates = 0;
-  if (!source.base.empty()) {
-    check_compatible(origins.base.emplace(files, source.base), {}, layout, optimization, problems);
+  if (!source.initial_values_file.empty()) {
+    check_compatible(origins.base.emplace(files, source.initial_values_file), {}, layout,
+                     optimization, problems);
   }
   if (!source.path.empty()) {
     const StoredModel& stored = origins.chosen.emplace(files, source.path);

@@ -26,10 +26,11 @@ struct StateSource {
   /// to 0 or below, so that the row keeps its age.
   bool new_run = false;
   /// If set, a safetensors file with every tensor and table. It replaces the seeded initial values.
-  std::string base;
+  std::string initial_values_file;
   /// Names of tensors that `path` may hold although the model does not load them.
-  std::vector<std::string> constants;
-  std::optional<ColumnChange> change;  // Set when the checkpoint was trained on other columns.
+  std::vector<std::string> tolerated_extra_tensors;
+  std::optional<ColumnChange>
+      column_change;  // Set when the checkpoint was trained on other columns.
 
   [[nodiscard]] bool skips_tensor(const std::string& name) const;
   /// A glob matches a table by `NAME` or by `NAME.weight`.
@@ -46,8 +47,8 @@ struct ShardTarget {
 };
 
 /// Reports where the source does not fit the model. Reads only manifests and headers.
-void check_source(FileSystem& files, const StateSource& source, const StateLayout& layout,
-                  const Optimization& optimization, Problems& problems);
+void check_weights_source(FileSystem& files, const StateSource& source, const StateLayout& layout,
+                          const Optimization& optimization, Problems& problems);
 
 /// Writes every float of `target`, whatever number of servers wrote the source. Returns how many
 /// updates the optimizer's state has seen, which is 0 unless it was loaded. Throws a UserError when

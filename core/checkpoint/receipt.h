@@ -11,7 +11,7 @@
 namespace edl {
 
 struct SavedTable {
-  RowSum sum;
+  RowChecksum checksum;
   int64_t waiting = 0;  // The ids that have no row yet, as they occurred under `min_count` times.
   int64_t expired = 0;  // The rows that training has dropped under `expire_after_steps`.
 };

@@ -43,7 +43,7 @@ SafetensorsReader::SafetensorsReader(FileSystem& files, std::string path,
   std::string header(length, '\0');
   file->read(header_length_bytes, std::as_writable_bytes(std::span(header)));
   tensors_ = parse_safetensors_header(header, file->size() - data_start_, path_);
-  for (size_t i = 0; i < tensors_.size(); ++i) numbers_[tensors_[i].name] = i;
+  for (size_t i = 0; i < tensors_.size(); ++i) index_by_name_[tensors_[i].name] = i;
 }
 
 std::shared_ptr<InputFile> SafetensorsReader::open() const {
@@ -58,8 +58,8 @@ FileMetadata SafetensorsReader::metadata() const {
 }
 
 const TensorEntry* SafetensorsReader::find(const std::string& name) const {
-  const auto entry = numbers_.find(name);
-  return entry == numbers_.end() ? nullptr : &tensors_[entry->second];
+  const auto entry = index_by_name_.find(name);
+  return entry == index_by_name_.end() ? nullptr : &tensors_[entry->second];
 }
 
 const TensorEntry& SafetensorsReader::require(const std::string& name, const Shape& shape) const {

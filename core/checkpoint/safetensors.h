@@ -52,7 +52,7 @@ class SafetensorsReader {
   std::shared_ptr<InputFile> contents_;
   int64_t data_start_ = 0;
   std::vector<TensorEntry> tensors_;
-  std::map<std::string, size_t> numbers_;  // Name -> index in `tensors_`.
+  std::map<std::string, size_t> index_by_name_;  // Name -> index in `tensors_`.
 };
 
 /// Writes the data of the declared tensors, in their order and in pieces of any size. Declare

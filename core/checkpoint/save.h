@@ -21,12 +21,13 @@ namespace edl {
 /// A part is an immutable file of embedding rows, which a new checkpoint may link from an older one
 /// instead of writing it again. These fields decide which older checkpoint that is.
 struct SaveContext {
-  std::string checkpoints;  // The run's folder of checkpoints.
-  int64_t version = 0;      // The new checkpoint's version.
+  std::string checkpoints_folder;  // The run's folder of checkpoints.
+  int64_t version = 0;             // The new checkpoint's version.
   /// The digest of the weights in the checkpoint that training last saved or resumed from, if any.
   std::string previous_digest;
   int shards = 1;
-  int64_t keep = 0;  // How many of the newest checkpoints the run keeps. 0 keeps all.
+  int64_t checkpoints_to_keep =
+      0;  // How many of the newest checkpoints the run keeps. 0 keeps all.
   std::optional<int64_t> best_version;  // The best-scoring checkpoint, which is always kept.
   /// The node id of a server that has taken over the shard during the save, or else 0. The new
   /// server removes its predecessor's parts from the staging folder. The id keeps its unfinished
@@ -59,7 +60,8 @@ struct CommitRequest {
   std::vector<std::string> table_receipts;  // One from each shard, if the model has tables.
   /// Older checkpoints beyond this many are removed, but never the best. 0 keeps all.
   int64_t keep = 0;
-  bool may_be_in_place = false;  // Set if an earlier master may already have finished this save.
+  bool may_already_be_committed =
+      false;  // Set if an earlier master may already have finished this save.
 };
 
 struct Committed {

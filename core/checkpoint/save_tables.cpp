@@ -64,14 +64,15 @@ class PartWriter {
     std::vector<TensorEntry> all;
     for (const Piece& piece : pieces_) {
       const std::string& table = snapshot_.name(piece.table);
-      all.push_back({member_name(table, columns_of(piece.kind).ids), "U64", {piece.rows}});
-      all.push_back({member_name(table, columns_of(piece.kind).versions), "I64", {piece.rows}});
+      all.push_back({member_name(table, column_names_of(piece.kind).ids), "U64", {piece.rows}});
+      all.push_back(
+          {member_name(table, column_names_of(piece.kind).versions), "I64", {piece.rows}});
     }
     for (const Piece& piece : pieces_) {
       const std::string& table = snapshot_.name(piece.table);
       const RowShape row = snapshot_.shape(piece.table, piece.kind);
       const Shape shape = {piece.rows, row.dim};
-      all.push_back({member_name(table, columns_of(piece.kind).weights), "F32", shape});
+      all.push_back({member_name(table, column_names_of(piece.kind).weights), "F32", shape});
       for (int64_t variable = 0; variable < row.state_variables; ++variable) {
         all.push_back(
             {member_name(table, snapshot_.optimizer_state_names()[variable]), "F32", shape});
@@ -133,7 +134,7 @@ TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
         .waiting = snapshot.rows(table, RowKind::waiting), .expired = snapshot.expired(table)});
     for (const RowKind kind : row_kinds) {
       for (RowBatch batch; !(batch = snapshot.take(table, save_batch_bytes, kind)).ids.empty();) {
-        if (kind == RowKind::row) saved.sum.add(batch, snapshot.shape(table, kind).dim);
+        if (kind == RowKind::row) saved.checksum.add(batch, snapshot.shape(table, kind).dim);
         if (base_version)
           batch.keep_if([&](size_t i) { return batch.versions[i] > *base_version; });
         receipt.finite = receipt.finite && all_finite(batch.weights);
@@ -141,7 +142,7 @@ TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
       }
     }
     // A snapshot yields each row once, so a second attempt to save needs a new snapshot.
-    EDL_ASSERT(saved.sum.rows == snapshot.rows(table, RowKind::row));
+    EDL_ASSERT(saved.checksum.rows == snapshot.rows(table, RowKind::row));
   }
   receipt.files = writer.finish();
   return receipt;
@@ -165,7 +166,7 @@ std::string save_tables(FileSystem& files, const std::string& staging, int shard
     PartWriter writer(files, staging, shard, context, snapshot);
     TableReceipt receipt = write_changed_rows(writer, snapshot, linked.base_version);
     receipt.files.insert(receipt.files.begin(), linked.files.begin(), linked.files.end());
-    receipt.damaged_part = linked.damaged;
+    receipt.damaged_part = linked.damaged_part_name;
     return receipt_to_text(receipt);
   } catch (const IoError&) {
     snapshot.abandon();

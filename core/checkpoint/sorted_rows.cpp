@@ -20,8 +20,8 @@ std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table) 
   return ids;
 }
 
-std::vector<std::span<const uint64_t>> passes_over(std::span<const uint64_t> ids, int64_t dim,
-                                                   int64_t max_chunk_bytes) {
+std::vector<std::span<const uint64_t>> split_ids_into_chunks(std::span<const uint64_t> ids,
+                                                             int64_t dim, int64_t max_chunk_bytes) {
   const size_t pass_rows = ceil_div(max_chunk_bytes, dim * static_cast<int64_t>(sizeof(float)));
   std::vector<std::span<const uint64_t>> passes;
   for (size_t first = 0; first < ids.size(); first += pass_rows) {

@@ -16,8 +16,8 @@ inline constexpr int64_t default_chunk_bytes = int64_t{256} << 20U;
 std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table);
 
 /// Cuts `ids` into one range per pass, whose rows of `dim` floats take about `max_chunk_bytes`.
-std::vector<std::span<const uint64_t>> passes_over(std::span<const uint64_t> ids, int64_t dim,
-                                                   int64_t max_chunk_bytes);
+std::vector<std::span<const uint64_t>> split_ids_into_chunks(std::span<const uint64_t> ids,
+                                                             int64_t dim, int64_t max_chunk_bytes);
 
 /// The weights, as [ids, dim], of a range of the sorted ids. Each call reads the whole table.
 std::vector<float> weights_of_ids(StoredModel& stored, const StoredTable& table,

@@ -48,9 +48,9 @@ StoredModel::StoredModel(FileSystem& files, std::string path)
   } else {
     find_lone_tables(file);
   }
-  for (size_t i = 0; i < tensors_.size(); ++i) tensor_numbers_[tensors_[i].name] = i;
-  for (size_t i = 0; i < tables_.size(); ++i) table_numbers_[tables_[i].name] = i;
-  if (table_numbers_.size() < tables_.size()) throw_damaged(path_, "it lists a table twice");
+  for (size_t i = 0; i < tensors_.size(); ++i) tensor_indexes_[tensors_[i].name] = i;
+  for (size_t i = 0; i < tables_.size(); ++i) table_indexes_[tables_[i].name] = i;
+  if (table_indexes_.size() < tables_.size()) throw_damaged(path_, "it lists a table twice");
 }
 
 void StoredModel::find_lone_tables(const SafetensorsReader& file) {
@@ -81,13 +81,13 @@ std::string StoredModel::model_path() const {
 }
 
 const TensorEntry* StoredModel::find_tensor(const std::string& name) const {
-  const auto entry = tensor_numbers_.find(name);
-  return entry == tensor_numbers_.end() ? nullptr : &tensors_[entry->second];
+  const auto entry = tensor_indexes_.find(name);
+  return entry == tensor_indexes_.end() ? nullptr : &tensors_[entry->second];
 }
 
 const StoredTable* StoredModel::find_table(const std::string& name) const {
-  const auto entry = table_numbers_.find(name);
-  return entry == table_numbers_.end() ? nullptr : &tables_[entry->second];
+  const auto entry = table_indexes_.find(name);
+  return entry == table_indexes_.end() ? nullptr : &tables_[entry->second];
 }
 
 std::vector<float> StoredModel::read_tensor(const TensorEntry& tensor) {
@@ -146,7 +146,8 @@ void StoredModel::scan_parts(std::vector<StoredFile> parts, std::span<const Stor
     if (part.version < manifest_->state.version) age.reused_at_version = manifest_->state.version;
     const std::string path = path_in(path_, part.name);
     std::optional<SafetensorsReader> verified;
-    if (scan.verifies) verified.emplace(*files_, path, read_stored_file(*files_, path_, part));
+    if (scan.verifies_checksums)
+      verified.emplace(*files_, path, read_stored_file(*files_, path_, part));
     const SafetensorsReader& file = verified ? *verified : reader(path);
     for (size_t i = 0; i < readers.size(); ++i)
       readers[i].read(file, age, std::bind_front(visit, i));
@@ -160,7 +161,7 @@ std::optional<std::string> StoredModel::compute_digest() {
     digest.add_tensor(tensor.name, tensor.shape, read_tensor(tensor));
   }
   for (const StoredTable& table : tables_) {
-    RowSum sum;
+    RowChecksum sum;
     scan_rows(table, {}, [&](const RowBatch& rows) { sum.add(rows, table.dim); });
     digest.add_table(table.name, table.dim, sum);
   }

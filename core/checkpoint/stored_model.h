@@ -17,7 +17,7 @@ namespace edl {
 
 /// The dense tensors and embedding tables of a checkpoint's folder or of a lone safetensors file.
 /// In a lone file a table is a pair `NAME.ids` and `NAME.weight`. Malformed files throw a
-/// UserError, but checksums are verified only by a scan that sets `RowScan::verifies`.
+/// UserError, but checksums are verified only by a scan that sets `RowScan::verifies_checksums`.
 class StoredModel {
  public:
   StoredModel(FileSystem& files, std::string path);
@@ -62,8 +62,8 @@ class StoredModel {
   std::optional<Manifest> manifest_;
   std::vector<TensorEntry> tensors_;
   std::vector<StoredTable> tables_;
-  std::map<std::string, size_t> tensor_numbers_;      // Indices into `tensors_`, by name.
-  std::map<std::string, size_t> table_numbers_;       // Indices into `tables_`, by name.
+  std::map<std::string, size_t> tensor_indexes_;      // Indices into `tensors_`, by name.
+  std::map<std::string, size_t> table_indexes_;       // Indices into `tables_`, by name.
   std::map<std::string, SafetensorsReader> readers_;  // By path.
 };
 

@@ -19,7 +19,7 @@ class TableColumns {
  public:
   TableColumns(const SafetensorsReader& file, const StoredTable& table, RowKind kind)
       : file_(file), table_(table.name), kind_(kind), dim_(kind == RowKind::row ? table.dim : 1) {
-    const TensorEntry* ids = file.find(member_name(table.name, columns_of(kind).ids));
+    const TensorEntry* ids = file.find(member_name(table.name, column_names_of(kind).ids));
     rows_ = ids == nullptr ? 0 : element_count(ids->shape);
   }
 
@@ -27,9 +27,9 @@ class TableColumns {
 
   [[nodiscard]] RowBatch read(const RowScan& scan, int64_t first, int64_t count) const {
     RowBatch batch;
-    batch.ids = integers<uint64_t>(columns_of(kind_).ids, first, count);
+    batch.ids = integers<uint64_t>(column_names_of(kind_).ids, first, count);
     if (scan.versions) batch.versions = versions(first, count);
-    if (scan.weights) batch.weights = floats(columns_of(kind_).weights, first, count);
+    if (scan.weights) batch.weights = floats(column_names_of(kind_).weights, first, count);
     if (kind_ == RowKind::waiting) return batch;
     for (const std::string& variable : scan.state_variables)
       batch.state_variables.push_back(floats(variable, first, count));
@@ -50,7 +50,7 @@ class TableColumns {
   }
 
   [[nodiscard]] std::vector<int64_t> versions(int64_t first, int64_t count) const {
-    std::vector<int64_t> values = integers<int64_t>(columns_of(kind_).versions, first, count);
+    std::vector<int64_t> values = integers<int64_t>(column_names_of(kind_).versions, first, count);
     const auto [least, most] = std::ranges::minmax(values);
     if (least < -max_row_version || most > max_row_version) {
       throw_damaged(file_.path(), "table " + backticked(table_) + " has an impossible version");

@@ -109,12 +109,12 @@ Key& Key::path_if_ending(std::string ending) {
 }
 
 Key& Key::path() {
-  path_ = true;
+  is_path_ = true;
   return *this;
 }
 
-Key& Key::any_scalar() {
-  any_scalar_ = true;
+Key& Key::takes_scalars_as_text() {
+  takes_scalars_as_text_ = true;
   return *this;
 }
 
@@ -142,7 +142,7 @@ std::string Key::help_hint() const { return fmt::format("about `{}`: {}", name_,
 
 KeyDoc Key::manual() const {
   std::string type = std::visit([](const auto* field) { return type_name(field); }, field_);
-  if (path_) type = type == "text" ? "path" : "path list";
+  if (is_path_) type = type == "text" ? "path" : "path list";
   if (lower_ || upper_) type += ", " + range_text();
   if (!choices_.empty()) type = (type == "text" ? "" : "list of ") + listed(choices_);
 

@@ -60,13 +60,13 @@ class Key::Reader {
   bool read(const Node& node, std::string& value) {
     const bool scalar = node.kind != Node::Kind::table && node.kind != Node::Kind::array;
     if (node.kind != Node::Kind::string &&
-        !(scalar && (node.from_command_line || key_.any_scalar_))) {
+        !(scalar && (node.from_command_line || key_.takes_scalars_as_text_))) {
       return wrong_type(node, "text in quotes");
     }
     value = node.kind == Node::Kind::string || !node.text.empty() ? node.text : to_toml(node);
     if (value.find('\0') != std::string::npos) return refuse(node, "cannot hold a NUL character");
     if (value.empty() && key_.required_) return refuse(node, "cannot be empty");
-    if (key_.path_ || (!key_.path_ending_.empty() && value.ends_with(key_.path_ending_))) {
+    if (key_.is_path_ || (!key_.path_ending_.empty() && value.ends_with(key_.path_ending_))) {
       value = absolute_path(value, node.folder);
     }
     return key_.choices_.empty() || match_choice(node, value);
@@ -85,7 +85,7 @@ class Key::Reader {
   template <typename T>
   bool read(const Node& node, std::vector<T>& items) {
     // An empty path is an empty list, so `--set data.validation=` clears the job file's value.
-    if (key_.path_ && node.kind == Node::Kind::string && node.text.empty()) return true;
+    if (key_.is_path_ && node.kind == Node::Kind::string && node.text.empty()) return true;
     if (node.kind != Node::Kind::array) return read(node, items.emplace_back());
     for (const Node& item : node.children) {
       if (!read(item, items.emplace_back())) return false;

@@ -1,6 +1,6 @@
 // Reads, writes and documents a TOML table from the declarations of its keys and sections. `where`
-// is the table's dotted name. `named_` is set for a table of sub-tables that the user names, such
-// as [task.NAME].
+// is the table's dotted name. `named_sections_` is set for a table of sub-tables that the user
+// names, such as [task.NAME].
 #include "core/config/keys.h"
 
 #include <algorithm>
@@ -47,7 +47,7 @@ void Keys::hint_for(std::string unknown_name, std::string hint) {
 
 void Keys::read(const Node& table, const std::string& where, Problems& problems) const {
   if (!expect_table(table, where, problems)) return;
-  if (named_) {
+  if (named_sections_) {
     read_named(table, where, problems);
     return;
   }
@@ -68,12 +68,13 @@ void Keys::read(const Node& table, const std::string& where, Problems& problems)
 }
 
 void Keys::read_named(const Node& table, const std::string& where, Problems& problems) const {
-  named_->resize(0);
-  named_->resize(table.children.size());
+  named_sections_->resize(0);
+  named_sections_->resize(table.children.size());
   for (size_t i = 0; i < table.children.size(); ++i) {
     const Node& entry = table.children[i];
     Keys keys;
-    named_->declare(i, keys) = entry.name;  // Declares item i's keys, and returns its name field.
+    named_sections_->declare(i, keys) =
+        entry.name;  // Declares item i's keys, and returns its name field.
     keys.read(entry, dotted(where, entry.name), problems);
   }
 }
@@ -125,9 +126,9 @@ std::string Keys::dotted_name() const {
 
 Node Keys::write() const {
   Node table;
-  for (size_t i = 0; named_ && i < named_->size(); ++i) {
+  for (size_t i = 0; named_sections_ && i < named_sections_->size(); ++i) {
     Keys keys;
-    const std::string& name = named_->declare(i, keys);
+    const std::string& name = named_sections_->declare(i, keys);
     table.children.emplace_back(keys.write()).name = name;
   }
   for (const Key& key : keys_) {
@@ -141,13 +142,13 @@ Node Keys::write() const {
 }
 
 std::vector<SectionDoc> Keys::manual(const std::string& where) const {
-  if (named_) {
-    named_->resize(1);
+  if (named_sections_) {
+    named_sections_->resize(1);
     Keys keys;
     keys.help_ = help_;
-    named_->declare(0, keys);
+    named_sections_->declare(0, keys);
     std::vector<SectionDoc> sections = keys.manual(dotted(where, "NAME"));
-    named_->resize(0);
+    named_sections_->resize(0);
     return sections;
   }
   std::vector<SectionDoc> sections = {{.name = where, .help = help_}};

@@ -65,7 +65,7 @@ class Key {
   /// Like `path`, for the values that have this ending. Other values are names.
   Key& path_if_ending(std::string ending);
   /// Lets a text key take a number or a boolean too, as labels and column names need.
-  Key& any_scalar();
+  Key& takes_scalars_as_text();
   /// Describes, for the reference page, a default that is not a plain value, such as "detected".
   Key& default_text(std::string text);
 
@@ -101,8 +101,8 @@ class Key {
   std::string default_text_;
   std::string path_ending_;
   bool required_ = false;
-  bool path_ = false;
-  bool any_scalar_ = false;
+  bool is_path_ = false;
+  bool takes_scalars_as_text_ = false;
 };
 
 class Keys {
@@ -120,7 +120,7 @@ class Keys {
   template <typename Item, typename Declare>
   void named_sections(std::string name, std::vector<Item>& items, Declare declare_item,
                       std::string help) {
-    section(std::move(name), std::move(help)).named_ =
+    section(std::move(name), std::move(help)).named_sections_ =
         NamedSections{.size = [&items] { return items.size(); },
                       .resize = [&items](size_t size) { items.resize(size); },
                       .declare = [&items, declare_item](size_t index, Keys& keys) -> std::string& {
@@ -162,7 +162,7 @@ class Keys {
   std::string help_;
   std::deque<Key> keys_;
   std::list<Keys> sections_;
-  std::optional<NamedSections> named_;
+  std::optional<NamedSections> named_sections_;
   std::map<std::string, std::string> hints_;
 };
 

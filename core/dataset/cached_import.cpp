@@ -20,16 +20,17 @@ namespace {
 
 std::string note_of_import(const Import& import) {
   notes::Import note;
-  note.set_store(import.store);
+  note.set_store(import.store_name);
   note.set_records(import.records);
   note.set_bad_records(import.bad_records);
-  note.set_held_bad_records(import.held_bad_records);
+  note.set_held_bad_records(import.held_out_bad_records);
   note.set_description(import.description);
-  note.set_held(import.held);
+  note.set_held(import.held_out);
   note.set_split_list(import.split_list);
   note.set_split_rule(import.split_rule);
   note.set_features(import.features);
-  note.mutable_suspects()->Add(import.suspects.begin(), import.suspects.end());
+  note.mutable_suspects()->Add(import.suspected_label_copies.begin(),
+                               import.suspected_label_copies.end());
   for (const Diagnostic& warning : import.warnings) {
     notes::Diagnostic& noted = *note.add_warnings();
     noted.set_code(warning.code);
@@ -45,16 +46,16 @@ std::string note_of_import(const Import& import) {
 }
 
 Import import_of_note(const notes::Import& note) {
-  Import import{.store = note.store(),
+  Import import{.store_name = note.store(),
                 .records = note.records(),
                 .bad_records = note.bad_records(),
-                .held_bad_records = note.held_bad_records(),
+                .held_out_bad_records = note.held_bad_records(),
                 .description = note.description(),
-                .held = note.held(),
+                .held_out = note.held(),
                 .split_list = note.split_list(),
                 .split_rule = note.split_rule(),
                 .features = note.features(),
-                .suspects = {note.suspects().begin(), note.suspects().end()}};
+                .suspected_label_copies = {note.suspects().begin(), note.suspects().end()}};
   for (const notes::Diagnostic& noted : note.warnings()) {
     import.warnings.push_back({.code = noted.code(),
                                .message = noted.message(),
@@ -110,17 +111,18 @@ std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
   std::string inputs;
   for (const std::string& column : needs.query_columns) inputs += "\nquery " + column;
   for (const std::string& column : needs.item_columns) inputs += "\nitem " + column;
-  for (const NamedInput& input : needs.inputs) {
+  for (const NamedInput& input : needs.onnx_inputs) {
     inputs += fmt::format("\n{}\n{} {} {}", input.name, static_cast<int>(input.kind),
                           input.width.value_or(-1), input.takes_image);
     for (const std::string& column : input.columns) inputs += '\t' + column;
   }
   for (const std::string& column : needs.histories) inputs += "\nhistory " + column;
   for (const std::string& column : needs.history_targets) inputs += "\ntarget " + column;
-  if (needs.knows_classes) inputs += "\nknown classes";
+  if (needs.has_checkpoint_classes) inputs += "\nknown classes";
   return fmt::format("fit {} {} {} {} {} {} {} {}{}", needs.takes_ids, needs.takes_hashes,
-                     needs.takes_bins, shape_text(needs.image), needs.classes.value_or(-1),
-                     needs.id_count.value_or(-1), needs.id_limit.value_or(-1), seed, inputs);
+                     needs.takes_bins, shape_text(needs.image_shape),
+                     needs.fixed_class_count.value_or(-1), needs.id_count.value_or(-1),
+                     needs.id_limit.value_or(-1), seed, inputs);
 }
 
 std::optional<Import> find_import(const std::string& folder, const std::string& key) {
@@ -189,8 +191,9 @@ Import cached_import_and_grow(const SourceList& sources, const Features& feature
   constexpr ReadOptions::Use use = ReadOptions::Use::train;
   return cached_fitting(
       sources, options, context,
-      "grow " + fitted_purpose(features.to_json(), use, seed_of_split(options, context)),
-      [&] { return import_for(sources, features, use, options, context, /*grows=*/true); });
+      "grow " + fitted_purpose(features.to_json(), use, seed_of_split(options, context)), [&] {
+        return import_for_features(sources, features, use, options, context, /*grows=*/true);
+      });
 }
 
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
@@ -199,7 +202,7 @@ Import cached_import_for(const SourceList& sources, const Features& features, Re
       sources, options, fitted_purpose(features.to_json(), use, seed_of_split(options, context)));
   if (std::optional<Import> found = find_import(context.cache_folder, key))
     return std::move(*found);
-  Import import = import_for(sources, features, use, options, context);
+  Import import = import_for_features(sources, features, use, options, context);
   write_cache_note(context.cache_folder, key, note_of_import(import));
   return import;
 }
@@ -221,17 +224,18 @@ Import cached_import_of_groups(const SourceList& sources, const Features& featur
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context) {
   // Held-out records lie in the same store as the training records.
-  if (locator.selection.held > 0) use = ReadOptions::Use::train;
+  if (locator.selection.held_out > 0) use = ReadOptions::Use::train;
   context.seed = locator.selection.seed;
   const SourceList sources = list_sources(locator.paths, /*key=*/"", options);
   const Import import =
       cached_import_for(sources, features, use,
-                        locator.selection.held > 0 ? options : without_split(options), context);
+                        locator.selection.held_out > 0 ? options : without_split(options), context);
   Locator here = locator;
   here.cache_folder = context.cache_folder;
-  if (import.store == locator.store && import.split_list == locator.split_list &&
+  if (import.store_name == locator.store && import.split_list == locator.split_list &&
       (here.group_list.empty() ||
-       cached_import_of_groups(sources, features, options, context).store == here.group_list) &&
+       cached_import_of_groups(sources, features, options, context).store_name ==
+           here.group_list) &&
       (here.slice_list.empty() || here.open() ||
        slice_records(here, features, options, context).list == here.slice_list)) {
     return;

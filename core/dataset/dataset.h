@@ -32,7 +32,7 @@ class Dataset {
   virtual void load(int64_t pass, int64_t index, Minibatch& minibatch) = 0;
 
   /// Says which minibatch comes next, so that slow reading can overlap with compute.
-  virtual void expect(int64_t /*pass*/, int64_t /*index*/) {}
+  virtual void prefetch(int64_t /*pass*/, int64_t /*index*/) {}
 };
 
 /// Opening is cheap, and the workers of a host share one copy of the data. `features` and `options`

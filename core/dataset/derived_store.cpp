@@ -48,7 +48,7 @@ std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass&
   hasher.add_text(subject);
   hasher.add_text(pass.data.fingerprint);
   hasher.add_number(locator.selection.seed);
-  hasher.add_number(locator.synthetic_stream);
+  hasher.add_number(locator.synthetic_seed_salt);
   hasher.add_text(pass.features.to_json());
   // The cache keeps a note, a small text, under this key. The note holds the name of the store.
   const std::string key = hasher.hex();

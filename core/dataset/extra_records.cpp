@@ -15,7 +15,7 @@ void copy_column(const Column& column, RecordCursor& from, RecordBytes& to) {
   const auto copy_bytes = [&](size_t size) { to.put_bytes(from.take_bytes(size).data(), size); };
   if (column.kind == Column::Kind::number) {
     for (int64_t i = 0; i < column.width; ++i) {
-      if (column.doubles) {
+      if (column.stores_doubles) {
         to.put(from.take<double>());
       } else {
         to.put(from.take<float>());
@@ -25,7 +25,7 @@ void copy_column(const Column& column, RecordCursor& from, RecordBytes& to) {
     const auto image = from.take<StoredImage>();
     to.put(image);
     copy_bytes(image.bytes);
-  } else if (column.kind == Column::Kind::indices || column.list) {
+  } else if (column.kind == Column::Kind::indices || column.is_list) {
     const auto count = from.take<uint32_t>();
     to.put(count);
     const size_t weight_bytes = column.kind == Column::Kind::indices ? sizeof(float) : 0;
@@ -49,17 +49,17 @@ std::span<const int64_t> ExtraRecords::find(const OpenRecords& data, int64_t ind
   const int64_t evaluated = locator_.evaluated_records;
   const Permutation sample(evaluated, RandomKey(data.selection.seed).with("importance"));
   records.clear();
-  indices_.clear();
-  numbers_.clear();
+  selection_indices_.clear();
+  positions_.clear();
   for (int64_t position = first; position < end; ++position) {
     const int64_t number =
         pass->kind() == ExtraPass::SLICE
             ? listed_record(*data.slice_list, position)
-            : data.selection(indices_.emplace_back(sample(position % evaluated)));
-    records.push_back(data.store->record(numbers_.emplace_back(number)));
+            : data.selection(selection_indices_.emplace_back(sample(position % evaluated)));
+    records.push_back(data.store->record(positions_.emplace_back(number)));
   }
   if (pass->kind() == ExtraPass::SHUFFLED) shuffle_column(data, *pass, records);
-  return numbers_;
+  return positions_;
 }
 
 // Each record takes the shuffled column from another record, its donor. Donors come from one
@@ -82,7 +82,7 @@ void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass
     // A bad record (one that could not be imported) cannot be a donor. Following the permutation
     // past bad records gives a permutation of the good ones.
     RecordCursor donor = own;
-    for (int64_t index = donors(indices_[row]);; index = donors(index)) {
+    for (int64_t index = donors(selection_indices_[row]);; index = donors(index)) {
       donor = data.store->record(data.selection(index));
       if (!donor.take_is_bad()) break;
     }

@@ -36,9 +36,10 @@ class ExtraRecords {
   const Locator& locator_;
   const std::vector<Feature>& inputs_;
   int64_t minibatch_size_;
-  std::vector<int64_t> indices_;  // The minibatch's records, as indices into `data.selection`.
-  std::vector<int64_t> numbers_;  // The positions that `find` returns.
-  RecordBytes spliced_;           // Copies of the records, with one column from other records.
+  std::vector<int64_t>
+      selection_indices_;           // The minibatch's records, as indices into `data.selection`.
+  std::vector<int64_t> positions_;  // The positions that `find` returns.
+  RecordBytes spliced_;             // Copies of the records, with one column from other records.
 };
 
 }  // namespace edl

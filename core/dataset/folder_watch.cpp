@@ -40,7 +40,7 @@ double settle_seconds_of(const DataOptions& options) {
 }
 
 FolderWatch::FolderWatch(const DataOptions& options, std::span<const Segment> recorded, Warn warn)
-    : options_(options), names_(options), warn_(std::move(warn)) {
+    : options_(options), segment_names_(options), warn_(std::move(warn)) {
   for (const Segment& segment : recorded) {
     for (const SegmentFile& file : segment.files) remember(file);
   }
@@ -64,11 +64,11 @@ bool FolderWatch::has_settled() const {
 }
 
 void FolderWatch::list() {
-  const S3Listings listings;
+  const S3ListingCache listings;
   const std::vector<Source> sources = find_sources(options_.train, "data.train", options_);
   listed_.clear();
   for (const Source& source : sources) {
-    const std::string name = names_.name_of(source.path);
+    const std::string name = segment_names_.name_of(source.path);
     const std::optional<FileStamp> stamp = stamp_of(source.path);
     if (!stamp || !listed_.insert(name).second) continue;
     if (const auto taken = taken_.find(name); taken != taken_.end()) {
@@ -93,7 +93,7 @@ void FolderWatch::check_taken(const std::string& path, const FileStamp& stamp, S
   if (changed_.contains(taken.name)) return;
   bool is_same = true;  // An unreadable file counts as unchanged: it may just have been deleted.
   trouble_in([&] { is_same = is_unchanged(taken, path, stamp); });
-  taken.stamp = stamp.text;
+  taken.stamp = stamp.modified_text;
   if (is_same) return;
   changed_.insert(taken.name);
   warn_({.code = "invalid_data",
@@ -110,12 +110,12 @@ std::optional<SegmentFile> FolderWatch::take(const std::function<void(const Segm
     std::optional<SegmentFile> file;
     bool is_moved = false;
     const std::optional<Diagnostic> trouble = trouble_in([&] {
-      file = whole_file(name, seen);
+      file = file_if_complete(name, seen);
       is_moved = file && was_moved(*file);
       if (file && !is_moved && use) use(*file);
     });
     std::optional<FileStamp> stamp;
-    trouble_in([&] { stamp = stamp_of(names_.path_of(name)); });
+    trouble_in([&] { stamp = stamp_of(segment_names_.path_of(name)); });
     if (stamp != seen.stamp) continue;  // The file was written or removed meanwhile.
     if (trouble) pass_over(name, seen, *trouble);
     if (trouble || !file) continue;
@@ -126,8 +126,8 @@ std::optional<SegmentFile> FolderWatch::take(const std::function<void(const Segm
   return std::nullopt;
 }
 
-std::optional<SegmentFile> FolderWatch::whole_file(const std::string& name, NewFile& file) {
-  const std::string path = names_.path_of(name);
+std::optional<SegmentFile> FolderWatch::file_if_complete(const std::string& name, NewFile& file) {
+  const std::string path = segment_names_.path_of(name);
   const double patience = unended_line_factor * settle_seconds_of(options_);
   const double patience_ends = std::min(file.since, file.stamp.modified) + patience;
   if (is_open_for_writing(path)) {
@@ -150,7 +150,7 @@ std::optional<SegmentFile> FolderWatch::whole_file(const std::string& name, NewF
   }
   return SegmentFile{.name = name,
                      .bytes = file.stamp.bytes,
-                     .stamp = file.stamp.text,
+                     .stamp = file.stamp.modified_text,
                      .checksum = content.checksum};
 }
 
@@ -158,7 +158,7 @@ bool FolderWatch::was_moved(const SegmentFile& file) {
   const auto twin = names_by_checksum_.find(file.checksum);
   if (twin == names_by_checksum_.end()) return false;
   const bool is_copy = listed_.contains(twin->second) && !changed_.contains(twin->second) &&
-                       stamp_of(names_.path_of(twin->second));
+                       stamp_of(segment_names_.path_of(twin->second));
   warn_({.code = "suspect_data",
          .message = fmt::format("{} has the same bytes as {}, {}", backticked(file.name),
                                 backticked(twin->second),

@@ -51,7 +51,7 @@ class FolderWatch {
   void list();
   /// Warns if a taken file has changed.
   void check_taken(const std::string& path, const FileStamp& stamp, SegmentFile& taken);
-  [[nodiscard]] std::optional<SegmentFile> whole_file(const std::string& name, NewFile& file);
+  [[nodiscard]] std::optional<SegmentFile> file_if_complete(const std::string& name, NewFile& file);
   /// Whether the file is a taken one under a new name.
   [[nodiscard]] bool was_moved(const SegmentFile& file);
   void remember(const SegmentFile& file);
@@ -59,7 +59,7 @@ class FolderWatch {
   void warn_once(std::string& last, const Diagnostic& warning) const;
 
   const DataOptions& options_;
-  SegmentNames names_;
+  SegmentNames segment_names_;
   Warn warn_;
   std::optional<double> first_look_;
   double now_ = 0;  // The time of the last `look`.

@@ -39,7 +39,7 @@ Import import_groups(const SourceList& sources, const Features& features,
                  "`data.missing_values` without it",
          .key = key});
   }
-  groups.store = list.publish();
+  groups.store_name = list.publish();
   return groups;
 }
 

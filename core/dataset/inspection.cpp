@@ -38,7 +38,7 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
                                       int64_t records) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   const Features::Parts& parts = inspected.features.parts();
-  if (locator.synthetic || !has_table_columns(parts)) return {};
+  if (locator.synthetic || !has_non_image_inputs(parts)) return {};
   const bool has_keys = inspected.use == ReadOptions::Use::predict;
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
     return count_values(parts, table_ids,
@@ -53,10 +53,10 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
 Features with_training_shares(const InspectedData& inspected) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   Features::Parts parts = inspected.features.parts();
-  if (locator.synthetic || !has_table_columns(parts)) return inspected.features;
+  if (locator.synthetic || !has_non_image_inputs(parts)) return inspected.features;
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
-    fit_training_shares(compute_feature_stats(parts, store, selection, inspected.context), store,
-                        selection, inspected.context.threads, parts);
+    fit_missing_and_unseen_shares(compute_feature_stats(parts, store, selection, inspected.context),
+                                  store, selection, inspected.context.threads, parts);
     return Features(parts);
   });
 }

@@ -14,8 +14,8 @@ namespace edl {
 std::optional<Selection> Locator::open_selection() const {
   if (split_list.empty()) return selection;
   Selection listed = selection;
-  listed.list = Store::open(cache_folder, split_list);
-  return listed.list ? std::optional(listed) : std::nullopt;
+  listed.split_list = Store::open(cache_folder, split_list);
+  return listed.split_list ? std::optional(listed) : std::nullopt;
 }
 
 std::optional<OpenRecords> Locator::open() const {
@@ -33,11 +33,11 @@ std::optional<OpenRecords> Locator::open() const {
 std::string Locator::to_text() const {
   notes::Locator message;
   message.set_total(selection.total);
-  message.set_held(selection.held);
-  message.set_takes_held(selection.takes_held);
+  message.set_held(selection.held_out);
+  message.set_takes_held(selection.selects_held_out);
   message.set_seed(selection.seed);
   message.set_synthetic(synthetic);
-  message.set_synthetic_stream(synthetic_stream);
+  message.set_synthetic_stream(synthetic_seed_salt);
   message.set_cache_folder(cache_folder);
   message.set_store(store);
   message.mutable_paths()->Add(paths.begin(), paths.end());
@@ -54,11 +54,11 @@ Locator Locator::from_text(const std::string& text) {
   notes::Locator message;
   if (!message.ParseFromString(text)) throw IoError("the plan's note on its data is damaged");
   return {.selection = {.total = message.total(),
-                        .held = message.held(),
-                        .takes_held = message.takes_held(),
+                        .held_out = message.held(),
+                        .selects_held_out = message.takes_held(),
                         .seed = message.seed()},
           .synthetic = message.synthetic(),
-          .synthetic_stream = message.synthetic_stream(),
+          .synthetic_seed_salt = message.synthetic_stream(),
           .cache_folder = message.cache_folder(),
           .store = message.store(),
           .paths = {message.paths().begin(), message.paths().end()},

@@ -27,7 +27,7 @@ struct Locator {
   bool synthetic = false;
   /// Mixed into the seed of generated records, so that training and scoring get different ones.
   /// The function that gives a generated record its label does not depend on it.
-  int64_t synthetic_stream = 0;
+  int64_t synthetic_seed_salt = 0;
 
   // `store` names the imported records in `cache_folder`. If they have been evicted, they are
   // imported again from the data files at `paths`.

@@ -52,16 +52,18 @@ PreparedData prepared_part(const Import& import, const Locator& locator) {
   const Selection& selection = locator.selection;
   PreparedData data{.records = selection.size(),
                     .bad_records = import.bad_records,
-                    .fingerprint = import.store,
+                    .fingerprint = import.store_name,
                     .locator = locator.to_text()};
   data.summary = fmt::format("{}, {}", import.description, counted(data.records, "record"));
-  if (selection.held > 0) {
-    data.bad_records = selection.takes_held ? import.held_bad_records
-                                            : import.bad_records - import.held_bad_records;
-    data.fingerprint += fmt::format("{}{}", selection.takes_held ? '+' : '-', selection.held);
-    data.summary += fmt::format(" {} of {}", selection.takes_held ? "held out" : "left",
+  if (selection.held_out > 0) {
+    data.bad_records = selection.selects_held_out
+                           ? import.held_out_bad_records
+                           : import.bad_records - import.held_out_bad_records;
+    data.fingerprint +=
+        fmt::format("{}{}", selection.selects_held_out ? '+' : '-', selection.held_out);
+    data.summary += fmt::format(" {} of {}", selection.selects_held_out ? "held out" : "left",
                                 with_commas(selection.total));
-    if (selection.takes_held && !import.split_rule.empty())
+    if (selection.selects_held_out && !import.split_rule.empty())
       data.summary += ": " + import.split_rule;
     if (!import.split_list.empty()) data.fingerprint += '/' + import.split_list;
   }
@@ -82,12 +84,12 @@ Locator with_groups(Locator locator, const Features& features, const DataOptions
   const Import groups = cached_import_of_groups(list_sources(locator.paths, /*key=*/"", options),
                                                 features, options, context);
   warn_all(groups.warnings, context);
-  locator.group_list = groups.store;
+  locator.group_list = groups.store_name;
   return locator;
 }
 
 Import synthetic_import(int64_t records) {
-  return {.store = fmt::format("synthetic:{}", records),
+  return {.store_name = fmt::format("synthetic:{}", records),
           .records = records,
           .description = "synthetic"};
 }
@@ -141,8 +143,8 @@ void refuse_unused_csv_keys(const DataOptions& options, const TrainingData& data
 /// A checkpoint fixes how columns are read, but the new job chooses how records are weighted.
 Features with_weight_of_job(const Features& fitted, const DataOptions& options) {
   Features::Parts parts = fitted.parts();
-  parts.weight = resolve_weight_column(options.weight,
-                                       options.columns.empty() ? parts.header : options.columns);
+  parts.weight_column = resolve_weight_column(
+      options.weight, options.columns.empty() ? parts.header : options.columns);
   for (LabelFeature& label : parts.labels) label.class_weights.clear();
   return Features(std::move(parts));
 }
@@ -175,8 +177,8 @@ void refuse_split_of_synthetic(const DataOptions& options) {
 }
 
 void warn_of_shared_files(const DataOptions& options, const PrepareContext& context) {
-  if (!context.warn || synthetic_count(options.train, "data.train") ||
-      synthetic_count(options.validation, "data.validation")) {
+  if (!context.warn || synthetic_record_count(options.train, "data.train") ||
+      synthetic_record_count(options.validation, "data.validation")) {
     return;
   }
   const auto canonical_path = [](const std::string& path) -> std::filesystem::path {
@@ -208,7 +210,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   TrainingData data;
   Import import;
   Locator locator{.cache_folder = context.cache_folder, .paths = options.train};
-  if (const std::optional<int64_t> count = synthetic_count(options.train, "data.train")) {
+  if (const std::optional<int64_t> count = synthetic_record_count(options.train, "data.train")) {
     data.features = fitted != nullptr ? *fitted : synthetic_features(needs, options);
     import = synthetic_import(*count);
     locator.synthetic = true;
@@ -222,13 +224,13 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   } else {
     import = cached_import_and_fit(sources, options, needs, context);
     data.features = Features::from_json(import.features);
-    data.suspects = import.suspects;
+    data.suspected_label_copies = import.suspected_label_copies;
     data.features = with_max_lengths(data.features, options);
     // A model imported from ONNX (`needs.inputs`) takes lists padded to a fixed length. The stored
     // records depend on that length, so a `max_length` in the job calls for a second import.
-    if (!needs.inputs.empty() && std::ranges::any_of(options.features, [](const auto& feature) {
-          return feature.max_length.has_value();
-        })) {
+    if (!needs.onnx_inputs.empty() &&
+        std::ranges::any_of(options.features,
+                            [](const auto& feature) { return feature.max_length.has_value(); })) {
       // The second import reports the bad records again.
       std::erase_if(import.warnings,
                     [](const auto& warning) { return warning.code == "invalid_data"; });
@@ -238,14 +240,14 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   }
   warn_all(import.warnings, context);
 
-  locator.store = import.store;
+  locator.store = import.store_name;
   locator.selection = training_selection(import.records, options, context.seed);
   locator.split_list = import.split_list;
-  if (!import.split_list.empty()) locator.selection.held = import.held;
+  if (!import.split_list.empty()) locator.selection.held_out = import.held_out;
   data.train = prepared_part(import, locator);
   if (!locator.synthetic) data.features = with_class_weights(data, options, context);
-  if (locator.selection.held > 0) {
-    locator.selection.takes_held = true;
+  if (locator.selection.held_out > 0) {
+    locator.selection.selects_held_out = true;
     data.validation = prepared_part(import, with_groups(locator, data.features, options, context));
   } else if (!options.validation.empty()) {
     data.validation = prepare_scoring(options.validation, "data.validation",
@@ -258,7 +260,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
 
 Features with_new_categories(const Features& fitted, const DataOptions& options,
                              const PrepareContext& context) {
-  if (options.follow || synthetic_count(options.train, "data.train") ||
+  if (options.follow || synthetic_record_count(options.train, "data.train") ||
       std::ranges::count(fitted.parts().inputs, Feature::Type::categorical, &Feature::type) == 0) {
     return fitted;
   }
@@ -270,7 +272,7 @@ Features with_new_categories(const Features& fitted, const DataOptions& options,
 PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::string& key,
                              ReadOptions::Use use, const DataOptions& options,
                              const Features& features, const PrepareContext& context) {
-  const std::optional<int64_t> count = synthetic_count(paths, key);
+  const std::optional<int64_t> count = synthetic_record_count(paths, key);
   const Import import = count
                             ? synthetic_import(*count)
                             : cached_import_for(sources_with_warnings(paths, key, options, context),
@@ -278,9 +280,9 @@ PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::s
   warn_all(import.warnings, context);
   Locator locator{.selection = {.total = import.records, .seed = context.seed},
                   .synthetic = count.has_value(),
-                  .synthetic_stream = scoring_synthetic_stream,
+                  .synthetic_seed_salt = scoring_synthetic_stream,
                   .cache_folder = context.cache_folder,
-                  .store = import.store,
+                  .store = import.store_name,
                   .paths = paths};
   if (use == ReadOptions::Use::evaluate) locator = with_groups(locator, features, options, context);
   return prepared_part(import, locator);

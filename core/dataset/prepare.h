@@ -18,7 +18,7 @@ struct TrainingData {
   Features features;
   PreparedData train;
   std::optional<PreparedData> validation;  // From `data.validation`, or held out of `train`.
-  std::vector<std::string> suspects;       // Columns that look like a copy of the label.
+  std::vector<std::string> suspected_label_copies;  // Columns that look like a copy of the label.
 };
 
 /// Prepares the training and validation data. Fits the features on the training records, unless

@@ -67,13 +67,13 @@ std::optional<RecordCursor> find_query(const Store& store, uint64_t query) {
 }  // namespace
 
 void SeenItems::add(const DataPass& training) {
-  stores_.push_back(
-      derived_store(fmt::format("items seen by id field {}", field_), training,
-                    [&](StoreWriter& writer) { write_seen_items(training, field_, writer); }));
+  stores_.push_back(derived_store(
+      fmt::format("items seen by id field {}", query_id_field_), training,
+      [&](StoreWriter& writer) { write_seen_items(training, query_id_field_, writer); }));
 }
 
 std::vector<uint64_t> SeenItems::of_record(const Minibatch& minibatch, int64_t row) const {
-  const std::optional<uint64_t> query = query_of_record(minibatch.ids[field_], row);
+  const std::optional<uint64_t> query = query_of_record(minibatch.ids[query_id_field_], row);
   return query ? of_query(*query) : std::vector<uint64_t>();
 }
 

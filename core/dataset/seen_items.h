@@ -13,7 +13,7 @@ namespace edl {
 class SeenItems {
  public:
   /// `field` is the index in `Minibatch::ids` of the query's id. A record has at most one such id.
-  explicit SeenItems(size_t field) : field_(field) {}
+  explicit SeenItems(size_t field) : query_id_field_(field) {}
 
   /// Adds a training data set. Records with no query id, or of weight 0, are skipped.
   void add(const DataPass& training);
@@ -26,7 +26,7 @@ class SeenItems {
  private:
   [[nodiscard]] std::vector<uint64_t> of_query(uint64_t query) const;
 
-  size_t field_;
+  size_t query_id_field_;
   std::vector<std::unique_ptr<Store>> stores_;  // One cached file of lists per call of `add`.
 };
 

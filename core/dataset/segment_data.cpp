@@ -51,15 +51,15 @@ void import_segment(Segment& segment, const Features& features, const DataOption
   // With `follow` each file is imported only once, so the import is not recorded for reuse.
   constexpr ReadOptions::Use use = ReadOptions::Use::train;
   const Import import = options.follow
-                            ? import_for(sources, features, use, unsplit, context)
+                            ? import_for_features(sources, features, use, unsplit, context)
                             : cached_import_for(sources, features, use, unsplit, context);
   for (const Diagnostic& warning : import.warnings) {
     if (context.warn) context.warn(warning);
   }
   segment.records = import.records;
-  segment.fingerprint = import.store;  // The imported records' name in the cache.
+  segment.fingerprint = import.store_name;  // The imported records' name in the cache.
   if (!options.follow || options.group.empty()) return;
-  segment.groups = import_groups(sources, features, unsplit, context).store;
+  segment.groups = import_groups(sources, features, unsplit, context).store_name;
 }
 
 PreparedData segment_data(const Segment& segment, const DataOptions& options,

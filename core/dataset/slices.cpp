@@ -119,7 +119,7 @@ class Slicer {
       values.resize(max_value_slices);
     } else if (column_.order != SideColumn::Order::none) {
       std::ranges::stable_sort(values, {}, [](const SideCell& value) {
-        return std::isnan(value.order) ? HUGE_VAL : value.order;
+        return std::isnan(value.sort_value) ? HUGE_VAL : value.sort_value;
       });
     }
     SliceRule rule;
@@ -143,21 +143,21 @@ class Slicer {
     std::vector<SideCell> sample;
     const Permutation shuffle(records_, RandomKey().with("ranges"));
     for (int64_t i = 0; i < records_ && std::ssize(sample) < range_sample_records; ++i) {
-      if (const SideCell value = cell(shuffle(i)); !std::isnan(value.order))
+      if (const SideCell value = cell(shuffle(i)); !std::isnan(value.sort_value))
         sample.push_back(value);
     }
-    std::ranges::stable_sort(sample, {}, &SideCell::order);
+    std::ranges::stable_sort(sample, {}, &SideCell::sort_value);
     SliceRule rule;
     std::vector<double> edges;
     std::string from;
     for (int64_t range = 1; range < range_count && !sample.empty(); ++range) {
       auto edge = sample.begin() + (range * std::ssize(sample) / range_count);
       // A value so common that it fills a whole range gets a range to itself.
-      const double previous = edges.empty() ? sample.front().order : edges.back();
-      if (edge->order <= previous)
-        edge = std::ranges::upper_bound(sample, previous, {}, &SideCell::order);
+      const double previous = edges.empty() ? sample.front().sort_value : edges.back();
+      if (edge->sort_value <= previous)
+        edge = std::ranges::upper_bound(sample, previous, {}, &SideCell::sort_value);
       if (edge == sample.end()) break;
-      edges.push_back(edge->order);
+      edges.push_back(edge->sort_value);
       rule.names.push_back(
           fmt::format("{}below {}", from.empty() ? "" : from + " to ", edge->text));
       from = edge->text;
@@ -165,8 +165,8 @@ class Slicer {
     rule.names.insert(rule.names.end(),
                       {from.empty() ? "(any)" : from + " and above", "(missing)"});
     rule.slice_of = [edges](const SideCell& value) -> size_t {
-      if (std::isnan(value.order)) return edges.size() + 1;
-      return std::ranges::upper_bound(edges, value.order) - edges.begin();
+      if (std::isnan(value.sort_value)) return edges.size() + 1;
+      return std::ranges::upper_bound(edges, value.sort_value) - edges.begin();
     };
     return rule;
   }
@@ -179,7 +179,7 @@ class Slicer {
 /// Whether a column's numbers are ids or categories, so that a range of them means nothing.
 bool holds_ids_or_categories(const std::string& title, const Features& features) {
   for (const Feature& feature : features.parts().inputs) {
-    if (feature.column.name == column_key(title))
+    if (feature.column.name == normalized_column_name(title))
       return feature.column.kind != Column::Kind::number;
   }
   return hint_of_name(title) == NameHint::id;

@@ -46,8 +46,8 @@ std::string commented_keys(const config::Node& section) {
 /// The value of the job key `features.NAME.type` that reproduces `feature`, or "" if stating a type
 /// would change how the column is read.
 std::string_view stated_type_of(const Feature& feature) {
-  if (!feature.column.strict) return "";
-  if (feature.column.words) return "text";
+  if (!feature.column.refuses_unfit_values) return "";
+  if (feature.column.splits_into_words) return "text";
   if (feature.type == Feature::Type::numeric) return "numeric";
   if (feature.type == Feature::Type::datetime) return "datetime";
   if (feature.type == Feature::Type::categorical) return "categorical";
@@ -72,9 +72,9 @@ std::string toml_text(const std::string& text) {
 std::string feature_sections(const Features::Parts& features) {
   std::string text;
   for (const Feature& feature : features.inputs) {
-    if (!feature.column.format.empty()) {
+    if (!feature.column.date_format.empty()) {
       text += fmt::format("\n[features.{}]\nformat = {}\n", toml_text(feature.title),
-                          toml_text(feature.column.format));
+                          toml_text(feature.column.date_format));
     }
     if (feature.column.separator.empty() || stated_type_of(feature).empty()) continue;
     text += fmt::format("\n[features.{}]\ntype = \"{}\"\nseparator = {}  # Each field is a list.\n",
@@ -114,8 +114,8 @@ class DataSection {
              "Each gives a trend, and the hour, weekday, month and day.");
     add_list("text", columns_of_type(data_, "text"), "Each is a bag of words.");
     const Features::Parts& features = data_.features.parts();
-    if (!features.key.empty()) {
-      add("key", toml_text(features.key[0]),
+    if (!features.record_id_columns.empty()) {
+      add("key", toml_text(features.record_id_columns[0]),
           "It names each record: it is copied into the predictions, and is no feature.");
     }
     if (features.ignored.size() <= max_written_columns) {

@@ -116,8 +116,8 @@ class StoredDataset final : public Dataset {
   std::vector<RecordCursor> records_;
 };
 
-/// Loads the minibatch announced by `expect` on a background thread. `minibatches` is the number of
-/// minibatches in one pass over the data.
+/// Loads the minibatch announced by `prefetch` on a background thread. `minibatches` is the number
+/// of minibatches in one pass over the data.
 class ReadAheadDataset final : public Dataset {
  public:
   ReadAheadDataset(std::unique_ptr<Dataset> dataset, int64_t minibatches)
@@ -133,7 +133,7 @@ class ReadAheadDataset final : public Dataset {
     }
   }
 
-  void expect(int64_t pass, int64_t index) override {
+  void prefetch(int64_t pass, int64_t index) override {
     if (index < 0 || index >= minibatches_) return;
     if (loading_.valid() && expected_ == std::pair(pass, index)) return;
     if (loading_.valid()) loading_.wait();

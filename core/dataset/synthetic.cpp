@@ -46,7 +46,7 @@ uint64_t synthetic_groups(const Locator& locator, const DataOptions& options,
                           ReadOptions::Use use) {
   constexpr int64_t usual_group_records = 20;
   if (options.group.empty() || use != ReadOptions::Use::evaluate) return 0;
-  return synthetic_count({options.group}, "data.group")
+  return synthetic_record_count({options.group}, "data.group")
       .value_or(ceil_div(locator.selection.size(), usual_group_records));
 }
 
@@ -60,13 +60,13 @@ class SyntheticDataset final : public Dataset {
         image_(features.parts().image),
         order_(locator.selection, read, options.shuffle),
         rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
-        stream_(rule_.with(locator.synthetic_stream)),
+        stream_(rule_.with(locator.synthetic_seed_salt)),
         predicts_(read.use == ReadOptions::Use::predict),
         labelled_targets_(target_count(features.parts())),
         key_columns_(options.key.size()),
         group_count_(synthetic_groups(locator, options, read.use)) {
     for (const Feature& feature : features.parts().inputs) {
-      const int64_t limit = feature.column.limit;
+      const int64_t limit = feature.column.index_limit;
       if (limit > 0) id_limit_ = limit;
     }
     if (id_limit_ > 0) ranks_ = ZipfRanks(id_limit_ - 1);
@@ -111,7 +111,7 @@ class SyntheticDataset final : public Dataset {
       score += make_dense_values(record.with(2), row_of(minibatch.dense.back(), row));
     }
     const size_t classes = schema_.targets.front().classes.size();
-    const size_t patterns = classes == 0 || schema_.has_tasks() ? pattern_cells : classes;
+    const size_t patterns = classes == 0 || schema_.has_named_targets() ? pattern_cells : classes;
     const uint64_t pattern = record.below(0, patterns);
     if (has_image) {
       make_image(record.with(3), pattern, row_of(minibatch.dense.front(), row));
@@ -122,8 +122,9 @@ class SyntheticDataset final : public Dataset {
       const float own =
           target == 0 ? score : (0.8F * score) + (0.6F * centred(record.with(4).uniform(target)));
       minibatch.labels[(target * minibatch.records) + row] =
-          has_image && classes > 0 && !schema_.has_tasks() ? static_cast<float>(pattern)
-                                                           : label_of(schema_.targets[target], own);
+          has_image && classes > 0 && !schema_.has_named_targets()
+              ? static_cast<float>(pattern)
+              : label_of(schema_.targets[target], own);
     }
   }
 

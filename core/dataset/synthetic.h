@@ -17,8 +17,8 @@ namespace edl {
 
 /// Returns N if `paths` is `synthetic:N`, and nothing if it names files. Throws if N is not a valid
 /// count. `key` is the job key that holds `paths`, for the error message.
-std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
-                                       const std::string& key);
+std::optional<int64_t> synthetic_record_count(const std::vector<std::string>& paths,
+                                              const std::string& key);
 
 /// The features of synthetic records for a model with these `needs`. The features' statistics are
 /// known in advance, and not fitted to data.

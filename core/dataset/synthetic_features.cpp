@@ -37,21 +37,21 @@ Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string
 void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& options,
                                 Features::Parts& parts) {
   constexpr int64_t usual_free_length = 16;  // For an input whose width the model leaves open.
-  for (const NamedInput& input : needs.inputs) {
+  for (const NamedInput& input : needs.onnx_inputs) {
     Feature feature = synthetic_input(Feature::Type::numeric, Column::Kind::number, input.name);
     feature.column.width = feature.dense_width = input.width.value_or(usual_free_length);
     if (input.takes_image && parts.image.shape.empty()) {
       feature = synthetic_input(Feature::Type::image, Column::Kind::image, input.name);
-      parts.image =
-          image_input(options.image, needs.image.empty() ? Shape{64, 64, 3} : needs.image);
+      parts.image = image_input(options.image,
+                                needs.image_shape.empty() ? Shape{64, 64, 3} : needs.image_shape);
     } else if (input.kind == NamedInput::Kind::integers) {
       feature.type = Feature::Type::indices;
       feature.column.kind = Column::Kind::indices;
-      feature.column.padded = true;
-      feature.column.limit = 2;  // Ids stay below 2, and 0 is padding.
+      feature.column.is_padded_sequence = true;
+      feature.column.index_limit = 2;  // Ids stay below 2, and 0 is padding.
       feature.dense_width = 0;
     }
-    feature.model_input = input.name;
+    feature.onnx_input_name = input.name;
     parts.inputs.push_back(std::move(feature));
   }
 }
@@ -65,7 +65,7 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
     Feature& feature =
         inputs.emplace_back(synthetic_input(Feature::Type::ids, Column::Kind::id, name));
     feature.table = table;
-    feature.table_spans_layers = true;
+    feature.layers_share_table = true;
     return feature;
   };
   for (size_t i = 0; i < needs.histories.size(); ++i) {
@@ -73,10 +73,10 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
         needs.history_targets.empty() ? needs.histories[i] : needs.history_targets[i];
     if (!needs.history_targets.empty()) add(table, table);
     Feature& history = add(needs.histories[i], table);
-    history.column.list = true;
+    history.column.is_list = true;
     history.combiner = Combiner::none;
     history.max_length = synthetic_history_length;
-    history.made_sequence_by = "model.params";
+    history.sequence_job_key = "model.params";
   }
 }
 
@@ -84,7 +84,7 @@ void add_synthetic_towers(const ModelNeeds& needs, Features::Parts& parts) {
   for (const std::vector<std::string>& columns : {needs.query_columns, needs.item_columns}) {
     for (const std::string& column : columns)
       parts.inputs.push_back(
-          synthetic_input(Feature::Type::ids, Column::Kind::id, column_key(column)));
+          synthetic_input(Feature::Type::ids, Column::Kind::id, normalized_column_name(column)));
   }
   assign_towers(needs, parts);
 }
@@ -93,7 +93,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
                           Features::Parts& parts) {
   using enum Feature::Type;
   std::vector<Feature>& inputs = parts.inputs;
-  switch (needs.sample) {
+  switch (needs.synthetic_kind) {
     case ModelNeeds::Sample::line:  // Points on a straight line.
       inputs.push_back(synthetic_input(numeric, Column::Kind::number, "x"));
       inputs.back().mean = inputs.back().fill = 0.5F;  // `x` is uniform in [0, 1).
@@ -101,14 +101,14 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
       break;
     case ModelNeeds::Sample::images:
       inputs.push_back(synthetic_input(image, Column::Kind::image, "image"));
-      parts.image =
-          image_input(options.image, needs.image.empty() ? Shape{28, 28, 1} : needs.image);
+      parts.image = image_input(options.image,
+                                needs.image_shape.empty() ? Shape{28, 28, 1} : needs.image_shape);
       break;
     case ModelNeeds::Sample::ids:
       inputs.push_back(synthetic_input(indices, Column::Kind::indices, "ids"));
-      inputs.back().fields = inputs.back().column.width =
+      inputs.back().id_field_count = inputs.back().column.width =
           needs.id_count.value_or(usual_synthetic_ids);
-      inputs.back().column.limit = needs.id_limit.value_or(0);
+      inputs.back().column.index_limit = needs.id_limit.value_or(0);
       break;
     case ModelNeeds::Sample::table:  // Tabular records of ids and numbers.
       add_synthetic_histories(needs, inputs);
@@ -124,24 +124,26 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
 }
 
 LabelFeature synthetic_label(ModelNeeds needs, const TaskOptions& options) {
-  if (!options.name.empty()) needs.classes.reset();
-  const bool is_line = needs.sample == ModelNeeds::Sample::line;
+  if (!options.name.empty()) needs.fixed_class_count.reset();
+  const bool is_line = needs.synthetic_kind == ModelNeeds::Sample::line;
   LabelFeature label{.name = options.name, .title = is_line ? "y" : "label"};
   if (!label.name.empty()) label.title = options.label;
   label.column = {.name = label.title, .kind = Column::Kind::number};
-  if (options.type == "regression" || (options.type.empty() && is_line && !needs.classes)) {
+  if (options.type == "regression" ||
+      (options.type.empty() && is_line && !needs.fixed_class_count)) {
     if (is_line) {  // y = 2x + 1
       label.mean = 2;
       label.scale = 2 / std::sqrt(12.0);
     }
     return label;
   }
-  const bool is_multiclass = options.type == "multiclass" ||
-                             (options.type.empty() && needs.sample == ModelNeeds::Sample::images);
-  const int64_t classes =
-      std::max<int64_t>(2, needs.classes.value_or(is_multiclass ? usual_synthetic_classes : 2));
+  const bool is_multiclass =
+      options.type == "multiclass" ||
+      (options.type.empty() && needs.synthetic_kind == ModelNeeds::Sample::images);
+  const int64_t classes = std::max<int64_t>(
+      2, needs.fixed_class_count.value_or(is_multiclass ? usual_synthetic_classes : 2));
   label.column.kind = Column::Kind::category;
-  label.column.list = options.type == "multilabel";
+  label.column.is_list = options.type == "multilabel";
   label.task = is_multiclass || classes > 2 ? Task::multiclass : Task::binary;
   if (label.is_multilabel()) label.task = Task::binary;
   for (int64_t i = 0; i < classes; ++i) label.classes.push_back(std::to_string(i));
@@ -150,8 +152,8 @@ LabelFeature synthetic_label(ModelNeeds needs, const TaskOptions& options) {
 
 }  // namespace
 
-std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
-                                       const std::string& key) {
+std::optional<int64_t> synthetic_record_count(const std::vector<std::string>& paths,
+                                              const std::string& key) {
   const auto found = std::ranges::find_if(
       paths, [](const std::string& path) { return path.starts_with(synthetic_prefix); });
   if (found == paths.end()) return std::nullopt;
@@ -171,7 +173,7 @@ Features synthetic_features(const ModelNeeds& needs, const DataOptions& options)
   }
   if (!needs.takes_label) {
     add_synthetic_towers(needs, parts);
-  } else if (needs.inputs.empty()) {
+  } else if (needs.onnx_inputs.empty()) {
     add_synthetic_inputs(needs, options, parts);
   } else {
     add_synthetic_named_inputs(needs, options, parts);

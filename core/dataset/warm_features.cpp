@@ -1,6 +1,6 @@
 // For a warm start: brings a checkpoint's features (`start`) up to date with the columns of the new
 // data. A column's role is how the job uses it (number, category, id...). A column's title is its
-// name as the file spells it, which `column_key` normalises for matching.
+// name as the file spells it, which `normalized_column_name` normalises for matching.
 #include "core/dataset/warm_features.h"
 
 #include <algorithm>
@@ -26,10 +26,10 @@ namespace {
 /// model's inputs must keep the shape that the model was made for.
 bool columns_may_change(const Features::Parts& parts, const DataOptions& options) {
   const auto is_fixed = [](const Feature& feature) {
-    return feature.type == Feature::Type::indices || !feature.model_input.empty();
+    return feature.type == Feature::Type::indices || !feature.onnx_input_name.empty();
   };
   return parts.image.shape.empty() && std::ranges::none_of(parts.inputs, is_fixed) &&
-         !options.follow && !synthetic_count(options.train, "data.train");
+         !options.follow && !synthetic_record_count(options.train, "data.train");
 }
 
 /// The columns in a sample of the new data's first records, and what the job says of them.
@@ -86,7 +86,7 @@ bool has_begun_to_vary(const Feature& feature, const DataStats& stats) {
 std::set<std::string> settled_columns(const Features::Parts& start, const DataOptions& options,
                                       const NewColumns& data) {
   const ColumnSample& sample = data.sample();
-  std::set<std::string> settled = {start.weight};
+  std::set<std::string> settled = {start.weight_column};
   for (const LabelFeature& label : start.labels) settled.insert(label.column.name);
   for (const Feature& feature : start.inputs) {
     if (!has_begun_to_vary(feature, sample.stats)) settled.insert(feature.column.name);
@@ -95,9 +95,10 @@ std::set<std::string> settled_columns(const Features::Parts& start, const DataOp
   others.push_back(options.weight);
   for (const TaskOptions& task : label_options(options)) others.push_back(task.label);
   for (const std::string& name : others) settled.insert(resolve_column(name, sample.header));
-  for (const auto* titles : {&start.ignored, &start.key}) {
+  for (const auto* titles : {&start.ignored, &start.record_id_columns}) {
     for (const std::string& title : *titles) {
-      if (!data.has_role_by_name(column_key(title))) settled.insert(column_key(title));
+      if (!data.has_role_by_name(normalized_column_name(title)))
+        settled.insert(normalized_column_name(title));
     }
   }
   return settled;
@@ -108,7 +109,7 @@ std::set<std::string> columns_to_fit(const std::set<std::string>& settled, const
   std::set<std::string> columns;
   for (const ColumnStats& seen : data.sample().stats.columns) {
     const bool is_wanted = data.has_role_by_name(seen.name) ||
-                           (!seen.auxiliary && seen.numbers + seen.non_numbers > 0);
+                           (!seen.is_unused_by_default && seen.numbers + seen.non_numbers > 0);
     if (is_wanted && !settled.contains(seen.name) && !data.is_ignored(seen.name)) {
       columns.insert(seen.name);
     }
@@ -124,7 +125,7 @@ void note_ignored_columns(const std::set<std::string>& settled, const DataOption
   const std::vector<std::string>& header = data.sample().header;
   for (const std::string& title : header.empty() ? options.ignore : header) {
     const bool is_glob = header.empty() && title.find_first_of("*?[") != std::string::npos;
-    const std::string column = column_key(title);
+    const std::string column = normalized_column_name(title);
     if (!is_glob && !settled.contains(column) && data.is_ignored(column)) {
       parts.ignored.push_back(title);
     }
@@ -138,7 +139,8 @@ std::map<std::string, std::string> partial_columns(const Features::Parts& start,
                                                    const NewColumns& data,
                                                    const PrepareContext& context) {
   std::vector<Source> files = data.sources().files;
-  if (!options.validation.empty() && !synthetic_count(options.validation, "data.validation")) {
+  if (!options.validation.empty() &&
+      !synthetic_record_count(options.validation, "data.validation")) {
     copy_pipes(options.validation, context.cache_folder);
     std::ranges::move(list_sources(options.validation, "data.validation", options).files,
                       std::back_inserter(files));
@@ -152,7 +154,7 @@ std::map<std::string, std::string> partial_columns(const Features::Parts& start,
     const OpenFile opened(file, reading);
     std::set<std::string> header;
     for (const std::string& title : opened.reader().info().columns)
-      header.insert(column_key(title));
+      header.insert(normalized_column_name(title));
     all.insert(header.begin(), header.end());
     if (!header.empty()) file_by_header.try_emplace(std::move(header), file.path);
   }
@@ -188,8 +190,9 @@ bool has_feature(const std::vector<Feature>& features, const std::string& name) 
 }
 
 bool has_all_members(const Feature& cross, const Features::Parts& parts) {
-  return std::ranges::all_of(
-      cross.cross, [&](const std::string& name) { return has_feature(parts.inputs, name); });
+  return std::ranges::all_of(cross.crossed_inputs, [&](const std::string& name) {
+    return has_feature(parts.inputs, name);
+  });
 }
 
 /// Fits all columns of the new data, as a run that starts from no checkpoint would.
@@ -199,10 +202,11 @@ Import fit_anew(const Features::Parts& start, const std::set<std::string>& wante
   if (options.label.empty() && options.tasks.empty() && !start.labels.empty()) {
     options.label = start.labels.front().title;
   }
-  needs.knows_classes = true;  // From the checkpoint, so the new data may have only one class.
+  needs.has_checkpoint_classes =
+      true;  // From the checkpoint, so the new data may have only one class.
   // Ignored columns stay ignored unless they are wanted, since some cannot be read as features.
   for (const std::string& title : start.ignored) {
-    if (!wanted.contains(column_key(title))) options.ignore.push_back(title);
+    if (!wanted.contains(normalized_column_name(title))) options.ignore.push_back(title);
   }
   return cached_import_and_fit(data.sources(), options, needs, context);
 }
@@ -217,8 +221,8 @@ void pass_on_warnings_about(const Feature& feature, const Import& import,
 
 }  // namespace
 
-Features without_lost_columns(const Features& start, const DataOptions& options,
-                              const ModelNeeds& needs, const PrepareContext& context) {
+Features without_dropped_columns(const Features& start, const DataOptions& options,
+                                 const ModelNeeds& needs, const PrepareContext& context) {
   Features::Parts parts = start.parts();
   if (!columns_may_change(parts, options)) return start;
   const NewColumns data(parts, options, needs, context);
@@ -263,7 +267,8 @@ Features with_new_columns(const Features& start, const DataOptions& options,
   std::set<std::string> wanted = columns_to_fit(settled, data);
   note_ignored_columns(settled, options, data, parts);
   const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& stated) {
-    return !stated.cross.empty() && !has_feature(parts.crosses, column_key(stated.name));
+    return !stated.cross.empty() &&
+           !has_feature(parts.crosses, normalized_column_name(stated.name));
   });
   const auto gains_nothing = [&] { return wanted.empty() && !has_new_cross; };
   const DataOptions fit_options =
@@ -272,7 +277,9 @@ Features with_new_columns(const Features& start, const DataOptions& options,
 
   const Import import = fit_anew(parts, wanted, fit_options, data, needs, context);
   const Features::Parts fresh = Features::from_json(import.features).parts();
-  const auto is_wanted = [&](const std::string& name) { return wanted.contains(column_key(name)); };
+  const auto is_wanted = [&](const std::string& name) {
+    return wanted.contains(normalized_column_name(name));
+  };
   const auto add = [&](Feature feature, std::vector<Feature>& features) {
     pass_on_warnings_about(feature, import, context);
     const bool has_trained_rows =
@@ -292,9 +299,9 @@ Features with_new_columns(const Features& start, const DataOptions& options,
     }
   }
   std::erase_if(parts.ignored, is_wanted);
-  std::erase_if(parts.key, is_wanted);
+  std::erase_if(parts.record_id_columns, is_wanted);
   std::ranges::copy_if(fresh.ignored, std::back_inserter(parts.ignored), is_wanted);
-  std::ranges::copy_if(fresh.key, std::back_inserter(parts.ignored), is_wanted);
+  std::ranges::copy_if(fresh.record_id_columns, std::back_inserter(parts.ignored), is_wanted);
   return Features(std::move(parts));
 }
 

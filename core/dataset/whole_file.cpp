@@ -76,7 +76,7 @@ FileContent read_whole_file(const std::string& path) {
 
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp) {
   return stamp.bytes == recorded.bytes &&
-         (stamp.text == recorded.stamp ||
+         (stamp.modified_text == recorded.stamp ||
           digest_of_stream(Input::open_as_stored(path)).checksum == recorded.checksum);
 }
 

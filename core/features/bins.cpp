@@ -27,7 +27,7 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
       std::min({selection.size(), most_sampled_records, ceil_div(most_sampled_numbers, width)});
   // The sample is drawn like a hold-out split: one record at a random position in each of `count`
   // equal ranges, so a periodic order of the records cannot bias it.
-  const Selection spread{.total = selection.size(), .held = count, .takes_held = true};
+  const Selection spread{.total = selection.size(), .held_out = count, .selects_held_out = true};
   std::vector<RecordCursor> records;
   for (int64_t i = 0; i < count; ++i) {
     RecordCursor record = store.record(selection(spread(i)));
@@ -90,7 +90,7 @@ struct BinFitter {
     std::vector<ColumnBins> columns;
     const int64_t width = feature.dense_width;
     const bool is_indices = feature.type == Feature::Type::indices;
-    if (!is_indices && feature.type != Feature::Type::numeric && !feature.column.time) {
+    if (!is_indices && feature.type != Feature::Type::numeric && !feature.column.is_timestamp) {
       for (int64_t place = 0; place < width; place += most_bins) {
         columns.push_back(of_flags(place, std::min(place + most_bins, width)));
       }
@@ -104,8 +104,8 @@ struct BinFitter {
     // A datetime's one-hot hours, weekdays, months and days of the month are one column each.
     for (const int64_t start : calendar_starts) {
       const int64_t end =
-          feature.column.width +
-          (std::ranges::lower_bound(feature.calendar, start) - feature.calendar.begin());
+          feature.column.width + (std::ranges::lower_bound(feature.one_hot_calendar_codes, start) -
+                                  feature.one_hot_calendar_codes.begin());
       if (end > place) columns.push_back(of_flags(std::exchange(place, end), end));
     }
     return columns;
@@ -139,7 +139,7 @@ void fit_bins(const Store& store, const Selection& selection, Features::Parts& p
 
 bool has_valid_bins(const Feature& feature) {
   const auto is_valid = [&](const Bin& bin) {
-    return bin.place >= 0 && bin.place < feature.dense_width && bin.low < bin.high &&
+    return bin.dense_index >= 0 && bin.dense_index < feature.dense_width && bin.low < bin.high &&
            std::isfinite(bin.mean);
   };
   return std::ranges::all_of(feature.bins, [&](const ColumnBins& column) {

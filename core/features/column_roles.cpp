@@ -42,7 +42,7 @@ double mean_words(const Values& values) {
 bool has_single_values(const ColumnStats& seen) { return seen.lengths.most == 1; }
 
 bool holds_whole_numbers(const ColumnStats& seen) {
-  return is_mostly_numbers(seen) && !seen.has_fractions && seen.amounts == 0;
+  return is_mostly_numbers(seen) && !seen.has_fractions && seen.money_or_percent_values == 0;
 }
 
 /// Whether `number` is a Unix time from 1980 to 2100. Unless the column's name suggests a time
@@ -62,7 +62,7 @@ bool holds_timestamps(const Values& first_values, NameHint hint) {
            const std::optional<double> number = parse_double(text);
            if (!number) return parse_time(text, /*day_first=*/false).has_value();
            return hint != NameHint::id &&
-                  (compact_time(*number) ||
+                  (time_from_yyyymmdd(*number) ||
                    is_likely_unix_time(*number, hint == NameHint::timestamp));
          }) >= 0.95;
 }
@@ -155,7 +155,7 @@ ColumnRole infer_role(const ColumnStats& seen) {
             separator};
   }
   // Free text may look like a list by chance, so ignore lists in 1% of the cells or fewer.
-  const bool has_lists = !separator.empty() || seen.lists * 100 > seen.non_numbers;
+  const bool has_lists = !separator.empty() || seen.multi_value_cells * 100 > seen.non_numbers;
   return {
       !has_lists && hint != NameHint::id && holds_free_text(first_values) ? "text" : "categorical",
       separator};
@@ -169,8 +169,8 @@ bool is_mostly_numbers(const ColumnStats& seen) {
 
 // The number of values that a numeric or datetime column cannot parse.
 int64_t stray_values(const Column& column, const ColumnStats& seen) {
-  if (column.time) return seen.non_times;
-  return seen.non_numbers - (column.boolean ? seen.booleans : 0);
+  if (column.is_timestamp) return seen.non_times;
+  return seen.non_numbers - (column.reads_boolean_words ? seen.booleans : 0);
 }
 
 bool starts_with_booleans(const ColumnStats& seen) {
@@ -194,7 +194,7 @@ bool holds_boolean_words(const ColumnStats& seen) {
 
 // Whether `NA` is a category, as it is in a column of words where blanks mark missing values.
 bool has_na_category(const ColumnStats& seen) {
-  return seen.nas > 0 && seen.blanks > 0 &&
+  return seen.na_cells > 0 && seen.blanks > 0 &&
          std::ranges::any_of(seen.first_values(), [](std::string_view text) {
            return !parse_double(text) && !parse_boolean(text);
          });
@@ -213,14 +213,14 @@ bool is_number_with_unit(std::string text) {
 
 bool may_be_row_id(const ColumnStats& seen) {
   if (seen.first_value_count < least_values_to_judge || !has_single_values(seen) ||
-      seen.blob_bytes + seen.images > 0)
+      seen.first_binary_value_bytes + seen.images > 0)
     return false;
   if (is_mostly_numbers(seen) && !holds_whole_numbers(seen)) return false;
   if (distinct_share(seen.first_values()) < 0.95) return false;
   const ColumnRole role = infer_role(seen);
   if (role.type == "numeric") return hint_of_name(seen.title) == NameHint::serial;
   return role.type == "categorical" && role.separator.empty() &&
-         !is_number_with_unit(seen.first_word) &&
+         !is_number_with_unit(seen.first_non_number) &&
          (!seen.has_fractions || seen.non_numbers > seen.numbers);
 }
 

@@ -51,7 +51,7 @@ std::vector<std::string_view> ColumnStats::first_values() const {
 }
 
 void ColumnStats::add_image(ImageSize size) {
-  if (first_image.values() == 0) first_image = size;
+  if (first_image.value_count() == 0) first_image = size;
   image_sizes_vary |= size.height != first_image.height || size.width != first_image.width;
   has_colour |= size.channels > 1;
 }
@@ -60,37 +60,37 @@ bool ColumnStats::is_too_many(size_t count, int64_t bytes) const {
   return static_cast<int64_t>(count) > max_distinct || bytes > max_distinct_bytes(max_distinct);
 }
 
-std::string ColumnStats::broken_limit() const {
+std::string ColumnStats::exceeded_limit_text() const {
   return too_many_bytes ? byte_size(max_distinct_bytes(max_distinct)) + " of text"
                         : counted(max_distinct, "value");
 }
 
 void ColumnStats::merge(ColumnStats&& later) {
   if (title.empty()) title = std::move(later.title);
-  auxiliary |= later.auxiliary;
+  is_unused_by_default |= later.is_unused_by_default;
   cells += later.cells;
   lengths.add(later.lengths);  // Values per cell. A list is a cell of several values.
   if (first_length == 0) first_length = later.first_length;
-  lists += later.lists;
+  multi_value_cells += later.multi_value_cells;
   lists_without_separator += later.lists_without_separator;
   blanks += later.blanks;
-  nas += later.nas;
+  na_cells += later.na_cells;
   for (const std::string_view text : later.first_values()) add_first_value(text);
   repeats.add(later.repeats);
 
   numbers += later.numbers;
-  amounts += later.amounts;
+  money_or_percent_values += later.money_or_percent_values;
   has_fractions |= later.has_fractions;
   range.add(later.range);
   sum += later.sum;
 
   if (non_numbers == 0) {
-    first_word = std::move(later.first_word);
-    first_word_place = std::move(later.first_word_place);
+    first_non_number = std::move(later.first_non_number);
+    first_non_number_place = std::move(later.first_non_number_place);
   }
   non_numbers += later.non_numbers;
   booleans += later.booleans;
-  if (blob_bytes == 0) blob_bytes = later.blob_bytes;
+  if (first_binary_value_bytes == 0) first_binary_value_bytes = later.first_binary_value_bytes;
 
   non_times += later.non_times;
   for (const auto example : {&ColumnStats::first_non_time, &ColumnStats::day_first_date,
@@ -102,10 +102,10 @@ void ColumnStats::merge(ColumnStats&& later) {
   indices.add(later.indices);  // The range of the indices in sparse `index:value` pairs.
 
   images += later.images;
-  if (later.first_image.values() > 0) add_image(later.first_image);
+  if (later.first_image.value_count() > 0) add_image(later.first_image);
   image_sizes_vary |= later.image_sizes_vary;
   has_colour |= later.has_colour;
-  brightest_16_bit = std::max(brightest_16_bit, later.brightest_16_bit);
+  max_16_bit_pixel = std::max(max_16_bit_pixel, later.max_16_bit_pixel);
 
   max_distinct = later.max_distinct;
   if (too_many_distinct) return;
@@ -120,19 +120,19 @@ void ColumnStats::merge(ColumnStats&& later) {
 }
 
 const ColumnStats* DataStats::find(std::string_view name) const {
-  const auto found = positions.find(name);
-  return found == positions.end() ? nullptr : &columns[found->second];
+  const auto found = index_by_name.find(name);
+  return found == index_by_name.end() ? nullptr : &columns[found->second];
 }
 
 void DataStats::add(const std::string& name) {
-  positions.try_emplace(name, columns.size());
+  index_by_name.try_emplace(name, columns.size());
   columns.push_back({.name = name});
 }
 
 void DataStats::merge(std::vector<StatsUpdate> updates) {
   for (auto& [position, later] : updates) {
-    if (!position && !positions.contains(later.name)) add(later.name);
-    ColumnStats& column = columns[position ? *position : positions.at(later.name)];
+    if (!position && !index_by_name.contains(later.name)) add(later.name);
+    ColumnStats& column = columns[position ? *position : index_by_name.at(later.name)];
     column.merge(std::move(later));
   }
 }

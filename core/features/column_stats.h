@@ -47,17 +47,17 @@ class RepeatSample {
 inline constexpr int64_t max_first_values = 1000;
 
 struct ColumnStats {
-  std::string name;        // Normalised for matching: lower case, and `_` for spaces.
-  std::string title;       // The name as the file spells it.
-  bool auxiliary = false;  // The column is a feature only if the job names it.
+  std::string name;                   // Normalised for matching: lower case, and `_` for spaces.
+  std::string title;                  // The name as the file spells it.
+  bool is_unused_by_default = false;  // The column is a feature only if the job names it.
 
   int64_t cells = 0;                    // Records that had the column, with a value or without.
   Extent<int64_t> lengths;              // The lengths of list cells. Any other value counts as 1.
   int64_t first_length = 0;             // The length of the first cell that has a value.
-  int64_t lists = 0;                    // Cells of several values.
+  int64_t multi_value_cells = 0;        // Cells of several values.
   int64_t lists_without_separator = 0;  // Lists that need no separator, such as JSON's.
   int64_t blanks = 0;                   // Cells that are empty or absent.
-  int64_t nas = 0;                      // Cells that are `NA`.
+  int64_t na_cells = 0;                 // Cells that are `NA`.
 
   /// The first values that are not missing, each truncated and ended by NUL.
   std::string first_value_bytes;
@@ -65,16 +65,17 @@ struct ColumnStats {
   RepeatSample repeats;           // Filled only for a column whose first values look like row ids.
 
   int64_t numbers = 0;
-  bool has_fractions = false;  // Some number is not whole.
-  int64_t amounts = 0;         // The numbers with a currency sign or a percent sign.
+  bool has_fractions = false;           // Some number is not whole.
+  int64_t money_or_percent_values = 0;  // The numbers with a currency sign or a percent sign.
   Extent<double> range;
   double sum = 0;  // The sum of the numbers. Its rounding depends on how records were chunked.
 
-  int64_t non_numbers = 0;  // Values that are neither numbers nor missing.
-  int64_t booleans = 0;     // The `non_numbers` that spell a boolean.
-  std::string first_word;   // The first of the `non_numbers`, truncated.
-  Place first_word_place;
-  int64_t blob_bytes = 0;  // The size of the first value that is binary data, not text.
+  int64_t non_numbers = 0;       // Values that are neither numbers nor missing.
+  int64_t booleans = 0;          // The `non_numbers` that spell a boolean.
+  std::string first_non_number;  // The first of the `non_numbers`, truncated.
+  Place first_non_number_place;
+  int64_t first_binary_value_bytes =
+      0;  // The size of the first value that is binary data, not text.
 
   // These fields are filled only for a column of dates or times. Each string holds the first
   // value of the kind that its name says.
@@ -91,7 +92,7 @@ struct ColumnStats {
   ImageSize first_image;
   bool image_sizes_vary = false;
   bool has_colour = false;
-  int32_t brightest_16_bit = 0;  // The greatest value in images of 16 bits.
+  int32_t max_16_bit_pixel = 0;  // The greatest value in images of 16 bits.
 
   /// Each category's first spelling, by the category's hash. Emptied once the categories exceed
   /// `max_distinct` in number, or a limit on their total bytes.
@@ -104,7 +105,7 @@ struct ColumnStats {
   void add_length(int64_t length) {
     if (first_length == 0) first_length = length;
     lengths.add(length);
-    lists += length > 1 ? 1 : 0;
+    multi_value_cells += length > 1 ? 1 : 0;
   }
   void add_first_value(std::string_view text);
   [[nodiscard]] std::vector<std::string_view> first_values() const;
@@ -112,7 +113,7 @@ struct ColumnStats {
   /// Whether `count` distinct values of `bytes` in all exceed the limits on `distinct`.
   [[nodiscard]] bool is_too_many(size_t count, int64_t bytes) const;
   /// The limit that the distinct values broke, as in "1,000 values".
-  [[nodiscard]] std::string broken_limit() const;
+  [[nodiscard]] std::string exceeded_limit_text() const;
   /// Adds the statistics of the records that come next.
   void merge(ColumnStats&& later);
 };
@@ -126,7 +127,8 @@ struct StatsUpdate {
 struct DataStats {
   int64_t records = 0;               // Includes the records that could not be read.
   std::vector<ColumnStats> columns;  // The requested columns in order, then any others found.
-  std::map<std::string, size_t, std::less<>> positions;  // Each name's first index in `columns`.
+  std::map<std::string, size_t, std::less<>>
+      index_by_name;  // Each name's first index in `columns`.
 
   [[nodiscard]] const ColumnStats* find(std::string_view name) const;
   void add(const std::string& name);  // Appends an empty column.

@@ -14,8 +14,8 @@ namespace edl {
 /// `text`, `scratch` or static memory.
 inline std::string_view normalized_value(const Column& column, std::string_view text,
                                          std::string& scratch) {
-  if (column.kind == Column::Kind::id && !column.loose_syntax) return text;
-  if (column.boolean) {
+  if (column.kind == Column::Kind::id && !column.reads_money_and_lists) return text;
+  if (column.reads_boolean_words) {
     if (const std::optional<bool> truth = parse_boolean(text)) return *truth ? "1" : "0";
   }
   return normalized_category(text, scratch);

@@ -19,7 +19,7 @@ constexpr size_t max_column_warnings = 12;
 
 /// Normalises a category's text, so that letter case and a closing `.` or `!` make no difference.
 std::string bare_spelling(const std::string& text) {
-  std::string bare = column_key(text);
+  std::string bare = normalized_column_name(text);
   while (bare.size() > 1 && (bare.ends_with('.') || bare.ends_with('!'))) bare.pop_back();
   return bare;
 }
@@ -43,10 +43,10 @@ class ColumnChecker {
     for (size_t i = 0; i < features_.inputs.size(); ++i) {
       const Feature& feature = features_.inputs[i];
       if (feature.column.is_id_sequence) check_sequence(stats_.columns[i]);
-      if (!columns_.inferred.requests[i].is_inferred()) continue;
+      if (!columns_.inferred.requests[i].is_type_inferred()) continue;
       if (feature.type == Feature::Type::numeric) check_numeric(feature, stats_.columns[i]);
-      if (feature.column.time) check_datetime(stats_.columns[i]);
-      if (feature.column.kind == Column::Kind::category && !feature.column.words)
+      if (feature.column.is_timestamp) check_datetime(stats_.columns[i]);
+      if (feature.column.kind == Column::Kind::category && !feature.column.splits_into_words)
         check_categorical(stats_.columns[i]);
     }
     if (!features_.image.shape.empty()) return;
@@ -75,15 +75,16 @@ class ColumnChecker {
                 fmt::format("the column {} holds numbers and {}, such as {}: it stays numeric, "
                             "and words count as missing",
                             backticked(seen.title), counted(seen.non_numbers, "stray word"),
-                            backticked(seen.first_word)),
+                            backticked(seen.first_non_number)),
             .hint = "add the word to `data.missing_values`, or list the column in "
                     "`data.categorical`; in `data.numeric`, a word makes a bad record",
-            .place = seen.first_word_place});
+            .place = seen.first_non_number_place});
     }
   }
 
   void check_sequence(const ColumnStats& seen) {
-    if (seen.lists > 0 || columns_.records.selection.size() < least_records_to_warn) return;
+    if (seen.multi_value_cells > 0 || columns_.records.selection.size() < least_records_to_warn)
+      return;
     warn({.message = fmt::format("the sequence {} has at most one item in every record",
                                  backticked(seen.title)),
           .hint = fmt::format("if its fields hold several, say what stands between them in {}",
@@ -110,13 +111,14 @@ class ColumnChecker {
                               [](const auto& entry) { return !parse_number(entry.second); }) *
                 2 <=
             distinct;
-    if (few_words || (is_number_with_unit(seen.first_word) && (distinct > 10 || distinct == 0))) {
+    if (few_words ||
+        (is_number_with_unit(seen.first_non_number) && (distinct > 10 || distinct == 0))) {
       warn({.message = fmt::format("the column {} looks numeric, and is read as categories because "
                                    "of words such as {}",
-                                   backticked(seen.title), backticked(seen.first_word)),
+                                   backticked(seen.title), backticked(seen.first_non_number)),
             .hint = "set `data.missing_values` or `data.decimal`, or take the units out; listing "
                     "it in `data.categorical` says that it is right",
-            .place = seen.first_word_place});
+            .place = seen.first_non_number_place});
     } else if (values >= least_records_to_warn && 10 * distinct > 9 * values) {
       warn({.message =
                 fmt::format("the column {} has {} in {}, which a model can only learn by heart",
@@ -161,7 +163,7 @@ class ColumnChecker {
   void check_group() {
     const std::string& stated = columns_.input.options.validation_group;
     if (stated.empty()) return;
-    const std::string group = resolve_column(stated, columns_.input.info.columns);
+    const std::string group = resolve_column(stated, columns_.input.file_info.columns);
     const auto feature = std::ranges::find_if(
         features_.inputs, [&](const Feature& input) { return input.column.name == group; });
     if (feature == features_.inputs.end()) return;
@@ -201,7 +203,7 @@ class ColumnChecker {
   }
 
   void mark_suspect(const std::string& title, std::string_view finding, std::string hint) {
-    fitted_.suspects.push_back(title);
+    fitted_.suspected_label_copies.push_back(title);
     warn({.message = fmt::format("the column {} {}", backticked(title), finding),
           .hint = std::move(hint)});
   }

@@ -22,7 +22,7 @@ const Feature& crossed_input(const std::string& name, const std::string& key,
   const std::string column = resolve_column(name, parts.header);
   std::vector<const Feature*> matches;
   for (const Feature& feature : parts.inputs) {
-    if (feature.name == column_key(name)) {
+    if (feature.name == normalized_column_name(name)) {
       matches.insert(matches.begin(), &feature);
     } else if (feature.column.name == column) {
       matches.push_back(&feature);
@@ -58,7 +58,7 @@ void request_crossed_columns(const InferenceInput& input, const DataStats& stats
                              ColumnRequests& requests) {
   for (const FeatureOptions& table : input.options.features) {
     for (const std::string& name : table.cross) {
-      const std::string column = resolve_column(name, input.info.columns);
+      const std::string column = resolve_column(name, input.file_info.columns);
       if (stats.find(column) == nullptr) continue;
       const auto [entry, is_new] = requests.by_column.try_emplace(column);
       if (is_new) entry->second.push_back({.key = fmt::format("features.{}.cross", table.name)});
@@ -69,7 +69,7 @@ void request_crossed_columns(const InferenceInput& input, const DataStats& stats
 
 std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Parts& parts) {
   const std::string key = fmt::format("features.{}.cross", table.name);
-  if (std::ranges::count(parts.inputs, column_key(table.name), &Feature::name) > 0) {
+  if (std::ranges::count(parts.inputs, normalized_column_name(table.name), &Feature::name) > 0) {
     refuse_key(key, fmt::format("the cross {} has a column's name", backticked(table.name)),
                "give its [features] table another name");
   }

@@ -38,11 +38,11 @@ void declare_sources(config::Keys& keys, DataOptions& options) {
   keys.add("validation_time", options.validation_time,
            "Holds out the latest records by this column of dates, times or numbers: 0.2 of them, "
            "or `validation_fraction`.")
-      .any_scalar();
+      .takes_scalars_as_text();
   keys.add("validation_group", options.validation_group,
            "Holds out whole groups of records that share a value of this column: about 0.2 of the "
            "records, or `validation_fraction`.")
-      .any_scalar();
+      .takes_scalars_as_text();
   keys.add("format", options.format, "The format of the files.")
       .one_of({"csv", "jsonl", "libsvm", "parquet", "arrow", "idx", "npy", "cifar", "images",
                "tfrecord", "recordio"})
@@ -51,25 +51,25 @@ void declare_sources(config::Keys& keys, DataOptions& options) {
 
 void declare_label(config::Keys& keys, DataOptions& options) {
   keys.add("label", options.label, "The column to predict, by name or by position from 0.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("the format's own, else `label`");
   keys.add("task", options.task,
            "What kind of label it is. A `multilabel` column lists any number of labels.")
       .one_of(task_types())
       .default_text("inferred");
   keys.add("label_map", options.label_map, R"(Renames label values, as in `{"yes." = "yes"}`.)")
-      .any_scalar();
+      .takes_scalars_as_text();
   keys.add("positive_label", options.positive_label, "The class whose probability is reported.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("the later in sorted order");
 }
 
 void declare_column_roles(config::Keys& keys, DataOptions& options) {
   const auto add_role = [&](const char* name, std::vector<std::string>& columns, const char* help) {
-    keys.add(name, columns, help).any_scalar().default_text("inferred");
+    keys.add(name, columns, help).takes_scalars_as_text().default_text("inferred");
   };
   keys.add("columns", options.columns, "Names the columns of a file that has no header.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("the header");
   add_role("numeric", options.numeric, "Columns or globs to read as numbers and standardise.");
   add_role("categorical", options.categorical, "Columns or globs that get a fitted vocabulary.");
@@ -77,16 +77,16 @@ void declare_column_roles(config::Keys& keys, DataOptions& options) {
            "Columns or globs whose text is hashed to 64 bits, with no vocabulary.");
   add_role("datetime", options.datetime, "Columns or globs of dates, times or Unix timestamps.");
   add_role("text", options.text_columns, "Columns or globs of free text, read as bags of words.");
-  keys.add("ignore", options.ignore, "Columns or globs to leave out.").any_scalar();
+  keys.add("ignore", options.ignore, "Columns or globs to leave out.").takes_scalars_as_text();
   keys.add("key", options.key, "Columns that are copied into the predictions and are no features.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("a column that identifies each record");
-  keys.add("weight", options.weight, "A column of record weights.").any_scalar();
+  keys.add("weight", options.weight, "A column of record weights.").takes_scalars_as_text();
   keys.add(
           "group", options.group,
           "The column, such as a user or a query, within whose values `gauc` and `ndcg@K` rank the "
           "records. It may be a feature too.")
-      .any_scalar();
+      .takes_scalars_as_text();
   keys.add(
       "class_weight", options.class_weight,
       R"(What each class counts for in the loss: "balanced", or a table such as `{yes = 5}`.)");
@@ -121,7 +121,7 @@ void declare_text(config::Keys& keys, DataOptions& options) {
       .default_text("UTF-8");
   keys.add("missing_values", options.missing_values,
            "The spellings of a missing value. An empty field is always one.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("`NA`, `#N/A`, `null`, `?` and the like");
 }
 
@@ -150,11 +150,11 @@ void declare_image(config::Keys& keys, ImageOptions& image) {
 
 void declare_feature(config::Keys& keys, FeatureOptions& feature) {
   keys.add("columns", feature.columns, "The columns or globs that these settings apply to.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("the column NAME");
   keys.add("cross", feature.cross,
            "Two or more columns or features whose combination is one id. They stay features too.")
-      .any_scalar();
+      .takes_scalars_as_text();
   keys.add("type", feature.type, "How the columns are read.")
       .one_of({"numeric", "categorical", "ids", "datetime", "text"})
       .default_text("what the other keys imply, else inferred");
@@ -169,7 +169,7 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
   keys.add("boundaries", feature.boundaries,
            "Turns a number into its bucket. A boundary belongs to the bucket above it.");
   keys.add("fill", feature.fill, "Stands in for a missing value.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("the mean of numbers, else a vector of zeros");
   keys.add("separator", feature.separator, "Splits a field into a list.").default_text("detected");
   keys.add("combiner", feature.combiner,

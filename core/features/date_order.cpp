@@ -9,7 +9,7 @@
 namespace edl {
 
 void set_date_format(const std::string& format, Column& column) {
-  column.format = format;
+  column.date_format = format;
   const size_t day = std::min(format.find("%d"), format.find("%e"));
   const size_t month = format.find("%m");
   // A format with the year first does not tell the order in dates that have the year last.
@@ -19,7 +19,7 @@ void set_date_format(const std::string& format, Column& column) {
 
 Column::DateOrder date_order_of(const Column& column, const ColumnStats& stats) {
   using enum Column::DateOrder;
-  if (!column.time || (!column.format.empty() && column.date_order != unknown))
+  if (!column.is_timestamp || (!column.date_format.empty() && column.date_order != unknown))
     return column.date_order;
   if (!stats.day_first_date.empty()) return day_first;
   if (!stats.month_first_date.empty()) return month_first;

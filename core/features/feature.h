@@ -17,7 +17,7 @@ namespace edl {
 
 /// Numbers far from all the others, such as a 999999 that stands for "unknown". Each is replaced by
 /// a stand-in just outside the others' range. By default there are none.
-struct Outliers {
+struct OutlierBounds {
   double below = -std::numeric_limits<double>::infinity();
   double above = std::numeric_limits<double>::infinity();
   double low_stand_in = 0;
@@ -31,20 +31,21 @@ struct Outliers {
 };
 
 /// The share of a column's records that lack a value, and of its values that the model never saw.
-struct ValueShares {
+struct MissingAndUnseenShares {
   double missing = 0;
   std::optional<double> unseen;  // Unset for a column with no vocabulary or embedding table.
 };
 
 struct Feature {
   enum class Type : uint8_t {
-    numeric,      // (x - mean) / scale, after applying `log` (a signed log) and `outliers`.
+    numeric,      // (x - mean) / scale, after applying `takes_signed_log` (a signed log) and
+                  // `outliers`.
     buckets,      // The number of `boundaries` that are at most x.
     categorical,  // The value's hash, if the value is in `vocabulary`.
     ids,          // The value's hash, modulo `hash_buckets` if that is set.
     indices,      // Integers as written: one id field per list position, or one for the list.
     image,
-    datetime,  // A number as for `numeric`, and then the places of `calendar`.
+    datetime,  // A number as for `numeric`, and then the places of `one_hot_calendar_codes`.
   };
 
   Type type = Type::numeric;
@@ -55,19 +56,20 @@ struct Feature {
   /// takes no ids, each id has a place, which holds the id's weight.
   int64_t dense_width = 0;
 
-  bool log = false;
+  bool takes_signed_log = false;
   double mean = 0;
   double scale = 1;
-  double fill = 0;    // Stands in for a missing number, after the log.
-  Outliers outliers;  // Applied after the log and the fill, or after `index_scales`.
+  double fill = 0;         // Stands in for a missing number, after the log.
+  OutlierBounds outliers;  // Applied after the log and the fill, or after `index_scales`.
   std::vector<double> boundaries;
   /// Whether a missing number sets a last dense place to 1, or has a last bucket of its own.
   bool marks_missing = false;
-  bool constant = false;       // Training saw only one value, which replaces any other.
-  bool boolean_words = false;  // Whether the training files spell a boolean column in words.
+  bool constant = false;  // Training saw only one value, which replaces any other.
+  bool spells_booleans_in_words =
+      false;  // Whether the training files spell a boolean column in words.
   /// The parts of a date that have a one-hot place, in one numbering: 0-23 are the hours, 24-30 the
   /// weekdays, 31-42 the months, and 43-73 the days of a month.
-  std::vector<int64_t> calendar;
+  std::vector<int64_t> one_hot_calendar_codes;
   /// The bins for piecewise-linear encoding. They count places from this feature's first place.
   std::vector<ColumnBins> bins;
 
@@ -75,13 +77,14 @@ struct Feature {
   std::string fill_text;                // Stands in for a missing category or id, unless empty.
   int64_t hash_buckets = 0;
 
-  int64_t fields = 1;  // The number of id fields. The last takes all the indices that remain.
+  int64_t id_field_count =
+      1;  // The number of id fields. The last takes all the indices that remain.
   /// Where libsvm's `index:value` pairs fill the dense input: the index that goes to place 0.
   int64_t first_index = 0;
   std::vector<float> index_scales;  // For such pairs, the divisor of each place.
 
   std::string table;                // The embedding table's name. Empty if it is not shared.
-  bool table_spans_layers = false;  // If false, each embedding layer has its own table.
+  bool layers_share_table = false;  // If false, each embedding layer has its own table.
   /// Set for a column that a warm start added. Its embedding rows start as zeros, so that they have
   /// no effect at first.
   bool starts_at_zero = false;
@@ -91,17 +94,20 @@ struct Feature {
   /// With `Combiner::none`, a list stays a sequence. These are how many of its last items are kept,
   /// and the job key that made it a sequence.
   int64_t max_length = 0;
-  std::string made_sequence_by;
-  std::vector<std::string> cross;  // For a feature cross: the names of the inputs it combines.
+  std::string sequence_job_key;
+  std::vector<std::string>
+      crossed_inputs;  // For a feature cross: the names of the inputs it combines.
 
-  std::string model_input;  // The input of an imported ONNX model that the feature feeds, or empty.
+  std::string
+      onnx_input_name;  // The input of an imported ONNX model that the feature feeds, or empty.
 
   Tower tower = Tower::none;  // The side of a two-tower retrieval model that the feature feeds.
   /// Set when `--layer` asks for the output of a layer that does not depend on this feature. The
   /// feature then reads as missing.
-  bool unread = false;
+  bool is_unused_by_output = false;
 
-  std::optional<ValueShares> training_shares;  // Unset if the checkpoint did not record them.
+  std::optional<MissingAndUnseenShares>
+      missing_and_unseen_shares;  // Unset if the checkpoint did not record them.
 };
 
 /// A label column, with the statistics fitted on the training data. A multi-label column is a list
@@ -115,9 +121,9 @@ struct LabelFeature {
   std::vector<float> class_weights;  // Their mean over the training records is 1. May be empty.
   double mean = 0;
   double scale = 1;
-  Outliers outliers;  // In standardised units. Only the loss replaces them.
+  OutlierBounds outliers;  // In standardised units. Only the loss replaces them.
 
-  [[nodiscard]] bool is_multilabel() const { return column.list; }
+  [[nodiscard]] bool is_multilabel() const { return column.is_list; }
 };
 
 /// An image is resized to `shape`, and its pixels in [0, 1] then become (x - mean) / std.
@@ -126,7 +132,7 @@ struct ImageInput {
   std::string resize = "crop";
   std::vector<float> mean;  // Per channel, like `std`. Both are empty if pixels stay as they are.
   std::vector<float> std;
-  bool from_numbers = false;  // The numeric features are the pixels.
+  bool from_numeric_columns = false;  // The numeric features are the pixels.
 };
 
 }  // namespace edl

@@ -16,8 +16,8 @@
 #include "core/base/mapped.h"
 #include "core/base/threads.h"
 #include "core/features/calendar.h"
+#include "core/features/hashed_sample.h"
 #include "core/features/id_counts.h"
-#include "core/features/share_sample.h"
 #include "core/features/stored_labels.h"
 
 namespace edl {
@@ -120,7 +120,7 @@ class NumberBins {
 
   void start() {
     bins_.emplace_back();
-    positions_.resize(NumberBin::count_of_indices);
+    positions_.resize(NumberBin::max_bins);
   }
 
   [[gnu::always_inline]] void add_to_started(double number, int64_t times) {
@@ -150,7 +150,7 @@ class NumberBins {
 struct ColumnCounter {
   const Feature* feature = nullptr;
   bool holds_ids = false;  // Tested first, since most columns of click data hold ids.
-  ShareSample sample;      // If `holds_ids`, only the ids in this sample are counted.
+  HashedSample sample;     // If `holds_ids`, only the ids in this sample are counted.
   /// For a column of single numbers with `transform = "log"`: how often the block has each small
   /// whole number, so that its log is taken only once. The last element counts all other values,
   /// and is not read.
@@ -166,10 +166,10 @@ struct ColumnCounter {
 
   void count_number(double number, int64_t times = 1) {
     if (std::isnan(number)) return;
-    if (feature->column.time) {
+    if (feature->column.is_timestamp) {
       for (const int64_t code : calendar_codes(number)) counts.add(code);
     }
-    if (feature->log) number = signed_log(number);
+    if (feature->takes_signed_log) number = signed_log(number);
     number_bins.add(number, times);
     sums.add(feature->outliers.replace(number), times);
   }
@@ -203,7 +203,7 @@ struct ColumnCounter {
     if (column.kind == Column::Kind::number) {
       for (int64_t i = 0; i < column.width; ++i) count_number(record.take_number(column));
     } else if (feature->type == Feature::Type::categorical) {
-      record.take_ids(column.list, [&](uint64_t id) { counts.add(id); });
+      record.take_ids(column.is_list, [&](uint64_t id) { counts.add(id); });
     } else if (column.kind == Column::Kind::indices && feature->dense_width > 0) {
       record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
         const uint64_t place = index - feature->first_index;
@@ -241,10 +241,10 @@ struct ColumnCounter {
       present += static_cast<size_t>(!std::isnan(number));
     });
     const std::span<const double> numbers = std::span(packed).first(present);
-    const Outliers& outliers = feature->outliers;
+    const OutlierBounds& outliers = feature->outliers;
     if (!small_counts.empty()) {
       for (const double number : numbers) count_logged(number);
-    } else if (feature->log || feature->column.time) {
+    } else if (feature->takes_signed_log || feature->column.is_timestamp) {
       for (const double number : numbers) count_number(number);
     } else if (outliers.below == -HUGE_VAL && outliers.above == HUGE_VAL) {
       number_bins.add_each(numbers);
@@ -263,9 +263,9 @@ class BlockCounter {
       : features_(features), counters_(counters) {
     const auto has_eight_bytes = [](const ColumnCounter& counter) {
       const Column& column = counter.feature->column;
-      if (column.kind == Column::Kind::number) return column.doubles && column.width == 1;
+      if (column.kind == Column::Kind::number) return column.stores_doubles && column.width == 1;
       return (column.kind == Column::Kind::category || column.kind == Column::Kind::id) &&
-             !column.list;
+             !column.is_list;
     };
     if (std::ranges::all_of(counters, has_eight_bytes)) dense_bytes_ = offset_of(counters.size());
   }
@@ -300,7 +300,8 @@ class BlockCounter {
 
   /// A column's byte offset in a dense record whose columns all take 8 bytes.
   [[nodiscard]] size_t offset_of(size_t column) const {
-    const bool follows_weight = column >= features_.inputs.size() && !features_.weight.empty();
+    const bool follows_weight =
+        column >= features_.inputs.size() && !features_.weight_column.empty();
     return sizeof(RecordForm) + (column * sizeof(uint64_t)) + (follows_weight ? sizeof(float) : 0);
   }
 
@@ -343,7 +344,7 @@ void merge_counts(const std::vector<std::vector<ColumnCounter>>& counters, size_
     for (const NumberBin& bin : of_thread[column].number_bins.bins())
       bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);
   }
-  for (const auto& [key, bin] : bins) stats.bins[key.first].push_back(bin);
+  for (const auto& [key, bin] : bins) stats.histograms[key.first].push_back(bin);
 }
 
 }  // namespace
@@ -379,8 +380,8 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
         {.feature = &feature,
          .holds_ids = feature.type == Feature::Type::ids ||
                       (feature.type == Feature::Type::indices && feature.dense_width == 0),
-         .sample = ShareSample(selection.size())});
-    if (feature.log && feature.column.doubles && feature.column.width == 1)
+         .sample = HashedSample(selection.size())});
+    if (feature.takes_signed_log && feature.column.stores_doubles && feature.column.width == 1)
       fresh.back().small_counts.resize(small_count_limit + 1);
   }
   for (const Feature& label : labels) fresh.push_back({.feature = &label});

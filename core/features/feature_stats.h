@@ -60,7 +60,7 @@ struct FeatureStats {
   /// Histograms by sign and power of two, without empty bins. A numeric feature has one, under key
   /// 0. Sparse `index:value` data that is made dense has a histogram of absolute values for each
   /// position in the dense vector, keyed by that position.
-  std::map<int64_t, std::vector<NumberBin>> bins;
+  std::map<int64_t, std::vector<NumberBin>> histograms;
 };
 
 /// The statistics of each input, and then of each label, over the `selection` of the imported

@@ -20,17 +20,18 @@ constexpr size_t max_summarised_names = 16;
 
 void add_id_fields(const Feature& feature, Schema& schema) {
   const std::string& table = feature.table.empty() ? feature.name : feature.table;
-  for (int64_t position = 0; position < feature.fields; ++position) {
+  for (int64_t position = 0; position < feature.id_field_count; ++position) {
     IdField& field = schema.ids.emplace_back();
-    field.name = feature.fields == 1 ? feature.name : fmt::format("{}_{}", feature.name, position);
+    field.name =
+        feature.id_field_count == 1 ? feature.name : fmt::format("{}_{}", feature.name, position);
     field.table = table;
-    field.table_spans_layers = feature.table_spans_layers;
+    field.layers_share_table = feature.layers_share_table;
     field.starts_at_zero = feature.starts_at_zero;
     field.combiner = feature.combiner;
     field.tower = feature.tower;
-    if (feature.cross.empty()) field.column = feature.title;
+    if (feature.crossed_inputs.empty()) field.column = feature.title;
     field.max_length = feature.max_length;
-    field.made_sequence_by = feature.made_sequence_by;
+    field.sequence_job_key = feature.sequence_job_key;
     if (feature.embedding_dim > 0) field.embedding_dim = feature.embedding_dim;
   }
 }
@@ -45,10 +46,10 @@ std::string short_list(const std::vector<std::string>& names) {
 }
 
 std::string role_name(const Feature& feature) {
-  if (feature.column.words) return "text";
+  if (feature.column.splits_into_words) return "text";
   switch (feature.type) {
     case Feature::Type::numeric:
-      return feature.boolean_words ? "boolean" : "numeric";
+      return feature.spells_booleans_in_words ? "boolean" : "numeric";
     case Feature::Type::datetime:
       return "datetime";
     case Feature::Type::buckets:
@@ -73,7 +74,7 @@ std::string titled_with_size(const Feature& feature) {
     return feature.title +
            (order == Column::DateOrder::day_first ? " (day first)" : " (month first)");
   }
-  int64_t size = std::max(feature.dense_width, feature.fields);
+  int64_t size = std::max(feature.dense_width, feature.id_field_count);
   if (feature.column.kind == Column::Kind::number) size = feature.column.width;
   if (feature.type == Feature::Type::categorical) size = std::ssize(feature.vocabulary);
   if (feature.type == Feature::Type::buckets) size = std::ssize(feature.boundaries) + 1;
@@ -86,8 +87,8 @@ std::string column_traits_summary(const std::vector<Feature>& inputs) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : inputs) {
     const Column& column = feature.column;
-    if ((column.list && !column.words) ||
-        (column.kind == Column::Kind::number && column.width > 1 && column.doubles)) {
+    if ((column.is_list && !column.splits_into_words) ||
+        (column.kind == Column::Kind::number && column.width > 1 && column.stores_doubles)) {
       titles["lists"].push_back(
           column.separator.empty()
               ? feature.title
@@ -99,7 +100,7 @@ std::string column_traits_summary(const std::vector<Feature>& inputs) {
           fmt::format("{} (last {}{})", feature.title, with_commas(feature.max_length), table));
     }
     if (feature.marks_missing) titles["marked when missing"].push_back(feature.title);
-    if (column.keeps_na) titles["with `NA` as a category"].push_back(feature.title);
+    if (column.na_is_category) titles["with `NA` as a category"].push_back(feature.title);
     if (feature.constant) titles["constant, with no effect"].push_back(feature.title);
   }
   std::string text;
@@ -120,7 +121,7 @@ std::string towers_summary(const std::vector<Feature>& inputs) {
 std::string crosses_summary(const std::vector<Feature>& crosses) {
   std::string text;
   for (const Feature& cross : crosses)
-    text += fmt::format("cross {}: {}\n", printable(cross.title), short_list(cross.cross));
+    text += fmt::format("cross {}: {}\n", printable(cross.title), short_list(cross.crossed_inputs));
   return text;
 }
 
@@ -197,7 +198,7 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   std::vector<Tower> towers;
   for (const Feature& feature : parts_.inputs) {
     for (const ColumnBins& column : feature.bins) {
-      for (Bin& bin : bins.emplace_back(column)) bin.place += width;
+      for (Bin& bin : bins.emplace_back(column)) bin.dense_index += width;
     }
     width += feature.dense_width;
     if (feature.tower != Tower::none) towers.resize(width, feature.tower);
@@ -207,16 +208,16 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   }
   for (const Feature& cross : parts_.crosses) add_id_fields(cross, schema_);
   if (!parts_.image.shape.empty()) schema_.dense.push_back({"image", parts_.image.shape});
-  if (width > 0 && !parts_.image.from_numbers)
+  if (width > 0 && !parts_.image.from_numeric_columns)
     schema_.dense.push_back({"numeric", {width}, std::move(bins), std::move(towers)});
-  schema_.input_parts = input_parts_of(parts_);
+  schema_.onnx_input_parts = input_parts_of(parts_);
   schema_.targets = targets_of_labels(parts_.labels);
 }
 
 std::string Features::summary() const {
   std::map<std::string, std::vector<std::string>, std::greater<>> roles;
   for (const Feature& feature : parts_.inputs) {
-    const bool pixels = parts_.image.from_numbers && feature.dense_width > 0;
+    const bool pixels = parts_.image.from_numeric_columns && feature.dense_width > 0;
     roles[pixels ? "image" : role_name(feature)].push_back(titled_with_size(feature));
   }
   std::string text = parts_.labels.empty() ? towers_summary(parts_.inputs) : "";
@@ -226,9 +227,11 @@ std::string Features::summary() const {
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);
   }
   text += column_traits_summary(parts_.inputs) + crosses_summary(parts_.crosses) +
-          inputs_summary(schema_.input_parts);
-  if (!parts_.key.empty()) text += fmt::format("key: {}\n", short_list(parts_.key));
-  if (!parts_.weight.empty()) text += fmt::format("weight: {}\n", printable(parts_.weight));
+          inputs_summary(schema_.onnx_input_parts);
+  if (!parts_.record_id_columns.empty())
+    text += fmt::format("key: {}\n", short_list(parts_.record_id_columns));
+  if (!parts_.weight_column.empty())
+    text += fmt::format("weight: {}\n", printable(parts_.weight_column));
   if (!parts_.ignored.empty()) text += fmt::format("ignored: {}\n", short_list(parts_.ignored));
   return text;
 }

@@ -24,13 +24,14 @@ class Features {
     std::vector<Feature> crosses;
     std::vector<LabelFeature> labels;  // In a stored record's order. None for retrieval.
     ImageInput image;                  // How images are resized and normalised.
-    std::string weight;                // The column of record weights, or empty.
-    std::vector<std::string> key;      // The name of the column inferred to identify rows, if any.
+    std::string weight_column;         // The column of record weights, or empty.
+    std::vector<std::string>
+        record_id_columns;             // The name of the column inferred to identify rows, if any.
     std::vector<std::string> ignored;  // The unused columns, which `summary` lists.
     std::vector<std::string> header;   // The training file's column names, for headerless files.
     /// The training file's decimal mark, if it showed one. It applies to the records that `edl
     /// serve` gets, which come from no file.
-    std::string decimal;
+    std::string decimal_mark;
   };
 
   Features() = default;

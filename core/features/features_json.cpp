@@ -49,37 +49,37 @@ void visit_members(const Column& /*type*/, const auto& visit) {
   visit("name", &Column::name);
   visit("kind", &Column::kind);
   visit("width", &Column::width);
-  visit("list", &Column::list);
+  visit("list", &Column::is_list);
   visit("separator", &Column::separator);
-  visit("limit", &Column::limit);
-  visit("strict", &Column::strict);
-  visit("typed", &Column::loose_syntax);
-  visit("doubles", &Column::doubles);
-  visit("boolean", &Column::boolean);
-  visit("keeps_na", &Column::keeps_na);
-  visit("words", &Column::words);
-  visit("time", &Column::time);
-  visit("format", &Column::format);
+  visit("limit", &Column::index_limit);
+  visit("strict", &Column::refuses_unfit_values);
+  visit("typed", &Column::reads_money_and_lists);
+  visit("doubles", &Column::stores_doubles);
+  visit("boolean", &Column::reads_boolean_words);
+  visit("keeps_na", &Column::na_is_category);
+  visit("words", &Column::splits_into_words);
+  visit("time", &Column::is_timestamp);
+  visit("format", &Column::date_format);
   visit("date_order", &Column::date_order);
-  visit("as_displayed", &Column::as_displayed);
-  visit("padded", &Column::padded);
+  visit("as_displayed", &Column::is_upright_at_full_depth);
+  visit("padded", &Column::is_padded_sequence);
   visit("keeps_gaps", &Column::is_id_sequence);
 }
 
-void visit_members(const ValueShares& /*type*/, const auto& visit) {
-  visit("missing", &ValueShares::missing);
-  visit("unseen", &ValueShares::unseen);
+void visit_members(const MissingAndUnseenShares& /*type*/, const auto& visit) {
+  visit("missing", &MissingAndUnseenShares::missing);
+  visit("unseen", &MissingAndUnseenShares::unseen);
 }
 
-void visit_members(const Outliers& /*type*/, const auto& visit) {
-  visit("below", &Outliers::below);
-  visit("above", &Outliers::above);
-  visit("low_stand_in", &Outliers::low_stand_in);
-  visit("high_stand_in", &Outliers::high_stand_in);
+void visit_members(const OutlierBounds& /*type*/, const auto& visit) {
+  visit("below", &OutlierBounds::below);
+  visit("above", &OutlierBounds::above);
+  visit("low_stand_in", &OutlierBounds::low_stand_in);
+  visit("high_stand_in", &OutlierBounds::high_stand_in);
 }
 
 void visit_members(const Bin& /*type*/, const auto& visit) {
-  visit("place", &Bin::place);
+  visit("place", &Bin::dense_index);
   visit("low", &Bin::low);
   visit("high", &Bin::high);
   visit("mean", &Bin::mean);
@@ -91,7 +91,7 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("title", &Feature::title);
   visit("column", &Feature::column);
   visit("dense_width", &Feature::dense_width);
-  visit("log", &Feature::log);
+  visit("log", &Feature::takes_signed_log);
   visit("mean", &Feature::mean);
   visit("scale", &Feature::scale);
   visit("fill", &Feature::fill);
@@ -99,27 +99,27 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("boundaries", &Feature::boundaries);
   visit("marks_missing", &Feature::marks_missing);
   visit("constant", &Feature::constant);
-  visit("boolean_words", &Feature::boolean_words);
-  visit("calendar", &Feature::calendar);
+  visit("boolean_words", &Feature::spells_booleans_in_words);
+  visit("calendar", &Feature::one_hot_calendar_codes);
   visit("bins", &Feature::bins);
   visit("vocabulary", &Feature::vocabulary);
   visit("fill_text", &Feature::fill_text);
   visit("hash_buckets", &Feature::hash_buckets);
-  visit("fields", &Feature::fields);
+  visit("fields", &Feature::id_field_count);
   visit("first_index", &Feature::first_index);
   visit("index_scales", &Feature::index_scales);
   visit("table", &Feature::table);
-  visit("table_spans_layers", &Feature::table_spans_layers);
+  visit("table_spans_layers", &Feature::layers_share_table);
   visit("starts_at_zero", &Feature::starts_at_zero);
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
   visit("max_length", &Feature::max_length);
-  visit("sequence_key", &Feature::made_sequence_by);
-  visit("cross", &Feature::cross);
-  visit("model_input", &Feature::model_input);
+  visit("sequence_key", &Feature::sequence_job_key);
+  visit("cross", &Feature::crossed_inputs);
+  visit("model_input", &Feature::onnx_input_name);
   visit("tower", &Feature::tower);
-  visit("unread", &Feature::unread);
-  visit("training_shares", &Feature::training_shares);
+  visit("unread", &Feature::is_unused_by_output);
+  visit("training_shares", &Feature::missing_and_unseen_shares);
 }
 
 void visit_members(const LabelFeature& /*type*/, const auto& visit) {
@@ -139,18 +139,18 @@ void visit_members(const ImageInput& /*type*/, const auto& visit) {
   visit("resize", &ImageInput::resize);
   visit("mean", &ImageInput::mean);
   visit("std", &ImageInput::std);
-  visit("from_numbers", &ImageInput::from_numbers);
+  visit("from_numbers", &ImageInput::from_numeric_columns);
 }
 
 void visit_members(const Features::Parts& /*type*/, const auto& visit) {
   visit("inputs", &Features::Parts::inputs);
   visit("crosses", &Features::Parts::crosses);
   visit("image", &Features::Parts::image);
-  visit("weight", &Features::Parts::weight);
-  visit("key", &Features::Parts::key);
+  visit("weight", &Features::Parts::weight_column);
+  visit("key", &Features::Parts::record_id_columns);
   visit("ignored", &Features::Parts::ignored);
   visit("header", &Features::Parts::header);
-  visit("decimal", &Features::Parts::decimal);
+  visit("decimal", &Features::Parts::decimal_mark);
 }
 
 template <typename T>
@@ -217,7 +217,7 @@ bool has_matching_column(const Feature& feature) {
     case Feature::Type::datetime:
       return column.kind == Column::Kind::number && column.width > 0 &&
              feature.dense_width ==
-                 column.width + std::ssize(feature.calendar) + missing_flag_width;
+                 column.width + std::ssize(feature.one_hot_calendar_codes) + missing_flag_width;
     case Feature::Type::buckets:
       return column.kind == Column::Kind::number && column.width == 1 &&
              dense_width_is_0_or(std::ssize(feature.boundaries) + 1 + missing_flag_width);
@@ -241,14 +241,14 @@ bool is_valid_feature(const Feature& feature) {
     return number >= least && number <= most;
   };
   const bool is_datetime = feature.type == Feature::Type::datetime;
-  if (is_datetime != feature.column.time ||
-      (is_datetime ? !feature.column.doubles || feature.column.width != 1
-                   : !feature.calendar.empty()) ||
-      (feature.column.words && !feature.column.list)) {
+  if (is_datetime != feature.column.is_timestamp ||
+      (is_datetime ? !feature.column.stores_doubles || feature.column.width != 1
+                   : !feature.one_hot_calendar_codes.empty()) ||
+      (feature.column.splits_into_words && !feature.column.is_list)) {
     return false;
   }
   if (feature.combiner == Combiner::none
-          ? !within(feature.max_length, 1, max_numeric_width) || !feature.column.list ||
+          ? !within(feature.max_length, 1, max_numeric_width) || !feature.column.is_list ||
                 feature.dense_width > 0 || feature.column.kind == Column::Kind::number
           : feature.max_length != 0) {
     return false;
@@ -256,28 +256,29 @@ bool is_valid_feature(const Feature& feature) {
   return has_matching_column(feature) && has_valid_bins(feature) &&
          within(feature.dense_width, 0, max_numeric_width) &&
          within(feature.column.width, 0, max_numeric_width) && feature.hash_buckets >= 0 &&
-         within(feature.fields, 1, feature.type == Feature::Type::indices ? max_columns : 1) &&
+         within(feature.id_field_count, 1,
+                feature.type == Feature::Type::indices ? max_columns : 1) &&
          within(feature.embedding_dim, 0, max_embedding_dim);
 }
 
 bool is_valid_cross(const Feature& cross, const std::vector<Feature>& inputs) {
   return is_valid_feature(cross) && cross.dense_width == 0 && cross.max_length == 0 &&
-         cross.fields == 1 && !cross.cross.empty() &&
-         std::ranges::all_of(cross.cross, [&](const std::string& name) {
+         cross.id_field_count == 1 && !cross.crossed_inputs.empty() &&
+         std::ranges::all_of(cross.crossed_inputs, [&](const std::string& name) {
            const auto input = std::ranges::find(inputs, name, &Feature::name);
            return input != inputs.end() && can_be_crossed(*input);
          });
 }
 
 bool is_valid_image(const ImageInput& image, int64_t numeric_width, int64_t image_columns) {
-  if (image.shape.empty()) return image_columns == 0 && !image.from_numbers;
+  if (image.shape.empty()) return image_columns == 0 && !image.from_numeric_columns;
   const auto is_side = [](int64_t side) { return side >= 1 && side <= max_model_image_side; };
   if (image.shape.size() != 3 || !std::ranges::all_of(image.shape, is_side)) return false;
   const int64_t channels = image.shape[2];
   return (channels == 1 || channels == 3) && image.mean.size() == image.std.size() &&
          (image.mean.empty() || std::ssize(image.mean) == channels) &&
-         image_columns == (image.from_numbers ? 0 : 1) &&
-         (!image.from_numbers || numeric_width == element_count(image.shape));
+         image_columns == (image.from_numeric_columns ? 0 : 1) &&
+         (!image.from_numeric_columns || numeric_width == element_count(image.shape));
 }
 
 bool is_valid_label(const LabelFeature& label) {
@@ -306,7 +307,7 @@ void check_valid(const Features::Parts& parts) {
     if (parts.labels.empty() != (feature.tower != Tower::none))
       refuse_features("they need either a label or towers");
     width += feature.dense_width;
-    fields += feature.fields;
+    fields += feature.id_field_count;
     images += feature.type == Feature::Type::image ? 1 : 0;
   }
   for (const Feature& cross : parts.crosses) {
@@ -327,9 +328,10 @@ void check_valid(const Features::Parts& parts) {
 
 std::string Features::to_json() const {
   const std::vector<LabelFeature>& labels = parts_.labels;
-  const bool has_one_label = labels.size() == 1 && !schema_.has_tasks();
+  const bool has_one_label = labels.size() == 1 && !schema_.has_named_targets();
   Json stored = {
-      {"version", has_one_label && !labels[0].column.loose_syntax ? 1 : features_format_version},
+      {"version",
+       has_one_label && !labels[0].column.reads_money_and_lists ? 1 : features_format_version},
       {"id_hash", id_hash_name}};
   stored[has_one_label ? "label" : "labels"] =
       has_one_label ? stored_form(labels[0]) : stored_form(labels);

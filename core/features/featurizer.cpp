@@ -45,7 +45,7 @@ class FeatureLoader {
       : feature_(feature), places_(places_of(feature.column, feature.vocabulary)) {
     if (!feature.fill_text.empty()) fill_id_ = value_id(feature.column, feature.fill_text);
     // A calendar code is an hour, weekday, month or day of the month, with its own one-hot float.
-    for (int64_t place = feature.column.width; const int64_t code : feature.calendar)
+    for (int64_t place = feature.column.width; const int64_t code : feature.one_hot_calendar_codes)
       places_[code] = place++;
   }
 
@@ -55,7 +55,7 @@ class FeatureLoader {
     for (size_t row = 0; row < records.size(); ++row) {
       float* values = columns.of(row);
       if (feature_.type == Feature::Type::numeric) {
-        if (feature_.column.doubles) {
+        if (feature_.column.stores_doubles) {
           load_numbers<double>(records[row], values);
         } else {
           load_numbers<float>(records[row], values);
@@ -83,11 +83,11 @@ class FeatureLoader {
       load_sequences(records, field);
       return;
     }
-    if (feature_.type == Feature::Type::categorical && !feature_.model_input.empty()) {
+    if (feature_.type == Feature::Type::categorical && !feature_.onnx_input_name.empty()) {
       load_category_numbers(records, field);
       return;
     }
-    if (feature_.type == Feature::Type::ids && !feature_.column.list &&
+    if (feature_.type == Feature::Type::ids && !feature_.column.is_list &&
         feature_.hash_buckets == 0) {
       load_single_ids(records, field);
       return;
@@ -108,7 +108,7 @@ class FeatureLoader {
     for (int64_t i = 0; i < feature_.column.width; ++i) {
       auto number = record.take<Number>();
       is_missing |= std::isnan(number);
-      if (feature_.log) number = signed_log(number);
+      if (feature_.takes_signed_log) number = signed_log(number);
       number = feature_.outliers.replace(std::isnan(number) ? static_cast<Number>(feature_.fill)
                                                             : number);
       values[i] = static_cast<float>((number - static_cast<Number>(feature_.mean)) * factor);
@@ -135,7 +135,7 @@ class FeatureLoader {
   /// Numbers the categories from 1, for an imported ONNX model. 0 stands for any other value.
   void load_category_numbers(std::span<RecordCursor> records, IdInput& field) const {
     for (RecordCursor& record : records) {
-      record.take_ids(feature_.column.list, [&](uint64_t id) {
+      record.take_ids(feature_.column.is_list, [&](uint64_t id) {
         const auto found = places_.find(id == no_id ? fill_id_ : id);
         field.values.push_back(found == places_.end() ? 0 : found->second + 1);
       });
@@ -186,7 +186,7 @@ class FeatureLoader {
       visit(bucket, bucket);
       return;
     }
-    record.take_ids(feature_.column.list, [&](uint64_t id) {
+    record.take_ids(feature_.column.is_list, [&](uint64_t id) {
       if (id == no_id) id = fill_id_;
       if (feature_.constant && !places_.empty()) id = places_.begin()->first;
       if (id == no_id) return;
@@ -249,8 +249,8 @@ class CrossLoader {
   explicit CrossLoader(const Features::Parts& parts) : crosses_(parts.crosses) {
     for (const Feature& cross : crosses_) {
       std::vector<const IdInput*>& sources = sources_.emplace_back();
-      sources.reserve(cross.cross.size());
-      for (const std::string& name : cross.cross) sources.push_back(&ids_[name]);
+      sources.reserve(cross.crossed_inputs.size());
+      for (const std::string& name : cross.crossed_inputs) sources.push_back(&ids_[name]);
     }
   }
 
@@ -343,7 +343,7 @@ Featurizer::Featurizer(const Features& features, const std::vector<std::string>&
   state_->features = features;
   const Features::Parts& parts = state_->features.parts();
   for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
-  state_->identity = item_identity(parts);
+  state_->identity = item_identifying_inputs(parts);
   state_->crosses.emplace(parts);
   if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
   for (const LabelFeature& label : parts.labels) {
@@ -372,19 +372,19 @@ void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Min
       loader.load_dense(records, columns);
       columns.first += feature.dense_width;
     } else {
-      loader.load_ids(records, fields.first(feature.fields));
-      fields = fields.subspan(feature.fields);
+      loader.load_ids(records, fields.first(feature.id_field_count));
+      fields = fields.subspan(feature.id_field_count);
     }
   }
   state_->crosses->load(fields);
   for (size_t row = 0; row < records.size() && images; ++row) {
-    images->finish(key.with(row), row_of(minibatch.dense.front(), row));
+    images->augment_and_normalise(key.with(row), row_of(minibatch.dense.front(), row));
   }
 }
 
 void Featurizer::load_labels(std::span<RecordCursor> records, Minibatch& minibatch) const {
   const Features::Parts& parts = state_->features.parts();
-  for (size_t row = 0; row < records.size() && !parts.weight.empty(); ++row) {
+  for (size_t row = 0; row < records.size() && !parts.weight_column.empty(); ++row) {
     const auto weight = records[row].take<float>();
     minibatch.weights.push_back(std::isnan(weight) ? 1 : weight);
   }

@@ -46,12 +46,12 @@ float pixel_scale(const Extent<double>& range) {
 
 /// Decides whether a column of indices becomes id fields or a dense vector, and of what size.
 void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
-  if (needs.id_count || needs.id_limit || !needs.inputs.empty()) return;
+  if (needs.id_count || needs.id_limit || !needs.onnx_inputs.empty()) return;
   if ((needs.takes_ids && (!needs.takes_bins || seen.indices.most > max_binned_index)) ||
       (needs.takes_hashes && seen.indices.most >= max_numeric_width)) {
     const bool has_fixed_length =
         seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
-    feature.fields = has_fixed_length ? std::max<int64_t>(1, seen.lengths.most) : 1;
+    feature.id_field_count = has_fixed_length ? std::max<int64_t>(1, seen.lengths.most) : 1;
     return;
   }
   if (seen.indices.most >= max_numeric_width) {
@@ -70,18 +70,20 @@ void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& f
 void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnStats& seen,
                  Feature& feature) {
   Column& column = feature.column;
-  column.strict =
-      column.strict || column.kind != Column::Kind::number || stray_values(column, seen) == 0;
+  column.refuses_unfit_values = column.refuses_unfit_values ||
+                                column.kind != Column::Kind::number ||
+                                stray_values(column, seen) == 0;
   // A column of 0 and 1 may be spelt `False` and `True` in later data.
-  column.boolean |= column.doubles && !column.time && seen.non_numbers == 0 &&
-                    !seen.has_fractions && seen.range.least >= 0 && seen.range.most <= 1;
+  column.reads_boolean_words |= column.stores_doubles && !column.is_timestamp &&
+                                seen.non_numbers == 0 && !seen.has_fractions &&
+                                seen.range.least >= 0 && seen.range.most <= 1;
   check_date_order(feature, seen);
   if (feature.type == Feature::Type::indices) settle_indices(needs, seen, feature);
   if (feature.type != Feature::Type::categorical || !seen.too_many_distinct) return;
-  if (!request.is_inferred() && !column.words) {
+  if (!request.is_type_inferred() && !column.splits_into_words) {
     refuse_key(request.key,
                fmt::format("the distinct values of {} pass a vocabulary's limit of {}",
-                           backticked(feature.title), seen.broken_limit()),
+                           backticked(feature.title), seen.exceeded_limit_text()),
                "read it as `ids`, which have no limit");
   }
   feature.type = Feature::Type::ids;
@@ -91,11 +93,11 @@ Extent<double> range_of(const std::vector<NumberBin>& bins) {
   return {bins.front().range.least, bins.back().range.most};
 }
 
-// `FeatureStats::bins` holds histograms: one under the key 0, or for `index:value` data one for
-// each position in the dense vector.
-Outliers find_outliers(const FeatureStats& feature_stats, double max_share) {
-  if (feature_stats.bins.empty()) return {};
-  const std::vector<NumberBin>& bins = feature_stats.bins.at(0);
+// `FeatureStats::histograms` holds histograms: one under the key 0, or for `index:value` data one
+// for each position in the dense vector.
+OutlierBounds find_outliers(const FeatureStats& feature_stats, double max_share) {
+  if (feature_stats.histograms.empty()) return {};
+  const std::vector<NumberBin>& bins = feature_stats.histograms.at(0);
   const NumberBin usual = usual_numbers(bins, max_share);
   if (usual.count < least_usual_numbers) return {};
   return outliers_beyond(usual.range, range_of(bins));
@@ -103,15 +105,16 @@ Outliers find_outliers(const FeatureStats& feature_stats, double max_share) {
 
 /// The bounds to which a timestamp is clamped as a numeric input. A trend that the model learns
 /// from the timestamp goes on for a little beyond the training data's range, and then stays level.
-Outliers bounds_of_trend(const FeatureStats& feature_stats) {
-  const Extent<double> usual = usual_numbers(feature_stats.bins.at(0), max_outlier_share).range;
-  Outliers bounds = outliers_beyond(usual, usual);
+OutlierBounds bounds_of_trend(const FeatureStats& feature_stats) {
+  const Extent<double> usual =
+      usual_numbers(feature_stats.histograms.at(0), max_outlier_share).range;
+  OutlierBounds bounds = outliers_beyond(usual, usual);
   bounds.below = bounds.low_stand_in;
   bounds.above = bounds.high_stand_in;
   return bounds;
 }
 
-bool has_outliers_in(const Extent<double>& range, const Outliers& outliers) {
+bool has_outliers_in(const Extent<double>& range, const OutlierBounds& outliers) {
   return range.least < outliers.below || range.most > outliers.above;
 }
 
@@ -120,22 +123,23 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
                   const std::vector<FeatureStats>& feature_stats, InferredSchema& inferred) {
   Features::Parts& parts = inferred.parts;
   std::vector<std::string> titles;
-  for (size_t i = 0; i < parts.inputs.size() && !parts.image.from_numbers; ++i) {
+  for (size_t i = 0; i < parts.inputs.size() && !parts.image.from_numeric_columns; ++i) {
     Feature& feature = parts.inputs[i];
-    if ((feature.type != Feature::Type::numeric && !feature.column.time) ||
-        feature_stats[i].bins.empty())
+    if ((feature.type != Feature::Type::numeric && !feature.column.is_timestamp) ||
+        feature_stats[i].histograms.empty())
       continue;
     if (inferred.requests[i].options.transform == "none") continue;
-    feature.outliers = feature.column.time ? bounds_of_trend(feature_stats[i])
-                                           : find_outliers(feature_stats[i], max_outlier_share);
-    if (has_outliers_in(range_of(feature_stats[i].bins.at(0)), feature.outliers)) {
+    feature.outliers = feature.column.is_timestamp
+                           ? bounds_of_trend(feature_stats[i])
+                           : find_outliers(feature_stats[i], max_outlier_share);
+    if (has_outliers_in(range_of(feature_stats[i].histograms.at(0)), feature.outliers)) {
       titles.push_back(feature.title);
     }
   }
   // A label gets bounds only if the data has outliers in it, so that a later job that starts from
   // this model (`model.init_from`) can learn labels of any new range.
-  for (size_t i = 0; i < parts.labels.size() && input.needs.inputs.empty(); ++i) {
-    const Outliers outliers =
+  for (size_t i = 0; i < parts.labels.size() && input.needs.onnx_inputs.empty(); ++i) {
+    const OutlierBounds outliers =
         find_outliers(feature_stats[parts.inputs.size() + i], max_outlier_label_share);
     if (!has_outliers_in(label_stats(input, stats, i).range, outliers)) continue;
     parts.labels[i].outliers = outliers;
@@ -156,7 +160,7 @@ void fit_label(const Moments& moments, LabelFeature& label) {
   if (label.task != Task::regression) return;
   label.mean = moments.mean;
   label.scale = moments.scale();
-  Outliers& outliers = label.outliers;
+  OutlierBounds& outliers = label.outliers;
   if (std::isinf(outliers.below) && std::isinf(outliers.above)) return;
   for (double* value :
        {&outliers.below, &outliers.above, &outliers.low_stand_in, &outliers.high_stand_in}) {
@@ -168,13 +172,13 @@ void fit_label(const Moments& moments, LabelFeature& label) {
 /// outlier.
 void fit_dense_indices(const FeatureStats& feature_stats, Feature& feature) {
   feature.index_scales.assign(feature.dense_width, 1);
-  for (auto [position, bins] : feature_stats.bins) {
+  for (auto [position, bins] : feature_stats.histograms) {
     // Records that lack this index have the value 0 for it.
     bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});
     const auto largest = static_cast<float>(usual_numbers(bins, max_outlier_share).range.most);
     if (std::isnormal(largest)) feature.index_scales[position] = largest;
   }
-  const Outliers magnitudes = outliers_beyond({0, 1}, {0, 1});
+  const OutlierBounds magnitudes = outliers_beyond({0, 1}, {0, 1});
   feature.outliers = {.below = -magnitudes.above,
                       .above = magnitudes.above,
                       .low_stand_in = -magnitudes.high_stand_in,
@@ -190,7 +194,7 @@ void fit_number(const FeatureRequest& request, const Moments& moments, Feature& 
         "give a number, or set `type` to \"categorical\"");
   }
   feature.fill = moments.mean;
-  if (fill) feature.fill = feature.log ? signed_log(*fill) : *fill;
+  if (fill) feature.fill = feature.takes_signed_log ? signed_log(*fill) : *fill;
   if (feature.type == Feature::Type::buckets) return;
   feature.dense_width = feature.column.width;
   if (request.options.transform == "none") return;
@@ -207,9 +211,10 @@ void fit_calendar(const FeatureStats& feature_stats, Feature& feature) {
       if (feature_stats.counts.contains(code)) codes.push_back(code);
     }
     if (codes.size() > 1)
-      feature.calendar.insert(feature.calendar.end(), codes.begin(), codes.end());
+      feature.one_hot_calendar_codes.insert(feature.one_hot_calendar_codes.end(), codes.begin(),
+                                            codes.end());
   }
-  feature.dense_width += std::ssize(feature.calendar);
+  feature.dense_width += std::ssize(feature.one_hot_calendar_codes);
 }
 
 /// Gives missing numbers an indicator input, unless the job has chosen a `fill` for them. Clamps a
@@ -219,8 +224,8 @@ void fit_missing_and_constant(const FeatureRequest& request, const FeatureStats&
   const bool has_missing =
       feature_stats.moments.count < static_cast<double>(records * feature.column.width);
   Extent<double> range;
-  for (const auto& [position, bins] : feature_stats.bins) range.add(range_of(bins));
-  feature.marks_missing = has_missing && !feature_stats.bins.empty() && !request.options.fill;
+  for (const auto& [position, bins] : feature_stats.histograms) range.add(range_of(bins));
+  feature.marks_missing = has_missing && !feature_stats.histograms.empty() && !request.options.fill;
   if (feature.marks_missing && feature.type != Feature::Type::buckets) ++feature.dense_width;
   if (has_missing) range.add(feature.fill);
   if (range.least < range.most) return;
@@ -253,23 +258,23 @@ void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
                  const FeatureStats& feature_stats, Feature& feature) {
   if (feature.column.kind == Column::Kind::number)
     fit_number(request, feature_stats.moments, feature);
-  if (feature.column.time) fit_calendar(feature_stats, feature);
+  if (feature.column.is_timestamp) fit_calendar(feature_stats, feature);
   if (feature.type == Feature::Type::categorical) {
     extend_vocabulary(seen, feature_stats,
                       request.options.min_count.value_or(default_min_count(feature.column)),
                       feature);
   }
   if (feature.type == Feature::Type::image) {
-    feature.scale = seen.brightest_16_bit > 0 ? scale_of_16_bits(seen) : pixel_scale(seen.range);
+    feature.scale = seen.max_16_bit_pixel > 0 ? scale_of_16_bits(seen) : pixel_scale(seen.range);
   }
   if (feature.type == Feature::Type::indices && feature.dense_width > 0)
     fit_dense_indices(feature_stats, feature);
-  feature.table_spans_layers = !request.options.table.empty();
+  feature.layers_share_table = !request.options.table.empty();
 }
 
 bool is_constant_category(const Feature& feature, const FeatureStats& feature_stats,
                           int64_t records) {
-  if (feature.column.list || feature.vocabulary.size() != 1) return false;
+  if (feature.column.is_list || feature.vocabulary.size() != 1) return false;
   const auto found = feature_stats.counts.find(category_id(feature.vocabulary[0]));
   return found != feature_stats.counts.end() && found->second == records;
 }
@@ -333,20 +338,21 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
     const int64_t count = feature_stats[i].records;
-    if (parts.inputs[i].column.doubles && input.needs.inputs.empty())
+    if (parts.inputs[i].column.stores_doubles && input.needs.onnx_inputs.empty())
       fit_missing_and_constant(inferred.requests[i], feature_stats[i], count, parts.inputs[i]);
     parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
     if (is_one_hot(input.needs, parts.inputs[i])) make_one_hot(parts.inputs[i]);
   }
   share_vocabularies(input.options, parts);
-  if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
-  if (!input.needs.inputs.empty()) fit_named_inputs(input.needs, records.stats, inferred);
-  for (size_t i = 0; i < parts.labels.size() && input.needs.inputs.empty(); ++i) {
+  if (parts.image.from_numeric_columns) scale_as_pixels(records.stats, parts.inputs);
+  if (!input.needs.onnx_inputs.empty()) fit_named_inputs(input.needs, records.stats, inferred);
+  for (size_t i = 0; i < parts.labels.size() && input.needs.onnx_inputs.empty(); ++i) {
     fit_label(feature_stats[parts.inputs.size() + i].moments, parts.labels[i]);
   }
   check_inputs(input, parts);
   if (input.needs.takes_bins) fit_bins(records.store, records.selection, parts);
-  fit_training_shares(feature_stats, records.store, records.selection, context.threads, parts);
+  fit_missing_and_unseen_shares(feature_stats, records.store, records.selection, context.threads,
+                                parts);
 
   FittedFeatures fitted{.warnings = std::move(inferred.warnings)};
   warn_about_columns(

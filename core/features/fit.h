@@ -15,7 +15,7 @@ namespace edl {
 struct FittedFeatures {
   Features features;
   std::vector<Diagnostic> warnings;
-  std::vector<std::string> suspects;  // Columns that look like a copy of the label.
+  std::vector<std::string> suspected_label_copies;  // Columns that look like a copy of the label.
 };
 
 /// The imported records and their columns' statistics. For both, each column was read as the type

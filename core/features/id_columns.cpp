@@ -155,12 +155,12 @@ IdColumns find_id_columns(const Features::Parts& features, const RecordSample& s
                        (!is_number || (may_change[i] && may_hide_ids(feature, sample.inputs[i]) &&
                                        neighbours_differ(groups)));
     if (!is_id) {
-      ids.other_signal += explained_share(is_number ? groups_by_range(groups) : groups);
+      ids.other_explained_share += explained_share(is_number ? groups_by_range(groups) : groups);
       continue;
     }
-    if (is_number) ids.among_numbers.push_back(i);
+    if (is_number) ids.numeric_inputs.push_back(i);
     ++ids.count;
-    ids.signal += explained_share(groups);
+    ids.id_explained_share += explained_share(groups);
   }
   return ids;
 }

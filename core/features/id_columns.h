@@ -10,13 +10,13 @@
 namespace edl {
 
 struct IdColumns {
-  std::vector<size_t> among_numbers;  // The inputs that were read as numbers, and are ids.
-  /// The number of id columns: `among_numbers`, and categorical inputs with many recurring values.
+  std::vector<size_t> numeric_inputs;  // The inputs that were read as numbers, and are ids.
+  /// The number of id columns: `numeric_inputs`, and categorical inputs with many recurring values.
   int64_t count = 0;
 
   // Sums over columns of the share of the label's variance that each explains alone.
-  double signal = 0;        // Over the id columns.
-  double other_signal = 0;  // Over all other columns.
+  double id_explained_share = 0;     // Over the id columns.
+  double other_explained_share = 0;  // Over all other columns.
 };
 
 /// `may_change` says for each input whether the job leaves its type to be inferred. `task` says

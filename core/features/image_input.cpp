@@ -51,12 +51,12 @@ ImageInput image_input(const ImageOptions& options, const Shape& usual) {
 }
 
 Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
-  if (!needs.image.empty()) return needs.image;
+  if (!needs.image_shape.empty()) return needs.image_shape;
   const int64_t height = std::max(1, column.first_image.height);
   const int64_t width = std::max(1, column.first_image.width);
   // Before any image is decoded, assume three channels, so that `data.image.mean` may hold either
   // one number or three.
-  const int64_t channels = column.has_colour || column.first_image.values() == 0 ? 3 : 1;
+  const int64_t channels = column.has_colour || column.first_image.value_count() == 0 ? 3 : 1;
   const int64_t side = std::max(height, width);
   if (side > (column.image_sizes_vary ? side_of_mixed_images : max_kept_image_side)) {
     return {side_of_mixed_images, side_of_mixed_images, channels};
@@ -67,19 +67,19 @@ Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
 // The brightness that becomes 1 in 16-bit images. Cameras often fill only the lowest 10 or 12 bits,
 // so it is the greatest value of the bits that are in use.
 float scale_of_16_bits(const ColumnStats& column) {
-  const auto brightest = static_cast<uint32_t>(std::max(255, column.brightest_16_bit));
+  const auto brightest = static_cast<uint32_t>(std::max(255, column.max_16_bit_pixel));
   return brightness_of(std::bit_ceil(brightest + 1) - 1);
 }
 
 // The image input that the job or the model asks for, if it has exactly `values` elements.
 std::optional<ImageInput> image_of_size(const ImageOptions& options, const ModelNeeds& needs,
                                         int64_t values) {
-  if (options.size.empty() && needs.image.empty()) return std::nullopt;
-  for (const Shape& usual : {needs.image, Shape{1, 1, 1}, Shape{1, 1, 3}}) {
+  if (options.size.empty() && needs.image_shape.empty()) return std::nullopt;
+  for (const Shape& usual : {needs.image_shape, Shape{1, 1, 1}, Shape{1, 1, 3}}) {
     if (usual.empty()) continue;
     if (element_count(stated_image_shape(options, usual)) == values)
       return image_input(options, usual);
-    if (!needs.image.empty()) break;
+    if (!needs.image_shape.empty()) break;
   }
   return std::nullopt;
 }

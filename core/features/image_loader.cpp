@@ -27,7 +27,7 @@ bool has_consistent_size(const StoredImage& stored) {
   const size_t value_bytes = stored.is(StoredImage::Form::floats) ? sizeof(float) : 1;
   return size.height > 0 && size.width > 0 && (size.channels == 1 || size.channels == 3) &&
          int64_t{size.height} * size.width <= stored.bytes &&
-         size.values() * value_bytes == stored.bytes;
+         size.value_count() * value_bytes == stored.bytes;
 }
 
 }  // namespace
@@ -48,15 +48,15 @@ void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<f
   std::span<const uint16_t> pixels16;  // The decoded pixels, if they have 16 bits per value.
   if (stored.is(StoredImage::Form::encoded)) {
     if (!decode_image(content, std::max(size_.height, size_.width), decoded_,
-                      feature.column.as_displayed)) {
+                      feature.column.is_upright_at_full_depth)) {
       refuse_damaged_store();
     }
-    pixels16 = decoded_.deep_pixels;
+    pixels16 = decoded_.pixels_16_bit;
     size = decoded_.size;
     bytes = decoded_.pixels.data();
   }
   const float factor = 1 / static_cast<float>(feature.scale);  // For float and 16-bit pixels.
-  if (size != size_) scratch_.resize(size.values());
+  if (size != size_) scratch_.resize(size.value_count());
   const std::span<float> unresized = size == size_ ? pixels : scratch_;
   if (stored.is(StoredImage::Form::floats)) {
     std::memcpy(unresized.data(), bytes, unresized.size_bytes());
@@ -69,7 +69,7 @@ void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<f
   if (size != size_) resizer_.resize(unresized, size, pixels);
 }
 
-void ImageLoader::finish(RandomKey key, std::span<float> pixels) {
+void ImageLoader::augment_and_normalise(RandomKey key, std::span<float> pixels) {
   if (flips_ || crops_) augment(key, pixels);
   const size_t channels = input_.mean.size();
   for (size_t channel = 0; channel < channels; ++channel) {

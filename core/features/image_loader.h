@@ -22,7 +22,7 @@ class ImageLoader {
   /// pixels are also divided by `feature.scale`.
   void load(RecordCursor& record, const Feature& feature, std::span<float> pixels);
   /// Augments and normalises loaded pixels. The augmentation depends on `key` alone.
-  void finish(RandomKey key, std::span<float> pixels);
+  void augment_and_normalise(RandomKey key, std::span<float> pixels);
 
  private:
   void augment(RandomKey key, std::span<float> pixels);

@@ -37,15 +37,16 @@ bool holds_encoded_images(const ColumnStats& seen) { return seen.images > seen.n
 Feature plain_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
   const ColumnStats& seen = *candidate.seen;
   const FeatureOptions& options = candidate.request.options;
-  return {.type = type,
-          .name = candidate.request.names_one_column ? column_key(options.name) : seen.name,
-          .title = seen.title,
-          .column = {.name = seen.name,
-                     .kind = kind,
-                     .separator = options.separator,
-                     .loose_syntax = true},
-          .table = options.table,
-          .embedding_dim = options.embedding_dim.value_or(0)};
+  return {
+      .type = type,
+      .name = candidate.request.names_one_column ? normalized_column_name(options.name) : seen.name,
+      .title = seen.title,
+      .column = {.name = seen.name,
+                 .kind = kind,
+                 .separator = options.separator,
+                 .reads_money_and_lists = true},
+      .table = options.table,
+      .embedding_dim = options.embedding_dim.value_or(0)};
 }
 
 Feature number_feature(const Candidate& candidate) {
@@ -55,10 +56,12 @@ Feature number_feature(const Candidate& candidate) {
       candidate, bucketed ? Feature::Type::buckets : Feature::Type::numeric, Column::Kind::number);
   const Extent<int64_t>& lengths = candidate.seen->lengths;
   feature.column.width = bucketed ? 1 : std::max<int64_t>(1, candidate.seen->first_length);
-  feature.column.strict = !candidate.request.is_inferred() || lengths.least < lengths.most;
-  feature.column.doubles = true;
-  feature.column.boolean = feature.boolean_words = holds_boolean_words(*candidate.seen);
-  feature.log = options.transform == "log";
+  feature.column.refuses_unfit_values =
+      !candidate.request.is_type_inferred() || lengths.least < lengths.most;
+  feature.column.stores_doubles = true;
+  feature.column.reads_boolean_words = feature.spells_booleans_in_words =
+      holds_boolean_words(*candidate.seen);
+  feature.takes_signed_log = options.transform == "log";
   feature.boundaries = options.boundaries;
   return feature;
 }
@@ -66,8 +69,8 @@ Feature number_feature(const Candidate& candidate) {
 Feature datetime_feature(const Candidate& candidate) {
   Feature feature = plain_feature(candidate, Feature::Type::datetime, Column::Kind::number);
   Column& column = feature.column;
-  column.time = column.doubles = true;
-  column.strict = !candidate.request.is_inferred();
+  column.is_timestamp = column.stores_doubles = true;
+  column.refuses_unfit_values = !candidate.request.is_type_inferred();
   set_date_format(candidate.request.options.format, column);
   column.date_order = date_order_of(column, *candidate.seen);
   return feature;
@@ -78,9 +81,10 @@ Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
   Feature feature =
       has_vocabulary ? plain_feature(candidate, Feature::Type::categorical, Column::Kind::category)
                      : plain_feature(candidate, Feature::Type::ids, Column::Kind::id);
-  feature.column.list = !options.separator.empty() || candidate.seen->lengths.most > 1;
-  feature.column.strict = false;  // A list found later changes the schema, and is no error.
-  if (feature.column.list) feature.combiner = combiner_named(options.combiner);
+  feature.column.is_list = !options.separator.empty() || candidate.seen->lengths.most > 1;
+  feature.column.refuses_unfit_values =
+      false;  // A list found later changes the schema, and is no error.
+  if (feature.column.is_list) feature.combiner = combiner_named(options.combiner);
   feature.fill_text = trimmed(options.fill.value_or(""));
   feature.hash_buckets = options.hash_buckets.value_or(0);
   return feature;
@@ -89,17 +93,17 @@ Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
 Feature text_feature(const Candidate& candidate) {
   const FeatureOptions& options = candidate.request.options;
   Feature feature = hashed_feature(candidate, !options.hash_buckets);
-  feature.column.words = feature.column.list = true;
+  feature.column.splits_into_words = feature.column.is_list = true;
   feature.combiner = options.combiner.empty() ? Combiner::sqrtn : combiner_named(options.combiner);
   return feature;
 }
 
 Feature cross_feature(const FeatureOptions& options, const Features::Parts& parts) {
-  const ColumnStats no_column{.name = column_key(options.name), .title = options.name};
+  const ColumnStats no_column{.name = normalized_column_name(options.name), .title = options.name};
   Feature feature = hashed_feature({&no_column, {.options = options}}, /*has_vocabulary=*/false);
   feature.combiner = combiner_named(options.combiner);
-  feature.table_spans_layers = !options.table.empty();
-  feature.cross = crossed_inputs(options, parts);
+  feature.layers_share_table = !options.table.empty();
+  feature.crossed_inputs = crossed_inputs(options, parts);
   return feature;
 }
 
@@ -120,8 +124,8 @@ Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, boo
   feature.column.width = 0;  // A record may hold any number of indices.
   if (!needs.id_count && !needs.id_limit) return feature;
 
-  feature.column.limit = needs.id_limit.value_or(0);
-  feature.column.width = feature.fields = is_only_feature ? needs.id_count.value_or(1) : 1;
+  feature.column.index_limit = needs.id_limit.value_or(0);
+  feature.column.width = feature.id_field_count = is_only_feature ? needs.id_count.value_or(1) : 1;
   if (feature.column.separator.empty()) feature.column.separator = " ";
   if (feature.table.empty()) feature.table = "ids";
   if (is_only_feature) feature.name = "ids";
@@ -139,16 +143,17 @@ class SchemaInferrer {
     request_crossed_columns(input_, stats_, requests);
     request_towers(input_, stats_, requests);
     Features::Parts& parts = inferred_.parts;
-    parts.header = input_.info.columns;
-    if (input_.info.numbers.grouped) parts.decimal = input_.info.numbers.decimal;
-    parts.weight = requests.weight;
+    parts.header = input_.file_info.columns;
+    if (input_.file_info.number_style.allows_thousands_marks)
+      parts.decimal_mark = input_.file_info.number_style.decimal;
+    parts.weight_column = requests.weight;
     gather_candidates(requests);
     set_row_ids_aside(requests);
     find_image();
     check_id_count();
     for (const Candidate& candidate : candidates_) {
       parts.inputs.push_back(feature_of(candidate));
-      if (!candidate.request.made_sequence_by.empty())
+      if (!candidate.request.sequence_job_key.empty())
         make_sequence(candidate.request, *candidate.seen, parts.inputs.back());
       inferred_.requests.push_back(candidate.request);
     }
@@ -168,24 +173,25 @@ class SchemaInferrer {
 
  private:
   void gather_candidates(const ColumnRequests& requests) {
-    auto names = mapped(stats_.positions, [](const auto& entry) { return entry.first; });
+    auto names = mapped(stats_.index_by_name, [](const auto& entry) { return entry.first; });
     std::ranges::sort(names, natural_less);
     // The column in `data.validation_group` is not a feature by default: what a model learns of one
     // group is of no use for a group that it has never seen.
     const std::string& stated_group = input_.options.validation_group;
     const std::string group =
-        stated_group.empty() ? "" : resolve_column(stated_group, input_.info.columns);
+        stated_group.empty() ? "" : resolve_column(stated_group, input_.file_info.columns);
     for (const std::string& name : names) {
       if (input_.is_label(name) || name == requests.weight ||
-          std::ranges::count(requests.keys, name) > 0)
+          std::ranges::count(requests.record_id_columns, name) > 0)
         continue;
       const ColumnStats& seen = *stats_.find(name);
       if (seen.title.empty()) continue;  // The files have no such column.
       const size_t before = candidates_.size();
       if (const auto asked = requests.by_column.find(name); asked != requests.by_column.end()) {
         for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
-      } else if (!seen.auxiliary && (stated_group.empty() || name != group) &&
-                 (seen.numbers + seen.non_numbers + seen.images + seen.blob_bytes > 0 ||
+      } else if (!seen.is_unused_by_default && (stated_group.empty() || name != group) &&
+                 (seen.numbers + seen.non_numbers + seen.images + seen.first_binary_value_bytes >
+                      0 ||
                   seen.has_sparse_pairs || seen.indices.least <= seen.indices.most)) {
         candidates_.push_back({.seen = &seen});
       }
@@ -211,7 +217,9 @@ class SchemaInferrer {
         row_ids, [](const ColumnStats* seen) { return hint_of_name(seen->title) == NameHint::id; });
     Features::Parts& parts = inferred_.parts;
     for (const ColumnStats* seen : row_ids) {
-      (requests.keys.empty() && parts.key.empty() ? parts.key : parts.ignored)
+      (requests.record_id_columns.empty() && parts.record_id_columns.empty()
+           ? parts.record_id_columns
+           : parts.ignored)
           .push_back(seen->title);
     }
   }
@@ -222,16 +230,16 @@ class SchemaInferrer {
     const ImageOptions& options = input_.options.image;
     for (const Candidate& candidate : candidates_) {
       const ColumnStats& seen = *candidate.seen;
-      if (!candidate.request.is_inferred()) continue;
+      if (!candidate.request.is_type_inferred()) continue;
       if (holds_encoded_images(seen)) {
         choose_image(seen, image_input(options, usual_image_shape(input_.needs, seen)));
         return;
       }
-      const bool is_blob = seen.blob_bytes > 0;
-      if (auto image =
-              image_of_size(options, input_.needs, is_blob ? seen.blob_bytes : seen.first_length);
+      const bool is_blob = seen.first_binary_value_bytes > 0;
+      if (auto image = image_of_size(options, input_.needs,
+                                     is_blob ? seen.first_binary_value_bytes : seen.first_length);
           image && (is_blob || is_mostly_numbers(seen))) {
-        image->from_numbers = !is_blob;
+        image->from_numeric_columns = !is_blob;
         inferred_.has_raw_pixels = is_blob;
         choose_image(seen, *image);
         return;
@@ -244,19 +252,19 @@ class SchemaInferrer {
     if (auto image = image_of_size(options, input_.needs, std::ssize(candidates_));
         image && all_numbers) {
       inferred_.parts.image = *image;
-      inferred_.parts.image.from_numbers = true;
+      inferred_.parts.image.from_numeric_columns = true;
     }
   }
 
   /// Beside an image, other columns (its height, its file name) are features only if the job asks.
   void choose_image(const ColumnStats& seen, const ImageInput& image) {
     inferred_.parts.image = image;
-    if (!image.from_numbers) image_column_ = &seen;
+    if (!image.from_numeric_columns) image_column_ = &seen;
     std::erase_if(candidates_, [&](const Candidate& candidate) {
       if (candidate.seen == &seen) return false;
       const bool dropped = candidate.request.key.empty();
       if (dropped) inferred_.parts.ignored.push_back(candidate.seen->title);
-      if (dropped || !image.from_numbers) return dropped;
+      if (dropped || !image.from_numeric_columns) return dropped;
       refuse_key(candidate.request.key,
                  fmt::format("{} cannot be a feature beside the list of pixels in {}",
                              backticked(candidate.seen->title), backticked(seen.title)),
@@ -280,33 +288,34 @@ class SchemaInferrer {
     const ModelNeeds& needs = input_.needs;
     if (&seen == image_column_) {
       Feature image = plain_feature(candidate, Feature::Type::image, Column::Kind::image);
-      image.column.as_displayed = true;
+      image.column.is_upright_at_full_depth = true;
       return image;
     }
-    if (holds_encoded_images(seen) && !candidate.request.is_inferred()) {
+    if (holds_encoded_images(seen) && !candidate.request.is_type_inferred()) {
       refuse_key(candidate.request.key, fmt::format("{} holds images", backticked(seen.title)),
                  "remove it from here; [data.image] says how images are read");
     }
     if (seen.has_sparse_pairs || needs.id_count || needs.id_limit) {
       return indices_feature(candidate, needs, candidates_.size() == 1);
     }
-    if (seen.blob_bytes > 0 && candidate.request.is_inferred()) {
-      refuse_file({.file = input_.file},
-                  fmt::format("the column {} holds {} that are neither text nor an image file",
-                              backticked(seen.title), counted(seen.blob_bytes, "byte")),
-                  "if they are pixels, give their shape in `data.image.size`; else list the column "
-                  "in `data.ignore` or `data.ids`");
+    if (seen.first_binary_value_bytes > 0 && candidate.request.is_type_inferred()) {
+      refuse_file(
+          {.file = input_.file},
+          fmt::format("the column {} holds {} that are neither text nor an image file",
+                      backticked(seen.title), counted(seen.first_binary_value_bytes, "byte")),
+          "if they are pixels, give their shape in `data.image.size`; else list the column "
+          "in `data.ignore` or `data.ids`");
     }
-    if (!inferred_.parts.image.from_numbers) return tabular_feature(candidate);
+    if (!inferred_.parts.image.from_numeric_columns) return tabular_feature(candidate);
     Feature pixels = number_feature(candidate);
-    pixels.column.doubles = false;
+    pixels.column.stores_doubles = false;
     return pixels;
   }
 
   [[nodiscard]] Feature tabular_feature(Candidate candidate) const {
     const ColumnStats& seen = *candidate.seen;
     std::string type = candidate.request.options.type;
-    if (candidate.request.is_inferred()) {
+    if (candidate.request.is_type_inferred()) {
       const ColumnRole role = infer_role(seen);
       type = role.type;
       // Timestamps, texts and booleans take no `fill` (a stand-in for missing values), so a `fill`
@@ -329,11 +338,11 @@ class SchemaInferrer {
     if (type == "text") return text_feature(candidate);
     Feature feature = hashed_feature(candidate, type != "ids");
     // In a column that is stated to be categorical, only the first values are tested for booleans.
-    feature.column.boolean =
+    feature.column.reads_boolean_words =
         type == "categorical" &&
-        (!candidate.request.is_inferred() || candidate.request.prefers_categories) &&
+        (!candidate.request.is_type_inferred() || candidate.request.prefers_categories) &&
         starts_with_booleans(seen);
-    feature.column.keeps_na = !input_.options.missing_values && has_na_category(seen);
+    feature.column.na_is_category = !input_.options.missing_values && has_na_category(seen);
     return feature;
   }
 
@@ -370,23 +379,24 @@ Layout InferredSchema::layout() const {
   layout.possible_row_ids = possible_row_ids;
   for (size_t i = 0; i < requests.size(); ++i) {
     LayoutColumn& column = layout.columns[i];
-    column.type_is_inferred = requests[i].is_inferred();
+    column.type_is_inferred = requests[i].is_type_inferred();
     if (column.column.kind != Column::Kind::category) continue;
-    column.max_distinct =
-        column.type_is_inferred && !column.column.words ? max_inferred_vocabulary : max_vocabulary;
+    column.max_distinct = column.type_is_inferred && !column.column.splits_into_words
+                              ? max_inferred_vocabulary
+                              : max_vocabulary;
   }
   for (LayoutColumn& column : std::span(layout.columns).last(parts.labels.size())) {
-    column.max_distinct = column.column.list ? max_tasks : max_classes;
+    column.max_distinct = column.column.is_list ? max_tasks : max_classes;
   }
   // The pass that imports the records finds the size of encoded images itself. The layout omits
   // that size, since any change to the layout makes the pass run again.
-  if (!has_raw_pixels) layout.raw_image = {};
+  if (!has_raw_pixels) layout.raw_image_size = {};
   return layout;
 }
 
 InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats) {
   InferredSchema inferred = SchemaInferrer(input, stats).make();
-  if (input.needs.inputs.empty()) return inferred;
+  if (input.needs.onnx_inputs.empty()) return inferred;
   refuse_sequences_and_crosses(input.options);
   bind_named_inputs(input, stats, inferred);
   return inferred;
@@ -398,19 +408,21 @@ Layout sample_layout(const InferenceInput& input) {
   for (const FeatureOptions& feature : input.options.features) {
     if (feature.separator.empty()) continue;
     for (const std::string& pattern : feature.column_patterns()) {
-      const std::string named = resolve_column(pattern, input.info.columns);
+      const std::string named = resolve_column(pattern, input.file_info.columns);
       std::vector<std::string> names = {named};
-      for (const std::string& title : input.info.columns) {
-        if (matches_column(pattern, column_key(title))) names.push_back(column_key(title));
+      for (const std::string& title : input.file_info.columns) {
+        if (matches_column(pattern, normalized_column_name(title)))
+          names.push_back(normalized_column_name(title));
       }
       for (const std::string& name : names) {
         layout.columns.push_back(
-            {.column = {.name = name, .separator = feature.separator, .loose_syntax = true}});
+            {.column = {
+                 .name = name, .separator = feature.separator, .reads_money_and_lists = true}});
       }
     }
   }
   for (const TaskOptions& task : input.labels) {
-    layout.columns.push_back({.column = {.name = task.label, .loose_syntax = true},
+    layout.columns.push_back({.column = {.name = task.label, .reads_money_and_lists = true},
                               .role = LayoutColumn::Role::label,
                               .max_distinct = max_classes,
                               .task_name = task.name});

@@ -21,8 +21,8 @@ namespace edl {
 struct InferenceInput {
   const DataOptions& options;
   const ModelNeeds& needs;
-  std::string file;  // The first data file.
-  FileInfo info;     // What the first data file says about itself.
+  std::string file;    // The first data file.
+  FileInfo file_info;  // What the first data file says about itself.
   /// The job's tasks, each with `label` set to its column's normalised name. Empty for retrieval.
   std::vector<TaskOptions> labels;
 
@@ -39,9 +39,9 @@ struct FeatureRequest {
   /// Reads whole numbers as categories. Set for a column in a feature cross, and for the first
   /// column of a two-tower model's `query` or `item`.
   bool prefers_categories = false;
-  std::string made_sequence_by;  // The job key that makes the column a sequence, or empty.
+  std::string sequence_job_key;  // The job key that makes the column a sequence, or empty.
 
-  [[nodiscard]] bool is_inferred() const { return options.type.empty(); }
+  [[nodiscard]] bool is_type_inferred() const { return options.type.empty(); }
 };
 
 struct InferredSchema {
@@ -66,7 +66,7 @@ Combiner combiner_named(const std::string& name);
 
 /// How often a value must occur to enter the vocabulary. A word of free text must occur twice,
 /// since a model can only overfit to a word that it saw once.
-inline int64_t default_min_count(const Column& column) { return column.words ? 2 : 1; }
+inline int64_t default_min_count(const Column& column) { return column.splits_into_words ? 2 : 1; }
 
 /// Whether [data.image] asks for anything but its defaults.
 bool is_set(const ImageOptions& image);

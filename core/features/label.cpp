@@ -20,7 +20,7 @@ constexpr size_t max_inferred_number_classes = 20;
 
 /// The number of classes that the model fixes. It applies only to a job without [task] tables.
 std::optional<int64_t> fixed_class_count(const TaskOptions& options, const ModelNeeds& needs) {
-  return options.name.empty() ? needs.classes : std::nullopt;
+  return options.name.empty() ? needs.fixed_class_count : std::nullopt;
 }
 
 bool is_classification(const TaskOptions& options, const ModelNeeds& needs, const ColumnStats& seen,
@@ -30,7 +30,7 @@ bool is_classification(const TaskOptions& options, const ModelNeeds& needs, cons
       !is_mostly_numbers(seen))
     return true;
   if (seen.too_many_distinct || seen.has_fractions) return false;
-  if (seen.amounts > 0 && seen.distinct.size() > 2) return false;
+  if (seen.money_or_percent_values > 0 && seen.distinct.size() > 2) return false;
   if (has_images) return true;
   const size_t distinct = seen.distinct.size();
   if (distinct == 1) return std::abs(seen.range.most) <= 1;
@@ -126,7 +126,7 @@ void check_class_count(const TaskOptions& options, const ModelNeeds& needs,
         "model.def",
         fmt::format("the model has {}, and {}",
                     counted(*fixed_class_count(options, needs), "class"), found),
-        needs.inputs.empty()
+        needs.onnx_inputs.empty()
             ? "set the number of classes in `model.params`"
             : "export the module with an output for each class; a regression needs one output");
   }
@@ -151,18 +151,18 @@ LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
             .title = seen.title,
             .column = {.name = seen.name,
                        .kind = Column::Kind::category,
-                       .list = true,
+                       .is_list = true,
                        .separator = options.separator,
-                       .loose_syntax = true},
+                       .reads_money_and_lists = true},
             .task = Task::binary};
   }
   LabelFeature label{
       .name = options.name,
       .title = seen.title,
-      .column = {.name = seen.name, .kind = Column::Kind::number, .loose_syntax = true}};
-  label.column.doubles = !is_classification(options, needs, seen, has_images);
-  if (label.column.doubles) return label;
-  label.column.boolean = holds_boolean_words(seen);
+      .column = {.name = seen.name, .kind = Column::Kind::number, .reads_money_and_lists = true}};
+  label.column.stores_doubles = !is_classification(options, needs, seen, has_images);
+  if (label.column.stores_doubles) return label;
+  label.column.reads_boolean_words = holds_boolean_words(seen);
   label.column.kind = Column::Kind::category;
   label.task = Task::multiclass;
   const std::vector<std::string> numbered = numbered_classes(options, needs, seen, has_images);
@@ -183,7 +183,7 @@ void fit_classes(const TaskOptions& options, const ModelNeeds& needs, const Colu
   if (seen.too_many_distinct) {
     refuse_key(task_key(label.name, "label"),
                fmt::format("the classes of the label {} pass the limit of {}",
-                           backticked(label.title), seen.broken_limit()),
+                           backticked(label.title), seen.exceeded_limit_text()),
                label.is_multilabel()
                    ? "check that it is the right column, and how its labels are separated"
                    : fmt::format("check that it is the right column, or set `{}` to \"regression\"",
@@ -199,14 +199,15 @@ void fit_classes(const TaskOptions& options, const ModelNeeds& needs, const Colu
   if (label.classes.size() == 1) add_absent_binary_class(label.classes, options.positive_label);
   // A warm start takes its classes from the checkpoint, so its data may have only one. A
   // placeholder second class gets such data past the check below.
-  if (label.classes.size() == 1 && needs.knows_classes)
+  if (label.classes.size() == 1 && needs.has_checkpoint_classes)
     label.classes.push_back("not " + label.classes[0]);
   check_class_count(options, needs, label);
   if (label.classes.size() == 2 && options.type != "multiclass") label.task = Task::binary;
   const auto is_class = [&](size_t position, std::string_view name) {
     return category_id(label.classes[position]) == category_id(name);
   };
-  label.column.boolean |= label.classes.size() == 2 && is_class(0, "0") && is_class(1, "1");
+  label.column.reads_boolean_words |=
+      label.classes.size() == 2 && is_class(0, "0") && is_class(1, "1");
   if (!options.positive_label.empty()) put_positive_last(options.positive_label, label);
 }
 

@@ -28,7 +28,8 @@ uint64_t take_single_value(const Column& column, RecordCursor& record) {
     const double number = record.take_number(column);
     return std::isnan(number) ? no_id : value_of_number(number);
   }
-  if ((column.kind == Column::Kind::category || column.kind == Column::Kind::id) && !column.list) {
+  if ((column.kind == Column::Kind::category || column.kind == Column::Kind::id) &&
+      !column.is_list) {
     return record.take<uint64_t>();
   }
   return record.take_is_missing(column) ? no_id : value_of_number(0);

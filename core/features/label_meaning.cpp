@@ -111,7 +111,7 @@ bool values_look_like_codes(const Features::Parts& features, const RecordSample&
                             const LabelValues& label) {
   // The limits on the ordered share are empirical. The more the other evidence speaks for amounts,
   // the smaller the share that suffices to treat the values as amounts.
-  if (features.labels[sample.label].task == Task::regression) {
+  if (features.labels[sample.label_index].task == Task::regression) {
     const auto [least, most] = std::ranges::minmax(label.counts);
     return least >= 5 && most <= 20 * least &&
            ordered_share(features, sample, label).value_or(1) < 0.15;
@@ -181,15 +181,18 @@ std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
   const LabelValues label = label_values(sample.labels);
   const size_t distinct = label.counts.size();
   const bool seldom_recur = distinct > max_class_codes || sample.labels.size() < 2 * distinct;
-  if (distinct < 3 || (features.labels[sample.label].task == Task::regression && seldom_recur))
+  if (distinct < 3 ||
+      (features.labels[sample.label_index].task == Task::regression && seldom_recur))
     return {};
 
-  const std::optional<Task> by_name = task_of_name(features.labels[sample.label].title);
+  const std::optional<Task> by_name =
+      task_suggested_by_name(features.labels[sample.label_index].title);
   LabelMeaning meaning{.task = by_name.value_or(Task::regression),
                        .by_name = by_name.has_value(),
-                       .values = static_cast<int64_t>(distinct)};
+                       .distinct_values = static_cast<int64_t>(distinct)};
   if (!by_name && values_look_like_codes(features, sample, label)) meaning.task = Task::multiclass;
-  if (meaning.task == Task::regression && features.labels[sample.label].task == Task::regression)
+  if (meaning.task == Task::regression &&
+      features.labels[sample.label_index].task == Task::regression)
     return {};
   return meaning;
 }

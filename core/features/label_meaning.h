@@ -11,7 +11,7 @@ namespace edl {
 struct LabelMeaning {
   Task task = Task::regression;  // Or `multiclass`.
   bool by_name = false;          // Whether the column's name decided, and not its values.
-  int64_t values = 0;            // How many distinct values the sampled labels have.
+  int64_t distinct_values = 0;   // How many distinct values the sampled labels have.
 };
 
 /// Returns nothing if the label's task is not in doubt: its values are words or fractions, are only

@@ -8,7 +8,7 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
                   const std::vector<std::string>& keys) {
   using Role = LayoutColumn::Role;
   Layout layout;
-  if (!features.image.shape.empty()) layout.raw_image = image_size_of(features.image.shape);
+  if (!features.image.shape.empty()) layout.raw_image_size = image_size_of(features.image.shape);
   const bool predicts = use == ReadOptions::Use::predict;
   for (const std::string& key : keys) {
     if (!predicts) break;
@@ -17,16 +17,17 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
   }
   for (const Feature& feature : features.inputs) {
     layout.columns.push_back({.column = feature.column,
-                              .optional = feature.unread,
-                              .filled = !feature.fill_text.empty()});
+                              .optional = feature.is_unused_by_output,
+                              .has_fill_value = !feature.fill_text.empty()});
     // An input that the model does not need reads as missing, since no column has an empty name.
-    if (feature.unread) layout.columns.back().column.name.clear();
+    if (feature.is_unused_by_output) layout.columns.back().column.name.clear();
   }
   if (predicts) return layout;
-  if (!features.weight.empty()) {
-    layout.columns.push_back({.column = {.name = features.weight, .kind = Column::Kind::number},
-                              .role = Role::weight,
-                              .optional = use != ReadOptions::Use::train});
+  if (!features.weight_column.empty()) {
+    layout.columns.push_back(
+        {.column = {.name = features.weight_column, .kind = Column::Kind::number},
+         .role = Role::weight,
+         .optional = use != ReadOptions::Use::train});
   }
   for (const LabelFeature& label : features.labels) {
     layout.columns.push_back(

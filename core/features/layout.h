@@ -19,7 +19,8 @@ struct LayoutColumn {
   Column column;
   Role role = Role::input;
   bool optional = false;  // Whether a file may lack it.
-  bool filled = false;    // Whether the job gives it a `fill`, so missing values must be stored.
+  bool has_fill_value =
+      false;  // Whether the job gives it a `fill`, so missing values must be stored.
   /// Whether its type is only inferred, so that the import tests its values for other types too.
   bool type_is_inferred = false;
   int64_t max_distinct = 0;          // How many of its distinct values `ColumnStats` keeps.
@@ -33,7 +34,7 @@ struct Layout {
   std::vector<LayoutColumn> columns;       // Ordered by `LayoutColumn::Role`.
   bool profiles_all_columns = false;       // Whether columns outside the layout get statistics too.
   std::set<std::string> possible_row_ids;  // Columns that may be row ids: duplicates are counted.
-  ImageSize raw_image;                     // The size of images stored as raw pixel bytes.
+  ImageSize raw_image_size;                // The size of images stored as raw pixel bytes.
 
   bool operator==(const Layout&) const = default;
 };

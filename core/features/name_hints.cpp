@@ -113,10 +113,11 @@ NameHint hint_of_name(std::string_view title) {
 }
 
 bool names_a_number(std::string_view title) {
-  return task_of_name(title) == Task::regression || hint_of_name(title) == NameHint::timestamp;
+  return task_suggested_by_name(title) == Task::regression ||
+         hint_of_name(title) == NameHint::timestamp;
 }
 
-std::optional<Task> task_of_name(std::string_view title) {
+std::optional<Task> task_suggested_by_name(std::string_view title) {
   const std::vector<std::string> words = words_of_name(title);
   if (words.empty()) return std::nullopt;
   const auto is_amount = [](const std::string& word) {

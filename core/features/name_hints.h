@@ -25,6 +25,6 @@ NameHint hint_of_name(std::string_view title);
 bool names_a_number(std::string_view title);
 
 /// The task, `regression` or `multiclass`, that the name of a whole-number label column suggests.
-std::optional<Task> task_of_name(std::string_view title);
+std::optional<Task> task_suggested_by_name(std::string_view title);
 
 }  // namespace edl

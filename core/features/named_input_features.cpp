@@ -38,16 +38,16 @@ std::string separator_of_numbers(const ColumnStats& seen, NumberStyle numbers) {
 
 [[noreturn]] void refuse_text(const NamedInput& target, const ColumnStats& seen) {
   const bool takes_integers = target.kind == NamedInput::Kind::integers;
-  refuse_key(
-      "model.inputs",
-      fmt::format(
-          "the input {} takes {}, and the column {} holds {}", backticked(target.name),
-          takes_integers ? "whole numbers" : "numbers", backticked(seen.title),
-          seen.first_value_count == 0 ? "none" : "text such as " + backticked(seen.first_word)),
-      fmt::format("encode it as your PyTorch code does, or list it in `data.categorical`, "
-                  "which {}",
-                  takes_integers ? "numbers its sorted values from 1, with 0 for any other"
-                                 : "gives each of its sorted values a one-hot place"));
+  refuse_key("model.inputs",
+             fmt::format(
+                 "the input {} takes {}, and the column {} holds {}", backticked(target.name),
+                 takes_integers ? "whole numbers" : "numbers", backticked(seen.title),
+                 seen.first_value_count == 0 ? "none"
+                                             : "text such as " + backticked(seen.first_non_number)),
+             fmt::format("encode it as your PyTorch code does, or list it in `data.categorical`, "
+                         "which {}",
+                         takes_integers ? "numbers its sorted values from 1, with 0 for any other"
+                                        : "gives each of its sorted values a one-hot place"));
 }
 
 void check_request(const FeatureRequest& request, const NamedInput& target) {
@@ -71,7 +71,7 @@ void check_request(const FeatureRequest& request, const NamedInput& target) {
 /// Whether the job asks for an encoding, such as categories or buckets, in place of the values.
 bool is_encoded(const FeatureRequest& request, const NamedInput& target, bool holds_numbers) {
   const FeatureOptions& asked = request.options;
-  if (request.is_inferred()) return false;
+  if (request.is_type_inferred()) return false;
   if (!asked.boundaries.empty() || asked.hash_buckets || asked.min_count) return true;
   if (asked.type == "numeric") return false;
   if (!holds_numbers) return asked.type != "ids";
@@ -88,7 +88,7 @@ void read_as_integers(const NamedInput& target, const FeatureRequest& request, F
   }
   feature.type = Feature::Type::indices;
   feature.column.kind = Column::Kind::indices;
-  feature.column.padded = true;
+  feature.column.is_padded_sequence = true;
   feature.column.width = target.width.value_or(0);
 }
 
@@ -97,19 +97,21 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
   FeatureOptions& asked = request.options;
   Column& column = feature.column;
   if (asked.transform.empty()) asked.transform = "none";
-  feature.log = asked.transform == "log";
-  feature.boolean_words = holds_boolean_words(seen);
+  feature.takes_signed_log = asked.transform == "log";
+  feature.spells_booleans_in_words = holds_boolean_words(seen);
   column.kind = Column::Kind::number;
-  column.doubles = true;
-  column.boolean = seen.booleans > 0 || target.kind == NamedInput::Kind::booleans;
-  column.strict = false;  // An overlong list widens the column. Its record is not rejected.
+  column.stores_doubles = true;
+  column.reads_boolean_words = seen.booleans > 0 || target.kind == NamedInput::Kind::booleans;
+  column.refuses_unfit_values =
+      false;  // An overlong list widens the column. Its record is not rejected.
   column.width = std::max<int64_t>(1, seen.lengths.most);
   // Lists that differ in length are padded. Lists of one length are vectors, which must match the
   // model's input, unless that input is a mask or has no fixed width.
   const bool is_ragged = seen.lengths.least < column.width;
   const bool may_vary = target.kind == NamedInput::Kind::booleans || !target.width;
-  column.padded = column.width > 1 && (is_ragged || (may_vary && asked.transform == "none"));
-  if (!column.padded) return;
+  column.is_padded_sequence =
+      column.width > 1 && (is_ragged || (may_vary && asked.transform == "none"));
+  if (!column.is_padded_sequence) return;
   column.width = std::max(column.width, target.width.value_or(1));
   if (asked.transform == "none") return;
   refuse_key(request.key + ".transform",
@@ -140,8 +142,8 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
   const bool holds_pairs = seen.has_sparse_pairs && !takes_integers;
   if (usual != nullptr && (holds_pairs || is_encoded(request, target, holds_numbers))) {
     Feature feature = *usual;
-    feature.column.padded = takes_integers && feature.column.list;
-    if (feature.column.padded) feature.column.width = target.width.value_or(0);
+    feature.column.is_padded_sequence = takes_integers && feature.column.is_list;
+    if (feature.column.is_padded_sequence) feature.column.width = target.width.value_or(0);
     return feature;
   }
   if (seen.has_sparse_pairs || seen.images > 0) {
@@ -162,7 +164,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
       .title = seen.title,
       .column = {.name = seen.name,
                  .separator = stated.empty() ? separator_of_numbers(seen, numbers) : stated,
-                 .loose_syntax = true}};
+                 .reads_money_and_lists = true}};
   if (takes_integers) {
     read_as_integers(target, request, feature);
   } else {

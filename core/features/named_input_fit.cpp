@@ -18,7 +18,7 @@ constexpr double largest_usual_number = 100;
 
 /// Lays sparse `index:value` pairs out as a dense vector. Indices count from 1 unless a 0 occurs.
 void make_pairs_dense(const NamedInput& input, const ColumnStats& seen, Feature& feature) {
-  feature.fields = 1;
+  feature.id_field_count = 1;
   feature.first_index = seen.indices.least == 0 ? 0 : 1;
   const auto most = static_cast<int64_t>(std::min<uint64_t>(seen.indices.most, max_numeric_width));
   feature.dense_width = std::max(input.width.value_or(1), most + 1 - feature.first_index);
@@ -26,12 +26,12 @@ void make_pairs_dense(const NamedInput& input, const ColumnStats& seen, Feature&
 }
 
 const NamedInput& named_input_of(const ModelNeeds& needs, const Feature& feature) {
-  return *std::ranges::find(needs.inputs, feature.model_input, &NamedInput::name);
+  return *std::ranges::find(needs.onnx_inputs, feature.onnx_input_name, &NamedInput::name);
 }
 
 /// The length that the feature's lists are padded to, or 0 if they are not padded.
 int64_t padded_length(const Feature& feature) {
-  return feature.column.padded ? feature.column.width : feature.max_length;
+  return feature.column.is_padded_sequence ? feature.column.width : feature.max_length;
 }
 
 /// Whether `feature` is a sequence that a [features.NAME] table other than `table` defines. A job
@@ -39,7 +39,7 @@ int64_t padded_length(const Feature& feature) {
 bool is_sequence_of_another(const FeatureOptions& table, const Feature& feature,
                             const DataOptions& options) {
   const auto names_it = [&](const FeatureOptions& some) {
-    return column_key(some.name) == feature.name;
+    return normalized_column_name(some.name) == feature.name;
   };
   return feature.combiner == Combiner::none && !names_it(table) &&
          std::ranges::any_of(options.features, names_it);
@@ -89,7 +89,7 @@ void warn_of_values(const std::vector<std::string>& large,
 
 // `needs` says what the model requires of its inputs.
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature) {
-  if (!feature.model_input.empty())
+  if (!feature.onnx_input_name.empty())
     return named_input_of(needs, feature).kind != NamedInput::Kind::integers;
   // `takes_ids` covers all categories, and `takes_hashes` only the features of type `ids`.
   return !needs.takes_ids && feature.combiner != Combiner::none &&
@@ -105,9 +105,10 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
     const ColumnStats& seen = stats.columns[i];
     feature.constant = false;
     if (seen.has_sparse_pairs) make_pairs_dense(named_input_of(needs, feature), seen, feature);
-    if (feature.column.doubles && inferred.requests[i].key.empty() && has_large_values(seen.range))
+    if (feature.column.stores_doubles && inferred.requests[i].key.empty() &&
+        has_large_values(seen.range))
       large.push_back(feature.title);  // Warned of only if no job key configures the column.
-    if (!feature.column.padded) continue;
+    if (!feature.column.is_padded_sequence) continue;
 
     if (feature.type == Feature::Type::numeric) {
       if (!inferred.requests[i].options.fill) feature.fill = 0;  // A missing list is all padding.
@@ -116,7 +117,7 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
     } else {
       feature.column.width = 1;
       const int64_t values = seen.numbers + seen.non_numbers;
-      if (!feature.column.list && values < stats.records) with_gaps.push_back(feature.title);
+      if (!feature.column.is_list && values < stats.records) with_gaps.push_back(feature.title);
     }
   }
   warn_of_values(large, with_gaps, stats, inferred);
@@ -132,7 +133,7 @@ Features with_max_lengths(const Features& features, const DataOptions& options) 
     bool applies = false;
     for (size_t i = 0; i < before.inputs.size(); ++i) {
       const Feature& feature = before.inputs[i];
-      if ((!feature.column.padded && feature.combiner != Combiner::none) ||
+      if ((!feature.column.is_padded_sequence && feature.combiner != Combiner::none) ||
           !covers_column(table.column_patterns(), feature.column.name, before.header) ||
           is_sequence_of_another(table, feature, options))
         continue;
@@ -167,10 +168,10 @@ std::vector<InputPart> input_parts_of(const Features::Parts& features) {
   int64_t next_id_field = 0;
   bool has_image = false;
   for (const Feature& feature : features.inputs) {
-    if (feature.model_input.empty()) return {};
-    InputPart part{.input = feature.model_input, .column = feature.title};
+    if (feature.onnx_input_name.empty()) return {};
+    InputPart part{.input = feature.onnx_input_name, .column = feature.title};
     if (feature.type == Feature::Type::image ||
-        (features.image.from_numbers && feature.dense_width > 0)) {
+        (features.image.from_numeric_columns && feature.dense_width > 0)) {
       if (std::exchange(has_image, true)) continue;
       part.source = image;
       part.width = element_count(features.image.shape);
@@ -179,8 +180,9 @@ std::vector<InputPart> input_parts_of(const Features::Parts& features) {
       part.width = feature.dense_width;
     } else {
       part.source = ids;
-      part.index = std::exchange(next_id_field, next_id_field + feature.fields);
-      part.width = feature.column.padded ? std::max<int64_t>(1, feature.column.width) : 1;
+      part.index = std::exchange(next_id_field, next_id_field + feature.id_field_count);
+      part.width =
+          feature.column.is_padded_sequence ? std::max<int64_t>(1, feature.column.width) : 1;
     }
     parts.push_back(std::move(part));
   }

@@ -28,12 +28,12 @@ class InputBinder {
     std::vector<Diagnostic> repeated_warnings;
     requests_ = match_requests(input, stats, repeated_warnings);
     std::vector<std::string> keys;
-    keys.reserve(stats.positions.size());
-    for (const auto& [key, position] : stats.positions) keys.push_back(key);
+    keys.reserve(stats.index_by_name.size());
+    for (const auto& [key, position] : stats.index_by_name) keys.push_back(key);
     std::ranges::sort(keys, natural_less);
     std::map<std::string, size_t> positions;
-    for (const std::string& title : input.info.columns)
-      positions.try_emplace(column_key(title), positions.size());
+    for (const std::string& title : input.file_info.columns)
+      positions.try_emplace(normalized_column_name(title), positions.size());
     std::ranges::stable_sort(keys, {}, [&](const std::string& key) {
       return positions.contains(key) ? positions.at(key) : positions.size();
     });
@@ -47,7 +47,7 @@ class InputBinder {
     parts.inputs.clear();
     bound_.requests.clear();
     parts.image = {};
-    for (const NamedInput& target : inference_.needs.inputs) {
+    for (const NamedInput& target : inference_.needs.onnx_inputs) {
       const ColumnList columns = named_columns(target);
       if (wants_image(target, columns)) {
         take_image(target);
@@ -62,26 +62,26 @@ class InputBinder {
         parts.ignored.push_back(feature.title);
     }
     const auto is_taken = [&](const std::string& title) {
-      return taken_.contains(column_key(title));
+      return taken_.contains(normalized_column_name(title));
     };
     std::erase_if(parts.ignored, is_taken);
-    std::erase_if(parts.key, is_taken);
+    std::erase_if(parts.record_id_columns, is_taken);
     fit_label_to_one_output();
   }
 
  private:
-  [[nodiscard]] bool has_one_input() const { return inference_.needs.inputs.size() == 1; }
+  [[nodiscard]] bool has_one_input() const { return inference_.needs.onnx_inputs.size() == 1; }
 
   /// Whether the column is the label, the weight, in `data.key` or in `data.ignore`.
   [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
     const auto asked = requests_.by_column.find(seen.name);
     return inference_.is_label(seen.name) || seen.name == requests_.weight ||
-           std::ranges::count(requests_.keys, seen.name) > 0 ||
+           std::ranges::count(requests_.record_id_columns, seen.name) > 0 ||
            (asked != requests_.by_column.end() && asked->second.empty());
   }
 
   [[nodiscard]] const ColumnStats* column_named(const std::string& name) const {
-    const ColumnStats* seen = stats_.find(resolve_column(name, inference_.info.columns));
+    const ColumnStats* seen = stats_.find(resolve_column(name, inference_.file_info.columns));
     return seen == nullptr || seen->title.empty() ? nullptr : seen;
   }
 
@@ -139,7 +139,7 @@ class InputBinder {
   }
 
   [[nodiscard]] bool is_pixels(const Feature& feature) const {
-    return feature.type == Feature::Type::image || usual_.parts.image.from_numbers;
+    return feature.type == Feature::Type::image || usual_.parts.image.from_numeric_columns;
   }
 
   [[nodiscard]] bool wants_image(const NamedInput& target, const ColumnList& columns) const {
@@ -147,7 +147,8 @@ class InputBinder {
     if (image.shape.empty() || target.kind != NamedInput::Kind::floats) return false;
     // Colour pixels that are stored as numbers are passed on unchanged, in the model's own channel
     // order, unless the job sets an image option such as a size or a mean.
-    if (image.from_numbers && image.shape[2] > 1 && !is_set(inference_.options.image)) return false;
+    if (image.from_numeric_columns && image.shape[2] > 1 && !is_set(inference_.options.image))
+      return false;
     if (columns.empty()) return target.takes_image || has_one_input();
     std::set<std::string> pixels;
     for (const Feature& feature : usual_.parts.inputs) {
@@ -180,9 +181,9 @@ class InputBinder {
     for (const ColumnStats* seen : columns_) {
       const std::optional<size_t> usual = usual_index(*seen);
       if (!usual || !has_one_input()) continue;
-      const bool fits = holds_plain_numbers(*seen, inference_.info.numbers) &&
+      const bool fits = holds_plain_numbers(*seen, inference_.file_info.number_style) &&
                         (target.kind != NamedInput::Kind::integers || !seen->has_fractions);
-      if (fits || !usual_.requests[*usual].is_inferred()) {
+      if (fits || !usual_.requests[*usual].is_type_inferred()) {
         found.push_back(seen);
       } else {
         left_out.push_back(seen->title);
@@ -216,14 +217,14 @@ class InputBinder {
       const std::optional<size_t> usual = usual_index(*seen);
       FeatureRequest request = usual ? usual_.requests[*usual] : FeatureRequest{};
       const Feature feature =
-          feature_for_input(target, *seen, inference_.info.numbers,
+          feature_for_input(target, *seen, inference_.file_info.number_style,
                             usual ? &usual_.parts.inputs[*usual] : nullptr, request);
       add(target, feature, request);
     }
   }
 
   void add(const NamedInput& target, Feature feature, const FeatureRequest& request) {
-    feature.model_input = target.name;
+    feature.onnx_input_name = target.name;
     while (!names_.insert(feature.name).second) feature.name += "_2";
     taken_.insert(feature.column.name);
     bound_.parts.inputs.push_back(std::move(feature));
@@ -233,9 +234,9 @@ class InputBinder {
   /// Pixels stored as columns of numbers fill the minibatch's only dense tensor, so the model's
   /// other inputs must all take integers.
   void check_dense_input() const {
-    const std::vector<NamedInput>& inputs = inference_.needs.inputs;
+    const std::vector<NamedInput>& inputs = inference_.needs.onnx_inputs;
     const auto integers = std::ranges::count(inputs, NamedInput::Kind::integers, &NamedInput::kind);
-    if (!bound_.parts.image.from_numbers || std::ssize(inputs) == integers + 1) return;
+    if (!bound_.parts.image.from_numeric_columns || std::ssize(inputs) == integers + 1) return;
     refuse_key("model.inputs",
                "beside pixels that are columns of numbers, other inputs must take whole numbers",
                "keep the images in files, and give their paths in a column");
@@ -258,10 +259,10 @@ class InputBinder {
   /// A model with one output value cannot tell more than two classes apart, so a numeric label with
   /// more values, such as a rating from 1 to 5, becomes a regression target.
   void fit_label_to_one_output() {
-    if (has_tasks(inference_.options)) return;
+    if (has_named_targets(inference_.options)) return;
     TaskOptions options = inference_.labels.front();
     const ColumnStats& seen = *stats_.find(options.label);
-    if (inference_.needs.classes || !options.type.empty() || !is_mostly_numbers(seen) ||
+    if (inference_.needs.fixed_class_count || !options.type.empty() || !is_mostly_numbers(seen) ||
         seen.distinct.size() <= 2) {
       return;
     }

@@ -87,7 +87,7 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
 }
 
 // The thresholds below and above which a number is an outlier, and the stand-ins.
-Outliers outliers_beyond(const Extent<double>& usual, const Extent<double>& all) {
+OutlierBounds outliers_beyond(const Extent<double>& usual, const Extent<double>& all) {
   // If the usual numbers are all equal, their range counts as having width 1.
   const double width = usual.least < usual.most ? usual.most - usual.least : 1;
   return {.below = usual.least - ((all.least < usual.least ? nines_gap : outlier_gap) * width),

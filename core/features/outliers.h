@@ -20,11 +20,11 @@ struct NumberBin {
   Extent<double> range;
   int64_t count = 0;
 
-  static constexpr uint32_t count_of_indices = 512;
+  static constexpr uint32_t max_bins = 512;
 
   /// The index of the bin for `number`. A bin of greater numbers has a greater index.
   static uint32_t index_of(float number) {
-    constexpr uint32_t first_positive = count_of_indices / 2;
+    constexpr uint32_t first_positive = max_bins / 2;
     const uint32_t exponent = (std::bit_cast<uint32_t>(number) >> 23U) % first_positive;
     return number < 0 ? first_positive - 1 - exponent : first_positive + exponent;
   }
@@ -41,6 +41,6 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share);
 
 /// The bounds beyond which a number is an outlier. `all` is the whole column's range: a side that
 /// has no outliers gets a wider bound, so that the model can extrapolate.
-Outliers outliers_beyond(const Extent<double>& usual, const Extent<double>& all);
+OutlierBounds outliers_beyond(const Extent<double>& usual, const Extent<double>& all);
 
 }  // namespace edl

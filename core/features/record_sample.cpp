@@ -21,7 +21,7 @@ constexpr int64_t sampled_run_length = 16;
 bool holds_one_value(const Column& column) {
   using enum Column::Kind;
   if (column.kind == number) return column.width == 1;
-  return (column.kind == category || column.kind == id) && !column.list;
+  return (column.kind == category || column.kind == id) && !column.is_list;
 }
 
 double take_sampled_value(const Column& column, RecordCursor& record) {
@@ -50,7 +50,7 @@ RecordSample sample_records(const Features::Parts& features, size_t index, const
                             const Selection& selection) {
   const LabelFeature& label = features.labels[index];
   const auto input_count = std::ssize(features.inputs);
-  RecordSample sample{.label = index};
+  RecordSample sample{.label_index = index};
   sample.inputs.resize(input_count);
   sample.labels_are_numbers = std::ranges::all_of(
       label.classes, [](const std::string& name) { return parse_double(name).has_value(); });

@@ -14,7 +14,7 @@ namespace edl {
 /// Holds only records in which the sampled label is present. Of a multi-label column it takes each
 /// record's first label.
 struct RecordSample {
-  size_t label = 0;  // The index among the features' labels.
+  size_t label_index = 0;  // The index among the features' labels.
   /// [inputs, records]: a number, or a category's hashed id. NaN means missing. The vector is empty
   /// for an input column that is not a single value, such as a list or an image.
   std::vector<std::vector<double>> inputs;

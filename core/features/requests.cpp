@@ -53,16 +53,16 @@ class RequestMatcher {
 
   ColumnRequests match() {
     for (const TaskOptions& task : input_.labels) require_label(task);
-    result_.weight = resolve_weight_column(options_.weight, input_.info.columns);
+    result_.weight = resolve_weight_column(options_.weight, input_.file_info.columns);
     if (!result_.weight.empty()) {
       if (!exists(result_.weight)) throw UserError(absent(options_.weight, "data.weight"));
     }
     for (const std::string& name : options_.key) {
-      const std::string key = resolve_column(name, input_.info.columns);
+      const std::string key = resolve_column(name, input_.file_info.columns);
       if (!exists(key)) warnings_.push_back(absent_key_column(name));
       // A column of `data.key` is no feature, unless a tower of a two-tower model reads it.
-      if (tower_of_column(input_.needs, key, input_.info.columns) == Tower::none)
-        result_.keys.push_back(key);
+      if (tower_of_column(input_.needs, key, input_.file_info.columns) == Tower::none)
+        result_.record_id_columns.push_back(key);
     }
     if (input_.is_label(result_.weight)) {
       refuse_key("data.weight", "the label cannot be the weight too", "name another column");
@@ -92,11 +92,11 @@ class RequestMatcher {
   }
 
   [[nodiscard]] Diagnostic absent(const std::string& name, const std::string& job_key) const {
-    std::vector<std::string> titles = input_.info.columns;
+    std::vector<std::string> titles = input_.file_info.columns;
     for (const ColumnStats& column : stats_.columns) {
-      if (input_.info.columns.empty() && !column.title.empty()) titles.push_back(column.title);
+      if (input_.file_info.columns.empty() && !column.title.empty()) titles.push_back(column.title);
     }
-    const bool is_position = parse_index(name) && !input_.info.columns.empty();
+    const bool is_position = parse_index(name) && !input_.file_info.columns.empty();
     return {
         .code = "invalid_job",
         .message = fmt::format("{} has no column {}", backticked(input_.file), backticked(name)),
@@ -128,8 +128,8 @@ class RequestMatcher {
     if (options_.label.empty()) {
       problem.hint = fmt::format("name the column to predict in `{}`; {}", key, problem.hint);
     }
-    if (!input_.info.label_hint.empty() && options_.columns.empty() && !parse_index(name)) {
-      problem.hint = input_.info.label_hint;
+    if (!input_.file_info.label_hint.empty() && options_.columns.empty() && !parse_index(name)) {
+      problem.hint = input_.file_info.label_hint;
     }
     throw UserError(std::move(problem));
   }
@@ -139,10 +139,11 @@ class RequestMatcher {
   std::vector<ColumnMatch> matches(const std::string& pattern, const std::string& job_key) {
     const auto is_reserved = [&](const std::string& key) {
       return input_.is_label(key) ||
-             (!key.empty() && (key == result_.weight || std::ranges::count(result_.keys, key) > 0));
+             (!key.empty() &&
+              (key == result_.weight || std::ranges::count(result_.record_id_columns, key) > 0));
     };
     const bool ignores = job_key == "data.ignore";
-    const std::string named = resolve_column(pattern, input_.info.columns);
+    const std::string named = resolve_column(pattern, input_.file_info.columns);
     if (exists(named)) {
       if (!is_reserved(named)) return {{.key = named, .by_name = true}};
       if (ignores && !input_.is_label(named)) return {};
@@ -152,7 +153,7 @@ class RequestMatcher {
                  fmt::format("remove it from `{}`", job_key));
     }
     std::vector<ColumnMatch> found;
-    for (const auto& [key, position] : stats_.positions) {
+    for (const auto& [key, position] : stats_.index_by_name) {
       if (!is_reserved(key) && exists(key) && matches_column(pattern, key))
         found.push_back({.key = key});
     }

@@ -32,11 +32,12 @@ ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats
                              ColumnRequests& requests) {
   for (auto& [column, column_requests] : requests.by_column) {
     for (FeatureRequest& request : column_requests) {
-      if (request.names_one_column && column_key(request.options.name) == column_key(name))
+      if (request.names_one_column &&
+          normalized_column_name(request.options.name) == normalized_column_name(name))
         return {&request, stats.find(column)};
     }
   }
-  const std::string column = resolve_column(name, input.info.columns);
+  const std::string column = resolve_column(name, input.file_info.columns);
   const std::string subject = fmt::format("the model's `{}` is {}", role, backticked(name));
   const ColumnStats* seen = stats.find(column);
   if (seen == nullptr || seen->title.empty()) {
@@ -52,7 +53,7 @@ ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats
   }
   const auto [entry, is_new] = requests.by_column.try_emplace(column);
   if ((!is_new && entry->second.empty()) || input.is_label(column) || column == requests.weight ||
-      std::ranges::count(requests.keys, column) > 0) {
+      std::ranges::count(requests.record_id_columns, column) > 0) {
     refuse_key("model.params", subject + ", which is the label, the weight, the key or ignored",
                "name a column that is a feature");
   }
@@ -81,10 +82,10 @@ void share_table(const std::string& table, FeatureRequest& target, FeatureReques
   make_alike("embedding_dim", &FeatureOptions::embedding_dim, target, history);
   make_alike("hash_buckets", &FeatureOptions::hash_buckets, target, history);
   if (target.options.table.empty()) target.options.table = history.options.table = table;
-  if (target.is_inferred()) target.options.type = history.options.type;
-  if (history.is_inferred()) history.options.type = target.options.type;
+  if (target.is_type_inferred()) target.options.type = history.options.type;
+  if (history.is_type_inferred()) history.options.type = target.options.type;
   for (FeatureRequest* request : {&target, &history}) {
-    if (request->is_inferred()) request->options.type = "ids";
+    if (request->is_type_inferred()) request->options.type = "ids";
     const std::string& type = request->options.type;
     if (type == "ids" || (type == "categorical" && !request->options.hash_buckets)) continue;
     refuse_key(request->key,
@@ -108,8 +109,8 @@ std::optional<char> usual_separator(const ColumnStats& seen) {
 }
 
 void refuse_swapped_columns(const ColumnStats& target, const ColumnStats& history) {
-  if (history.lists > 0 || usual_separator(history) ||
-      (target.lists == 0 && usual_separator(target) != '|')) {
+  if (history.multi_value_cells > 0 || usual_separator(history) ||
+      (target.multi_value_cells == 0 && usual_separator(target) != '|')) {
     return;
   }
   refuse_key("model.params",
@@ -128,7 +129,7 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
                        ColumnRequests& requests) {
   for (auto& [column, column_requests] : requests.by_column) {
     for (FeatureRequest& request : column_requests) {
-      if (request.options.combiner == "none") request.made_sequence_by = request.key + ".combiner";
+      if (request.options.combiner == "none") request.sequence_job_key = request.key + ".combiner";
     }
   }
   const ModelNeeds& needs = input.needs;
@@ -139,8 +140,8 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
         column_for_model(input, stats, needs.histories[i], "history", requests);
     FeatureRequest& history = *column.request;
     histories.push_back(&history);
-    if (history.options.combiner.empty()) history.made_sequence_by = "model.params";
-    if (history.made_sequence_by.empty()) {
+    if (history.options.combiner.empty()) history.sequence_job_key = "model.params";
+    if (history.sequence_job_key.empty()) {
       refuse_key(
           history.key + ".combiner",
           fmt::format("`{}.combiner` makes one vector of the model's `history`", history.key),
@@ -150,9 +151,9 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
       const std::string& name = needs.history_targets[i];
       const ModelColumn target = column_for_model(input, stats, name, "target", requests);
       refuse_swapped_columns(*target.seen, *column.seen);
-      share_table(column_key(name), *target.request, history);
+      share_table(normalized_column_name(name), *target.request, history);
     }
-    if (history.is_inferred()) history.options.type = "ids";
+    if (history.is_type_inferred()) history.options.type = "ids";
   }
   // A history without a `max_length` takes that of the first history that sets one.
   for (const FeatureRequest* source : histories) {
@@ -164,9 +165,9 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
 
 void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Feature& feature) {
   if (feature.type != Feature::Type::categorical && feature.type != Feature::Type::ids) {
-    refuse_key(request.made_sequence_by,
+    refuse_key(request.sequence_job_key,
                fmt::format("`{}` makes {} a sequence, but it holds no categories, ids or words",
-                           request.made_sequence_by, backticked(feature.title)),
+                           request.sequence_job_key, backticked(feature.title)),
                "list it in `data.ids`");
   }
   if (request.options.fill) {
@@ -175,12 +176,12 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
                "remove it: a missing item is padding, and a sequence may be empty");
   }
   Column& column = feature.column;
-  column.list = true;
-  column.is_id_sequence = !column.words;
-  if (column.separator.empty() && !column.words && seen.lists_without_separator == 0)
+  column.is_list = true;
+  column.is_id_sequence = !column.splits_into_words;
+  if (column.separator.empty() && !column.splits_into_words && seen.lists_without_separator == 0)
     column.separator = usual_separator(seen).value_or('|');
   feature.combiner = Combiner::none;
-  feature.made_sequence_by = request.made_sequence_by;
+  feature.sequence_job_key = request.sequence_job_key;
   feature.max_length = request.options.max_length.value_or(
       std::clamp<int64_t>(seen.lengths.most, 1, max_default_length));
 }

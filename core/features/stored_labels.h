@@ -29,14 +29,14 @@ inline int64_t target_count(const Features::Parts& features) {
 
 /// Moves a cursor from the end of its record's inputs to the label with this index.
 inline void skip_to_label(const Features::Parts& features, size_t index, RecordCursor& record) {
-  if (!features.weight.empty()) record.take<float>();
+  if (!features.weight_column.empty()) record.take<float>();
   for (size_t i = 0; i < index; ++i) record.skip(features.labels[i].column);
 }
 
 /// Reads a label, and returns its class (the first, if it has several), or `no_id` if it has none.
 inline uint64_t take_first_class(const LabelFeature& label, RecordCursor& record) {
   uint64_t first = no_id;
-  record.take_ids(label.column.list, [&](uint64_t id) { first = first == no_id ? id : first; });
+  record.take_ids(label.column.is_list, [&](uint64_t id) { first = first == no_id ? id : first; });
   return first;
 }
 

@@ -74,7 +74,7 @@ std::vector<std::string> task_types() {
 void declare_task(config::Keys& keys, TaskOptions& task) {
   keys.add("label", task.label,
            "The column to predict. A record in which it is missing does not count for this task.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("the column NAME");
   keys.add("type", task.type, "What kind of label it is, as `data.task` says for one label.")
       .one_of(task_types())
@@ -89,9 +89,9 @@ void declare_task(config::Keys& keys, TaskOptions& task) {
   keys.add("output", task.output, "The graph's layer, or the ONNX file's output, that predicts it.")
       .default_text("the one named NAME, else its share of the model's output");
   keys.add("label_map", task.label_map, "Renames label values, like `data.label_map`.")
-      .any_scalar();
+      .takes_scalars_as_text();
   keys.add("positive_label", task.positive_label, "The class whose probability is reported.")
-      .any_scalar()
+      .takes_scalars_as_text()
       .default_text("the later in sorted order");
   keys.add("class_weight", task.class_weight, "Weighs its classes, like `data.class_weight`.");
   keys.add("separator", task.separator, "For `multilabel`: what stands between a field's labels.")
@@ -140,7 +140,7 @@ TaskOptions label_options(const DataOptions& options, const std::string& name) {
   return with_label_column(task == options.tasks.end() ? TaskOptions{.name = name} : *task);
 }
 
-bool has_tasks(const DataOptions& options) {
+bool has_named_targets(const DataOptions& options) {
   return !options.tasks.empty() || options.task == "multilabel";
 }
 

@@ -26,6 +26,6 @@ std::vector<TaskOptions> label_options(const DataOptions& options);
 TaskOptions label_options(const DataOptions& options, const std::string& name);
 
 /// Whether the job's targets have names, as they do with [task] tables or a multi-label column.
-bool has_tasks(const DataOptions& options);
+bool has_named_targets(const DataOptions& options);
 
 }  // namespace edl

@@ -30,7 +30,7 @@ void expect_columns_exist(const InferenceInput& input, const DataStats& stats, T
   }
   for (const std::string& pattern : columns_of(input.needs, tower)) {
     const auto is_covered = [&](const std::string& title) {
-      return covers_column({pattern}, column_key(title), input.info.columns);
+      return covers_column({pattern}, normalized_column_name(title), input.file_info.columns);
     };
     if (std::ranges::any_of(titles, is_covered)) continue;
     refuse_key("model.params",
@@ -46,7 +46,7 @@ void expect_columns_exist(const InferenceInput& input, const DataStats& stats, T
 /// dropped instead.
 void drop_requests_without_tower(const InferenceInput& input, const ColumnStats& column,
                                  std::vector<FeatureRequest>& requests) {
-  const std::vector<std::string>& header = input.info.columns;
+  const std::vector<std::string>& header = input.file_info.columns;
   const std::string& split = input.options.split_column();
   std::erase_if(requests, [&](const FeatureRequest& request) {
     const std::string& name = request.names_one_column ? request.options.name : column.name;
@@ -69,7 +69,7 @@ void drop_requests_without_tower(const InferenceInput& input, const ColumnStats&
 }
 
 Tower tower_of_cross(const Feature& cross, const std::vector<Feature>& inputs) {
-  const std::vector<Tower> towers = mapped(cross.cross, [&](const std::string& name) {
+  const std::vector<Tower> towers = mapped(cross.crossed_inputs, [&](const std::string& name) {
     return std::ranges::find(inputs, name, &Feature::name)->tower;
   });
   if (std::ranges::count(towers, towers.front()) == std::ssize(towers)) return towers.front();
@@ -91,7 +91,7 @@ bool holds_numbers(const Feature& feature) { return feature.column.kind == Colum
 uint64_t take_hash(const Column& column, RecordCursor& record) {
   uint64_t hash = 0;
   if (column.kind != Column::Kind::number) {
-    record.take_ids(column.list, [&](uint64_t id) { hash += RandomKey().bits(id); });
+    record.take_ids(column.is_list, [&](uint64_t id) { hash += RandomKey().bits(id); });
     return hash;
   }
   for (int64_t i = 0; i < column.width; ++i) {
@@ -116,14 +116,14 @@ Tower tower_of_column(const ModelNeeds& needs, const std::string& column,
 
 Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const std::string& column,
                        const std::vector<std::string>& header) {
-  const Tower by_name = tower_of_column(needs, column_key(name), header);
+  const Tower by_name = tower_of_column(needs, normalized_column_name(name), header);
   return by_name != Tower::none ? by_name : tower_of_column(needs, column, header);
 }
 
 void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests) {
   const ModelNeeds& needs = input.needs;
   if (needs.takes_label) return;  // Only a two-tower model takes no label.
-  const std::vector<std::string>& header = input.info.columns;
+  const std::vector<std::string>& header = input.file_info.columns;
   for (const Tower tower : {Tower::query, Tower::item}) expect_columns_exist(input, stats, tower);
   for (const ColumnStats& column : stats.columns) {
     if (column.title.empty() || column.name == requests.weight) continue;
@@ -181,7 +181,7 @@ void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts) {
   }
 }
 
-std::vector<size_t> item_identity(const Features::Parts& parts) {
+std::vector<size_t> item_identifying_inputs(const Features::Parts& parts) {
   std::vector<size_t> all;
   std::vector<size_t> unchanging;
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
@@ -210,7 +210,8 @@ void identify_items(const Features::Parts& parts, std::span<const size_t> identi
 const Feature* id_of_tower(const ModelNeeds& needs, const Features::Parts& parts, Tower tower) {
   for (const std::string& pattern : columns_of(needs, tower)) {
     for (const Feature& feature : parts.inputs) {
-      if (is_listed_as(pattern, feature, parts) && !holds_numbers(feature) && !feature.column.list)
+      if (is_listed_as(pattern, feature, parts) && !holds_numbers(feature) &&
+          !feature.column.is_list)
         return &feature;
     }
   }

@@ -34,7 +34,7 @@ void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts);
 
 /// The indices of the inputs that together identify an item: the item tower's inputs, except single
 /// numbers and dates, which may change as a price does. If no other input is left, those count too.
-std::vector<size_t> item_identity(const Features::Parts& parts);
+std::vector<size_t> item_identifying_inputs(const Features::Parts& parts);
 
 /// Sets `minibatch.items` to a hash of each record's `identity` inputs. The values are hashed
 /// before any vocabulary lookup, so out-of-vocabulary items differ too. Each cursor must point at

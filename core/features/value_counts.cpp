@@ -10,7 +10,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "core/base/threads.h"
-#include "core/features/share_sample.h"
+#include "core/features/hashed_sample.h"
 #include "core/formats/values.h"
 
 namespace edl {
@@ -61,7 +61,7 @@ struct InputCounter {
   /// Counts the occurrences of sampled ids that would be unseen if their own record were left out
   /// of training. These are the ids that occur once or, if the vocabulary drops rare values, just
   /// often enough to be kept.
-  [[nodiscard]] int64_t barely_seen(const FeatureStats& stats, ShareSample sample) const {
+  [[nodiscard]] int64_t barely_seen(const FeatureStats& stats, HashedSample sample) const {
     const auto is_value = [&](uint64_t id) { return id != no_id || !known; };
     int64_t least_count = 1;
     for (const auto& [id, count] : stats.counts) {
@@ -97,7 +97,7 @@ std::vector<InputCounter> input_counters(const Features::Parts& features,
 }
 
 /// Counts the sampled records at the indexes [first, end) of `records.selection`.
-void count_stretch(const CountedRecords& records, ShareSample sample, int64_t first, int64_t end,
+void count_stretch(const CountedRecords& records, HashedSample sample, int64_t first, int64_t end,
                    std::vector<InputCounter>& counters) {
   for (InputCounter& counter : counters) counter.first_gap_index = first;
   int64_t readable = 0;
@@ -111,13 +111,13 @@ void count_stretch(const CountedRecords& records, ShareSample sample, int64_t fi
     for (size_t input = record.skip_absent_columns(); input < counters.size();
          input += 1 + record.skip_absent_columns()) {
       InputCounter& counter = counters[input];
-      counter.counts.present += counter.take(record, number) ? 1 : 0;
-      if (counter.counts.present == readable) counter.first_gap_index = index + 1;
+      counter.counts.records_with_value += counter.take(record, number) ? 1 : 0;
+      if (counter.counts.records_with_value == readable) counter.first_gap_index = index + 1;
     }
   }
   for (InputCounter& counter : counters) {
     counter.counts.records = readable;
-    if (counter.counts.present == readable) continue;
+    if (counter.counts.records_with_value == readable) continue;
     int64_t index = counter.first_gap_index;
     while (records.store.record(records.selection(index)).take_is_bad()) ++index;
     counter.counts.first_missing = records.selection(index);
@@ -125,7 +125,7 @@ void count_stretch(const CountedRecords& records, ShareSample sample, int64_t fi
 }
 
 /// Each thread counts one stretch of the records, with its own copy of `fresh_counters`.
-std::vector<ValueCounts> count_sample(const CountedRecords& records, ShareSample sample,
+std::vector<ValueCounts> count_sample(const CountedRecords& records, HashedSample sample,
                                       const std::vector<InputCounter>& fresh_counters,
                                       int threads) {
   threads = static_cast<int>(
@@ -147,29 +147,30 @@ std::vector<ValueCounts> count_sample(const CountedRecords& records, ShareSample
 
 void ValueCounts::add(const ValueCounts& later) {
   records += later.records;
-  present += later.present;
+  records_with_value += later.records_with_value;
   values += later.values;
   unseen += later.unseen;
   if (!first_missing) first_missing = later.first_missing;
   if (!first_unseen) first_unseen = later.first_unseen;
 }
 
-ValueShares ValueCounts::shares() const {
-  ValueShares shares{.missing = share_of(records - present, records)};
+MissingAndUnseenShares ValueCounts::shares() const {
+  MissingAndUnseenShares shares{.missing = share_of(records - records_with_value, records)};
   if (values > 0) shares.unseen = share_of(unseen, values);
   return shares;
 }
 
 std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads) {
-  return count_sample(records, ShareSample(), input_counters(features, table_ids), threads);
+  return count_sample(records, HashedSample(), input_counters(features, table_ids), threads);
 }
 
-void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& store,
-                         const Selection& selection, int threads, Features::Parts& features) {
-  if (!has_table_columns(features)) return;
+void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const Store& store,
+                                   const Selection& selection, int threads,
+                                   Features::Parts& features) {
+  if (!has_non_image_inputs(features)) return;
   // Records and ids are sampled at one rate, so that their counts can be added.
-  const ShareSample sample(selection.size());
+  const HashedSample sample(selection.size());
   const std::vector<InputCounter> counters = input_counters(features, /*table_ids=*/{});
   std::vector<ValueCounts> counts =
       count_sample({.store = store, .selection = selection, .count = selection.size()}, sample,
@@ -181,7 +182,7 @@ void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& st
     if (counter.known || features.inputs[input].dense_width == 0) {
       counts[input].unseen += counter.barely_seen(stats[input], sample);
     }
-    features.inputs[input].training_shares = counts[input].shares();
+    features.inputs[input].missing_and_unseen_shares = counts[input].shares();
   }
 }
 

@@ -14,10 +14,10 @@
 namespace edl {
 
 struct ValueCounts {
-  int64_t records = 0;  // Without the unreadable ones.
-  int64_t present = 0;  // Records in which the column has a value.
-  int64_t values = 0;   // Categories, words or ids. A list has several per record.
-  int64_t unseen = 0;   // Values that the vocabulary or the embedding table lacks.
+  int64_t records = 0;             // Without the unreadable ones.
+  int64_t records_with_value = 0;  // Records in which the column has a value.
+  int64_t values = 0;              // Categories, words or ids. A list has several per record.
+  int64_t unseen = 0;              // Values that the vocabulary or the embedding table lacks.
 
   // The numbers of two example records: the first that has no value, and the first whose value (or
   // first list item) is unseen.
@@ -25,7 +25,7 @@ struct ValueCounts {
   std::optional<int64_t> first_unseen;
 
   void add(const ValueCounts& later);
-  [[nodiscard]] ValueShares shares() const;
+  [[nodiscard]] MissingAndUnseenShares shares() const;
 };
 
 /// Per input, the ids that its embedding table holds. If an input's span is empty, none of its ids
@@ -40,8 +40,8 @@ struct CountedRecords {
 };
 
 /// False for a model whose only input is an image, even an image stored as one column per pixel.
-inline bool has_table_columns(const Features::Parts& features) {
-  return !features.image.from_numbers &&
+inline bool has_non_image_inputs(const Features::Parts& features) {
+  return !features.image.from_numeric_columns &&
          (features.image.shape.empty() || features.inputs.size() > 1);
 }
 
@@ -52,7 +52,8 @@ std::vector<ValueCounts> count_values(const Features::Parts& features, const Ids
 /// Sets each input's `training_shares`, its fractions of missing and unseen values. The unseen
 /// fraction is the Good-Turing estimate for new records of the same distribution: it counts the
 /// values that would be unseen if their own record were left out of training.
-void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& store,
-                         const Selection& selection, int threads, Features::Parts& features);
+void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const Store& store,
+                                   const Selection& selection, int threads,
+                                   Features::Parts& features);
 
 }  // namespace edl

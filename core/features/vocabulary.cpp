@@ -51,7 +51,7 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
   for (size_t input = 0; input < parts.inputs.size(); ++input) {
     Feature& feature = parts.inputs[input];
     // A model imported from ONNX has a fixed number of categories, with no weights for a new one.
-    if (feature.type != Feature::Type::categorical || !feature.model_input.empty()) continue;
+    if (feature.type != Feature::Type::categorical || !feature.onnx_input_name.empty()) continue;
     Feature grown = feature;
     extend_vocabulary(seen[input], counted[input], min_count_of(feature, options, parts.header),
                       grown);

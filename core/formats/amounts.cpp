@@ -52,7 +52,7 @@ std::optional<double> parse_grouped(std::string digits, char decimal) {
       digits.replace(at, gap.size(), 1, decimal == '.' ? ',' : '.');
     }
   }
-  return parse_double(digits, {.decimal = decimal, .grouped = true});
+  return parse_double(digits, {.decimal = decimal, .allows_thousands_marks = true});
 }
 
 /// Takes the `K`, `M` or `B` off the end of `$5.6M`, and returns its factor.
@@ -89,7 +89,7 @@ std::optional<Amount> parse_amount(std::string_view text, NumberStyle style) {
   }
 
   // A currency sign after the number suggests a decimal comma, unless the file shows otherwise.
-  const bool suggests_comma = marks.currency && leading_units == 0 && !style.grouped;
+  const bool suggests_comma = marks.currency && leading_units == 0 && !style.allows_thousands_marks;
   const char decimal = suggests_comma ? ',' : style.decimal;
   const std::string digits(text.substr(first, end - first));
   std::optional<double> value = parse_grouped(digits, decimal);

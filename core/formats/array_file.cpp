@@ -54,7 +54,7 @@ struct ImageCell {
       *cell = {.kind = Cell::Kind::pixels, .text = channels_first ? bytes : record, .size = size};
       return;
     }
-    numbers.resize(size.values());
+    numbers.resize(size.value_count());
     for (size_t i = 0; i < numbers.size(); ++i) {
       numbers[i] = element_number(record.substr(i * type.size), type);
     }

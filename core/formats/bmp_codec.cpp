@@ -53,7 +53,7 @@ bool decode_bmp(ImageDecoding& decoding) {
     return decoding.fail("the BMP file is damaged");
   }
   if (stream.was_short) return decoding.fail("the BMP file is truncated");
-  image.pixels.assign(pixels.get(), pixels.get() + image.size.values());
+  image.pixels.assign(pixels.get(), pixels.get() + image.size.value_count());
   return true;
 }
 

@@ -40,7 +40,8 @@ class CifarReader final : public Reader {
     info_.columns = {"label", "image"};
     if (label_bytes_ == 1) return;
     info_.columns.insert(info_.columns.begin(), "coarse_label");
-    info_.auxiliary = {"coarse_label", "label"};  // Used as features only if the job says so.
+    info_.unused_by_default = {"coarse_label",
+                               "label"};  // Used as features only if the job says so.
     info_.notes.emplace_back("CIFAR-100");
   }
 

@@ -21,8 +21,8 @@ std::vector<std::string> spellings_of(std::vector<std::string> names) {
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string suffix = fmt::format("_{}", i);
     const std::string stem = names[i].substr(0, names[i].rfind('_'));
-    if (names[i].ends_with(suffix) && keys.contains(column_key(stem))) names[i] = stem;
-    keys.insert(column_key(names[i]));
+    if (names[i].ends_with(suffix) && keys.contains(normalized_column_name(stem))) names[i] = stem;
+    keys.insert(normalized_column_name(names[i]));
   }
   return names;
 }
@@ -49,26 +49,26 @@ void make_names_distinct(std::vector<std::string>& names,
       continue;
     }
     names[i] = training_header[match->second];
-    keys.insert(column_key(names[i]));
+    keys.insert(normalized_column_name(names[i]));
     unmatched.erase(match);
   }
   for (const size_t i : others) {
-    while (!keys.insert(column_key(names[i])).second) names[i] += fmt::format("_{}", i);
+    while (!keys.insert(normalized_column_name(names[i])).second) names[i] += fmt::format("_{}", i);
   }
 }
 
 std::string resolve_column(const std::string& name, const std::vector<std::string>& header) {
-  std::string key = column_key(name);
+  std::string key = normalized_column_name(name);
   if (std::ranges::count(header, name) > 0) return key;
   for (size_t i = 0; i < header.size(); ++i) {
     if (header[i].starts_with(name) && header[i].substr(name.size()) == fmt::format("_{}", i) &&
         spellings_of(header)[i] == name) {
-      return column_key(header[i]);
+      return normalized_column_name(header[i]);
     }
   }
   const std::optional<uint64_t> position = parse_index(key);
   if (!position || *position >= header.size() || has_column(header, key)) return key;
-  return column_key(header[*position]);
+  return normalized_column_name(header[*position]);
 }
 
 std::string resolve_weight_column(const std::string& stated,
@@ -79,17 +79,17 @@ std::string resolve_weight_column(const std::string& stated,
 
 bool matches_column(const std::string& pattern, const std::string& key) {
   return pattern.find_first_of("*?[") != std::string::npos &&
-         matches_glob(column_key(pattern), key);
+         matches_glob(normalized_column_name(pattern), key);
 }
 
 bool has_column(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::count(names, column_key(name), column_key) > 0;
+  return std::ranges::count(names, normalized_column_name(name), normalized_column_name) > 0;
 }
 
 std::vector<std::string> without_label(std::vector<std::string> names,
                                        const ReaderOptions& options) {
   std::erase_if(names, [&](const std::string& name) {
-    return column_key(name) == options.label || has_column(options.task_labels, name);
+    return normalized_column_name(name) == options.label || has_column(options.task_labels, name);
   });
   return names;
 }

@@ -127,7 +127,7 @@ class ColumnarReader final : public Reader {
     columns_ = file_->columns();
     name_columns(options);
     for (size_t i = 0; i < columns_.size(); ++i) {
-      if (options.reads_column ? options.reads_column(column_key(info_.columns[i]))
+      if (options.reads_column ? options.reads_column(normalized_column_name(info_.columns[i]))
                                : columns_[i].holds_strings) {
         selected_.push_back(i);
       }
@@ -255,14 +255,14 @@ class ColumnarReader final : public Reader {
     }
     std::vector<std::string>& names = info_.columns = mapped(columns_, &ColumnDescription::name);
     for (size_t i = 0; i < names.size(); ++i) {
-      if (column_key(names[i]).empty()) names[i] = positional_name(i);
+      if (normalized_column_name(names[i]).empty()) names[i] = positional_name(i);
     }
     make_names_distinct(names, options.training_header);
     // pandas and Dask append an unnamed index to the columns. The job's `data.columns` omits it.
     const auto is_index = [](const std::string& name) {
       return name.starts_with("__index_level_") || name == "__null_dask_index__";
     };
-    std::ranges::copy_if(names, std::back_inserter(info_.auxiliary), is_index);
+    std::ranges::copy_if(names, std::back_inserter(info_.unused_by_default), is_index);
     const auto index = std::find_if_not(names.rbegin(), names.rend(), is_index).base();
     const auto is_stated = [&](const std::string& name) {
       return has_column(options.columns, name);

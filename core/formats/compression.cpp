@@ -64,7 +64,7 @@ class Decompressor : public ByteSource {
  private:
   void check_expansion(size_t produced) {
     produced_ += static_cast<int64_t>(produced);
-    if (produced_ <= std::max(max_free_expansion_bytes, input_.offset() * max_expansion_factor)) {
+    if (produced_ <= std::max(expansion_allowance_bytes, input_.offset() * max_expansion_factor)) {
       return;
     }
     refuse_file({.file = input_.path()},

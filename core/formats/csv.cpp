@@ -35,7 +35,7 @@ std::string delimiter_note(char delimiter) {
 /// Excel reads the delimiter from a first line such as `sep=;`.
 void read_separator_line(TextInput& text, TextOptions& options) {
   LineCursor lines(text.head());
-  std::string line(lines.next().source);
+  std::string line(lines.next().line_text);
   std::erase(line, '"');
   if (line.size() < 5 || !lowercase(line).starts_with("sep=")) return;
   if (line.find_first_not_of(line[4], 4) != std::string::npos) return;
@@ -69,7 +69,9 @@ class RepeatedHeader {
       return false;
     }
     refuse_file(
-        {.file = file, .line = rows.location().line, .source = std::string(rows.location().source)},
+        {.file = file,
+         .line = rows.location().line,
+         .source = std::string(rows.location().line_text)},
         "the header comes again here, with its columns in another order",
         "name the files that were joined one by one, or by a glob: columns then match by name");
   }
@@ -102,7 +104,7 @@ class CsvReader final : public Reader {
     syntax_ = sample.syntax;
     syntax_.keeps_empty_rows = options.for_prediction;
     required_fields_ = header.required_fields;
-    info_.numbers = detect_number_style(sample, header.first_row, stated);
+    info_.number_style = detect_number_style(sample, header.first_row, stated);
     add_notes(header);
     info_.columns = std::move(header.names);
     repeated_header_ = RepeatedHeader(std::move(header.fields));
@@ -146,7 +148,7 @@ class CsvReader final : public Reader {
     while (rows.next()) {
       const std::span<const std::string_view> fields = rows.fields();
       const size_t count = std::min(fields.size(), cells.size());
-      if (rows.status() != RowSplitter::Status::whole || !fits_columns(fields)) {
+      if (rows.status() != RowSplitter::Status::well_formed || !fits_columns(fields)) {
         // A blank line is a record only in a table of one column.
         if (!rows.is_empty()) sink.reject(rows.location(), record_error_of(rows));
       } else if (!repeated_header_.matches(rows, file_)) {
@@ -180,8 +182,8 @@ class CsvReader final : public Reader {
     for (RowSplitter rows(text, syntax_, chunk.start.line); rows.next();) {
       if (rows.is_empty()) continue;
       tail_has_totals_ =
-          rows.status() == RowSplitter::Status::whole &&
-          is_totals_row(rows.fields(), rows.location().line, sampled_records_, info_.numbers);
+          rows.status() == RowSplitter::Status::well_formed &&
+          is_totals_row(rows.fields(), rows.location().line, sampled_records_, info_.number_style);
       size = tail_has_totals_ ? size_with_totals : rows.end();
       size_with_totals = rows.end();
     }
@@ -191,7 +193,7 @@ class CsvReader final : public Reader {
   void add_notes(const CsvHeader& header) {
     std::vector<std::string>& notes = info_.notes;
     notes.push_back(delimiter_note(syntax_.delimiter));
-    if (info_.numbers.decimal == ',') notes.emplace_back("decimal commas");
+    if (info_.number_style.decimal == ',') notes.emplace_back("decimal commas");
     if (syntax_.escape) notes.push_back(backticked({&*syntax_.escape, 1}) + " escapes");
     if (!syntax_.comment.empty()) notes.push_back(backticked(syntax_.comment) + " comments");
     if (header.title_rows > 0) {
@@ -204,7 +206,7 @@ class CsvReader final : public Reader {
           "`data.columns`; if it does have one, set `data.header` to true";
     }
     // An unnamed first column is a row index, and is a feature only if the job names it.
-    if (header.has_index) info_.auxiliary.push_back(header.names[0]);
+    if (header.has_unnamed_first_column) info_.unused_by_default.push_back(header.names[0]);
   }
 
   /// A row may have empty fields past the last column.
@@ -220,10 +222,10 @@ class CsvReader final : public Reader {
                                    with_commas(max_columns))};
     }
     const bool may_escape =
-        !syntax_.escape && rows.location().source.find('\\') != std::string_view::npos;
+        !syntax_.escape && rows.location().line_text.find('\\') != std::string_view::npos;
     const std::string escape_hint =
         R"(if a backslash escapes what follows it, set `data.escape` to '\')";
-    if (rows.status() != RowSplitter::Status::whole) {
+    if (rows.status() != RowSplitter::Status::well_formed) {
       return {
           .cause = "a quote is not closed where its field ends",
           .hint =

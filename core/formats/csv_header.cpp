@@ -18,21 +18,24 @@ class KnownNames {
   explicit KnownNames(const ReaderOptions& options) {
     for (const std::string& name :
          options.columns.empty() ? options.training_header : options.columns) {
-      keys_.insert(column_key(name));
+      keys_.insert(normalized_column_name(name));
     }
     knows_all_ = !keys_.empty();
     if (!knows_all_ && !options.label.empty()) keys_.insert(options.label);
   }
 
   [[nodiscard]] bool are_in(const SampleRow& row) const {
-    const size_t found = std::ranges::count_if(
-        row.fields, [&](const std::string& field) { return keys_.contains(column_key(field)); });
-    return found > 0 && (!knows_all_ || 2 * found >= std::min(row.filled(), keys_.size()));
+    const size_t found = std::ranges::count_if(row.fields, [&](const std::string& field) {
+      return keys_.contains(normalized_column_name(field));
+    });
+    return found > 0 &&
+           (!knows_all_ || 2 * found >= std::min(row.non_empty_fields(), keys_.size()));
   }
 
   [[nodiscard]] bool include_all(const std::vector<std::string>& names) const {
-    return std::ranges::all_of(
-        names, [&](const std::string& name) { return keys_.contains(column_key(name)); });
+    return std::ranges::all_of(names, [&](const std::string& name) {
+      return keys_.contains(normalized_column_name(name));
+    });
   }
 
  private:
@@ -43,7 +46,7 @@ class KnownNames {
 /// NumPy writes its header as a comment. Uncomments the last leading comment if it has known names.
 void uncomment_header(CsvSample& sample, const KnownNames& known) {
   const auto first_plain = std::ranges::find_if(
-      sample.rows, [](const SampleRow& row) { return !row.location.source.starts_with('#'); });
+      sample.rows, [](const SampleRow& row) { return !row.location.line_text.starts_with('#'); });
   if (first_plain == sample.rows.begin() || first_plain == sample.rows.end()) return;
   SampleRow row = first_plain[-1];
   if (row.fields.empty() || known.are_in(*first_plain)) return;
@@ -51,16 +54,16 @@ void uncomment_header(CsvSample& sample, const KnownNames& known) {
     row.fields.erase(row.fields.begin());
   if (row.fields[0].starts_with("# ")) row.fields[0] = row.fields[0].substr(2);
   if (row.fields.size() != sample.width || !known.are_in(row)) return;
-  row.location.source.remove_prefix(1);
+  row.location.line_text.remove_prefix(1);
   first_plain[-1] = std::move(row);
 }
 
 /// Lines that start with `#` are comments, unless one of them is a record, as `#N/A,1,2` is.
 void detect_comments(CsvSample& sample, const KnownNames& known) {
   uncomment_header(sample, known);
-  const auto marked = [](const SampleRow& row) { return row.location.source.starts_with('#'); };
+  const auto marked = [](const SampleRow& row) { return row.location.line_text.starts_with('#'); };
   const auto is_record = [&](const SampleRow& row) {
-    const std::string_view line = row.location.source;
+    const std::string_view line = row.location.line_text;
     return marked(row) && row.fields.size() == sample.width && !line.starts_with("# ") &&
            !line.starts_with("##");
   };
@@ -114,13 +117,13 @@ Contrast contrast_with_body(const CsvSample& sample, size_t top) {
   for (size_t column = 0; column < first.size(); ++column) {
     const std::string& name = first[column];
     contrast.counts_up &= name == std::to_string(column);
-    if (missing.contains_among_numbers(name)) continue;
+    if (missing.is_missing_in_number_column(name)) continue;
     const bool is_word = has_years || !looks_like_number(name);
     int numbers_minus_words = 0;  // In the column below.
     for (const SampleRow& row : std::span(sample.rows).subspan(top + 1)) {
       if (row.fields.size() != sample.width || column + shift >= sample.width) continue;
       const std::string& field = row.fields[column + shift];
-      if (missing.contains_among_numbers(field)) continue;
+      if (missing.is_missing_in_number_column(field)) continue;
       const bool is_number = looks_like_number(field);
       numbers_minus_words += is_number ? 1 : -1;
       contrast.recurs |= is_word && field == name && !is_year(name) &&
@@ -157,13 +160,13 @@ std::pair<size_t, bool> find_top(const CsvSample& sample, const ReaderOptions& o
   const size_t candidates = options.text.skip_rows ? 1 : std::min(rows.size(), max_title_rows);
   size_t fullest = 0;
   for (const SampleRow& row : rows) {
-    if (row.fields.size() == sample.width) fullest = std::max(fullest, row.filled());
+    if (row.fields.size() == sample.width) fullest = std::max(fullest, row.non_empty_fields());
   }
   const auto is_narrow = [&](const SampleRow& row) {
     return row.fields.size() < sample.width && 2 * row.fields.size() <= sample.width;
   };
   const auto is_title = [&](const SampleRow& row) {
-    return (is_narrow(row) || 2 * row.filled() <= fullest) &&
+    return (is_narrow(row) || 2 * row.non_empty_fields() <= fullest) &&
            (row.fields.empty() || !looks_like_number(row.fields[0]));
   };
   size_t top = 0;
@@ -208,7 +211,8 @@ void read_names(const CsvSample& sample, const ReaderOptions& options, CsvHeader
     names.emplace_back();
   }
   for (const std::string& field : row.fields) names.emplace_back(trimmed(field));
-  header.has_index = names[0].empty() || column_key(names[0]) == "unnamed:_0";
+  header.has_unnamed_first_column =
+      names[0].empty() || normalized_column_name(names[0]) == "unnamed:_0";
   for (size_t i = 0; i < names.size(); ++i) {
     if (!names[i].empty()) header.required_fields = i + 1;
     if (names[i].empty()) names[i] = positional_name(i);
@@ -234,7 +238,7 @@ CsvHeader find_header(CsvSample& sample, const ReaderOptions& options) {
       (options.columns.empty() ? options.training_header : options.columns).size();
   if (width == name_count + 1 && last_column_is_empty(sample, header.first_row)) --width;
   header.names = names_for_columns(width, options, sample.place_of(sample.rows[top]));
-  header.has_index = false;
+  header.has_unnamed_first_column = false;
   header.required_fields = width;
   return header;
 }

@@ -91,15 +91,15 @@ RowSplitter::RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_
 bool RowSplitter::next() {
   while (!lines_.done()) {
     location_ = lines_.next();
-    const std::string_view line = location_.source;
+    const std::string_view line = location_.line_text;
     if (!syntax_.comment.empty() && trimmed(line).starts_with(syntax_.comment)) continue;
-    status_ = Status::whole;
+    status_ = Status::well_formed;
     is_open_ = false;
     const size_t line_end = begin() + line.size();
-    const bool has_quotes = syntax_.quote && quotes_.from(begin()) < line_end;
+    const bool has_quotes = syntax_.quote && quotes_.find_from(begin()) < line_end;
     if (has_quotes && syntax_.unquoted_width > 0) {
       split_with_doubtful_quotes(line);
-    } else if (has_quotes || (syntax_.escape && escapes_.from(begin()) < line_end) ||
+    } else if (has_quotes || (syntax_.escape && escapes_.find_from(begin()) < line_end) ||
                syntax_.delimiter == ' ') {
       split_slowly(line, syntax_.quote);
     } else {
@@ -111,7 +111,7 @@ bool RowSplitter::next() {
 }
 
 bool RowSplitter::is_empty() const {
-  return status_ == Status::whole && std::ranges::all_of(fields_, &std::string_view::empty);
+  return status_ == Status::well_formed && std::ranges::all_of(fields_, &std::string_view::empty);
 }
 
 void RowSplitter::split_plain(std::string_view line) {
@@ -132,7 +132,7 @@ void RowSplitter::split_plain(std::string_view line) {
 }
 
 void RowSplitter::split_slowly(std::string_view line, std::optional<char> quote) {
-  status_ = Status::whole;
+  status_ = Status::well_formed;
   fields_.clear();
   unescaped_.clear();
   for (std::string_view rest = line;; rest.remove_prefix(1)) {
@@ -146,7 +146,7 @@ void RowSplitter::split_slowly(std::string_view line, std::optional<char> quote)
       take_bare_field(rest);
     }
     if (fields_.size() > max_columns) status_ = Status::too_many_fields;
-    if (rest.empty() || status_ != Status::whole) return;
+    if (rest.empty() || status_ != Status::well_formed) return;
   }
 }
 
@@ -160,9 +160,9 @@ void RowSplitter::split_with_doubtful_quotes(std::string_view line) {
   };
   const LineCursor after_line = lines_;
   split_slowly(line, syntax_.quote);
-  const bool fits = status_ == Status::whole && fields_.size() == width;
+  const bool fits = status_ == Status::well_formed && fields_.size() == width;
   if ((fits && lines_.position() == after_line.position()) || !has_width(line)) return;
-  const bool next_is_row = !after_line.done() && has_width(LineCursor(after_line).next().source);
+  const bool next_is_row = !after_line.done() && has_width(LineCursor(after_line).next().line_text);
   if (fits && !next_is_row) return;
   is_open_ &= !next_is_row;
   lines_ = after_line;
@@ -187,7 +187,7 @@ void RowSplitter::take_escaped_field(std::string_view& rest) {
       is_open_ = true;
       rest.remove_prefix(1);
     } else {
-      rest = lines_.next().source;  // The line break is escaped.
+      rest = lines_.next().line_text;  // The line break is escaped.
     }
   }
   fields_.push_back(trimmed(unescaped({start, rest.begin()}, /*was_quoted=*/false)));
@@ -209,7 +209,7 @@ void RowSplitter::take_quoted_field(std::string_view& rest) {
   }
   const std::string_view field = text_.substr(start, size);
   fields_.push_back(is_plain ? field : unescaped(field, /*was_quoted=*/true));
-  while (lines_.position() <= start + size) rest = lines_.next().source;
+  while (lines_.position() <= start + size) rest = lines_.next().line_text;
   rest.remove_prefix(after.data() - rest.data());
 }
 

@@ -35,7 +35,7 @@ class RowSplitter {
  public:
   /// After a badly closed quote, reading goes on at the next line, so the rows do not depend on
   /// where a chunk ends.
-  enum class Status : uint8_t { whole, unclosed_quote, text_after_quote, too_many_fields };
+  enum class Status : uint8_t { well_formed, unclosed_quote, text_after_quote, too_many_fields };
 
   RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_line = 1);
 
@@ -51,7 +51,7 @@ class RowSplitter {
   /// The row's first line.
   [[nodiscard]] const RecordLocation& location() const { return location_; }
   /// The offsets in the text at which the row begins and ends.
-  [[nodiscard]] size_t begin() const { return location_.source.data() - text_.data(); }
+  [[nodiscard]] size_t begin() const { return location_.line_text.data() - text_.data(); }
   [[nodiscard]] size_t end() const { return lines_.position(); }
 
  private:
@@ -75,7 +75,7 @@ class RowSplitter {
   ByteFinder escapes_;
 
   RecordLocation location_;
-  Status status_ = Status::whole;
+  Status status_ = Status::well_formed;
   bool is_open_ = false;
   std::vector<std::string_view> fields_;
   std::vector<uint32_t> field_ends_;

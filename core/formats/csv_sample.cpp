@@ -23,7 +23,7 @@ constexpr size_t max_sample_rows = 2000;
 constexpr size_t max_judged_fields = 2000;
 constexpr size_t max_sample_fields = 1'000'000;
 
-bool may_be_comment(const SampleRow& row) { return row.location.source.starts_with('#'); }
+bool may_be_comment(const SampleRow& row) { return row.location.line_text.starts_with('#'); }
 
 size_t most_usual_width(const std::vector<SampleRow>& rows) {
   const bool all_comments = std::ranges::all_of(rows, may_be_comment);
@@ -53,7 +53,7 @@ CsvSample split_sample(std::string_view head, const Place& place, CsvSyntax synt
                               with_commas(max_columns)),
                   "wide and sparse data fits the libsvm format");
     }
-    if (rows.status() != RowSplitter::Status::whole) continue;
+    if (rows.status() != RowSplitter::Status::well_formed) continue;
     row.fields.assign(rows.fields().begin(), rows.fields().end());
     fields += row.fields.size();
   }
@@ -69,7 +69,7 @@ size_t uneven_rows(const CsvSample& sample) {
 /// Whether some row has the table's width only because of its quotes.
 bool relies_on_quotes(const CsvSample& sample) {
   return std::ranges::any_of(sample.rows, [&](const SampleRow& row) {
-    const size_t delimiters = std::ranges::count(row.location.source, sample.syntax.delimiter);
+    const size_t delimiters = std::ranges::count(row.location.line_text, sample.syntax.delimiter);
     return row.fields.size() == sample.width && delimiters + 1 != sample.width;
   });
 }
@@ -137,10 +137,11 @@ double delimiter_fit(const CsvSample& sample) {
     rows += even || !may_be_comment(row) ? 1 : 0;
     even_rows += even ? 1 : 0;
     if (!even || fields > max_judged_fields) continue;
-    const bool has_quotes = row.location.source.find('"') != std::string_view::npos;
+    const bool has_quotes = row.location.line_text.find('"') != std::string_view::npos;
     for (const std::string& field : row.fields) {
       if (++fields > max_judged_fields) break;
-      const bool quoted = has_quotes && row.location.source.find('"' + field) != std::string::npos;
+      const bool quoted =
+          has_quotes && row.location.line_text.find('"' + field) != std::string::npos;
       unsplit_fields += looks_unsplit(field, quoted) ? 1 : 0;
     }
   }
@@ -178,8 +179,10 @@ struct DecimalEvidence {
 
   void add(const SampleRow& row, std::string_view field) {
     if (field.find_first_of(".,") == std::string_view::npos) return;
-    const bool by_point = parse_number(field, {.decimal = '.', .grouped = true}).has_value();
-    const bool by_comma = parse_number(field, {.decimal = ',', .grouped = true}).has_value();
+    const bool by_point =
+        parse_number(field, {.decimal = '.', .allows_thousands_marks = true}).has_value();
+    const bool by_comma =
+        parse_number(field, {.decimal = ',', .allows_thousands_marks = true}).has_value();
     if (!by_point && !by_comma) {
       add_amount(row, field);
     } else if (by_point && by_comma) {
@@ -196,8 +199,10 @@ struct DecimalEvidence {
     const size_t first = field.find_first_of("0123456789");
     const std::string_view digits =
         field.substr(first, field.find_last_of("0123456789") + 1 - first);
-    const bool by_point = parse_number(digits, {.decimal = '.', .grouped = true}).has_value();
-    const bool by_comma = parse_number(digits, {.decimal = ',', .grouped = true}).has_value();
+    const bool by_point =
+        parse_number(digits, {.decimal = '.', .allows_thousands_marks = true}).has_value();
+    const bool by_comma =
+        parse_number(digits, {.decimal = ',', .allows_thousands_marks = true}).has_value();
     if (by_point != by_comma) (by_point ? point : comma).keep_first(row, field);
   }
 };
@@ -210,14 +215,14 @@ struct DecimalEvidence {
 
 }  // namespace
 
-size_t SampleRow::filled() const {
+size_t SampleRow::non_empty_fields() const {
   return fields.size() - std::ranges::count_if(fields, &std::string::empty);
 }
 
 bool looks_like_number(std::string_view field) {
   field = trimmed(field);
-  return parse_number(field, {.decimal = '.', .grouped = true}) ||
-         parse_number(field, {.decimal = ',', .grouped = true});
+  return parse_number(field, {.decimal = '.', .allows_thousands_marks = true}) ||
+         parse_number(field, {.decimal = ',', .allows_thousands_marks = true});
 }
 
 CsvSample sample_table(std::string_view head, const Place& place, const TextOptions& options) {
@@ -249,7 +254,8 @@ CsvSample sample_table(std::string_view head, const Place& place, const TextOpti
 
 NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
                                 const TextOptions& options) {
-  if (!options.decimal.empty()) return {.decimal = options.decimal[0], .grouped = true};
+  if (!options.decimal.empty())
+    return {.decimal = options.decimal[0], .allows_thousands_marks = true};
   DecimalEvidence seen;
   for (const SampleRow& row : std::span(sample.rows).subspan(first_row)) {
     if (row.fields.size() != sample.width) continue;
@@ -262,9 +268,9 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
                                backticked(seen.comma.field), backticked(seen.point.field),
                                seen.point.row->location.line));
   }
-  if (seen.point) return {.decimal = '.', .grouped = true};
+  if (seen.point) return {.decimal = '.', .allows_thousands_marks = true};
   if (seen.comma && (!seen.ambiguous_point || sample.syntax.delimiter != ',')) {
-    return {.decimal = ',', .grouped = true};
+    return {.decimal = ',', .allows_thousands_marks = true};
   }
   if (seen.ambiguous_comma) {
     refuse_decimal(sample, seen.ambiguous_comma,

@@ -18,7 +18,7 @@ struct SampleRow {
   size_t end = 0;
 
   /// The number of fields that are not empty.
-  [[nodiscard]] size_t filled() const;
+  [[nodiscard]] size_t non_empty_fields() const;
 };
 
 struct CsvSample {
@@ -28,7 +28,7 @@ struct CsvSample {
   size_t width = 0;  // The most usual number of fields.
 
   [[nodiscard]] Place place_of(const SampleRow& row) const {
-    return {.file = file, .line = row.location.line, .source = std::string(row.location.source)};
+    return {.file = file, .line = row.location.line, .source = std::string(row.location.line_text)};
   }
 };
 
@@ -44,11 +44,11 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
 bool looks_like_number(std::string_view field);
 
 struct CsvHeader {
-  size_t first_row = 0;             // The index of the first record among the sample's rows.
-  size_t title_rows = 0;            // The rows above the table, which are skipped.
-  bool present = false;             // Whether the row before the first record names the columns.
-  bool has_index = false;           // Whether the first column has no name.
-  std::vector<std::string> fields;  // The header row's fields, as written.
+  size_t first_row = 0;   // The index of the first record among the sample's rows.
+  size_t title_rows = 0;  // The rows above the table, which are skipped.
+  bool present = false;   // Whether the row before the first record names the columns.
+  bool has_unnamed_first_column = false;  // Whether the first column has no name.
+  std::vector<std::string> fields;        // The header row's fields, as written.
   std::vector<std::string> names;
   size_t required_fields = 0;  // Columns past this count have no name, and a row may lack them.
 };

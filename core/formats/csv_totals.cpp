@@ -11,8 +11,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// The words that label a row of totals, normalised as by `column_key`: in lower case, with `_` for
-/// spaces.
+/// The words that label a row of totals, normalised as by `normalized_column_name`: in lower case,
+/// with `_` for spaces.
 constexpr std::array total_words = {
     "total"sv,          "totals"sv, "grand_total"sv, "sum"sv,    "total_general"sv,
     "total_général"sv,  "totale"sv, "totaal"sv,      "gesamt"sv, "summe"sv,
@@ -21,7 +21,7 @@ constexpr std::array total_words = {
 bool is_total_word(std::string_view field) {
   if (field.empty() || is_digit(field[0])) return false;
   if (field.ends_with(':')) field.remove_suffix(1);
-  return std::ranges::count(total_words, column_key(field)) > 0;
+  return std::ranges::count(total_words, normalized_column_name(field)) > 0;
 }
 
 /// The number in a field, without any currency sign or unit around it.
@@ -55,7 +55,7 @@ ColumnSum sum_above(int64_t line, size_t column, std::span<const SampleRow> reco
 }  // namespace
 
 bool may_be_totals_line(std::string_view text) {
-  const std::string key = column_key(text);
+  const std::string key = normalized_column_name(text);
   return std::ranges::any_of(
       total_words, [&](std::string_view word) { return key.find(word) != std::string::npos; });
 }

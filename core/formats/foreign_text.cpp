@@ -62,7 +62,7 @@ bool is_vowpal_wabbit_line(std::string_view line) {
 bool lines_fit(std::string_view start, bool (*fits)(std::string_view line)) {
   int votes = 0;
   for (LineCursor lines(start); !lines.done() && votes >= 0;) {
-    const std::string_view line = trimmed(lines.next().source);
+    const std::string_view line = trimmed(lines.next().line_text);
     if (!line.empty()) votes += fits(line) ? 1 : -1;
   }
   return votes > 0;
@@ -71,7 +71,7 @@ bool lines_fit(std::string_view start, bool (*fits)(std::string_view line)) {
 }  // namespace
 
 void refuse_foreign_text(const std::string& path, std::string_view start) {
-  const std::string name = plain_file_name(path);
+  const std::string name = normalized_file_name(path);
   const std::string table_hint = R"(; if it is a table, set `data.format` to "csv")";
   if (name.ends_with(".ffm") || name.ends_with(".libffm") || lines_fit(start, is_libffm_line)) {
     refuse_file(

@@ -92,7 +92,7 @@ OpenFile::OpenFile(Input input, const Source& source, const ReaderOptions& optio
 
 const Format& OpenFile::choose_format(const Source& source, const ReaderOptions& options) {
   if (source.is_image && options.format.empty()) return images_format;
-  const std::string name = plain_file_name(source.path);
+  const std::string name = normalized_file_name(source.path);
   const auto first_that_fits = [&](bool is_text) -> const Format* {
     for (const Format* format : all_formats()) {
       if (format->is_text != is_text) continue;
@@ -126,7 +126,7 @@ std::string OpenFile::description() const {
   return notes.empty() ? std::string(format_->name) : fmt::format("{} ({})", format_->name, notes);
 }
 
-std::string plain_file_name(std::string_view path) {
+std::string normalized_file_name(std::string_view path) {
   std::string name = lowercase(path.substr(path.rfind('/') + 1));
   for (const std::string_view ending :
        {".gz"sv, ".gzip"sv, ".zst"sv, ".zstd"sv, ".zlib"sv, ".deflate"sv}) {

@@ -83,6 +83,6 @@ class OpenFile {
 };
 
 /// A path's last part, in lower case and without `.gz` or `.zst`.
-std::string plain_file_name(std::string_view path);
+std::string normalized_file_name(std::string_view path);
 
 }  // namespace edl

@@ -65,7 +65,7 @@ bool decode_gif(ImageDecoding& decoding) {
   }
 
   std::vector<uint8_t>& pixels = decoding.image.pixels;
-  pixels.assign(decoding.image.size.values(), 255);  // The background is white.
+  pixels.assign(decoding.image.size.value_count(), 255);  // The background is white.
   std::vector<GifPixelType> indices(frame.Width);
   for (const int row : gif_row_order(frame)) {
     if (DGifGetLine(gif.get(), indices.data(), frame.Width) != GIF_OK)

@@ -65,8 +65,8 @@ void keep_one_channel_if_grey(std::vector<T>& pixels, ImageSize& size) {
     if (pixels[i] != pixels[i + 1] || pixels[i] != pixels[i + 2]) return;
   }
   size.channels = 1;
-  for (int64_t i = 0; i < size.values(); ++i) pixels[i] = pixels[3 * i];
-  pixels.resize(size.values());
+  for (int64_t i = 0; i < size.value_count(); ++i) pixels[i] = pixels[3 * i];
+  pixels.resize(size.value_count());
 }
 
 /// Applies an EXIF orientation. 2 to 4 mirror one axis or both. 5 swaps the axes, and 6 to 8 both
@@ -78,7 +78,7 @@ void turn_upright(std::vector<T>& pixels, ImageSize& size, int orientation) {
       orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   const int64_t row = int64_t{size.width} * size.channels;
   const int64_t first =
-      (from_right ? row - size.channels : 0) + (from_bottom ? size.values() - row : 0);
+      (from_right ? row - size.channels : 0) + (from_bottom ? size.value_count() - row : 0);
   int64_t across = from_right ? -size.channels : size.channels;
   int64_t down = from_bottom ? -row : row;
   if (orientation >= 5) {
@@ -148,26 +148,26 @@ bool has_image_ending(std::string_view path) {
 bool decode_image(std::string_view bytes, int64_t least_side, DecodedImage& image,
                   bool as_displayed) {
   ImageDecoding decoding{.bytes = bytes, .least_side = least_side, .image = image};
-  image.deep_pixels.clear();
+  image.pixels_16_bit.clear();
   image.problem.clear();
   const ImageDecoder decode = decoder_of(bytes);
   if (decode == nullptr) return decoding.fail(fmt::format("it is not {}", image_format_names));
   if (!decode(decoding)) return false;
 
-  if (!as_displayed && !image.deep_pixels.empty()) {  // Round 16-bit values to 8 bits.
-    image.pixels.resize(image.deep_pixels.size());
-    std::ranges::transform(image.deep_pixels, image.pixels.begin(),
+  if (!as_displayed && !image.pixels_16_bit.empty()) {  // Round 16-bit values to 8 bits.
+    image.pixels.resize(image.pixels_16_bit.size());
+    std::ranges::transform(image.pixels_16_bit, image.pixels.begin(),
                            [](uint32_t value) { return (value + 128) / 257; });
-    image.deep_pixels.clear();
+    image.pixels_16_bit.clear();
   }
   const int orientation = as_displayed ? decoding.orientation : 1;
   // Decoders other than JPEG's and PNG's may give RGB for a grey image, so the pixels are checked.
   const bool may_be_grey = decode != decode_jpeg && decode != decode_png;
-  if (image.deep_pixels.empty()) {
+  if (image.pixels_16_bit.empty()) {
     finish_pixels(image.pixels, image.size, orientation, may_be_grey);
   } else {
     image.pixels.clear();
-    finish_pixels(image.deep_pixels, image.size, orientation, may_be_grey);
+    finish_pixels(image.pixels_16_bit, image.size, orientation, may_be_grey);
   }
   return true;
 }

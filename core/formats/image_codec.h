@@ -18,9 +18,9 @@ inline float brightness_of(uint16_t value) { return static_cast<float>(value) / 
 /// Grey or RGB. CMYK is converted, and transparent pixels are composited onto white.
 struct DecodedImage {
   ImageSize size;
-  std::vector<uint8_t> pixels;        // [height, width, channels]
-  std::vector<uint16_t> deep_pixels;  // Replaces `pixels` in an image of 16 bits.
-  std::string problem;                // Why decoding failed.
+  std::vector<uint8_t> pixels;          // [height, width, channels]
+  std::vector<uint16_t> pixels_16_bit;  // Replaces `pixels` in an image of 16 bits.
+  std::string problem;                  // Why decoding failed.
 };
 
 bool is_encoded_image(std::string_view bytes);

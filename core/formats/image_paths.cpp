@@ -34,7 +34,7 @@ constexpr size_t path_chunk_bytes = 512;
 /// standard input to the working folder. A table from Windows has backslashes in its paths.
 std::string named_file(const std::string& table, std::string_view written) {
   const std::filesystem::path folder =
-      is_descriptor(table) ? "" : std::filesystem::path(table).parent_path();
+      is_descriptor_path(table) ? "" : std::filesystem::path(table).parent_path();
   std::string path(trimmed(written));
   if (is_s3(table) && is_s3(path)) return path;
   if (path.find('\\') != std::string::npos && !path_exists(folder / path)) {
@@ -88,9 +88,11 @@ class PathCollector final : public RecordSink {
   /// `stated` is the column of paths that the job names, if any. In that column any text counts as
   /// a path, even without an image's file ending.
   PathCollector(std::string table, std::string_view stated)
-      : table_(std::move(table)), stated_(column_key(stated)) {}
+      : table_(std::move(table)), stated_(normalized_column_name(stated)) {}
 
-  Cell& cell(std::string_view column) override { return columns[column_key(column)].cell; }
+  Cell& cell(std::string_view column) override {
+    return columns[normalized_column_name(column)].cell;
+  }
 
   void accept(const RecordLocation& /*location*/) override {
     for (auto& [key, paths] : columns) {
@@ -140,10 +142,10 @@ PathColumn detect_path_column(const Source& source, const ReaderOptions& options
 
   PathColumn without_files;
   for (const std::string& name : names) {
-    const std::string key = column_key(name);
+    const std::string key = normalized_column_name(name);
     const PathCollector::Paths& paths = found.columns[key];
     const bool has_other_role =
-        std::ranges::any_of(options.stated_columns, [&](const std::string& stated) {
+        std::ranges::any_of(options.columns_with_stated_role, [&](const std::string& stated) {
           return resolve_column(stated, table.reader().info().columns) == key ||
                  matches_column(stated, key);
         });
@@ -161,7 +163,7 @@ class ImageSink final : public ForwardingSink {
       : ForwardingSink(target), table_(table), path_column_(path_column) {}
 
   Cell& cell(std::string_view column) override {
-    return column_key(column) == path_column_ ? path_ : ForwardingSink::cell(column);
+    return normalized_column_name(column) == path_column_ ? path_ : ForwardingSink::cell(column);
   }
 
   bool take_column(std::string_view /*column*/, const ColumnValues& /*values*/) override {
@@ -227,7 +229,7 @@ class ImagePathReader final : public WrappingReader {
     }
     path_column_ = resolve_column(column.key, info_.columns);
     info_.notes.push_back("images from " + backticked(path_column_));
-    info_.auxiliary.emplace_back("file");
+    info_.unused_by_default.emplace_back("file");
     if (!info_.columns.empty() && !has_column(info_.columns, path_column_)) {
       refuse_file({.file = path_},
                   fmt::format("this file has no column {}, which is `data.image.column`",
@@ -267,7 +269,9 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
       open_with_partitions(format, input, source, table_options), source.path, column);
 }
 
-bool has_named_images(const FileInfo& info) { return has_column(info.auxiliary, "file"); }
+bool has_images_from_paths(const FileInfo& info) {
+  return has_column(info.unused_by_default, "file");
+}
 
 std::vector<std::string> images_named_by(const Source& source, ReaderOptions options) {
   // The decimal mark and the header are only detected later, when the records are imported. Fixed

@@ -17,7 +17,7 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
                                          const ReaderOptions& options);
 
 /// Whether a table's records have `image` and `file` besides its own columns.
-bool has_named_images(const FileInfo& info);
+bool has_images_from_paths(const FileInfo& info);
 
 /// Every image file that `open_with_images` could read for the data file `source`, whichever column
 /// of paths it chooses. Some may not exist. The list stops silently at the first error that makes

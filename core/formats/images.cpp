@@ -14,7 +14,7 @@ class ImageFileReader final : public Reader {
  public:
   ImageFileReader(Input& input, const Source& source) : input_(input), class_(source.class_name) {
     info_.columns = {"image", "label", "file"};
-    info_.auxiliary = {"file"};
+    info_.unused_by_default = {"file"};
   }
 
   bool next(Chunk& chunk) override {

@@ -91,7 +91,7 @@ class MemoryBytes final : public ByteSource {
 
 std::unique_ptr<InputFile> open_data_file(const std::string& path) {
   if (std::unique_ptr<InputFile> copy = open_pipe_copy(path)) return copy;
-  if (is_s3(path)) return open_object(path);
+  if (is_s3(path)) return open_s3_object(path);
   try {
     return make_disk_file_system()->open(path);
   } catch (const IoError& error) {

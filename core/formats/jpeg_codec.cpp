@@ -67,7 +67,7 @@ class JpegDecoder {
                    .width = static_cast<int32_t>(jpeg_.output_width),
                    .channels = channels};
     const size_t row_bytes = size_t{jpeg_.output_width} * channels;
-    image_.pixels.resize(image_.size.values());
+    image_.pixels.resize(image_.size.value_count());
     while (jpeg_.output_scanline < jpeg_.output_height) {
       JSAMPROW row = image_.pixels.data() + (jpeg_.output_scanline * row_bytes);
       jpeg_read_scanlines(&jpeg_, &row, 1);

@@ -39,7 +39,7 @@ void JsonRecord::end() {
     const Field& field = fields_[i];
     const size_t end = i + 1 < fields_.size() ? fields_[i + 1].first_value : values_.size();
     field.cell->set_texts(std::span(values_).subspan(field.first_value, end - field.first_value));
-    field.cell->plain_numbers = !field.has_strings;
+    field.cell->texts_are_json_numbers = !field.has_strings;
   }
 }
 

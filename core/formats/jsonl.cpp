@@ -43,7 +43,7 @@ std::string_view json_on_line(std::string_view line) {
 RecordLocation first_json_line(std::string_view text, int64_t first_line) {
   for (LineCursor lines(text, first_line); !lines.done();) {
     const RecordLocation location = lines.next();
-    if (!json_on_line(location.source).empty()) return location;
+    if (!json_on_line(location.line_text).empty()) return location;
   }
   return {};
 }
@@ -52,7 +52,7 @@ class JsonlReader final : public Reader {
  public:
   JsonlReader(Input& input, const ReaderOptions& options) : text_(input, options) {
     const RecordLocation first = first_json_line(text_.head(), text_.place().line);
-    const std::string_view line = trimmed(first.source);
+    const std::string_view line = trimmed(first.line_text);
     if (line == "{" || (line.starts_with("[{") && line.ends_with("]") &&
                         (line.find("}, {") != std::string_view::npos ||
                          line.find("},{") != std::string_view::npos))) {
@@ -68,7 +68,7 @@ class JsonlReader final : public Reader {
     JsonLineParser parser(sink);
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
       const RecordLocation location = lines.next();
-      const std::string_view line = json_on_line(location.source);
+      const std::string_view line = json_on_line(location.line_text);
       if (line.empty()) continue;
       if (std::optional<std::string> problem = parser.read(line)) {
         sink.reject(location, {.cause = std::move(*problem),
@@ -85,7 +85,7 @@ class JsonlReader final : public Reader {
 
 bool recognises_jsonl(std::string_view start, std::string_view name) {
   if (name.ends_with(".jsonl") || name.ends_with(".ndjson") || name.ends_with(".json")) return true;
-  const std::string_view line = json_on_line(first_json_line(start, 1).source);
+  const std::string_view line = json_on_line(first_json_line(start, 1).line_text);
   return line == "{" || (line.starts_with('{') && trimmed(line.substr(1)).starts_with('"'));
 }
 

@@ -72,7 +72,7 @@ bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
   std::set<uint64_t> ambiguous;  // Leading numbers that could be either labels or indices.
   SparseRecord record;
   for (LineCursor lines(text.head()); !lines.done();) {
-    const std::string_view line = before_libsvm_comment(lines.next().source);
+    const std::string_view line = before_libsvm_comment(lines.next().line_text);
     std::string_view rest = line;
     if (take_word(rest).find(':') == std::string_view::npos) continue;
     if (!options.for_prediction) return true;
@@ -100,11 +100,11 @@ class LibsvmReader final : public Reader {
     // An auxiliary column is a feature only if the job says so.
     if (has_weights_ || has_column(options.training_header, libsvm_weight_column)) {
       info_.columns.emplace_back(libsvm_weight_column);
-      info_.auxiliary.emplace_back(libsvm_weight_column);
+      info_.unused_by_default.emplace_back(libsvm_weight_column);
     }
-    if (has_column(options.stated_columns, "qid")) {
+    if (has_column(options.columns_with_stated_role, "qid")) {
       info_.columns.emplace_back("qid");
-      info_.auxiliary.emplace_back("qid");
+      info_.unused_by_default.emplace_back("qid");
     }
   }
 
@@ -115,14 +115,14 @@ class LibsvmReader final : public Reader {
     Cell& features = sink.cell("features");
     Cell unused;
     const auto auxiliary = [&](std::string_view name) -> Cell& {
-      return has_column(info_.auxiliary, name) ? sink.cell(name) : unused;
+      return has_column(info_.unused_by_default, name) ? sink.cell(name) : unused;
     };
     Cell& weight = auxiliary(libsvm_weight_column);
     Cell& query = auxiliary("qid");
     SparseRecord record;
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
       const RecordLocation location = lines.next();
-      const std::string_view line = before_libsvm_comment(location.source);
+      const std::string_view line = before_libsvm_comment(location.line_text);
       if (line.empty()) continue;
       if (const auto bad_word = record.read(line, has_weights_)) {
         sink.reject(location,
@@ -150,7 +150,7 @@ bool recognises_libsvm(std::string_view start, std::string_view name) {
   int votes = 0;
   SparseRecord record;
   for (LineCursor lines(start); !lines.done();) {
-    const std::string_view line = before_libsvm_comment(lines.next().source);
+    const std::string_view line = before_libsvm_comment(lines.next().line_text);
     if (line.empty()) continue;
     const bool parses =
         !record.read(line, /*has_weights=*/false) || !record.read(line, /*has_weights=*/true);

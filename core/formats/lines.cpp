@@ -84,7 +84,7 @@ std::string_view TextInput::checked(std::string_view text) const {
   LineCursor lines(text, line_);
   RecordLocation location;
   while (lines.position() <= valid_bytes) location = lines.next();
-  refuse_encoding(input_, location.line, location.source);
+  refuse_encoding(input_, location.line, location.line_text);
 }
 
 }  // namespace edl

@@ -17,7 +17,7 @@ class ByteFinder {
   ByteFinder(std::string_view text, char byte) : text_(text), byte_(byte), found_(search(0)) {}
 
   /// The first position from `start` on, or the text's size. `start` must never decrease.
-  size_t from(size_t start) {
+  size_t find_from(size_t start) {
     if (found_ < start) found_ = search(start);
     return found_;
   }
@@ -43,11 +43,12 @@ class LineCursor {
   [[nodiscard]] int64_t line() const { return line_; }
 
   RecordLocation next() {
-    const size_t end = std::min(line_feeds_.from(position_), carriage_returns_.from(position_));
-    RecordLocation location{.line = line_++, .source = text_.substr(position_, end - position_)};
+    const size_t end =
+        std::min(line_feeds_.find_from(position_), carriage_returns_.find_from(position_));
+    RecordLocation location{.line = line_++, .line_text = text_.substr(position_, end - position_)};
     position_ = std::min(text_.size(), end + (text_.substr(end, 2) == "\r\n" ? 2 : 1));
     // Files that were joined with `cat` may each start with a byte order mark.
-    if (location.source.starts_with("\xEF\xBB\xBF")) location.source.remove_prefix(3);
+    if (location.line_text.starts_with("\xEF\xBB\xBF")) location.line_text.remove_prefix(3);
     return location;
   }
 

@@ -103,7 +103,7 @@ std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
   std::vector<Partition> partitions;
   for (const Partition& partition : source.partitions) {
     if (partition.varies || has_column(options.training_header, partition.column) ||
-        has_column(options.stated_columns, partition.column)) {
+        has_column(options.columns_with_stated_role, partition.column)) {
       partitions.push_back(partition);
     }
   }
@@ -112,7 +112,7 @@ std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
   ReaderOptions in_file = options;
   for (const Partition& partition : partitions) {
     std::erase_if(in_file.training_header, [&](const std::string& name) {
-      return column_key(name) == column_key(partition.column);
+      return normalized_column_name(name) == normalized_column_name(partition.column);
     });
   }
   return std::make_unique<PartitionReader>(format.open(input, source, in_file),

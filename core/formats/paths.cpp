@@ -41,7 +41,7 @@ void walk_folder(const std::string& root, const std::string& relative,
                  std::set<std::string>& entered, const Visit& visit) {
   std::error_code error;
   if (is_s3(root)) {
-    list_tree_ahead(root);
+    prefetch_s3_listing(root);
   } else if (!entered.insert(std::filesystem::canonical(root + relative, error).string()).second) {
     return;
   }
@@ -110,7 +110,7 @@ std::vector<std::string> names_in_folder(const std::string& folder) {
 }
 
 std::vector<std::string> files_below(const std::string& folder) {
-  const S3Listings listings;  // Caches S3's answers while it exists.
+  const S3ListingCache listings;  // Caches S3's answers while it exists.
   std::vector<std::string> files;
   std::set<std::string> entered;
   walk_folder(folder + "/", "", entered, [&](const std::string& path, bool is_inner_folder) {
@@ -120,7 +120,7 @@ std::vector<std::string> files_below(const std::string& folder) {
 }
 
 std::vector<std::string> expand_glob(const std::string& pattern) {
-  const S3Listings listings;
+  const S3ListingCache listings;
   const std::string whole = is_s3(pattern) ? normal_url(pattern) : pattern;
   std::vector<std::string> matches = {fixed_start(whole)};
   for (const std::filesystem::path& part : std::filesystem::path(whole.substr(matches[0].size()))) {

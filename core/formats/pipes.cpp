@@ -92,14 +92,14 @@ const PipeCopy* find_pipe_copy(const std::string& path) {
 
 }  // namespace
 
-bool is_descriptor(const std::string& path) {
+bool is_descriptor_path(const std::string& path) {
   const std::string_view folder = std::string_view(path).substr(0, path.rfind('/'));
   return path == "/dev/stdin" || folder == "/dev/fd" || folder == "/proc/self/fd";
 }
 
 bool is_pipe(const std::string& path) {
   std::error_code ignored;
-  return is_descriptor(path) || find_pipe_copy(path) != nullptr ||
+  return is_descriptor_path(path) || find_pipe_copy(path) != nullptr ||
          std::filesystem::is_fifo(path, ignored);
 }
 

@@ -11,7 +11,7 @@
 namespace edl {
 
 /// Whether a path such as `/dev/stdin` or `/dev/fd/63` names one of this process's descriptors.
-bool is_descriptor(const std::string& path);
+bool is_descriptor_path(const std::string& path);
 /// Whether a path is a descriptor or a named pipe.
 bool is_pipe(const std::string& path);
 

@@ -46,7 +46,7 @@ class PngDecoder {
     png_read_update_info(png_, info_);
     image_.size.channels = png_get_channels(png_, info_);
     if (png_get_bit_depth(png_, info_) == 16) {
-      read_rows(passes, image_.deep_pixels);
+      read_rows(passes, image_.pixels_16_bit);
     } else {
       read_rows(passes, image_.pixels);
     }
@@ -56,7 +56,7 @@ class PngDecoder {
  private:
   template <typename T>
   void read_rows(int passes, std::vector<T>& pixels) {
-    pixels.resize(image_.size.values());
+    pixels.resize(image_.size.value_count());
     const size_t row_values = pixels.size() / image_.size.height;
     for (int pass = 0; pass < passes; ++pass) {
       for (int32_t y = 0; y < image_.size.height; ++y) {

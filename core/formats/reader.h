@@ -25,7 +25,7 @@ struct ImageSize {
   int32_t width = 0;
   int32_t channels = 0;
 
-  [[nodiscard]] int64_t values() const { return int64_t{height} * width * channels; }
+  [[nodiscard]] int64_t value_count() const { return int64_t{height} * width * channels; }
   bool operator==(const ImageSize&) const = default;
 };
 
@@ -50,7 +50,8 @@ struct Cell {
   };
 
   Kind kind = Kind::missing;
-  bool plain_numbers = false;  // The texts are JSON's numbers, whose decimal mark is a point.
+  bool texts_are_json_numbers =
+      false;  // The texts are JSON's numbers, whose decimal mark is a point.
   std::string_view text;
   std::span<const std::string_view> texts;
   std::span<const float> numbers;
@@ -79,9 +80,9 @@ struct Cell {
 /// Where a record is in its file: on a line, or else at an offset. 0 stands for unknown.
 struct RecordLocation {
   int64_t line = 0;
-  std::string_view source;  // The line's text.
-  int64_t record = 0;       // The record's number in the file, from 1.
-  int64_t offset = 0;       // In bytes, after decompression. Negative for Parquet and Arrow.
+  std::string_view line_text;  // The line's text.
+  int64_t record = 0;          // The record's number in the file, from 1.
+  int64_t offset = 0;          // In bytes, after decompression. Negative for Parquet and Arrow.
 };
 
 /// Why a record cannot be used, and what to do about it.
@@ -118,12 +119,12 @@ struct Chunk {
 
 /// What a file says about itself.
 struct FileInfo {
-  std::vector<std::string> columns;    // In file order. Empty if each record names its columns.
-  std::vector<std::string> auxiliary;  // Columns that are features only if the job says so.
-  std::string label_hint;              // Advice for the user when the label is missing.
-  NumberStyle numbers;                 // The file's decimal mark and thousands separator.
-  std::vector<std::string> notes;      // What was detected, for the user to see.
-  int64_t totals_rows = 0;             // The count of skipped "Total" rows. Known at end of file.
+  std::vector<std::string> columns;  // In file order. Empty if each record names its columns.
+  std::vector<std::string> unused_by_default;  // Columns that are features only if the job says so.
+  std::string label_hint;                      // Advice for the user when the label is missing.
+  NumberStyle number_style;                    // The file's decimal mark and thousands separator.
+  std::vector<std::string> notes;              // What was detected, for the user to see.
+  int64_t totals_rows = 0;  // The count of skipped "Total" rows. Known at end of file.
 };
 
 class Reader {
@@ -159,7 +160,7 @@ struct ReaderOptions {
   std::vector<std::string> task_labels;
   /// Names and globs of the columns whose use the job states (label, numeric, ignored...). Such a
   /// column is never guessed to hold image paths.
-  std::vector<std::string> stated_columns;
+  std::vector<std::string> columns_with_stated_role;
   /// Whether a Parquet or Arrow file decodes the column with this normalised name. If the
   /// function is unset, only the columns of strings are decoded.
   std::function<bool(const std::string& name)> reads_column;

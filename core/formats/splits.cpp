@@ -61,7 +61,7 @@ SplitPaths tfds_splits(const std::filesystem::path& root) {
 }  // namespace
 
 std::optional<Splits> find_splits(const std::string& folder) {
-  const S3Listings listings;  // Caches S3 listings until this function returns.
+  const S3ListingCache listings;  // Caches S3 listings until this function returns.
   if (!is_folder(folder)) return std::nullopt;
   SplitPaths paths;
   try {

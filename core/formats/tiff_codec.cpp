@@ -52,13 +52,13 @@ class TiffDecoder {
 
   /// Asking for the file's own orientation leaves the pixels as they are stored.
   bool read_rgba() {
-    std::vector<uint32_t> raster(image_.size.values() / 4);
+    std::vector<uint32_t> raster(image_.size.value_count() / 4);
     if (TIFFReadRGBAImageOriented(tiff_.get(), image_.size.width, image_.size.height, raster.data(),
                                   decoding_.orientation, /*stop_on_error=*/1) == 0) {
       return false;
     }
     image_.size.channels = 3;
-    image_.pixels.resize(image_.size.values());
+    image_.pixels.resize(image_.size.value_count());
     uint8_t* to = image_.pixels.data();
     for (const uint32_t pixel : raster) {
       // The colours are premultiplied by alpha, so adding 255 - alpha composites them over white.
@@ -88,7 +88,7 @@ class TiffDecoder {
       return decoding_.fail("the TIFF file's tiles are empty or too large");
     }
     block_.resize(block_height_ * block_width_ * block_channels_);
-    image_.deep_pixels.resize(image_.size.values());
+    image_.pixels_16_bit.resize(image_.size.value_count());
     for (int64_t channel = 0; channel < channels; channel += block_channels_) {
       for (int64_t top = 0; top < height; top += block_height_) {
         for (int64_t left = 0; left < width; left += block_width_) {
@@ -96,9 +96,9 @@ class TiffDecoder {
         }
       }
     }
-    for (size_t i = 0; colours == PHOTOMETRIC_MINISWHITE && i < image_.deep_pixels.size();
+    for (size_t i = 0; colours == PHOTOMETRIC_MINISWHITE && i < image_.pixels_16_bit.size();
          i += channels) {
-      image_.deep_pixels[i] ^= 0xFFFFU;
+      image_.pixels_16_bit[i] ^= 0xFFFFU;
     }
     return true;
   }
@@ -113,7 +113,7 @@ class TiffDecoder {
     for (int64_t y = 0; y < std::min(block_height_, height - top); ++y) {
       for (int64_t x = 0; x < std::min(block_width_, width - left); ++x) {
         std::copy_n(&block_[((y * block_width_) + x) * block_channels_], block_channels_,
-                    &image_.deep_pixels[((((top + y) * width) + left + x) * channels) + channel]);
+                    &image_.pixels_16_bit[((((top + y) * width) + left + x) * channels) + channel]);
       }
     }
     return true;

@@ -276,7 +276,7 @@ std::optional<Timestamp> parse_time(std::string_view text, bool day_first) {
 }
 
 // Reads a number of the form YYYYMMDD or YYYYMMDDhhmmss, for the years 1900 to 2099.
-std::optional<Timestamp> compact_time(double number) {
+std::optional<Timestamp> time_from_yyyymmdd(double number) {
   const bool has_clock = number >= 1900e10 && number < 2100e10;
   const bool is_in_range = has_clock || (number >= 1900e4 && number < 2100e4);
   if (number != std::trunc(number) || !is_in_range) return std::nullopt;
@@ -291,7 +291,7 @@ std::optional<Timestamp> compact_time(double number) {
 }
 
 std::optional<Timestamp> time_of_number(double number) {
-  if (const std::optional<Timestamp> compact = compact_time(number)) return compact;
+  if (const std::optional<Timestamp> compact = time_from_yyyymmdd(number)) return compact;
   if (number >= 1000 && number < 3000 && number == std::trunc(number)) {
     return timestamp_of({.year = static_cast<int64_t>(number)});
   }

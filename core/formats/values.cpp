@@ -65,7 +65,8 @@ std::optional<Number> parse_local_number(std::string_view text, NumberStyle styl
   const char group = style.decimal == '.' ? ',' : '.';
   const size_t whole_end = std::min(text.find(style.decimal), text.size());
   if (text.find(group) != std::string_view::npos) {
-    if (!style.grouped || whole_end % 4 == 0 || text.front() == '0') return std::nullopt;
+    if (!style.allows_thousands_marks || whole_end % 4 == 0 || text.front() == '0')
+      return std::nullopt;
     for (size_t i = 0; i < text.size(); ++i) {
       const bool between_thousands = i < whole_end && (whole_end - i) % 4 == 0;
       if ((text[i] == group) != between_thousands) return std::nullopt;
@@ -227,13 +228,13 @@ std::vector<std::string> MissingValues::spellings() const {
   return all;
 }
 
-bool MissingValues::contains_among_numbers(std::string_view text) const {
+bool MissingValues::is_missing_in_number_column(std::string_view text) const {
   static constexpr std::array<std::string_view, 6> extra = {"none", "nil", "-", "--", ".", "-nan"};
-  return contains(text) || (!spellings_ && may_be_usual(text) && is_among(text, extra));
+  return contains(text) || (!spellings_ && may_be_default_spelling(text) && is_among(text, extra));
 }
 
 std::string_view normalized_category(std::string_view text, std::string& scratch) {
-  if (is_plain_word(text)) return text;
+  if (is_normalized_word(text)) return text;
   if (!is_ascii_text(text)) {
     scratch = unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_COMPOSE);
     return scratch;
@@ -261,7 +262,7 @@ std::string decomposed(std::string_view text) {
 }
 
 // The normalised form in which column names are compared.
-std::string column_key(std::string_view name) {
+std::string normalized_column_name(std::string_view name) {
   constexpr unsigned folding =
       UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;
   const std::string folded = is_ascii_text(name) ? lowercase(name) : unicode_mapped(name, folding);

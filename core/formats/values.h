@@ -25,7 +25,8 @@ constexpr std::string_view trimmed(std::string_view text) {
 
 struct NumberStyle {
   char decimal = '.';
-  bool grouped = false;  // Whether `.` or `,`, whichever is not `decimal`, may separate thousands.
+  bool allows_thousands_marks =
+      false;  // Whether `.` or `,`, whichever is not `decimal`, may separate thousands.
 };
 
 /// Parses a finite number, and rounds it directly to a float. `text` must already be trimmed.
@@ -65,17 +66,17 @@ class MissingValues {
 
   [[nodiscard]] bool contains(std::string_view text) const {
     if (text.empty()) return true;
-    return (spellings_ || may_be_usual(text)) && is_listed(text);
+    return (spellings_ || may_be_default_spelling(text)) && is_listed(text);
   }
   /// Like `contains`, for a column of numbers. With the usual spellings it also accepts words such
   /// as `None` and `-`, which elsewhere may be real categories.
-  [[nodiscard]] bool contains_among_numbers(std::string_view text) const;
+  [[nodiscard]] bool is_missing_in_number_column(std::string_view text) const;
   /// Every text that `contains` accepts.
   [[nodiscard]] std::vector<std::string> spellings() const;
 
  private:
   /// The usual spellings are short, and none ends with a digit.
-  static bool may_be_usual(std::string_view text) {
+  static bool may_be_default_spelling(std::string_view text) {
     return text.size() <= 4 && !is_digit(text.back());
   }
   [[nodiscard]] bool is_listed(std::string_view text) const;
@@ -84,7 +85,7 @@ class MissingValues {
 };
 
 /// True for ASCII letters and digits. False for text with padding, a sign, a point or an accent.
-inline bool is_plain_word(std::string_view text) {
+inline bool is_normalized_word(std::string_view text) {
   // Each letter and digit has the bit 0x40 or the bit 0x10. Padding, `+` and `.` have neither.
   constexpr uint64_t low_bits = 0x0101010101010101;
   const auto plain_bytes = [](uint64_t bytes) {
@@ -118,7 +119,7 @@ std::string decomposed(std::string_view text);
 
 /// The form in which column names are compared: case-folded, with `_` for each run of spaces and
 /// underscores.
-std::string column_key(std::string_view name);
+std::string normalized_column_name(std::string_view name);
 
 /// The name that an unnamed column gets, such as `column_3`.
 std::string positional_name(size_t position);

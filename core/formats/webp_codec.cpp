@@ -28,7 +28,7 @@ bool decode_webp(ImageDecoding& decoding) {
       WebPAnimDecoderGetNext(decoder.get(), &rgba, &timestamp) == 0) {
     return decoding.fail(damaged);
   }
-  decoding.image.pixels.assign(rgba, rgba + decoding.image.size.values());
+  decoding.image.pixels.assign(rgba, rgba + decoding.image.size.value_count());
 
   WebPChunkIterator exif{};
   if (WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &exif) != 0) {

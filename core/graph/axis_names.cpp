@@ -47,11 +47,12 @@ int64_t axis_of(const GraphLayer& layer, const ValueNames& input) {
 
 class AxisNamer {
  public:
-  AxisNamer(const Graph& graph, const NumberNames& numbers) : graph_(graph), numbers_(numbers) {}
+  AxisNamer(const Graph& graph, const NumericInputNames& numbers)
+      : graph_(graph), numbers_(numbers) {}
 
   GraphNames name() {
     for (const GraphLayer& layer : graph_.layers) {
-      outputs_.push_back(layer.value < 0 ? ValueNames() : name_layer(layer));
+      outputs_.push_back(layer.output_id < 0 ? ValueNames() : name_layer(layer));
     }
     return std::move(names_);
   }
@@ -74,7 +75,7 @@ class AxisNamer {
     if (type == "sum") return name_sum(layer, input);
     if (type == "members") return name_members(layer, input);
     if (type == "dense" || type == "member_dense") return name_dense(layer, input);
-    if (type == "bins" && input[0] == numbers_.places) return name_bins(layer);
+    if (type == "bins" && input[0] == numbers_.per_float) return name_bins(layer);
     if (std::ranges::count(order_keeping_types, type) > 0 && inputs_have_same_names(layer)) {
       return name_order_keeping(layer, input);
     }
@@ -84,7 +85,7 @@ class AxisNamer {
   /// Names for the layer's output that depend only on the layer's name, and on no column.
   [[nodiscard]] ValueNames own_names(const GraphLayer& layer) const {
     ValueNames names;
-    for (const int64_t size : record_shape(graph_.program.value(layer.value).type.dims)) {
+    for (const int64_t size : record_shape(graph_.program.value(layer.output_id).type.dims)) {
       names.push_back(numbered_names(layer.name, size));
     }
     return names;
@@ -103,11 +104,11 @@ class AxisNamer {
   /// The input `numeric` holds all numeric features. In a two-tower model, `query_numeric` and
   /// `item_numeric` each hold those of one tower. `numbers_.places` names each float of `numeric`.
   [[nodiscard]] AxisNames name_numeric_input(const GraphLayer& layer) const {
-    if (layer.name == "numeric") return numbers_.places;
+    if (layer.name == "numeric") return numbers_.per_float;
     const std::vector<Tower>& towers = graph_.schema.dense.back().towers;
     AxisNames names;
     for (size_t index = 0; index < towers.size(); ++index) {
-      if (layer.name == numeric_input_of(towers[index])) names.push_back(numbers_.places[index]);
+      if (layer.name == numeric_input_of(towers[index])) names.push_back(numbers_.per_float[index]);
     }
     return names;
   }
@@ -168,7 +169,8 @@ class AxisNamer {
   /// [columns, the most bins of any column + 1, dim].
   ValueNames name_bins(const GraphLayer& layer) {
     const Shape& shape = graph_.layout.tensors[layer.tensors[0]].shape;
-    const AxisNames& columns = numbers_.bins.empty() ? numbers_.places : numbers_.bins;
+    const AxisNames& columns =
+        numbers_.per_binned_column.empty() ? numbers_.per_float : numbers_.per_binned_column;
     axes_of(layer.tensors[0]) = {{columns}, {numbered_names("", shape[1])}, {}};
     return {columns, numbered_names(layer.name, shape[2])};
   }
@@ -213,14 +215,14 @@ class AxisNamer {
   }
 
   const Graph& graph_;
-  const NumberNames& numbers_;
+  const NumericInputNames& numbers_;
   std::vector<ValueNames> outputs_;  // The names of each layer's output.
   GraphNames names_;
 };
 
 }  // namespace
 
-GraphNames name_axes(const Graph& graph, const NumberNames& numbers) {
+GraphNames name_axes(const Graph& graph, const NumericInputNames& numbers) {
   return AxisNamer(graph, numbers).name();
 }
 

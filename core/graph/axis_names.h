@@ -25,9 +25,9 @@ struct IndexName {
 using AxisNames = std::vector<IndexName>;
 
 /// The names of the model's numeric input, which the caller derives from the data's columns.
-struct NumberNames {
-  AxisNames places;  // One per float of the numeric input.
-  AxisNames bins;    // One per numeric column that has fitted bins.
+struct NumericInputNames {
+  AxisNames per_float;          // One per float of the numeric input.
+  AxisNames per_binned_column;  // One per numeric column that has fitted bins.
 };
 
 struct TensorAxis {
@@ -44,6 +44,6 @@ struct GraphNames {
   std::map<std::pair<std::string, std::string>, uint64_t> opaque_inputs;
 };
 
-GraphNames name_axes(const Graph& graph, const NumberNames& numbers);
+GraphNames name_axes(const Graph& graph, const NumericInputNames& numbers);
 
 }  // namespace edl

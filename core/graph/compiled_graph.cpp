@@ -33,7 +33,7 @@ void add_statistics(const Graph& graph, Program& program, Vars& by_tensor) {
     measurements[statistic.tensor].push_back(program.var(statistic.value));
   }
   for (const Feed& feed : graph.feeds) {
-    if (feed.kind != Feed::Kind::tensor) continue;
+    if (feed.kind != Feed::Kind::weight_tensor) continue;
     const TensorSpec& tensor = graph.layout.tensors[feed.index];
     if (!tensor.momentum || tensor.frozen) continue;  // Only running statistics have a momentum.
     const Vars& values = measurements[feed.index];
@@ -70,7 +70,7 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat1
   Vars parameters;
   std::vector<int> tensors;
   for (const Feed& feed : graph.feeds) {
-    if (feed.kind != Feed::Kind::tensor) continue;
+    if (feed.kind != Feed::Kind::weight_tensor) continue;
     const TensorSpec& tensor = graph.layout.tensors[feed.index];
     const bool is_running_statistic = tensor.momentum.has_value();
     if (is_running_statistic || tensor.frozen) continue;

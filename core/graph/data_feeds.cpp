@@ -56,15 +56,15 @@ void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
       EDL_ASSERT(std::ssize(dense.values) ==
                  minibatch.records * element_count(graph_.schema.dense[feed.index].shape));
       executable.bind_input(input, dense.values.data());
-    } else if (feed.kind == Feed::Kind::whole_numbers) {
+    } else if (feed.kind == Feed::Kind::padded_ids) {
       const auto as_signed = [](uint64_t id) { return static_cast<int64_t>(id); };
       executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].numbers, as_signed));
-    } else if (feed.kind == Feed::Kind::present) {
+    } else if (feed.kind == Feed::Kind::id_mask) {
       const auto as_true = [](uint64_t /*id*/) { return 1.0F; };
       executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].floats, as_true));
     } else if (feed.kind == Feed::Kind::items) {
       executable.bind_input(input, minibatch.items.data());
-    } else if (feed.kind == Feed::Kind::item_log_shares) {
+    } else if (feed.kind == Feed::Kind::item_log_frequencies) {
       executable.bind_input(input, minibatch.item_log_shares.data());
     } else if (feed.kind == Feed::Kind::labels || feed.kind == Feed::Kind::label_weights) {
       executable.bind_input(input, label_feed(minibatch, input));
@@ -76,7 +76,7 @@ void DataFeeds::bind_weights(std::span<const float> dense, Executable& executabl
   EDL_ASSERT(std::ssize(dense) == graph_.layout.size);
   for (int input = 0; input < std::ssize(graph_.feeds); ++input) {
     const Feed& feed = graph_.feeds[input];
-    if (feed.kind != Feed::Kind::tensor) continue;
+    if (feed.kind != Feed::Kind::weight_tensor) continue;
     executable.bind_input(input, dense.data() + graph_.layout.tensors[feed.index].offset);
   }
 }
@@ -86,7 +86,7 @@ const float* DataFeeds::label_feed(const Minibatch& minibatch, int input) {
   const Feed& feed = graph_.feeds[input];
   const Target& target = graph_.schema.targets[feed.index];
   std::span<const float> values = minibatch.labels_of(feed.index);
-  if (graph_.schema.has_tasks()) {  // Only with named targets may a label be missing (NaN).
+  if (graph_.schema.has_named_targets()) {  // Only with named targets may a label be missing (NaN).
     std::vector<float>& floats = padded_[input].floats;
     floats.resize(values.size());
     std::ranges::transform(values, floats.begin(), [&](float label) {

@@ -22,7 +22,7 @@ void Executable::bind_input(int input, const void* data) {
 }
 
 void Executable::bind_destination(size_t root, void* data) {
-  addresses_[plan_.roots[root].place.buffer] = static_cast<std::byte*>(data);
+  addresses_[plan_.roots[root].operand.buffer] = static_cast<std::byte*>(data);
 }
 
 void Executable::start(int64_t records) {
@@ -38,14 +38,14 @@ void Executable::start(int64_t records) {
 void Executable::run_step(size_t step, const RunContext& context) {
   const PlannedStep& planned = plan_.steps[step];
   const size_t first = planned.first_operand;
-  for (size_t index = first; index < first + planned.inputs + planned.outputs; ++index) {
+  for (size_t index = first; index < first + planned.input_count + planned.output_count; ++index) {
     const int buffer = plan_.operands[index].buffer;
     if (buffer != no_buffer) tensors_[index].data = addresses_[buffer] + offsets_[index];
   }
   context.scratch->release();
   const std::span<const Tensor> all = tensors_;
-  planned.primitive->run({all.subspan(first, planned.inputs),
-                          all.subspan(first + planned.inputs, planned.outputs), context});
+  planned.primitive->run({all.subspan(first, planned.input_count),
+                          all.subspan(first + planned.input_count, planned.output_count), context});
 }
 
 void Executable::run(const RunContext& context) {
@@ -54,7 +54,7 @@ void Executable::run(const RunContext& context) {
 }
 
 Tensor Executable::result(size_t root) const {
-  const PlannedOperand& operand = plan_.roots[root].place;
+  const PlannedOperand& operand = plan_.roots[root].operand;
   return operand.layout.tensor(addresses_[operand.buffer] + operand.layout.offset_bytes(records_),
                                records_);
 }

@@ -40,7 +40,7 @@ std::vector<bool> values_needing_gradients(const Program& program, const Vars& p
   std::vector<bool> needs_gradient(program.value_count());
   for (const Var parameter : parameters) needs_gradient[parameter.id] = true;
   for (const ProgramNode& node : program.nodes()) {
-    if (node.primitive->traits().learns ||
+    if (node.primitive->traits().reads_trainable_tables ||
         std::ranges::any_of(node.inputs, [&](int id) { return needs_gradient[id]; })) {
       needs_gradient[node.outputs[0]] =
           program.value(node.outputs[0]).type.element == ElementType::float32;

@@ -51,8 +51,8 @@ class ParameterCounter {
 
 /// The shape of one record's output, or the whole shape if the first axis is not the batch.
 std::string output_text(const Graph& graph, const GraphLayer& layer) {
-  if (layer.value < 0) return "";
-  Dims dims = graph.program.value(layer.value).type.dims;
+  if (layer.output_id < 0) return "";
+  Dims dims = graph.program.value(layer.output_id).type.dims;
   if (!dims.empty() && dims[0] == batch_size) dims.erase(dims.begin());
   return dims_text(dims);
 }

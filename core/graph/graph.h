@@ -23,7 +23,7 @@ struct GraphLayer {
   std::string type;         // The layer's type, `input` or `loss`.
   Settings settings;        // All settings, defaults included.
   std::vector<int> inputs;  // Indexes of earlier layers.
-  int value = -1;           // The id of its output in the program, if it has just one.
+  int output_id = -1;       // The id of its output in the program, if it has just one.
 
   std::vector<int> tensors;  // Indexes into `StateLayout::tensors`.
   std::vector<Bag> bags;     // Its embedding lookups: each is one id field read from one table.
@@ -38,17 +38,17 @@ struct GraphLayer {
 /// What one of the program's inputs is given.
 struct Feed {
   enum class Kind : uint8_t {
-    tensor,           // The weight tensor `index`, in its memory layout.
-    dense,            // The minibatch's dense field `index`.
-    whole_numbers,    // The first `length` ids of each of the id `fields`, padded with zeros.
-    present,          // Like `whole_numbers`: true where an id is, and false in the padding.
-    items,            // For retrieval: a hash that identifies each record's item.
-    item_log_shares,  // For retrieval: the log of each item's share of the training records.
-    labels,           // The labels of target `index`, with 0 where one is missing.
+    weight_tensor,         // The weight tensor `index`, in its memory layout.
+    dense,                 // The minibatch's dense field `index`.
+    padded_ids,            // The first `length` ids of each of the id `fields`, padded with zeros.
+    id_mask,               // Like `padded_ids`: true where an id is, and false in the padding.
+    items,                 // For retrieval: a hash that identifies each record's item.
+    item_log_frequencies,  // For retrieval: the log of each item's share of the training records.
+    labels,                // The labels of target `index`, with 0 where one is missing.
     label_weights,  // For the target `index`: 0 where a label is missing, else its class's weight.
   };
 
-  Kind kind = Kind::tensor;
+  Kind kind = Kind::weight_tensor;
   int value = 0;  // The input's id in the program.
   int index = 0;
   std::vector<int> fields;

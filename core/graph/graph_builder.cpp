@@ -101,7 +101,8 @@ void GraphBuilder::fail(const std::string& problem, const std::string& hint) con
 }
 
 Value GraphBuilder::value_of(int layer) {
-  return {this, layer, record_shape(graph_.program.value(graph_.layers[layer].value).type.dims)};
+  return {this, layer,
+          record_shape(graph_.program.value(graph_.layers[layer].output_id).type.dims)};
 }
 
 Value GraphBuilder::input(int field) {
@@ -146,7 +147,7 @@ Value GraphBuilder::numeric_of(Tower tower) {
   const int all_numbers = numeric().node;
   const int layer = editor_.begin_layer({.name = name, .type = "input", .inputs = {all_numbers}});
   Program& program = editor_.program();
-  editor_.end_layer(ops::gather(program.var(graph_.layers[all_numbers].value),
+  editor_.end_layer(ops::gather(program.var(graph_.layers[all_numbers].output_id),
                                 ops::integers(program, {std::ssize(columns)}, columns), 1));
   places_.emplace_back();
   return named_values_[name] = value_of(layer);
@@ -220,8 +221,8 @@ std::optional<Value> GraphBuilder::output_of_task(size_t index) const {
       return found->second;
   }
   if (target.output.empty()) return std::nullopt;
-  refuse_key(target.key("output"),
-             fmt::format("`{}` names {}, which is no layer of model {}", target.key("output"),
+  refuse_key(target.job_key("output"),
+             fmt::format("`{}` names {}, which is no layer of model {}", target.job_key("output"),
                          backticked(name), backticked(model_)),
              suggestion(name, names_));
 }
@@ -233,7 +234,7 @@ std::vector<Value> GraphBuilder::outputs_of_tasks() const {
     if (const std::optional<Value> value = output_of_task(index)) {
       values.push_back(*value);
     } else {
-      lacking = tasks_[index].front().key("output");
+      lacking = tasks_[index].front().job_key("output");
     }
   }
   if (lacking.empty()) return values;
@@ -321,7 +322,7 @@ Var GraphBuilder::finish(const Value& output) {
   check_all_is_used(values);
   check_data_is_read();
   return side_by_side(mapped(values, [&](const Value& value) {
-    return editor_.program().var(graph_.layers[value.node].value);
+    return editor_.program().var(graph_.layers[value.node].output_id);
   }));
 }
 

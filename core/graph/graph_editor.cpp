@@ -56,7 +56,7 @@ int GraphEditor::begin_layer(GraphLayer layer) {
 
 void GraphEditor::end_layer(Var output) {
   GraphLayer& layer = graph_.layers.back();
-  layer.value = output.id;
+  layer.output_id = output.id;
   const bool has_nodes =
       !program().nodes().empty() && program().nodes().back().layer == std::ssize(graph_.layers) - 1;
   if (!output && !has_nodes) graph_.layers.pop_back();
@@ -71,18 +71,18 @@ Var GraphEditor::feed(Feed feed, const TensorType& type) {
 
 Var GraphEditor::dense_input(int field) {
   return feed({.kind = Feed::Kind::dense, .index = field},
-              {.dims = batched(graph_.schema.dense[field].shape)});
+              {.dims = with_batch_axis(graph_.schema.dense[field].shape)});
 }
 
-Var GraphEditor::whole_numbers(const std::vector<int>& fields, int64_t length) {
-  return feed({.kind = Feed::Kind::whole_numbers, .fields = fields, .length = length},
-              {ElementType::int64, batched({std::ssize(fields), length})});
+Var GraphEditor::padded_ids(const std::vector<int>& fields, int64_t length) {
+  return feed({.kind = Feed::Kind::padded_ids, .fields = fields, .length = length},
+              {ElementType::int64, with_batch_axis({std::ssize(fields), length})});
 }
 
 // A mask for the first `length` ids of each field: true at an id, and false in the padding.
 Var GraphEditor::present(const std::vector<int>& fields, int64_t length) {
-  return feed({.kind = Feed::Kind::present, .fields = fields, .length = length},
-              {ElementType::boolean, batched({std::ssize(fields), length})});
+  return feed({.kind = Feed::Kind::id_mask, .fields = fields, .length = length},
+              {ElementType::boolean, with_batch_axis({std::ssize(fields), length})});
 }
 
 bool GraphEditor::is_frozen(const std::string& name) const {
@@ -154,7 +154,7 @@ Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding
   const auto position = std::ranges::find(use.fields, field) - use.fields.begin();
   if (position == std::ssize(use.fields)) use.fields.push_back(field);
   if (field < std::ssize(graph_.schema.ids) && graph_.schema.ids[field].max_length > 0)
-    use.sequences.insert(field);
+    use.sequence_fields.insert(field);
   const Bag bag{static_cast<int>(index), static_cast<int>(position), combiner, table.dim,
                 tables[index].frozen};
   if (!graph_.layers.empty()) graph_.layers.back().bags.push_back(bag);
@@ -162,24 +162,24 @@ Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding
 }
 
 // Whether `x` depends only on the input data, and on no weight or random number.
-bool GraphEditor::follows_from_data(Var x) const {
+bool GraphEditor::depends_only_on_data(Var x) const {
   const Program& whole = graph_.program;
   const std::vector<int> readers = whole.count_readers({x.id});
   const auto reads_state = [&](const Feed& source) {
-    return source.kind == Feed::Kind::tensor && readers[source.value] > 0;
+    return source.kind == Feed::Kind::weight_tensor && readers[source.value] > 0;
   };
   const auto varies = [&](const ProgramNode& node) {
     // `varies` marks an operation whose result depends on more than its inputs. The operation
     // `size` is allowed, since it depends only on the batch size.
     const PrimitiveTraits& traits = node.primitive->traits();
-    return traits.varies && traits.name != "size" && Program::is_needed(node, readers);
+    return traits.is_impure && traits.name != "size" && Program::is_needed(node, readers);
   };
   return std::ranges::none_of(graph_.feeds, reads_state) &&
          std::ranges::none_of(whole.nodes(), varies);
 }
 
 Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
-  if (ids.type() != ElementType::int64 || table.dim < 1 || !follows_from_data(ids)) {
+  if (ids.type() != ElementType::int64 || table.dim < 1 || !depends_only_on_data(ids)) {
     throw OperandError(
         fmt::format("reads the table {} at ids that do not follow from the data alone",
                     backticked(table.name)));
@@ -195,7 +195,7 @@ Graph GraphEditor::finish_retrieval(Var scores) {
   check_towers(graph_, scores);
   graph_.logits = graph_.predictions = scores.id;
   const Var items = feed({.kind = Feed::Kind::items}, {ElementType::int64, {batch_size}});
-  const Var log_shares = feed({.kind = Feed::Kind::item_log_shares}, {.dims = {batch_size}});
+  const Var log_shares = feed({.kind = Feed::Kind::item_log_frequencies}, {.dims = {batch_size}});
   // Outside training the loss is a placeholder, since evaluation ranks all items instead.
   const Var unused = ops::reshape(scores, {batch_size});
   graph_.losses = ops::when_training(in_batch_softmax(graph_, items, log_shares), unused).id;
@@ -204,7 +204,7 @@ Graph GraphEditor::finish_retrieval(Var scores) {
 
 Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& losses) {
   const Schema& schema = graph_.schema;
-  EDL_ASSERT(logits.dims() == batched({schema.output_width()}));
+  EDL_ASSERT(logits.dims() == with_batch_axis({schema.output_width()}));
   begin_layer({.name = "loss", .type = "loss"});
   if (schema.is_retrieval()) return finish_retrieval(logits);
   const Vars outputs = split_by_target(logits, schema.targets);
@@ -222,7 +222,7 @@ Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& losses) {
   for (int i = 0; i < std::ssize(outputs); ++i) {
     const Var labels = feed({.kind = Feed::Kind::labels, .index = i}, {.dims = {batch_size}});
     Var own = losses_of_target(losses[i], outputs[i], members[i], labels);
-    if (schema.has_tasks()) {
+    if (schema.has_named_targets()) {
       own = own * feed({.kind = Feed::Kind::label_weights, .index = i}, {.dims = {batch_size}});
       graph_.task_losses.push_back(own.id);
       own = own * schema.targets[i].weight;

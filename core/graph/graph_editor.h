@@ -39,8 +39,8 @@ class GraphEditor {
   /// [records, the field's shape...]: the schema's dense input with the index `field`.
   Var dense_input(int field);
   /// [records, fields, length]: the first `length` ids of each field, padded with zeros.
-  Var whole_numbers(const std::vector<int>& fields, int64_t length);
-  /// [records, fields, length]: true where `whole_numbers` has an id, and false in its padding.
+  Var padded_ids(const std::vector<int>& fields, int64_t length);
+  /// [records, fields, length]: true where `padded_ids` has an id, and false in its padding.
   Var present(const std::vector<int>& fields, int64_t length);
 
   /// A weight or a running statistic, in the shape that checkpoints store. The first use of a name
@@ -62,7 +62,7 @@ class GraphEditor {
 
   /// For an ensemble: training averages its members' losses, in place of the loss of the logits.
   /// `members` is [records, members, output width].
-  void train_members(Var members) { members_ = members; }
+  void use_mean_member_loss(Var members) { members_ = members; }
 
   /// Adds the predictions and the loss for logits of [records, output width]. `losses` has one
   /// entry for each target that the model predicts.
@@ -72,7 +72,7 @@ class GraphEditor {
   Graph finish_retrieval(Var scores);
   /// Adds an input to the graph. `feed` says which data or weight fills it.
   Var feed(Feed feed, const TensorType& type);
-  [[nodiscard]] bool follows_from_data(Var x) const;
+  [[nodiscard]] bool depends_only_on_data(Var x) const;
 
   Graph graph_;
   std::vector<std::string> freeze_;

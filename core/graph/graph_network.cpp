@@ -41,7 +41,7 @@ class GraphNetwork final : public Network {
     loss_shares_.reserve(options.max_records);
   }
 
-  const TableIds& ids(const Minibatch& minibatch) override {
+  const TableIds& collect_ids(const Minibatch& minibatch) override {
     if (graph_->computed_ids.empty()) return lookup_.gather(minibatch, {});
     const ComputeScope scope(options_.threads);
     feeds_.bind_data(minibatch, id_program_);
@@ -62,7 +62,7 @@ class GraphNetwork final : public Network {
     Executable& executable = *training_;
     RunContext context = start_run(executable, minibatch, weights);
     context.training = true;
-    context.key = key;
+    context.random_key = key;
     context.row_gradients = gradients.rows;
     bind_gradients(minibatch, gradients.dense);
 
@@ -85,7 +85,8 @@ class GraphNetwork final : public Network {
     const MemoryPlan& plan = inference_.plan();
     const bool has_labels = !minibatch.labels.empty();
     const size_t steps =
-        has_labels ? plan.steps.size() : std::max(plan.roots[0].steps, plan.roots[1].steps);
+        has_labels ? plan.steps.size()
+                   : std::max(plan.roots[0].final_after_steps, plan.roots[1].final_after_steps);
     for (size_t step = 0; step < steps;) step = run_layer(inference_, step, steps, context);
     task_losses_.resize(has_labels ? graph_->task_losses.size() : 0);
     for (size_t i = 0; i < task_losses_.size(); ++i) {
@@ -211,7 +212,7 @@ class GraphNetwork final : public Network {
     const size_t before = pending_tensors;
     for (; pending_tensors > 0; --pending_tensors) {
       const size_t root = root_of_tensor_[pending_tensors - 1];
-      if (root != 0 && training_->plan().roots[root].steps > steps) break;
+      if (root != 0 && training_->plan().roots[root].final_after_steps > steps) break;
       const TensorSpec& tensor = graph_->layout.tensors[pending_tensors - 1];
       const Floats padded =
           gradients.dense.subspan(tensor.offset, round_up(tensor.size(), tensor_alignment));

@@ -70,9 +70,9 @@ Var with_label_link(Var outputs, const LossKind& loss, const Target& target) {
 }
 
 void refuse_poisson_label(const Target& target) {
-  refuse_key(target.key("loss"),
+  refuse_key(target.job_key("loss"),
              "the loss `poisson` needs labels that are never negative, and not all 0",
-             "set `" + target.key("loss") + "` to \"squared_error\"");
+             "set `" + target.job_key("loss") + "` to \"squared_error\"");
 }
 
 }  // namespace edl

@@ -15,12 +15,12 @@ std::optional<int> find_layer(const Graph& graph, const std::string& name);
 
 /// The inputs and embedding tables that a layer's value depends on.
 struct LayerReads {
-  std::vector<bool> ids;      // One for each id input of the model.
-  std::vector<bool> numbers;  // One for each float of the input `numeric`.
-  std::vector<bool> tables;   // One for each embedding table.
+  std::vector<bool> ids;             // One for each id input of the model.
+  std::vector<bool> numeric_floats;  // One for each float of the input `numeric`.
+  std::vector<bool> tables;          // One for each embedding table.
 };
 
-LayerReads reads_of(const Graph& graph, int layer);
+LayerReads layer_dependencies(const Graph& graph, int layer);
 
 /// A graph whose logits and predictions are the layer's values, as one vector per record, with
 /// zeros in a sequence's padding. It has no loss. Throws an OperandError if the layer's values

@@ -18,7 +18,7 @@ LayerScope::LayerScope(GraphEditor& editor, std::string owner, std::optional<Pla
                        std::optional<int64_t> id_limit)
     : editor_(editor), owner_(std::move(owner)), place_(std::move(place)), id_limit_(id_limit) {
   for (const int index : layer().inputs) {
-    inputs_.push_back(editor.program().var(graph().layers[index].value));
+    inputs_.push_back(editor.program().var(graph().layers[index].output_id));
   }
 }
 
@@ -73,13 +73,13 @@ void throw_needs_vector(const std::string& reader, const IdField& field,
   throw UserError(
       {.code = "invalid_model",
        .message = fmt::format("{} needs a vector, but `{}` makes {} a sequence", reader,
-                              field.made_sequence_by, backticked(field.name)),
+                              field.sequence_job_key, backticked(field.name)),
        .hint =
            "a `combiner` of \"mean\" makes one vector of a list, and `din` attends over it. In a "
            "graph, give a sequence an `embedding` of its own, and end it with `pool`, "
            "`target_attention` or `attention`",
        .place = place,
-       .key = field.made_sequence_by});
+       .key = field.sequence_job_key});
 }
 
 void LayerScope::check_size(const Shape& shape, const std::string& what) const {
@@ -88,9 +88,9 @@ void LayerScope::check_size(const Shape& shape, const std::string& what) const {
   if (shape.empty() || floats < 1) {
     fail(fmt::format("would have an empty {} of {}", what, shape_text(shape)), "");
   }
-  if (floats > max_tensor_numbers) {
+  if (floats > max_tensor_elements) {
     fail(fmt::format("is too large: its {} would be {}", what, shape_text(shape)),
-         fmt::format("a tensor holds at most {} numbers", with_commas(max_tensor_numbers)));
+         fmt::format("a tensor holds at most {} numbers", with_commas(max_tensor_elements)));
   }
 }
 

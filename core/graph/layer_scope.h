@@ -31,7 +31,7 @@ class LayerScope {
   [[nodiscard]] Var input() const { return inputs_.front(); }
   [[nodiscard]] Shape shape(size_t input = 0) const { return record_shape(inputs_[input].dims()); }
   /// The layer that gives the first input.
-  [[nodiscard]] const GraphLayer& producer() const { return graph().layers[layer().inputs[0]]; }
+  [[nodiscard]] const GraphLayer& input_layer() const { return graph().layers[layer().inputs[0]]; }
 
   /// Booleans of [records, positions] that are false in an input's padding. An empty Var unless the
   /// input is a sequence.

@@ -96,7 +96,7 @@ std::vector<float> losses_of_constant(const LossKind& loss, ConstFloats outputs,
     const Var repeated =
         ops::broadcast(ops::floats(program, {width}, outputs), {std::ssize(part), width});
     const Var result = loss.build(repeated, ops::floats(program, {std::ssize(part)}, part));
-    const ConstFloats values = result.known().value().floats();
+    const ConstFloats values = result.constant_value().value().floats();
     losses.insert(losses.end(), values.begin(), values.end());
   }
   return losses;

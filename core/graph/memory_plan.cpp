@@ -45,7 +45,7 @@ class MemoryPlanner {
         for (auto entry = first; entry != last; ++entry) place_root(entry->second);
       }
     }
-    for (const PlannedRoot& root : plan_.roots) buffers_[root.place.buffer].block.last = SIZE_MAX;
+    for (const PlannedRoot& root : plan_.roots) buffers_[root.operand.buffer].block.last = SIZE_MAX;
     for (size_t step = 0; step < plan_.steps.size(); ++step) work_in_place(step);
     pack(max_records);
     return std::move(plan_);
@@ -158,9 +158,10 @@ class MemoryPlanner {
     const PlannedStep& step = plan_.steps[index];
     const PrimitiveTraits& traits = step.primitive->traits();
     if (traits.in_place_inputs == 0) return;
-    const std::span inputs = std::span(plan_.operands).subspan(step.first_operand, step.inputs);
+    const std::span inputs =
+        std::span(plan_.operands).subspan(step.first_operand, step.input_count);
     const PlannedOperand& output =
-        plan_.operands[step.first_operand + step.inputs + traits.in_place_output];
+        plan_.operands[step.first_operand + step.input_count + traits.in_place_output];
     Buffer& output_buffer = buffers_[output.buffer];
     for (size_t i = 0; i < inputs.size() && output_buffer.in_arena; ++i) {
       const PlannedOperand& input = inputs[i];
@@ -190,7 +191,8 @@ class MemoryPlanner {
       }
       // The cap of 2^41 bytes keeps the arena's size from overflowing for an absurdly large model.
       auto bytes = static_cast<double>(buffer.bytes.count);
-      for (int i = 0; i < buffer.bytes.power; ++i) bytes *= static_cast<double>(max_records);
+      for (int i = 0; i < buffer.bytes.records_power; ++i)
+        bytes *= static_cast<double>(max_records);
       buffer.block.bytes = round_up(static_cast<int64_t>(std::min(bytes, 0x1p41)), blob_alignment);
       blocks.push_back(&buffer.block);
     }

@@ -34,13 +34,13 @@ struct PlannedStep {
   int node = 0;              // The index of the program's node that it computes.
   int layer = 0;             // The index of the model's layer that the node came from.
   size_t first_operand = 0;  // An index into `MemoryPlan::operands`. Outputs follow inputs.
-  size_t inputs = 0;
-  size_t outputs = 0;
+  size_t input_count = 0;
+  size_t output_count = 0;
 };
 
 struct PlannedRoot {
-  PlannedOperand place;
-  size_t steps = 0;  // The root's value is final once this many steps have run.
+  PlannedOperand operand;
+  size_t final_after_steps = 0;  // The root's value is final once this many steps have run.
 };
 
 struct MemoryPlan {

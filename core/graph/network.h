@@ -29,7 +29,8 @@ struct LayerTime {
 /// The model's state for one minibatch. The addresses may change from call to call.
 struct WeightsView {
   std::span<const float> dense;  // All but the embedding tables: `StateLayout::size` floats.
-  std::span<const float> rows;   // The embedding rows of the ids that `Network::ids` returned.
+  std::span<const float>
+      rows;  // The embedding rows of the ids that `Network::collect_ids` returned.
 };
 
 /// Shaped like the weights. Uninitialised on entry to `train`, which overwrites every float.
@@ -61,7 +62,7 @@ class Network {
 
   /// The minibatch's distinct ids for each embedding table, in order of first appearance. Call this
   /// before `train` or `infer` on the same minibatch.
-  virtual const TableIds& ids(const Minibatch& minibatch) = 0;
+  virtual const TableIds& collect_ids(const Minibatch& minibatch) = 0;
 
   /// Returns the weighted mean loss over the records, and writes its gradient. Frozen tensors get
   /// zeros. `key` seeds random layers such as dropout. It is derived from the job's seed, the

@@ -26,7 +26,7 @@ int layer_of_tower(const Graph& graph, Tower tower) {
 }
 
 void check_reads_own_columns(const Graph& graph, Tower tower) {
-  const LayerReads reads = reads_of(graph, layer_of_tower(graph, tower));
+  const LayerReads reads = layer_dependencies(graph, layer_of_tower(graph, tower));
   const auto check = [&](bool is_read, Tower owner, const std::string& what) {
     if (is_read == (owner == tower)) return;
     throw_invalid_model(
@@ -41,8 +41,8 @@ void check_reads_own_columns(const Graph& graph, Tower tower) {
     check(reads.ids[field], ids.tower, backticked(ids.name));
   }
   // The last dense input holds the numeric features, and each of its floats belongs to a tower.
-  for (size_t i = 0; i < reads.numbers.size(); ++i) {
-    check(reads.numbers[i], schema.dense.back().towers[i], "the numbers");
+  for (size_t i = 0; i < reads.numeric_floats.size(); ++i) {
+    check(reads.numeric_floats[i], schema.dense.back().towers[i], "the numbers");
   }
 }
 
@@ -56,7 +56,7 @@ void check_towers(const Graph& graph, Var output) {
   const std::vector<int> towers = {layer_of_tower(graph, Tower::query),
                                    layer_of_tower(graph, Tower::item)};
   const auto is_their_product = [&](const GraphLayer& layer) {
-    return layer.value == output.id && layer.type == "dot" &&
+    return layer.output_id == output.id && layer.type == "dot" &&
            std::ranges::is_permutation(layer.inputs, towers);
   };
   if (std::ranges::none_of(graph.layers, is_their_product)) {
@@ -68,7 +68,7 @@ void check_towers(const Graph& graph, Var output) {
 
 Var in_batch_softmax(Graph& graph, Var items, Var log_shares) {
   const auto vectors = [&](Tower tower) {
-    return graph.program.var(graph.layers[layer_of_tower(graph, tower)].value);
+    return graph.program.var(graph.layers[layer_of_tower(graph, tower)].output_id);
   };
   const Var scores = ops::matmul(vectors(Tower::query), ops::move_axis(vectors(Tower::item), 0, 1));
   const Var records = ops::iota(graph.program, batch_size);

@@ -89,7 +89,8 @@ TrainingProgram with_recomputation(const TrainingProgram& training) {
   const auto is_forward = [&](Var x) { return copy.program.value(x.id).node < copy.forward_nodes; };
   Substitutes recomputed([&](Var x) { return x.primitive().traits().is_view && is_forward(x); },
                          [&](Var x) {
-                           if (!x.primitive().traits().is_cheap || !is_forward(x)) return x;
+                           if (!x.primitive().traits().is_cheap_to_recompute || !is_forward(x))
+                             return x;
                            return repeat_node(x, copy.program.vars(node_of(x).inputs), x.type());
                          });
   copy_program(training, copy, [&](const Primitive& /*primitive*/, bool backward, Vars& inputs) {

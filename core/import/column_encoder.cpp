@@ -51,8 +51,8 @@ class NumberEncoder final : public ValueEncoder {
 
   [[gnu::always_inline]] bool encode(const Cell& cell) override {
     // A fast path: in most data sets, most cells are empty or hold a plain number.
-    if (column().doubles && column().width == 1 && take_blank(cell)) return put(NAN);
-    if (column().doubles && column().width == 1 && is_single_text(cell)) {
+    if (column().stores_doubles && column().width == 1 && take_blank(cell)) return put(NAN);
+    if (column().stores_doubles && column().width == 1 && is_single_text(cell)) {
       if (const double number = parse_double_or_nan(cell.text, state_.numbers);
           !std::isnan(number)) {
         count_single();
@@ -72,7 +72,7 @@ class NumberEncoder final : public ValueEncoder {
     // Adding 0 turns -0 into 0.
     if (cell.kind == Cell::Kind::numbers && are_ready(cell.numbers)) {
       return std::ranges::all_of(cell.numbers, [&](float number) {
-        return put(observe(column().doubles ? widened(number) : number) + 0);
+        return put(observe(column().stores_doubles ? widened(number) : number) + 0);
       });
     }
     if (cell.kind == Cell::Kind::doubles && are_ready(cell.doubles)) {
@@ -81,8 +81,9 @@ class NumberEncoder final : public ValueEncoder {
     }
     const std::span<const std::string_view> texts = texts_of(cell);
     const int64_t padding = column().width - std::ssize(texts);
-    if (padding < 0 && column().padded && column().strict) return refuse_length(texts.size());
-    if (padding != 0 && (padding < 0 || !column().padded || texts.empty()))
+    if (padding < 0 && column().is_padded_sequence && column().refuses_unfit_values)
+      return refuse_length(texts.size());
+    if (padding != 0 && (padding < 0 || !column().is_padded_sequence || texts.empty()))
       return encode_mismatch(texts);
     for (const std::string_view text : texts) {
       const Reading reading = observe(text);
@@ -109,13 +110,13 @@ class NumberEncoder final : public ValueEncoder {
 
   bool encode_word(std::string_view text) {
     const std::optional<bool> truth =
-        column().boolean ? parse_boolean(trimmed(text)) : std::nullopt;
+        column().reads_boolean_words ? parse_boolean(trimmed(text)) : std::nullopt;
     if (truth) return put(*truth ? 1 : 0);
-    return column().strict ? refuse_word(text) : put(NAN);
+    return column().refuses_unfit_values ? refuse_word(text) : put(NAN);
   }
 
   bool put(double number) {
-    if (column().doubles) {
+    if (column().stores_doubles) {
       state_.bytes.put(number);
       return true;
     }
@@ -134,7 +135,7 @@ class NumberEncoder final : public ValueEncoder {
 
   bool encode_mismatch(std::span<const std::string_view> texts) {
     for (const std::string_view text : texts) observe(text);
-    if (!texts.empty() && column().strict) {
+    if (!texts.empty() && column().refuses_unfit_values) {
       return refuse(fmt::format("has {} here, and {} elsewhere",
                                 counted(std::ssize(texts), "value"), with_commas(column().width)),
                     "lists of numbers need one length; list the column in `data.ids`, which takes "
@@ -146,10 +147,11 @@ class NumberEncoder final : public ValueEncoder {
 
   bool refuse_word(std::string_view text) {
     const bool has_comma = text.find(',') != std::string_view::npos;
-    return refuse(fmt::format("holds {}, which is not a {}", backticked(trimmed(text)),
-                              column().boolean ? "finite number or a boolean" : "finite number"),
-                  has_comma ? "set `data.decimal` to the mark that comes before a fraction"
-                            : "correct it, or add it to `data.missing_values`");
+    return refuse(
+        fmt::format("holds {}, which is not a {}", backticked(trimmed(text)),
+                    column().reads_boolean_words ? "finite number or a boolean" : "finite number"),
+        has_comma ? "set `data.decimal` to the mark that comes before a fraction"
+                  : "correct it, or add it to `data.missing_values`");
   }
 };
 
@@ -205,9 +207,10 @@ class IndicesEncoder final : public ValueEncoder {
     }
     for (const uint64_t index : indices) {
       stats_.indices.add(index);
-      if (column().limit == 0 || index < static_cast<uint64_t>(column().limit)) continue;
+      if (column().index_limit == 0 || index < static_cast<uint64_t>(column().index_limit))
+        continue;
       return refuse(fmt::format("holds the id {}, and the model's `input_dim` of {} allows 0 to {}",
-                                index, column().limit, column().limit - 1),
+                                index, column().index_limit, column().index_limit - 1),
                     "raise `input_dim` in `model.params`, or use `deepfm`, whose tables grow");
     }
     state_.bytes.put<uint32_t>(indices.size());
@@ -271,7 +274,7 @@ ColumnStats ColumnEncoder::take_stats() {
 
 void ColumnEncoder::set_title(std::string_view title, bool auxiliary) {
   stats_.title = title;
-  stats_.auxiliary = auxiliary;
+  stats_.is_unused_by_default = auxiliary;
 }
 
 bool ColumnEncoder::refuse(const std::string& cause, std::string hint) {
@@ -282,7 +285,8 @@ bool ColumnEncoder::refuse(const std::string& cause, std::string hint) {
 }
 
 bool ColumnEncoder::is_too_long(size_t length) const {
-  return column().padded && column().width > 0 && std::cmp_greater(length, column().width);
+  return column().is_padded_sequence && column().width > 0 &&
+         std::cmp_greater(length, column().width);
 }
 
 bool ColumnEncoder::refuse_length(size_t length) {
@@ -306,19 +310,20 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column,
     case Column::Kind::text:
       return std::make_unique<KeyEncoder>(column, state);
     case Column::Kind::number:
-      if (column.column.time) return make_time_encoder(column, state);
+      if (column.column.is_timestamp) return make_time_encoder(column, state);
       return std::make_unique<NumberEncoder>(column, state);
     case Column::Kind::category:
     case Column::Kind::id:
-      if (column.column.words) return std::make_unique<WordsEncoder>(column, state);
+      if (column.column.splits_into_words) return std::make_unique<WordsEncoder>(column, state);
       return make_hash_encoder(column, state);
     case Column::Kind::indices:
-      if (column.column.padded) return std::make_unique<WholeNumbersEncoder>(column, state);
+      if (column.column.is_padded_sequence)
+        return std::make_unique<WholeNumbersEncoder>(column, state);
       return std::make_unique<IndicesEncoder>(column, state);
     case Column::Kind::image:
       break;
   }
-  return make_image_encoder(column, state.layout->raw_image, state);
+  return make_image_encoder(column, state.layout->raw_image_size, state);
 }
 
 }  // namespace edl

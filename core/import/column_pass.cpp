@@ -72,7 +72,8 @@ NumbersSeen store_in_fours(std::span<const double> numbers, std::span<uint64_t> 
 /// The sum of the statistics' counters that a cache hit does not update. A value that raises any of
 /// them is not cached.
 int64_t rare_counts(const ColumnStats& stats) {
-  return stats.nas + stats.amounts + stats.images + stats.lists + stats.non_times;
+  return stats.na_cells + stats.money_or_percent_values + stats.images + stats.multi_value_cells +
+         stats.non_times;
 }
 
 }  // namespace
@@ -136,8 +137,8 @@ bool ValueEncoder::stores_eight_bytes() const {
   const bool is_plain_label =
       layout_.role == LayoutColumn::Role::label && state_.missing_numbers.empty();
   if (layout_.role != LayoutColumn::Role::input && !is_plain_label) return false;
-  if (column().kind == number) return column().doubles && column().width == 1;
-  return (column().kind == category || column().kind == id) && !column().list;
+  if (column().kind == number) return column().stores_doubles && column().width == 1;
+  return (column().kind == category || column().kind == id) && !column().is_list;
 }
 
 bool ValueEncoder::encode_texts(std::span<const std::string_view> texts,
@@ -169,7 +170,7 @@ bool ValueEncoder::encode_codes(const TextValues& dictionary, std::span<const in
 
 template <typename Number>
 bool ValueEncoder::encode_numbers(std::span<const Number> numbers, std::span<uint64_t> stored) {
-  if (column().kind != Column::Kind::number || column().time ||
+  if (column().kind != Column::Kind::number || column().is_timestamp ||
       layout_.role != LayoutColumn::Role::input) {
     return encode_numbers_as_texts(numbers, stored);
   }

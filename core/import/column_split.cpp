@@ -60,15 +60,15 @@ class ColumnSplitter {
     const int64_t with_ties = cut.above + cut.tied;
     const bool holds_out_ties =
         cut.above == 0 || (with_ties < ranked && with_ties - wanted <= wanted - cut.above);
-    import_.held = holds_out_ties ? with_ties : cut.above;
+    import_.held_out = holds_out_ties ? with_ties : cut.above;
     warn_if_far_from_wanted(wanted, ranked);
     write_list(holds_out_ties ? cut.rank : cut.rank + 1);
 
     Selection selection{.total = import_.records,
-                        .held = import_.held,
+                        .held_out = import_.held_out,
                         .seed = context_.seed,
-                        .list = Store::open(context_.cache_folder, import_.split_list)};
-    if (!selection.list) refuse_damaged_store();
+                        .split_list = Store::open(context_.cache_folder, import_.split_list)};
+    if (!selection.split_list) refuse_damaged_store();
     return selection;
   }
 
@@ -76,19 +76,20 @@ class ColumnSplitter {
   [[nodiscard]] uint64_t rank_of(int64_t record) const {
     if (import_.bad_records > 0 && store_.record(record).take_is_bad()) return no_rank;
     const SideColumn::Cell cell = column_.cell(record);
-    if (by_time_) return std::isnan(cell.order) ? no_rank : rank_of_number(cell.order);
+    if (by_time_) return std::isnan(cell.sort_value) ? no_rank : rank_of_number(cell.sort_value);
     return missing_.contains(cell.text) ? no_rank
                                         : group_hash_key_.bits(category_id(cell.text)) | 1U;
   }
 
   int64_t count_ranked() {
     const std::string title = backticked(column_.title);
-    if (!column_.first_stray.empty()) {
-      refuse_key(job_key_,
-                 fmt::format("the column {} holds {}, which is not a date, a time or a number",
-                             title, backticked(column_.first_stray)),
-                 fmt::format("add it to `data.missing_values`, or give the dates' pattern in {}",
-                             backticked("features." + column_key(column_.title) + ".format")));
+    if (!column_.first_unparsed_value.empty()) {
+      refuse_key(
+          job_key_,
+          fmt::format("the column {} holds {}, which is not a date, a time or a number", title,
+                      backticked(column_.first_unparsed_value)),
+          fmt::format("add it to `data.missing_values`, or give the dates' pattern in {}",
+                      backticked("features." + normalized_column_name(column_.title) + ".format")));
     }
     if (column_.store->records() != import_.records) refuse_damaged_store();
     int64_t ranked = 0;
@@ -131,10 +132,10 @@ class ColumnSplitter {
   }
 
   void warn_if_far_from_wanted(int64_t wanted, int64_t ranked) {
-    if (2 * import_.held >= wanted && import_.held <= 2 * wanted) return;
+    if (2 * import_.held_out >= wanted && import_.held_out <= 2 * wanted) return;
     warn(fmt::format("equal values of {} stay on one side, so the split holds out {} of {} and "
                      "not {}",
-                     backticked(column_.title), with_commas(import_.held),
+                     backticked(column_.title), with_commas(import_.held_out),
                      counted(ranked, "record"), with_commas(wanted)),
          "change `data.validation_fraction`, or split by a column with more values");
   }
@@ -166,7 +167,7 @@ class ColumnSplitter {
   Import& import_;
   bool by_time_;
   std::string job_key_;  // The setting that names the column.
-  SideColumn column_;    // Its cells' `order` is their number or time, and NaN if neither.
+  SideColumn column_;    // Its cells' `sort_value` is their number or time, and NaN if neither.
   MissingValues missing_;
   RandomKey group_hash_key_;
 };

@@ -33,14 +33,15 @@ std::optional<FileStamp> stamp_of(const std::string& path) {
     const std::optional<ObjectInfo> object = look_up_object(path);
     if (!object || object->is_folder) return std::nullopt;
     return FileStamp{.bytes = object->bytes,
-                     .text = std::to_string(object->modified),
+                     .modified_text = std::to_string(object->modified),
                      .modified = static_cast<double>(object->modified)};
   }
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return FileStamp{.bytes = status.st_size,
-                   .text = fmt::format("{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
-                   .modified = static_cast<double>(status.st_mtim.tv_sec)};
+  return FileStamp{
+      .bytes = status.st_size,
+      .modified_text = fmt::format("{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
+      .modified = static_cast<double>(status.st_mtim.tv_sec)};
 }
 
 // Linux refuses a read lease on a file that any process has open for writing. If a writer opens the

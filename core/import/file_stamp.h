@@ -9,8 +9,8 @@ namespace edl {
 
 struct FileStamp {
   int64_t bytes = 0;
-  std::string text;     // The modification time in full precision. Moving the file keeps it.
-  double modified = 0;  // In seconds since 1970.
+  std::string modified_text;  // The modification time in full precision. Moving the file keeps it.
+  double modified = 0;        // In seconds since 1970.
 
   bool operator==(const FileStamp&) const = default;
 };

@@ -42,11 +42,12 @@ class HashEncoder final : public ValueEncoder {
 
   [[gnu::always_inline]] bool encode_without_noting(const Cell& cell) {
     // Most cells of a click log are empty, or one token that needs no normalising.
-    if (!column().list && take_blank(cell)) {
+    if (!column().is_list && take_blank(cell)) {
       state_.bytes.put(no_id);
       return true;
     }
-    if (column().list || column().boolean || !is_single_text(cell) || !is_plain_word(cell.text))
+    if (column().is_list || column().reads_boolean_words || !is_single_text(cell) ||
+        !is_normalized_word(cell.text))
       return encode_other(cell);
     count_single();
     const uint64_t id = id_of_plain_word(cell.text);
@@ -65,7 +66,8 @@ class HashEncoder final : public ValueEncoder {
   }
 
   bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored) override {
-    if (column().boolean || !uses_fast_path()) return ValueEncoder::encode_texts(texts, stored);
+    if (column().reads_boolean_words || !uses_fast_path())
+      return ValueEncoder::encode_texts(texts, stored);
     int64_t blanks = 0;
     int64_t words = 0;
     for (size_t i = 0; i < texts.size(); ++i) {
@@ -73,7 +75,7 @@ class HashEncoder final : public ValueEncoder {
       if (text.empty()) {
         ++blanks;
         stored[i] = no_id;
-      } else if (is_single_value(text) && is_plain_word(text)) {
+      } else if (is_single_value(text) && is_normalized_word(text)) {
         if (words++ == 0) stats_.add_length(1);
         stored[i] = id_of_plain_word(text);
         note_id(stored[i], text);
@@ -95,7 +97,7 @@ class HashEncoder final : public ValueEncoder {
     const std::vector<uint64_t>& ids = dictionary.as_ids->ids;
     const size_t entries = dictionary.views.size();
     const bool may_look_up =
-        entries >= least_entries && !column().boolean &&
+        entries >= least_entries && !column().reads_boolean_words &&
         (!keeps_categories() || std::cmp_greater(entries, layout_.max_distinct));
     if (may_look_up)
       std::call_once(dictionary.as_ids->is_made,
@@ -123,7 +125,7 @@ class HashEncoder final : public ValueEncoder {
     std::vector<uint64_t> ids = mapped(dictionary.views, [&](std::string_view text) {
       if (text.empty()) return no_id;
       const bool is_ordinary =
-          is_single_value(text) && is_plain_word(text) &&
+          is_single_value(text) && is_normalized_word(text) &&
           (!layout_.type_is_inferred || (has_letter_of_word(text) && has_length_of_word(text)));
       const uint64_t id = is_ordinary ? hash_text(text) : no_id;
       return id == no_id ? unusual_entry : id;
@@ -168,7 +170,7 @@ class HashEncoder final : public ValueEncoder {
     if (layout_.type_is_inferred) {
       for (const std::string_view text : texts) observe_likely_word(text);
     }
-    if (column().list) {
+    if (column().is_list) {
       if (is_too_long(texts.size())) return refuse_length(texts.size());
       const auto is_given = [&](std::string_view text) { return !is_missing(trimmed(text)); };
       const bool is_id_sequence = column().is_id_sequence;
@@ -183,7 +185,7 @@ class HashEncoder final : public ValueEncoder {
       }
       return true;
     }
-    if (texts.size() > 1 && column().strict) {
+    if (texts.size() > 1 && column().refuses_unfit_values) {
       return refuse("holds a list here, and single values in the training data",
                     "give one value, or train on data that has lists");
     }

@@ -19,7 +19,7 @@ class ImageEncoder final : public ColumnEncoder {
   ImageEncoder(const LayoutColumn& layout, ImageSize raw_size, EncodingState& state)
       : ColumnEncoder(layout, state),
         raw_size_(raw_size),
-        as_displayed_(layout.column.as_displayed) {}
+        as_displayed_(layout.column.is_upright_at_full_depth) {}
 
   bool encode(const Cell& cell) override {
     stats_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
@@ -46,9 +46,9 @@ class ImageEncoder final : public ColumnEncoder {
 
   bool encode_bytes(std::string_view bytes) {
     if (!is_encoded_image(bytes)) {
-      // `blob_bytes` is the size of the column's first value of raw bytes.
-      if (stats_.blob_bytes == 0) stats_.blob_bytes = std::ssize(bytes);
-      if (bytes.empty() || std::ssize(bytes) != raw_size_.values()) {
+      // `first_binary_value_bytes` is the size of the column's first value of raw bytes.
+      if (stats_.first_binary_value_bytes == 0) stats_.first_binary_value_bytes = std::ssize(bytes);
+      if (bytes.empty() || std::ssize(bytes) != raw_size_.value_count()) {
         return refuse(fmt::format("holds no {} image", image_format_names),
                       "convert it, or remove it");
       }
@@ -60,9 +60,9 @@ class ImageEncoder final : public ColumnEncoder {
                              .hint = "replace it, or remove it"};
       return false;
     }
-    const std::vector<uint16_t>& deep = image_.deep_pixels;
+    const std::vector<uint16_t>& deep = image_.pixels_16_bit;
     if (!deep.empty()) {
-      stats_.brightest_16_bit = std::max<int32_t>(stats_.brightest_16_bit, std::ranges::max(deep));
+      stats_.max_16_bit_pixel = std::max<int32_t>(stats_.max_16_bit_pixel, std::ranges::max(deep));
     }
     if (image_.pixels.size() + (deep.size() * sizeof(float)) > max_stored_decoded_bytes) {
       return put(image_.size, StoredImage::Form::encoded, std::span(bytes));

@@ -35,7 +35,7 @@ constexpr int max_import_passes = 4;
 /// their paths in `file`. A user who names `image` in `data.key` means the path.
 DataOptions with_paths_as_keys(DataOptions options) {
   for (std::string& key : options.key) {
-    if (column_key(key) == "image") key = "file";
+    if (normalized_column_name(key) == "image") key = "file";
   }
   return options;
 }
@@ -65,19 +65,19 @@ InferenceInput first_look(const SourceList& sources, const DataOptions& options,
   // The label's name helps to recognise a header line. A column number does not, since a record
   // may hold the same number.
   if (parse_index(reading.label)) reading.label.clear();
-  std::tie(input.file, input.info) = first_file_info(sources, reading);
+  std::tie(input.file, input.file_info) = first_file_info(sources, reading);
   for (TaskOptions& task : input.labels)
-    task.label = resolve_column(task.label, input.info.columns);
+    task.label = resolve_column(task.label, input.file_info.columns);
   return input;
 }
 
 Import import_of(const ScanResult& scan, std::string store, const SourceList& sources) {
-  Import import{.store = std::move(store),
+  Import import{.store_name = std::move(store),
                 .records = scan.stats.records,
                 .bad_records = scan.bad_records,
                 .description = fmt::format("{}, {}", scan.description,
                                            counted(std::ssize(sources.files), "file")),
-                .warnings = scan.reports};
+                .warnings = scan.bad_record_reports};
   for (Diagnostic& report : import.warnings) report.message = "skipped: " + report.message;
   if (const int64_t unnamed = import.bad_records - std::ssize(import.warnings); unnamed > 0) {
     import.warnings.push_back(
@@ -121,7 +121,7 @@ void set_date_formats(const DataOptions& options, const std::vector<std::string>
                       Features::Parts& parts) {
   for (const FeatureOptions& stated : options.features) {
     for (Feature& feature : parts.inputs) {
-      if (!stated.format.empty() && feature.column.time &&
+      if (!stated.format.empty() && feature.column.is_timestamp &&
           covers_column(stated.column_patterns(), feature.column.name, header)) {
         set_date_format(stated.format, feature.column);
       }
@@ -155,7 +155,7 @@ Layout keeping_categories(Layout layout) {
 }
 
 std::unique_ptr<Store> open_new_store(const Import& import, const PrepareContext& context) {
-  std::unique_ptr<Store> store = Store::open(context.cache_folder, import.store);
+  std::unique_ptr<Store> store = Store::open(context.cache_folder, import.store_name);
   if (!store) refuse_damaged_store();
   return store;
 }
@@ -197,7 +197,7 @@ void check_weights(const Store& store, const Layout& layout, Selection selection
            "give some records a weight above 0, or remove `data.weight`");
   }
   for (const bool takes_held : {false, true}) {
-    selection.takes_held = takes_held;
+    selection.selects_held_out = takes_held;
     if (!is_weightless(store, layout, selection)) continue;
     refuse(takes_held ? "record that is held out" : "record that is left for training",
            "give more records a weight above 0, or change `data.validation_fraction`");
@@ -205,9 +205,9 @@ void check_weights(const Store& store, const Layout& layout, Selection selection
 }
 
 void count_held_bad_records(const Store& store, Selection selection, Import& import) {
-  selection.takes_held = true;
+  selection.selects_held_out = true;
   for (int64_t i = 0; i < selection.size() && import.bad_records > 0; ++i) {
-    import.held_bad_records += store.record(selection(i)).take_is_bad() ? 1 : 0;
+    import.held_out_bad_records += store.record(selection(i)).take_is_bad() ? 1 : 0;
   }
 }
 
@@ -223,11 +223,12 @@ Selection split_records(const ScanInput& files, const Store& store, const Featur
 
 Import import_and_fit(const SourceList& sources, const DataOptions& stated, const ModelNeeds& needs,
                       const PrepareContext& context) {
-  const DataOptions options = sources.named_images.empty() ? stated : with_paths_as_keys(stated);
+  const DataOptions options =
+      sources.listed_image_paths.empty() ? stated : with_paths_as_keys(stated);
   const InferenceInput input = first_look(sources, options, needs);
   ScanInput files{.sources = sources, .options = options, .context = context};
   set_label_columns(mapped(input.labels, &TaskOptions::label), files.reading);
-  files.reading.training_header = input.info.columns;
+  files.reading.training_header = input.file_info.columns;
 
   Layout layout = infer_schema(input, scan_sample(files, sample_layout(input)).stats).layout();
   LastScan own_scan;
@@ -259,7 +260,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
       import.warnings.push_back(*warning);
     }
     import.features = fitted.features.to_json();
-    import.suspects = std::move(fitted.suspects);
+    import.suspected_label_copies = std::move(fitted.suspected_label_copies);
     std::ranges::move(fitted.warnings, std::back_inserter(import.warnings));
     return import;
   }
@@ -269,8 +270,9 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
 
 // Imports records for features that are already fitted. With `grows`, the vocabularies also gain
 // the new categories.
-Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
-                  const DataOptions& stated, const PrepareContext& context, bool grows) {
+Import import_for_features(const SourceList& sources, const Features& features,
+                           ReadOptions::Use use, const DataOptions& stated,
+                           const PrepareContext& context, bool grows) {
   Features::Parts parts = features.parts();
   const bool takes_images =
       std::ranges::count(parts.inputs, Feature::Type::image, &Feature::type) > 0;
@@ -284,16 +286,17 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   files.reading.for_prediction = use == ReadOptions::Use::predict;
   files.reading.reads_image_paths = takes_images;
   const auto resolve = [&](const std::string& name) { return resolve_column(name, names); };
-  files.reading.stated_columns = mapped(files.reading.stated_columns, resolve);
+  files.reading.columns_with_stated_role = mapped(files.reading.columns_with_stated_role, resolve);
   for (const Feature& feature : parts.inputs) {
-    if (feature.type != Feature::Type::image && !feature.unread)
-      files.reading.stated_columns.push_back(feature.column.name);
+    if (feature.type != Feature::Type::image && !feature.is_unused_by_output)
+      files.reading.columns_with_stated_role.push_back(feature.column.name);
   }
   set_date_formats(options, names, parts);
   const std::vector<std::string> keys = mapped(options.key, resolve);
   // A key column may come from a partition folder (`name=value/`); stating it ensures it is read.
   // With images, a key may be the column of paths, which is not detected as such if it is stated.
-  if (!takes_images) std::ranges::copy(keys, std::back_inserter(files.reading.stated_columns));
+  if (!takes_images)
+    std::ranges::copy(keys, std::back_inserter(files.reading.columns_with_stated_role));
   const auto make_layout = [&] {
     const Layout plain = layout_for(parts, use, keys);
     return grows ? keeping_categories(plain) : plain;
@@ -336,8 +339,9 @@ ColumnSample sample_columns(const SourceList& sources, const Features::Parts& fe
 
 Selection training_selection(int64_t records, const DataOptions& options, uint64_t seed) {
   const std::optional<double> fraction = options.validation_fraction;
-  return {
-      .total = records, .held = fraction ? held_out_count(records, *fraction) : 0, .seed = seed};
+  return {.total = records,
+          .held_out = fraction ? held_out_count(records, *fraction) : 0,
+          .seed = seed};
 }
 
 }  // namespace edl

@@ -19,21 +19,21 @@ namespace edl {
 
 /// All that a pass found, so that a later job can do without the pass.
 struct Import {
-  std::string store;  // The name of the store of records in the cache.
+  std::string store_name;  // The name of the store of records in the cache.
   int64_t records = 0;
   int64_t bad_records = 0;
-  int64_t held_bad_records = 0;  // The bad records that `validation_fraction` holds out.
-  std::string description;       // The format and the number of files, for the user.
+  int64_t held_out_bad_records = 0;  // The bad records that `validation_fraction` holds out.
+  std::string description;           // The format and the number of files, for the user.
   std::vector<Diagnostic> warnings;
 
   // Only when a column decides which records are held out:
-  int64_t held = 0;        // The number of held-out records.
+  int64_t held_out = 0;    // The number of held-out records.
   std::string split_list;  // Names the cached list of record numbers, held-out ones last.
   std::string split_rule;  // Which records are held out, in words for the user.
 
   // Only when the pass fitted the features or grew their vocabularies:
-  std::string features;               // As JSON.
-  std::vector<std::string> suspects;  // Columns that look like a copy of the label.
+  std::string features;                             // As JSON.
+  std::vector<std::string> suspected_label_copies;  // Columns that look like a copy of the label.
 };
 
 /// Infers each column's role (number, category, id...), stores the records and fits the features.
@@ -44,15 +44,17 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
 
 /// Stores the records for features that are already fitted. With `grows`, `Import::features` gets
 /// a copy of `features` whose vocabularies include the training records' new categories.
-Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
-                  const DataOptions& stated, const PrepareContext& context, bool grows = false);
+Import import_for_features(const SourceList& sources, const Features& features,
+                           ReadOptions::Use use, const DataOptions& stated,
+                           const PrepareContext& context, bool grows = false);
 
 struct ColumnSample {
   std::vector<std::string> header;  // Empty when each record names its own columns.
   DataStats stats;
 };
 
-/// Gathers column statistics from about the first megabyte of data, read as by `import_for`.
+/// Gathers column statistics from about the first megabyte of data, read as by
+/// `import_for_features`.
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context);
 

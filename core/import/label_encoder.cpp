@@ -107,7 +107,7 @@ class LabelEncoder final : public ValueEncoder {
     const uint64_t id = note_category(respelt ? plain_text(reading.number) : text);
     if (stats_only) return true;
     if (column().kind == Column::Kind::number) {
-      if (column().doubles) {
+      if (column().stores_doubles) {
         state_.bytes.put(reading.number);
       } else {
         state_.bytes.put(static_cast<float>(reading.number));
@@ -133,7 +133,8 @@ class LabelEncoder final : public ValueEncoder {
   }
 
   [[nodiscard]] std::string plain_text(double number) const {
-    return column().loose_syntax ? number_text(number) : number_text(static_cast<float>(number));
+    return column().reads_money_and_lists ? number_text(number)
+                                          : number_text(static_cast<float>(number));
   }
 
   /// Sets `renamed_` and returns true if the job's `label_map` renames the cell's label.
@@ -218,7 +219,7 @@ class LabelEncoder final : public ValueEncoder {
 std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column,
                                                   const DataOptions& options,
                                                   EncodingState& state) {
-  if (column.column.list) return std::make_unique<LabelListEncoder>(column, options, state);
+  if (column.column.is_list) return std::make_unique<LabelListEncoder>(column, options, state);
   return std::make_unique<LabelEncoder>(column, options, state);
 }
 

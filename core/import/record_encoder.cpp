@@ -34,13 +34,13 @@ Diagnostic report_of(const Source& source, const RecordLocation& location,
     record_error.cause =
         fmt::format("record {}{}: {}", with_commas(location.record), offset, record_error.cause);
   }
-  return {
-      .code = "invalid_data",
-      .message = std::move(record_error.cause),
-      .hint = std::move(record_error.hint),
-      .place = Place{.file = in_label_file ? source.label_path : source.path,
-                     .line = location.line,
-                     .source = std::string(location.source.substr(0, max_reported_source_bytes))}};
+  return {.code = "invalid_data",
+          .message = std::move(record_error.cause),
+          .hint = std::move(record_error.hint),
+          .place = Place{
+              .file = in_label_file ? source.label_path : source.path,
+              .line = location.line,
+              .source = std::string(location.line_text.substr(0, max_reported_source_bytes))}};
 }
 
 std::vector<double> missing_numbers_of(const DataOptions& options) {
@@ -69,7 +69,7 @@ RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
              .missing_numbers = missing_numbers_of(options),
              .layout = &layout} {
   for (const LayoutColumn& column : layout.columns) {
-    const bool may_be_absent = column.role == LayoutColumn::Role::input && !column.filled;
+    const bool may_be_absent = column.role == LayoutColumn::Role::input && !column.has_fill_value;
     const size_t absent_bytes = may_be_absent ? missing_value_bytes(column.column) : 0;
     NamedCell& named = by_key_[column.column.name];
     named.positions.push_back(bindings_.size());
@@ -91,7 +91,7 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
   source_ = &source;
   has_fixed_columns_ = !info.columns.empty();
   state_.file = &source.path;
-  state_.numbers = info.numbers;
+  state_.numbers = info.number_style;
   state_.bytes.cut_to(0);
   ends_.clear();
   transposed_bytes_ = 0;
@@ -103,7 +103,8 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
     for (const size_t position : named->positions) bindings_[position].is_taken = false;
   }
   state_.location = &chunk.start;
-  for (const std::string& name : info.auxiliary) set_title(find(name), name, /*auxiliary=*/true);
+  for (const std::string& name : info.unused_by_default)
+    set_title(find(name), name, /*auxiliary=*/true);
   reader.parse(chunk, *this);
 }
 
@@ -287,11 +288,11 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   const std::string title = is_utf8(spelling)
                                 ? std::string(spelling)
                                 : decode_value(spelling, state_.encoding, source_->path);
-  const std::string key = column_key(title);
+  const std::string key = normalized_column_name(title);
   if (layout_.profiles_all_columns && !by_key_.contains(key)) {
     check_column_count(by_key_.size() + 1, *source_);
-    by_key_[key].profiler =
-        make_column_encoder({.column = {.name = key, .loose_syntax = true}}, options_, state_);
+    by_key_[key].profiler = make_column_encoder(
+        {.column = {.name = key, .reads_money_and_lists = true}}, options_, state_);
   }
   const auto found = by_key_.find(key);
   NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;

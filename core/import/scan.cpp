@@ -49,8 +49,8 @@ std::string absence_hint(const LayoutColumn& column, const FileInfo& info) {
 void check_has_columns(const Source& source, const FileInfo& info, const Layout& layout) {
   if (info.columns.empty()) return;
   std::set<std::string> keys;
-  for (const std::string& name : info.columns) keys.insert(column_key(name));
-  if (has_named_images(info)) keys.insert({"image", "file"});
+  for (const std::string& name : info.columns) keys.insert(normalized_column_name(name));
+  if (has_images_from_paths(info)) keys.insert({"image", "file"});
   for (const LayoutColumn& wanted : layout.columns) {
     const Column& column = wanted.column;
     if (wanted.optional || column.kind == Column::Kind::stats_only || keys.contains(column.name)) {
@@ -72,15 +72,16 @@ std::function<bool(const std::string&)> column_filter(const ScanInput& input,
   if (!layout.profiles_all_columns)
     return [own](const std::string& key) { return own.contains(key); };
 
-  // `stated_columns` lists the columns whose use the job states, ignored columns included. A column
-  // that the job names for another use is read even if a glob in `ignore` matches it.
+  // `columns_with_stated_role` lists the columns whose use the job states, ignored columns
+  // included. A column that the job names for another use is read even if a glob in `ignore`
+  // matches it.
   const auto resolve = [&](const std::string& name) {
     return resolve_column(name, input.reading.training_header);
   };
   const std::vector<std::string>& ignore = input.options.ignore;
   std::set<std::string> ignored;
   for (const std::string& name : ignore) ignored.insert(resolve(name));
-  for (const std::string& name : input.reading.stated_columns) {
+  for (const std::string& name : input.reading.columns_with_stated_role) {
     if (std::ranges::count(ignore, name) == 0) own.insert(resolve(name));
   }
   return [own, ignored, &ignore](const std::string& key) {
@@ -238,16 +239,18 @@ class Scan {
     result_.stats.records += std::ssize(encoder.ends());
     result_.bad_records += encoder.bad_records();
     for (const Diagnostic& report : encoder.reports()) {
-      if (result_.reports.size() < max_named_bad_records) result_.reports.push_back(report);
+      if (result_.bad_record_reports.size() < max_named_bad_records)
+        result_.bad_record_reports.push_back(report);
     }
     if (result_.bad_records > input_.options.max_bad_records) refuse_bad_records();
     encoder.move_stats_to(result_.stats);
-    if (layout_.profiles_all_columns) check_column_count(result_.stats.positions.size(), source);
+    if (layout_.profiles_all_columns)
+      check_column_count(result_.stats.index_by_name.size(), source);
     if (store_ != nullptr) store_->append(encoder.bytes(), encoder.ends());
   }
 
   [[noreturn]] void refuse_bad_records() {
-    std::vector<Diagnostic>& reports = result_.reports;
+    std::vector<Diagnostic>& reports = result_.bad_record_reports;
     const int64_t allowed = input_.options.max_bad_records;
     reports.resize(std::min({reports.size(), max_listed_bad_records, size_t{1} + allowed}));
     if (allowed == 0) {
@@ -267,7 +270,7 @@ class Scan {
   void check_has_records() const {
     if (result_.stats.records > result_.bad_records) return;
     if (result_.bad_records > 0) {
-      Diagnostic first = result_.reports[0];
+      Diagnostic first = result_.bad_record_reports[0];
       first.message = "every record is bad, and this is the first: " + first.message;
       throw UserError(std::move(first));
     }

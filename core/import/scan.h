@@ -27,8 +27,8 @@ struct ScanInput {
 struct ScanResult {
   DataStats stats;
   int64_t bad_records = 0;
-  std::vector<Diagnostic> reports;  // One for each of the first bad records.
-  std::string description;          // The first file's format, as shown to the user.
+  std::vector<Diagnostic> bad_record_reports;  // One for each of the first bad records.
+  std::string description;                     // The first file's format, as shown to the user.
 };
 
 /// A finished scan, kept for reuse. Automatic model selection (`auto`) fits the features twice,

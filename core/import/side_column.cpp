@@ -29,13 +29,13 @@ Feature as_time_feature(const std::string& name, const std::vector<std::string>&
   Feature times{.name = name,
                 .column = {.name = name,
                            .kind = Column::Kind::number,
-                           .loose_syntax = true,
-                           .doubles = true,
-                           .time = true}};
+                           .reads_money_and_lists = true,
+                           .stores_doubles = true,
+                           .is_timestamp = true}};
   for (const Feature& input : features.inputs) {
-    if (input.column.name == name && input.column.time) times = input;
+    if (input.column.name == name && input.column.is_timestamp) times = input;
   }
-  times.column.strict = false;
+  times.column.refuses_unfit_values = false;
   for (const FeatureOptions& table : options.features) {
     if (!table.format.empty() && covers_column(table.column_patterns(), name, header)) {
       set_date_format(table.format, times.column);
@@ -53,9 +53,9 @@ Layout side_layout(const Column& times, bool wants_order) {
   if (!wants_order) return layout;
   add({.name = times.name,
        .kind = Column::Kind::number,
-       .strict = false,
-       .loose_syntax = true,
-       .doubles = true});
+       .refuses_unfit_values = false,
+       .reads_money_and_lists = true,
+       .stores_doubles = true});
   add(times);
   return layout;
 }
@@ -68,12 +68,12 @@ void find_order(const DataStats& stats, const Column& times, SideColumn& column)
   const ColumnStats& as_times = stats.columns[time_form];
   const int64_t values = as_times.numbers + as_times.non_numbers;
   const bool has_only_times = as_times.non_numbers > 0 && as_times.non_times == 0;
-  if (times.format.empty() && !has_only_times && is_mostly_numbers(as_numbers)) {
+  if (times.date_format.empty() && !has_only_times && is_mostly_numbers(as_numbers)) {
     column.order = SideColumn::Order::numbers;
-    column.first_stray = as_numbers.first_word;
+    column.first_unparsed_value = as_numbers.first_non_number;
     return;
   }
-  column.first_stray = as_times.first_non_time;
+  column.first_unparsed_value = as_times.first_non_time;
   if (values > 0 && as_times.non_times * times_per_stray <= values - as_times.non_times) {
     column.order = SideColumn::Order::times;
   }
@@ -98,7 +98,7 @@ SideColumn::Cell SideColumn::cell(int64_t number) const {
   if (record.take_is_bad()) return {};
   Cell cell{.text = trimmed(record.take_text())};
   if (order == Order::times) record.take<double>();  // Skips the number form.
-  if (order != Order::none) cell.order = record.take<double>();
+  if (order != Order::none) cell.sort_value = record.take<double>();
   return cell;
 }
 
@@ -112,7 +112,7 @@ SideColumn read_side_column(const SideColumnRequest& request, const SourceList& 
   files.reading.training_header = features.header;
   set_label_columns(label_columns(features, options), files.reading);
   files.reading.reads_image_paths = false;
-  files.reading.stated_columns.push_back(times.column.name);
+  files.reading.columns_with_stated_role.push_back(times.column.name);
 
   std::optional<StoreWriter> writer;
   const auto scan = [&] {

@@ -26,13 +26,13 @@ struct SideColumn {
   enum class Order : uint8_t { none, numbers, times };
 
   struct Cell {
-    std::string_view text;  // Trimmed, and valid as long as the column is.
-    double order = NAN;     // The number, or the seconds since 1970. NaN if it is neither.
+    std::string_view text;    // Trimmed, and valid as long as the column is.
+    double sort_value = NAN;  // The number, or the seconds since 1970. NaN if it is neither.
   };
 
-  std::string title;          // The column's name as the file spells it.
-  Order order = Order::none;  // Set when nearly all values are numbers, or times.
-  std::string first_stray;    // The first value that is present but not a number or time.
+  std::string title;                 // The column's name as the file spells it.
+  Order order = Order::none;         // Set when nearly all values are numbers, or times.
+  std::string first_unparsed_value;  // The first value that is present but not a number or time.
 
   std::unique_ptr<Store> store;  // Holds this column's values.
 

@@ -44,13 +44,13 @@ bool matches_any(const std::string& name, std::initializer_list<const char*> pat
 }
 
 bool has_image_name(const std::string& path) {
-  const std::string name = plain_file_name(path);
+  const std::string name = normalized_file_name(path);
   return !name.starts_with('.') && has_image_ending(name);
 }
 
 /// Whether a file is a marker or metadata that Spark, Dask or a dataset library writes beside data.
 bool is_writers_marker(const std::string& path) {
-  const std::string name = plain_file_name(path);
+  const std::string name = normalized_file_name(path);
   return matches_any(name, {"_success", "_committed_*", "_started_*", ".*.crc", "*_$folder$",
                             "_metadata", "_common_metadata"}) ||
          (matches_any(name, {"dataset_info.json", "features.json", "*.labels.txt", "*.image.json",
@@ -74,7 +74,7 @@ bool is_unfinished(const std::string& path) {
 /// Whether a file is one that tools and publishers leave beside data, such as a README.
 bool is_side_file(const std::string& path) {
   return has_image_name(path) ||
-         matches_any(plain_file_name(path),
+         matches_any(normalized_file_name(path),
                      {".*",       "_*",         "~$*",         "readme*",     "licen[cs]e*",
                       "copy*ing", "copyright",  "thumbs.db",   "desktop.ini", "*.md",
                       "*.html",   "*.pdf",      "*.toml",      "*.names",     "*.crc",
@@ -115,7 +115,7 @@ std::vector<std::string> label_names(const std::string& name) {
 }
 
 std::string find_label_file(const std::string& path) {
-  const std::string plain = plain_file_name(path);
+  const std::string plain = normalized_file_name(path);
   if (matches_any(plain, {"*.csv", "*.tsv", "*.txt", "*.json*", "*.tfrecord*"}) ||
       !matches_any(plain, {"*.npy", "*idx*", "*ubyte*", "*images*"})) {
     return "";
@@ -188,10 +188,11 @@ class SourceLister {
       // `compute_signature`, below, reports a file that cannot be read.
       if (source.is_image || (!is_plain_file(source.path) && !open_pipe_copy(source.path)))
         continue;
-      std::ranges::move(images_named_by(source, reading_), std::back_inserter(list_.named_images));
+      std::ranges::move(images_named_by(source, reading_),
+                        std::back_inserter(list_.listed_image_paths));
       // Reading an S3 object takes requests, so if the first table has no image paths, assume that
       // the other tables have none either.
-      if (is_s3(source.path) && list_.named_images.empty()) break;
+      if (is_s3(source.path) && list_.listed_image_paths.empty()) break;
     }
     compute_signature();
     return std::move(list_);
@@ -280,7 +281,7 @@ class SourceLister {
       if (!source.label_path.empty()) hash_file(source.label_path, hasher);
       hasher.add_text(source.class_name);
     }
-    for (const std::string& image : list_.named_images) {
+    for (const std::string& image : list_.listed_image_paths) {
       // An unreadable image is reported later, on import, with the line of the table that names it.
       if (!is_plain_file(image) || (!is_s3(image) && ::access(image.c_str(), R_OK) != 0)) continue;
       list_.image_bytes += hash_file(image, hasher);
@@ -349,7 +350,7 @@ class SourceLister {
         {.code = "invalid_data", .message = std::move(message), .hint = std::move(hint)});
   }
 
-  S3Listings listings_;  // Caches S3's answers on this thread for as long as it lives.
+  S3ListingCache listings_;  // Caches S3's answers on this thread for as long as it lives.
   SourceList list_;
   ReaderOptions reading_;
   std::vector<std::string> strays_;  // Files that were skipped as not being data.
@@ -378,8 +379,8 @@ ReaderOptions reader_options(const DataOptions& options) {
                         .columns = options.columns,
                         .reads_image_paths = true,
                         .image_column = options.image.column,
-                        .stated_columns = {options.label, options.weight}};
-  std::vector<std::string>& stated = reading.stated_columns;
+                        .columns_with_stated_role = {options.label, options.weight}};
+  std::vector<std::string>& stated = reading.columns_with_stated_role;
   for (const auto* names : {&options.numeric, &options.categorical, &options.ids, &options.datetime,
                             &options.text_columns, &options.ignore}) {
     stated.insert(stated.end(), names->begin(), names->end());

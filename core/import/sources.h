@@ -13,10 +13,10 @@ namespace edl {
 
 struct SourceList {
   std::vector<Source> files;  // In the job's order, and in natural order within a folder or glob.
-  std::vector<std::string> named_images;  // Images whose paths are values in the data files.
-  std::string key;                        // The job key that gave the paths, if one did.
-  int64_t bytes = 0;                      // The total size of `files`.
-  int64_t image_bytes = 0;                // The total size of `named_images`.
+  std::vector<std::string> listed_image_paths;  // Images whose paths are values in the data files.
+  std::string key;                              // The job key that gave the paths, if one did.
+  int64_t bytes = 0;                            // The total size of `files`.
+  int64_t image_bytes = 0;                      // The total size of `listed_image_paths`.
   std::string signature;  // A hash that changes when a file does. Large files are not read for it.
   std::vector<Diagnostic> warnings;
 };

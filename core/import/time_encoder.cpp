@@ -29,7 +29,7 @@ class TimeEncoder final : public ValueEncoder {
         return put(timestamp->seconds);
     }
     if (stats_.non_times++ == 0) stats_.first_non_time = printable(text, 80);
-    if (!column().strict) return put(NAN);
+    if (!column().refuses_unfit_values) return put(NAN);
     return refuse(fmt::format("holds {}, which is not a date or a time", backticked(text)),
                   fmt::format("give its pattern in {}, or add it to `data.missing_values`",
                               backticked("features." + column().name + ".format")));
@@ -43,8 +43,8 @@ class TimeEncoder final : public ValueEncoder {
 
   std::optional<Timestamp> read(std::string_view text, Reading reading) {
     const Column::DateOrder order = column().date_order;
-    if (!column().format.empty()) {
-      if (const std::optional<Timestamp> timestamp = parse_time_as(column().format, text))
+    if (!column().date_format.empty()) {
+      if (const std::optional<Timestamp> timestamp = parse_time_as(column().date_format, text))
         return timestamp;
     }
     if (!reading.is_word) return time_of_number(reading.number);
@@ -54,7 +54,7 @@ class TimeEncoder final : public ValueEncoder {
     if (!timestamp || timestamp->order == Timestamp::Order::plain) return timestamp;
     const Timestamp::Order other =
         day_first ? Timestamp::Order::month_first : Timestamp::Order::day_first;
-    const bool is_stated = !column().format.empty() && order != Column::DateOrder::unknown;
+    const bool is_stated = !column().date_format.empty() && order != Column::DateOrder::unknown;
     if (is_stated && timestamp->order == other) return std::nullopt;
     if (std::string& example = example_in_stats(timestamp->order); example.empty()) example = text;
     return timestamp;

@@ -35,7 +35,7 @@ TimeSample sample_times(const Features::Parts& features, const TrainingRecords& 
     if (record.take_is_bad()) continue;
     for (size_t input = 0; input < features.inputs.size(); ++input) {
       const Column& column = features.inputs[input].column;
-      if (column.time) {
+      if (column.is_timestamp) {
         sample.times[input].push_back(record.take<double>());
       } else {
         record.skip(column);
@@ -127,9 +127,9 @@ Diagnostic time_warning(const std::string& title, std::string_view finding) {
 
 std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
                                                const TrainingRecords& records) {
-  if (records.selection.held == 0 || records.selection.list) return std::nullopt;
+  if (records.selection.held_out == 0 || records.selection.split_list) return std::nullopt;
   constexpr std::string_view in_order = "the records come in the order of";
-  if (std::ranges::any_of(features.inputs, &Column::time, &Feature::column)) {
+  if (std::ranges::any_of(features.inputs, &Column::is_timestamp, &Feature::column)) {
     const TimeSample sample = sample_times(features, records);
     for (const auto& [input, times] : sample.times) {
       if (runs_one_way(times)) return time_warning(features.inputs[input].title, in_order);
@@ -142,7 +142,7 @@ std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
     }
   }
   for (const std::string& title : features.ignored) {
-    const ColumnStats* stats = records.stats.find(column_key(title));
+    const ColumnStats* stats = records.stats.find(normalized_column_name(title));
     if (stats != nullptr && runs_one_way(first_times(*stats))) return time_warning(title, in_order);
   }
   return std::nullopt;

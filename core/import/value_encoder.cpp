@@ -73,8 +73,8 @@ bool ValueEncoder::note_if_missing(std::string_view text) {
   if (!state_.missing.contains(text)) return false;
   stats_.blanks += text.empty() ? 1 : 0;
   if (text != "NA") return true;
-  ++stats_.nas;
-  return !column().keeps_na;
+  ++stats_.na_cells;
+  return !column().na_is_category;
 }
 
 std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
@@ -89,8 +89,8 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
     spell(cell.doubles);
   } else if (cell.kind == Cell::Kind::text || cell.kind == Cell::Kind::texts) {
     const auto texts = cell.kind == Cell::Kind::text ? std::span(&cell.text, 1) : cell.texts;
-    const bool may_be_list =
-        texts.size() == 1 && column().loose_syntax && layout_.role != LayoutColumn::Role::label;
+    const bool may_be_list = texts.size() == 1 && column().reads_money_and_lists &&
+                             layout_.role != LayoutColumn::Role::label;
     if (!may_be_list) return texts;
     const std::string_view text = trimmed(texts[0]);
     if (!parse_list_literal(text, items_) &&
@@ -126,7 +126,7 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
 }
 
 void ValueEncoder::sample(std::string_view text) {
-  if (state_.missing.contains_among_numbers(text)) return;
+  if (state_.missing.is_missing_in_number_column(text)) return;
   if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
   if (first_values_wanted_ == 0) return;
   // A sequence's separator is chosen from the column's first values. Values with no separator are
@@ -146,7 +146,7 @@ ValueEncoder::Reading ValueEncoder::observe_amount(std::string_view text) {
   const std::optional<Amount> amount =
       std::ranges::any_of(bare, is_mark) ? parse_amount(bare, state_.numbers) : std::nullopt;
   if (!amount) return {.is_word = observe_other(text)};
-  stats_.amounts += amount->has_unit ? 1 : 0;
+  stats_.money_or_percent_values += amount->has_unit ? 1 : 0;
   return {.number = observe(amount->number)};
 }
 
@@ -167,19 +167,20 @@ bool ValueEncoder::observe_other(std::string_view text) {
       ++stats_.images;
       return true;
     }
-    if (stats_.blob_bytes == 0 && (text.find('\0') != std::string_view::npos || !is_utf8(text))) {
-      stats_.blob_bytes = std::ssize(text);
+    if (stats_.first_binary_value_bytes == 0 &&
+        (text.find('\0') != std::string_view::npos || !is_utf8(text))) {
+      stats_.first_binary_value_bytes = std::ssize(text);
     }
   }
   text = trimmed(text);
-  if (state_.missing.contains_among_numbers(text)) return false;
+  if (state_.missing.is_missing_in_number_column(text)) return false;
   stats_.booleans += parse_boolean(text) ? 1 : 0;
   if (stats_.non_numbers++ == 0) {
-    stats_.first_word = text.substr(0, max_example_bytes);
-    stats_.first_word_place = {
+    stats_.first_non_number = text.substr(0, max_example_bytes);
+    stats_.first_non_number_place = {
         .file = *state_.file,
         .line = state_.location->line,
-        .source = std::string(state_.location->source.substr(0, max_example_bytes))};
+        .source = std::string(state_.location->line_text.substr(0, max_example_bytes))};
   }
   return true;
 }

@@ -64,7 +64,7 @@ class ValueEncoder : public ColumnEncoder {
   [[nodiscard]] bool uses_fast_path() const { return uses_fast_path_; }
 
   [[nodiscard]] bool is_missing(std::string_view text) const {
-    return state_.missing.contains(text) && !(column().keeps_na && text == "NA");
+    return state_.missing.contains(text) && !(column().na_is_category && text == "NA");
   }
 
   /// Whether a number that the file stores in binary is one of the job's `data.missing_values`.
@@ -83,7 +83,7 @@ class ValueEncoder : public ColumnEncoder {
 
   /// Reads a text as a number, and counts it in the statistics as a number or as a word.
   Reading observe(std::string_view text) {
-    if (column().loose_syntax) {
+    if (column().reads_money_and_lists) {
       const std::optional<double> number = parse_double(trimmed(text), state_.numbers);
       return number ? Reading{.number = observe(*number)} : observe_amount(text);
     }

@@ -22,8 +22,8 @@ namespace {
 
 /// The files of `data.train`. Empty for synthetic data, images, or anything but plain files.
 std::vector<SegmentFile> listed_files(const DataOptions& options) {
-  if (synthetic_count(options.train, "data.train")) return {};
-  const S3Listings listings;
+  if (synthetic_record_count(options.train, "data.train")) return {};
+  const S3ListingCache listings;
   const SegmentNames names(options);
   std::vector<SegmentFile> files;
   for (const Source& source : find_sources(options.train, "data.train", options)) {
@@ -86,7 +86,7 @@ void expect_same_later_segments(const Plan& plan, const Job& recorded, PrepareCo
 
 void add_segment(std::vector<SegmentFile> files, const TrainingState& state, Plan& plan,
                  const PrepareContext& context) {
-  if (plan.optimization.depends_on_last_version()) {
+  if (plan.optimization.depends_on_job_length()) {
     throw UserError(refusal_to_resume(
         fmt::format("{} was added to `data.train`, but `optimizer.schedule` was stretched over the "
                     "steps of the files before it",

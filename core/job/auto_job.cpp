@@ -68,7 +68,7 @@ class JobChooser {
 
   AutoJob choose(const Provenance* warm_start) {
     if (warm_start != nullptr) adopt_model_of(*warm_start);
-    if (!synthetic_count(checked_.job.data.train, "data.train")) {
+    if (!synthetic_record_count(checked_.job.data.train, "data.train")) {
       choose_from_data(warm_start);
     } else if (warm_start == nullptr) {
       set("model.def=mlp");
@@ -120,15 +120,15 @@ class JobChooser {
   /// The checkpoint's features, plus the data's new columns, so that each new column can be checked
   /// for being a copy of a label.
   Features features_of_warm_start(const Provenance& warm_start, const DataOptions& options) {
-    Features kept = without_lost_columns(Features::from_json(warm_start.features), options,
-                                         /*needs=*/{}, context_);
+    Features kept = without_dropped_columns(Features::from_json(warm_start.features), options,
+                                            /*needs=*/{}, context_);
     for (const Feature& feature : kept.parts().inputs) trained_inputs_.insert(feature.name);
     if (states("data.ignore") || kept.parts().labels.empty()) return kept;
     return with_new_columns(kept, options, {.takes_ids = true}, context_);
   }
 
   [[nodiscard]] const LabelFeature& sampled_label() const {
-    return data_.features.parts().labels[sample_.label];
+    return data_.features.parts().labels[sample_.label_index];
   }
   /// The job key of the sampled label's `setting`, such as `model.loss` or `task.NAME.loss`.
   [[nodiscard]] std::string label_key(std::string_view setting) const {
@@ -152,7 +152,7 @@ class JobChooser {
     if (!data_.validation) return sample_.least_label;
     const RecordSample held_out = sample_records(
         {*data_.validation, ReadOptions::Use::train, options, data_.features, context_},
-        sample_.label);
+        sample_.label_index);
     return std::min(sample_.least_label, held_out.least_label);
   }
 
@@ -215,9 +215,9 @@ class JobChooser {
     if (task == Task::regression && states(label_key("class_weight"))) return false;
     // Plans the job for a stand-in label of that task.
     Features::Parts parts = data_.features.parts();
-    parts.labels[sample_.label].task = task;
-    parts.labels[sample_.label].mean = 1;
-    parts.labels[sample_.label].classes.assign(task == Task::regression ? 0 : 10, "");
+    parts.labels[sample_.label_index].task = task;
+    parts.labels[sample_.label_index].mean = 1;
+    parts.labels[sample_.label_index].classes.assign(task == Task::regression ? 0 : 10, "");
     try {
       make_plan(checked_, Features(std::move(parts)));
       return true;
@@ -237,15 +237,16 @@ class JobChooser {
     if (is_overruled) return;
     notes_.push_back(fmt::format(
         "the label {} has {}, which look like {} by {}; if they are not, set `{}` to \"{}\"",
-        backticked(sampled_label().title), counted(meaning->values, "whole number"),
+        backticked(sampled_label().title), counted(meaning->distinct_values, "whole number"),
         other == Task::regression ? "classes" : "amounts",
         meaning->by_name ? "its name" : "the data", label_key("type"), task_name(other)));
   }
 
   /// Whether the feature may be a copy of the label. Fitting features anew lists such columns in
-  /// `suspects`. In a warm start, any new column that is not constant may be a copy.
+  /// `suspected_label_copies`. In a warm start, any new column that is not constant may be a copy.
   [[nodiscard]] bool may_copy_label(const Feature& feature) const {
-    if (trained_inputs_.empty()) return std::ranges::count(data_.suspects, feature.title) > 0;
+    if (trained_inputs_.empty())
+      return std::ranges::count(data_.suspected_label_copies, feature.title) > 0;
     constexpr size_t least_records = 20;  // Fewer records may match their labels by chance.
     return !trained_inputs_.contains(feature.name) && !feature.constant &&
            sample_.labels.size() >= least_records;
@@ -277,8 +278,8 @@ class JobChooser {
       return !states_role(feature) && !states("data.ids");
     });
     profile_.ids = find_id_columns(parts, sample_, profile_.task, type_is_unstated);
-    if (profile_.ids.among_numbers.empty()) return;
-    set_columns("data.ids", profile_.ids.among_numbers);
+    if (profile_.ids.numeric_inputs.empty()) return;
+    set_columns("data.ids", profile_.ids.numeric_inputs);
     notes_.emplace_back(
         "`data.ids` has whole numbers whose order says nothing of the label; if they are amounts, "
         "list them in `data.numeric`");
@@ -287,10 +288,10 @@ class JobChooser {
   void choose_model() {
     const Features::Parts& parts = data_.features.parts();
     profile_.columns = std::ssize(parts.inputs);
-    for (const Feature& feature : parts.inputs) profile_.numbers += feature.dense_width;
+    for (const Feature& feature : parts.inputs) profile_.numeric_width += feature.dense_width;
     profile_.image = parts.image.shape;
     profile_.image_size_is_stated = !checked_.job.data.image.size.empty();
-    profile_.has_columns_beside_image = !parts.image.shape.empty() && has_table_columns(parts);
+    profile_.has_columns_beside_image = !parts.image.shape.empty() && has_non_image_inputs(parts);
     kind_ = kind_of_data(profile_);
     for (const std::string& setting : model_settings(profile_)) set(setting);
   }
@@ -313,10 +314,10 @@ class JobChooser {
       records = profile_.records - held_out_count(profile_.records, fraction);
     }
     const bool validates = chooses_split || job.data.holds_out() || !job.data.validation.empty();
-    if (!validates || states_length(table_)) return;
+    if (!validates || states_training_length(table_)) return;
 
     const int64_t steps_per_epoch = Schedule(train, records).steps_per_epoch();
-    const ValidatedLength length = validated_length_for(kind_, records, steps_per_epoch);
+    const EarlyStoppingLength length = early_stopping_length_for(kind_, records, steps_per_epoch);
     set(fmt::format("train.epochs={}", length.epochs));
     if (states("evaluation.patience")) return;
     const int64_t period = job.evaluation.every_steps.value_or(length.steps_between_evaluations);
@@ -333,7 +334,7 @@ class JobChooser {
   DataProfile profile_;
   std::set<std::string> trained_inputs_;  // The inputs that a warm start takes over, by name.
   std::set<size_t> copies_;               // The inputs that are copies of a label.
-  DataKind kind_ = DataKind::table;
+  DataKind kind_ = DataKind::tabular;
 
   config::Node choices_;
   std::vector<std::string> notes_;
@@ -341,7 +342,7 @@ class JobChooser {
 
 }  // namespace
 
-bool is_auto(const config::Node& table) {
+bool has_auto_model(const config::Node& table) {
   const config::Node* def = config::find_dotted(table, "model.def");
   return def == nullptr || def->text == "auto";
 }

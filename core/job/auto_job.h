@@ -13,7 +13,7 @@
 namespace edl {
 
 /// Whether a job as written leaves its model to `auto`.
-bool is_auto(const config::Node& table);
+bool has_auto_model(const config::Node& table);
 
 struct AutoJob {
   config::Node table;              // The job's TOML as written, with the chosen settings added.

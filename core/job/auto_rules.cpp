@@ -1,5 +1,5 @@
 // The rules by which `model.def = "auto"` chooses a model and training settings. Data is of three
-// kinds: `table` (tabular), `clicks` (tabular, where id columns such as user and item predict the
+// kinds: `tabular`, `clicks` (tabular, where id columns such as user and item predict the
 // label) and `images`.
 #include "core/job/auto_rules.h"
 
@@ -13,7 +13,7 @@ namespace edl {
 namespace {
 
 std::vector<std::string> table_settings(const DataProfile& data) {
-  if (data.numbers > 500) return {"model.def=mlp"};  // Likely pixels, spectra or embeddings.
+  if (data.numeric_width > 500) return {"model.def=mlp"};  // Likely pixels, spectra or embeddings.
   std::vector<std::string> settings = {"model.def=tabular"};
   // The cost of the layer that reads all columns grows with their embeddings' width.
   const bool is_wide = data.columns > 64;
@@ -65,14 +65,16 @@ std::vector<std::string> image_settings(const DataProfile& data) {
 DataKind kind_of_data(const DataProfile& data) {
   if (!data.image.empty()) return DataKind::images;
   const IdColumns& ids = data.ids;
-  if (ids.count < 2) return DataKind::table;
-  // `signal` sums, over the id columns, the share of the label's variance that each explains alone.
-  // `other_signal` is that sum over the other columns. Ids may be predictive only in pairs, so for
-  // a binary label it is also enough that a third of the columns are ids.
-  const bool ids_carry_signal = data.task == Task::binary ? 2 * ids.signal >= ids.other_signal ||
-                                                                3 * ids.count >= data.columns
-                                                          : ids.signal >= 2 * ids.other_signal;
-  return ids_carry_signal ? DataKind::clicks : DataKind::table;
+  if (ids.count < 2) return DataKind::tabular;
+  // `id_explained_share` sums, over the id columns, the share of the label's variance that each
+  // explains alone. `other_explained_share` is that sum over the other columns. Ids may be
+  // predictive only in pairs, so for a binary label it is also enough that a third of the columns
+  // are ids.
+  const bool ids_carry_signal =
+      data.task == Task::binary
+          ? 2 * ids.id_explained_share >= ids.other_explained_share || 3 * ids.count >= data.columns
+          : ids.id_explained_share >= 2 * ids.other_explained_share;
+  return ids_carry_signal ? DataKind::clicks : DataKind::tabular;
 }
 
 std::vector<std::string> model_settings(const DataProfile& data) {
@@ -83,7 +85,7 @@ std::vector<std::string> model_settings(const DataProfile& data) {
 
 int64_t minibatch_size_for(DataKind kind, int64_t records) {
   if (kind == DataKind::images) return records < 2000 ? 16 : 32;
-  if (kind == DataKind::table) {
+  if (kind == DataKind::tabular) {
     const auto root = static_cast<uint64_t>(std::sqrt(records));
     return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(root)), 8, 512);
   }
@@ -94,12 +96,13 @@ int64_t minibatch_size_for(DataKind kind, int64_t records) {
 
 double held_out_share_for(DataKind kind, int64_t records) {
   if (records < 10) return 0;
-  if (records < (kind == DataKind::table ? 200 : 5000)) return 0.2;
+  if (records < (kind == DataKind::tabular ? 200 : 5000)) return 0.2;
   if (records < (kind == DataKind::images ? 200'000 : 20'000)) return 0.1;
   return records < 1'000'000 ? 0.05 : 0.02;
 }
 
-ValidatedLength validated_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch) {
+EarlyStoppingLength early_stopping_length_for(DataKind kind, int64_t records,
+                                              int64_t steps_per_epoch) {
   // Each new best validation score writes a checkpoint, which takes longer than an epoch of a few
   // steps. So evaluations are at least 10 steps apart.
   const int64_t whole_epochs = round_up(10, steps_per_epoch);  // In steps.

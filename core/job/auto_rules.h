@@ -12,13 +12,13 @@
 namespace edl {
 
 /// `clicks` is tabular data in which id columns, such as user and item, predict the label.
-enum class DataKind : uint8_t { table, clicks, images };
+enum class DataKind : uint8_t { tabular, clicks, images };
 
 struct DataProfile {
   int64_t records = 0;  // Includes the records that are held out for validation.
   Task task = Task::regression;
   int64_t columns = 0;
-  int64_t numbers = 0;  // The width of the numeric input.
+  int64_t numeric_width = 0;  // The width of the numeric input.
   IdColumns ids;
   Shape image;  // [height, width, channels], or empty.
   bool image_size_is_stated = false;
@@ -36,12 +36,13 @@ int64_t minibatch_size_for(DataKind kind, int64_t records);
 double held_out_share_for(DataKind kind, int64_t records);
 
 /// The length of a job that has validation data, and so can stop early.
-struct ValidatedLength {
+struct EarlyStoppingLength {
   int64_t epochs = 0;
   int64_t steps_between_evaluations = 0;
   int64_t steps_of_patience = 0;
 };
 
-ValidatedLength validated_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch);
+EarlyStoppingLength early_stopping_length_for(DataKind kind, int64_t records,
+                                              int64_t steps_per_epoch);
 
 }  // namespace edl

@@ -55,7 +55,7 @@ void declare_cluster_hosts(config::Keys& keys, ClusterOptions& cluster) {
            "The TCP ports to listen on between hosts, as `[first, last]`.")
       .default_text("any");
   keys.add("env", cluster.env, "Environment variables for the processes on other hosts.")
-      .any_scalar();
+      .takes_scalars_as_text();
   keys.add("encrypt", cluster.encrypt,
            "Encrypts the links between hosts. With `false` they still ask for the run's secret.");
 }

@@ -63,7 +63,7 @@ struct ClusterOptions {
   PortRange ports;
   // Whether `workers` was chosen from the number of cores, so that it may change once the cores of
   // other hosts are known.
-  bool workers_follow_cores = false;
+  bool is_worker_count_automatic = false;
   int64_t cores = 1;  // The usable cores of all hosts, as far as they are known.
 
   [[nodiscard]] bool is_local() const { return launcher == "local"; }

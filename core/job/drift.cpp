@@ -60,10 +60,10 @@ class CheckpointIds {
 };
 
 ColumnDrift drift_of(const Feature& feature, const ValueCounts& counts) {
-  const ValueShares now = counts.shares();
+  const MissingAndUnseenShares now = counts.shares();
   ColumnDrift drift{
       .name = feature.title, .missing = now.missing, .unseen = now.unseen.value_or(0)};
-  if (const std::optional<ValueShares>& training = feature.training_shares) {
+  if (const std::optional<MissingAndUnseenShares>& training = feature.missing_and_unseen_shares) {
     drift.training_missing = training->missing;
     drift.training_unseen = training->unseen.value_or(0);
   }
@@ -71,8 +71,8 @@ ColumnDrift drift_of(const Feature& feature, const ValueCounts& counts) {
 }
 
 /// The highest shares of missing and unseen values that the checkpoint's training data explains.
-ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, size_t table_rows,
-                            const Manifest& manifest) {
+MissingAndUnseenShares expected_shares(const Feature& feature, const ValueCounts& counts,
+                                       size_t table_rows, const Manifest& manifest) {
   const int64_t records = manifest.provenance.data_records;
   const int64_t trained =
       std::clamp<int64_t>(manifest.state.records_trained, 1, std::max<int64_t>(records, 1));
@@ -82,7 +82,7 @@ ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, s
            (static_cast<double>(records_seen) *
             static_cast<double>(std::max<int64_t>(counts.values, 1)));
   };
-  if (std::optional<ValueShares> shares = feature.training_shares) {
+  if (std::optional<MissingAndUnseenShares> shares = feature.missing_and_unseen_shares) {
     // Until the first epoch ends, an embedding table lacks even some ids of the training data.
     if (trained < records)
       shares->unseen = std::max(shares->unseen.value_or(0), arrival_rate(table_rows, trained));
@@ -92,7 +92,7 @@ ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, s
   // wholly missing, or far more unseen values than a cut-off for rare values usually explains.
   constexpr double obvious_share = 0.25;
   return {
-      .missing = counts.present == 0 ? obvious_share : 1,
+      .missing = counts.records_with_value == 0 ? obvious_share : 1,
       .unseen = std::max({obvious_share, arrival_rate(table_rows, trained),
                           arrival_rate(feature.vocabulary.size(), std::max(records, trained))})};
 }
@@ -132,18 +132,19 @@ std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
   std::vector<Jump> jumps;
   std::set<std::pair<std::string, bool>> found;
   for (size_t input = 0; input < counts.size(); ++input) {
-    if (inputs[input].unread) continue;  // The requested output does not depend on this input.
+    if (inputs[input].is_unused_by_output)
+      continue;  // The requested output does not depend on this input.
     const auto check = [&](bool is_unseen, double share, int64_t records, double expected) {
       if (test.passes(share, records, expected) &&
           found.emplace(inputs[input].column.name, is_unseen).second) {
         jumps.push_back({.input = input, .is_unseen = is_unseen, .excess = share - expected});
       }
     };
-    const ValueShares now = counts[input].shares();
-    const ValueShares expected =
+    const MissingAndUnseenShares now = counts[input].shares();
+    const MissingAndUnseenShares expected =
         expected_shares(inputs[input], counts[input], table_ids[input].size(), manifest);
     check(/*is_unseen=*/false, now.missing, counts[input].records, expected.missing);
-    check(/*is_unseen=*/true, now.unseen.value_or(0), counts[input].present,
+    check(/*is_unseen=*/true, now.unseen.value_or(0), counts[input].records_with_value,
           expected.unseen.value_or(0));
   }
   std::ranges::stable_sort(jumps, std::greater(), &Jump::excess);
@@ -168,7 +169,7 @@ Diagnostic jump_warning(const Jump& jump, const Feature& feature, const ValueCou
     warning.message += fmt::format(": record {} has {}", with_commas(*record + 1),
                                    example.empty() ? "no value" : backticked(example));
   }
-  if (jump.is_unseen && !feature.vocabulary.empty() && !feature.column.words) {
+  if (jump.is_unseen && !feature.vocabulary.empty() && !feature.column.splits_into_words) {
     warning.hint += ", which has " + listed(feature.vocabulary);
   }
   return warning;
@@ -228,7 +229,8 @@ std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan) {
     }
   }
   return mapped(plan.features.parts().inputs, [&](const Feature& feature) -> std::optional<size_t> {
-    const auto found = tables_by_field.find(feature.name + (feature.fields > 1 ? "_0" : ""));
+    const auto found =
+        tables_by_field.find(feature.name + (feature.id_field_count > 1 ? "_0" : ""));
     if (found == tables_by_field.end() || !feature.vocabulary.empty()) return std::nullopt;
     return found->second;
   });
@@ -238,7 +240,7 @@ std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSy
                                        const Checkpoint& checkpoint,
                                        const PrepareContext& context) {
   const Features features = as_checkpoint_knows(plan, checkpoint);
-  const InspectedData data{.data = plan.purpose == Purpose::train ? plan.train : *plan.scoring,
+  const InspectedData data{.data = plan.purpose == Purpose::train ? plan.train : *plan.scoring_data,
                            .use = read_use_of(plan.purpose),
                            .options = plan.job.data,
                            .features = features,
@@ -253,7 +255,7 @@ std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSy
   std::map<std::string, size_t> positions;
   for (size_t input = 0; input < counts.size(); ++input) {
     const Feature& feature = inputs[input];
-    if (feature.unread) continue;
+    if (feature.is_unused_by_output) continue;
     const ColumnDrift column = drift_of(feature, counts[input]);
     const auto [entry, is_new] = positions.try_emplace(feature.column.name, columns.size());
     if (is_new) columns.push_back(column);

@@ -88,13 +88,13 @@ std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
         totals.ids[id_field_index(feature, schema)].size() != feature.vocabulary.size()) {
       return feature.title;
     }
-    if (feature.dense_width == 0 || parts.image.from_numbers) continue;
+    if (feature.dense_width == 0 || parts.image.from_numeric_columns) continue;
     if (!agrees_with_sums(feature, sums.first(feature.dense_width), totals.records)) {
       return feature.title;
     }
     sums = sums.subspan(feature.dense_width);
   }
-  if (parts.labels.empty() || schema.has_tasks()) return std::nullopt;
+  if (parts.labels.empty() || schema.has_named_targets()) return std::nullopt;
   const LabelFeature& label = parts.labels.front();
   if (label.task == Task::regression &&
       !is_centred(totals.label_sum, totals.records, label.mean, label.scale)) {

@@ -59,7 +59,8 @@ bool asks_for_same_features(const Job& first, const Job& second) {
 bool has_type(const Feature& feature, const std::string& type) {
   using enum Feature::Type;
   if (type.empty() || feature.type == indices || feature.type == image) return true;
-  if (type == "text" || feature.column.words) return type == "text" && feature.column.words;
+  if (type == "text" || feature.column.splits_into_words)
+    return type == "text" && feature.column.splits_into_words;
   if (type == "datetime") return feature.type == datetime;
   if (type == "numeric") return feature.type == numeric || feature.type == buckets;
   // A categorical feature whose vocabulary outgrew its limit has the type `ids`, but its column
@@ -70,15 +71,15 @@ bool has_type(const Feature& feature, const std::string& type) {
 bool has_fill(const Feature& feature, const std::string& fill) {
   if (feature.column.kind != Column::Kind::number) return feature.fill_text == trimmed(fill);
   const auto is_fill = [&](const auto& number) {
-    return number && feature.fill == (feature.log ? signed_log(*number) : *number);
+    return number && feature.fill == (feature.takes_signed_log ? signed_log(*number) : *number);
   };
-  return feature.column.doubles ? is_fill(parse_double(fill)) : is_fill(parse_number(fill));
+  return feature.column.stores_doubles ? is_fill(parse_double(fill)) : is_fill(parse_number(fill));
 }
 
 bool has_combiner(const Feature& feature, const std::string& name) {
   return feature.combiner == combiner_named(name) ||
-         (!feature.column.list && feature.type != Feature::Type::indices && feature.cross.empty() &&
-          name != "none");
+         (!feature.column.is_list && feature.type != Feature::Type::indices &&
+          feature.crossed_inputs.empty() && name != "none");
 }
 
 /// The first key of `asked`, a [features.NAME] table of the job, that the feature contradicts, if
@@ -89,13 +90,13 @@ std::optional<std::string_view> contradicted_key(const FeatureOptions& asked,
                                                  const FeatureOptions& fitted_with) {
   const auto transform = [&]() -> std::string_view {
     if (feature.type != Feature::Type::numeric) return "";
-    if (feature.log) return "log";
+    if (feature.takes_signed_log) return "log";
     if (!fitted_with.transform.empty()) return fitted_with.transform;
-    return feature.model_input.empty() ? "standardize" : "none";
+    return feature.onnx_input_name.empty() ? "standardize" : "none";
   };
   std::vector<double> boundaries = asked.boundaries;
   for (double& boundary : boundaries) {
-    if (!feature.column.doubles) boundary = static_cast<float>(boundary);
+    if (!feature.column.stores_doubles) boundary = static_cast<float>(boundary);
   }
   const std::initializer_list<std::pair<std::string_view, bool>> agreements = {
       {"transform", asked.transform.empty() || asked.transform == transform()},
@@ -208,10 +209,10 @@ class FittedKeysCheck {
       for (const std::string& name : options_.key) expect_no_input("data.key", name);
       expect_no_input("data.weight", options_.weight);
     } else if (!options_.weight.empty() &&
-               resolve_column(options_.weight, header_) != fitted_.weight) {
-      refuse("data.weight", fitted_.weight.empty()
+               resolve_column(options_.weight, header_) != fitted_.weight_column) {
+      refuse("data.weight", fitted_.weight_column.empty()
                                 ? "was trained without weights"
-                                : "weighs records by " + backticked(fitted_.weight));
+                                : "weighs records by " + backticked(fitted_.weight_column));
     }
   }
 
@@ -247,8 +248,8 @@ class FittedKeysCheck {
   [[nodiscard]] ColumnRequests match_columns() const {
     DataStats stats;
     const auto add = [&](const std::string& title) {
-      const std::string key = column_key(title);
-      if (stats.positions.try_emplace(key, stats.columns.size()).second) {
+      const std::string key = normalized_column_name(title);
+      if (stats.index_by_name.try_emplace(key, stats.columns.size()).second) {
         stats.columns.push_back({.name = key, .title = title});
       }
     };
@@ -258,7 +259,7 @@ class FittedKeysCheck {
     for (const TaskOptions& task : labels) add(task.label);
     for (const auto& [column, features] : inputs_) add(column);
     std::ranges::for_each(fitted_.ignored, add);
-    std::ranges::for_each(fitted_.key, add);
+    std::ranges::for_each(fitted_.record_id_columns, add);
 
     DataOptions roles = options_;
     roles.weight.clear();
@@ -270,7 +271,7 @@ class FittedKeysCheck {
     return match_requests({.options = roles,
                            .needs = needs,
                            .file = folder_,
-                           .info = {.columns = header_},
+                           .file_info = {.columns = header_},
                            .labels = labels},
                           stats, absent_columns);
   }
@@ -297,8 +298,9 @@ class FittedKeysCheck {
   void check_cross(const FeatureOptions& asked) {
     if (asked.cross.empty()) return;
     const std::string key = "features." + asked.name + '.';
-    const auto cross = std::ranges::find(fitted_.crosses, column_key(asked.name), &Feature::name);
-    if (cross == fitted_.crosses.end() || cross->cross != crossed_inputs(asked, fitted_)) {
+    const auto cross =
+        std::ranges::find(fitted_.crosses, normalized_column_name(asked.name), &Feature::name);
+    if (cross == fitted_.crosses.end() || cross->crossed_inputs != crossed_inputs(asked, fitted_)) {
       refuse(key + "cross", "has no such cross");
     } else if (const auto contradicted = contradicted_by_all(asked, {&*cross})) {
       refuse(key + std::string(*contradicted), "reads that cross in another way");

@@ -44,7 +44,7 @@ std::optional<std::string> first_file_change(const Segment& segment, const Segme
 }
 
 void expect_resumable(const Job& job, const TrainingState& state, const PrepareContext& context) {
-  const S3Listings listings;           // Caches S3's answers while it exists.
+  const S3ListingCache listings;       // Caches S3's answers while it exists.
   const SegmentNames names(job.data);  // Maps a file's recorded name to its path.
   for (const Segment& segment : state.segments) {
     for (const SegmentFile& file : segment.files) {
@@ -118,7 +118,8 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
   std::vector<std::string> closed;  // The columns that must keep their fixed vocabulary.
   for (Feature& feature : parts.inputs) {
     if (feature.type != Feature::Type::categorical) continue;
-    if (feature.dense_width > 0 || !feature.model_input.empty()) {  // One-hot, or an ONNX input.
+    if (feature.dense_width > 0 ||
+        !feature.onnx_input_name.empty()) {  // One-hot, or an ONNX input.
       closed.push_back(feature.title);
       continue;
     }
@@ -141,7 +142,7 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
 
 std::vector<Segment> intact_segments(const DataOptions& options, std::span<const Segment> logged,
                                      size_t first, const PrepareContext& context) {
-  const S3Listings listings;
+  const S3ListingCache listings;
   const SegmentNames names(options);
   std::vector<Segment> intact;
   for (const Segment& segment : logged.subspan(std::min(first, logged.size()))) {
@@ -158,7 +159,7 @@ std::vector<Segment> intact_segments(const DataOptions& options, std::span<const
 }
 
 void expect_replayable(const DataOptions& options, std::span<const Segment> recorded) {
-  const S3Listings listings;
+  const S3ListingCache listings;
   const SegmentNames names(options);
   for (const Segment& segment : recorded) {
     if (const std::optional<std::string> change = first_file_change(segment, names)) {
@@ -189,8 +190,9 @@ Plan resume_following(const CheckedJob& checked, const Manifest& manifest,
   }
   plan.train = segment_data(begun.front(), options, context.cache_folder);
   if (!options.validation.empty()) {
-    plan.scoring = prepare_scoring(options.validation, "data.validation",
-                                   ReadOptions::Use::evaluate, options, plan.features, context);
+    plan.scoring_data =
+        prepare_scoring(options.validation, "data.validation", ReadOptions::Use::evaluate, options,
+                        plan.features, context);
   }
   return plan;
 }

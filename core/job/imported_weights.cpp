@@ -34,7 +34,7 @@ std::vector<TensorSpec> module_tensors(const Plan& plan) {
     tensors.push_back(
         {.name = tensor.name, .shape = tensor.shape, .initializer = tensor.initializer});
   for (const TableSpec& table : plan.model.layout().tables) {
-    tensors.push_back({.name = embedding_name(plan.definition.imported()->onnx(), table),
+    tensors.push_back({.name = embedding_name(plan.definition.onnx_model()->onnx(), table),
                        .shape = {table.id_limit.value_or(0), table.dim},
                        .initializer = table.initializer});
   }
@@ -71,34 +71,34 @@ void check_skip_globs(const Plan& plan, const std::vector<TensorSpec>& tensors,
 
 std::string start_weights_path(const Plan& plan) {
   const bool trains_import =
-      plan.purpose == Purpose::train && plan.definition.imported() != nullptr;
+      plan.purpose == Purpose::train && plan.definition.onnx_model() != nullptr;
   return trains_import ? plan.run_folder + "/start.safetensors" : "";
 }
 
-StateSource start_source(FileSystem& files, const Plan& plan) {
+StateSource initial_weights_source(FileSystem& files, const Plan& plan) {
   const ModelOptions& model = plan.job.model;
   StateSource source{.path = model.init_from,
                      .with_optimizer = model.init_optimizer,
                      .skip = model.init_skip,
                      .new_run = true,
-                     .base = start_weights_path(plan)};
+                     .initial_values_file = start_weights_path(plan)};
   if (!model.init_from.empty() && files.is_folder(model.init_from)) {
     const Manifest manifest = open_checkpoint(files, model.init_from).manifest;
-    source.change = column_change(plan, Features::from_json(manifest.provenance.features));
+    source.column_change = column_change(plan, Features::from_json(manifest.provenance.features));
   }
-  if (const ImportedModel* imported = plan.definition.imported()) {
-    source.constants = imported->onnx().absent_state();
+  if (const ImportedModel* imported = plan.definition.onnx_model()) {
+    source.tolerated_extra_tensors = imported->onnx().omitted_state_dict_names();
     for (const OnnxBuffer& buffer : imported->onnx().buffers())
-      source.constants.push_back(buffer.name);
+      source.tolerated_extra_tensors.push_back(buffer.name);
     for (const OnnxWeight& weight : imported->onnx().weights())
-      source.constants.push_back(weight.name);
+      source.tolerated_extra_tensors.push_back(weight.name);
   }
   return source;
 }
 
-Problems check_imported_start(const Plan& plan) {
+Problems check_onnx_start_weights(const Plan& plan) {
   const ModelOptions& model = plan.job.model;
-  const OnnxModel& onnx = plan.definition.imported()->onnx();
+  const OnnxModel& onnx = plan.definition.onnx_model()->onnx();
   Problems problems = onnx.training_problems(model.freeze);
   if (!model.init_from.empty()) return problems;
   if (model.init_optimizer) {
@@ -125,7 +125,7 @@ void write_start_weights(FileSystem& files, const Plan& plan) {
   files.remove(start_weights_path(plan));
   SafetensorsWriter writer(files, start_weights_path(plan), entries);
   for (const TensorSpec& tensor : tensors) {
-    std::vector<float> values = plan.definition.imported()->onnx().values(tensor.name).value();
+    std::vector<float> values = plan.definition.onnx_model()->onnx().values(tensor.name).value();
     if (model.init_from.empty() && is_skipped(model.init_skip, tensor, plan))
       initialize(tensor, plan.job.seed, values);
     writer.write(values);
@@ -153,10 +153,11 @@ FileMetadata encoding_metadata(const Features& features) {
   Json columns = Json::object();
   for (const Feature& feature : features.parts().inputs) {
     if (!feature.vocabulary.empty()) columns[feature.title] = {{"vocabulary", feature.vocabulary}};
-    if (feature.type != Feature::Type::numeric || features.parts().image.from_numbers) continue;
-    if (!feature.log && feature.mean == 0 && feature.scale == 1) continue;
+    if (feature.type != Feature::Type::numeric || features.parts().image.from_numeric_columns)
+      continue;
+    if (!feature.takes_signed_log && feature.mean == 0 && feature.scale == 1) continue;
     columns[feature.title] = {
-        {"log", feature.log}, {"mean", feature.mean}, {"scale", feature.scale}};
+        {"log", feature.takes_signed_log}, {"mean", feature.mean}, {"scale", feature.scale}};
   }
   const auto text = [](const Json& json) {
     return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -168,7 +169,7 @@ FileMetadata encoding_metadata(const Features& features) {
 }
 
 StateDict state_dict_of(const Plan& plan, int64_t steps) {
-  const OnnxModel& onnx = plan.definition.imported()->onnx();
+  const OnnxModel& onnx = plan.definition.onnx_model()->onnx();
   const StateLayout& layout = plan.model.layout();
   StateDict state;
   for (const TableSpec& table : layout.tables) {

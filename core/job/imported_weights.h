@@ -16,11 +16,11 @@ namespace edl {
 std::string start_weights_path(const Plan& plan);
 
 /// Where a new run's first weights come from, whether its model is imported or not.
-StateSource start_source(FileSystem& files, const Plan& plan);
+StateSource initial_weights_source(FileSystem& files, const Plan& plan);
 
 /// For a new run of an imported model: signs that exporting it to ONNX changed what would be
 /// trained, such as a BatchNorm folded away, and mistakes in `model.init_skip`.
-Problems check_imported_start(const Plan& plan);
+Problems check_onnx_start_weights(const Plan& plan);
 
 /// Writes the ONNX file's weights to `start_weights_path`. Without `model.init_from`, those in
 /// `model.init_skip` get their usual initial values.

@@ -69,7 +69,7 @@ Job read_job(const config::Node& table, Problems& problems) {
   if (config::find_dotted(table, "model.def") == nullptr) job.model.def = "auto";
   check_job_name(job.name, problems);
   check(job.data, problems);
-  job.model.has_tasks = has_tasks(job.data);
+  job.model.has_tasks = has_named_targets(job.data);
   check_epoch_length(job.train, problems);
   fit_to_mode(table, job.train, problems);
   check(job.cluster, table, job.train.is_async(), problems);
@@ -77,7 +77,7 @@ Job read_job(const config::Node& table, Problems& problems) {
 }
 
 void resolve_cluster(Job& job, int64_t usable_cores) {
-  job.cluster.workers_follow_cores = job.cluster.workers == 0;  // 0 means not given.
+  job.cluster.is_worker_count_automatic = job.cluster.workers == 0;  // 0 means not given.
   // Each worker's pod brings its own cores.
   fit_cluster_to_hosts(job, {job.cluster.uses_pods() ? max_workers : usable_cores});
   if (job.cluster.uses_pods()) job.cluster.cores = job.cluster.workers;
@@ -86,7 +86,7 @@ void resolve_cluster(Job& job, int64_t usable_cores) {
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores) {
   ClusterOptions& cluster = job.cluster;
   cluster.cores = std::accumulate(cores.begin(), cores.end(), int64_t{0});
-  if (!cluster.workers_follow_cores) return;
+  if (!cluster.is_worker_count_automatic) return;
   cluster.workers =
       std::min(job.train.is_async() ? std::max(default_async_workers, std::ssize(cores))
                                     : std::min(job.train.grads_to_wait, cluster.cores),

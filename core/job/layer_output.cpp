@@ -14,7 +14,7 @@ namespace {
 [[noreturn]] void refuse_layer(const Graph& graph, const std::string& name) {
   std::vector<std::string> names;
   for (const GraphLayer& layer : graph.layers) {
-    if (layer.value >= 0) names.push_back(layer.name);
+    if (layer.output_id >= 0) names.push_back(layer.name);
   }
   // The hint cuts a long list short, so the likeliest layers, those near the output, come first.
   std::ranges::reverse(names);
@@ -35,13 +35,15 @@ void mark_unread(const LayerReads& reads, Features::Parts& parts) {
     return std::find(first, first + count, true) != first + count;
   };
   for (Feature& input : parts.inputs) {
-    input.unread = input.dense_width > 0 ? !takes_any(reads.numbers, next_number, input.dense_width)
-                                         : !takes_any(reads.ids, next_id_field, input.fields);
+    input.is_unused_by_output =
+        input.dense_width > 0 ? !takes_any(reads.numeric_floats, next_number, input.dense_width)
+                              : !takes_any(reads.ids, next_id_field, input.id_field_count);
   }
   for (Feature& cross : parts.crosses) {  // A cross that is read needs the inputs it combines.
-    cross.unread = !reads.ids[next_id_field++];
-    for (const std::string& name : cross.cross) {
-      std::ranges::find(parts.inputs, name, &Feature::name)->unread &= cross.unread;
+    cross.is_unused_by_output = !reads.ids[next_id_field++];
+    for (const std::string& name : cross.crossed_inputs) {
+      std::ranges::find(parts.inputs, name, &Feature::name)->is_unused_by_output &=
+          cross.is_unused_by_output;
     }
   }
 }
@@ -60,7 +62,7 @@ void cut_plan_after_layer(const std::string& name, Plan& plan) {
   }
   const Graph& cut = plan.model.graph();
   Features::Parts parts = plan.features.parts();
-  mark_unread(reads_of(cut, *layer), parts);
+  mark_unread(layer_dependencies(cut, *layer), parts);
   plan.features = Features(std::move(parts));
   plan.features.set_only_target(
       {.name = name, .layer_width = cut.program.value(cut.predictions).type.dims[1].fixed()});

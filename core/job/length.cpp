@@ -35,7 +35,7 @@ constexpr int64_t least_epochs_of_patience = 5;
 constexpr int64_t least_steps_between_evaluations = 10;
 
 LengthBudget budget_for(const Plan& plan) {
-  if (plan.scoring) return validated_budget;
+  if (plan.scoring_data) return validated_budget;
   if (plan.features.schema().is_retrieval()) return unvalidated_retrieval_budget;
   // Hashed `ids` and integer `indices` have no vocabulary to count, so they are assumed rare.
   const auto has_rare_values = [&](const Feature& feature) {
@@ -50,7 +50,7 @@ LengthBudget budget_for(const Plan& plan) {
 
 }  // namespace
 
-bool states_length(const config::Node& table) {
+bool states_training_length(const config::Node& table) {
   const config::Node* steps_per_epoch = config::find_dotted(table, "train.steps_per_epoch");
   return config::find_dotted(table, "train.epochs") != nullptr ||
          config::find_dotted(table, "train.max_steps") != nullptr ||
@@ -60,18 +60,19 @@ bool states_length(const config::Node& table) {
 void choose_length(const config::Node& table, Plan& plan) {
   Job& job = plan.job;
   if (job.data.follow) return;  // Such a job keeps training on new files, and has no length.
-  if (config::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
+  if (config::find_dotted(table, "train.epochs") == nullptr) raise_epochs_to_max_steps(plan);
   // Large data keeps the default number of epochs. A retrieval job is the exception, since its
   // large minibatches make few steps per epoch.
   const bool is_large =
       plan.train.records >= least_records_of_large_data && !plan.features.schema().is_retrieval();
-  if (states_length(table) || is_large || synthetic_count(job.data.train, "data.train")) {
+  if (states_training_length(table) || is_large ||
+      synthetic_record_count(job.data.train, "data.train")) {
     return;
   }
   const int64_t steps_per_epoch = Schedule(job.train, plan.train.records).steps_per_epoch();
   const LengthBudget budget = budget_for(plan);
   job.train.epochs = std::min(ceil_div(budget.steps, steps_per_epoch), budget.epochs);
-  if (!plan.scoring || job.evaluation.patience) return;
+  if (!plan.scoring_data || job.evaluation.patience) return;
 
   if (!job.evaluation.every_steps && steps_per_epoch < least_steps_between_evaluations) {
     job.evaluation.every_steps = round_up(least_steps_between_evaluations, steps_per_epoch);
@@ -81,7 +82,7 @@ void choose_length(const config::Node& table, Plan& plan) {
       std::max(least_steps_of_patience, least_epochs_of_patience * steps_per_epoch), period);
 }
 
-void reach_max_steps(Plan& plan) {
+void raise_epochs_to_max_steps(Plan& plan) {
   TrainOptions& train = plan.job.train;
   if (!train.max_steps) return;
   const int64_t steps_per_epoch = Schedule(train, plan.train.records).steps_per_epoch();

@@ -39,7 +39,8 @@ bool is_made_by(const Feature& feature, const FeatureOptions& table, const Featu
                          options.columns.empty() ? parts.header : options.columns);
   };
   const auto is_namesake = [&](const FeatureOptions& some, const Feature& input) {
-    return input.name == column_key(some.name) && (some.columns.empty() || covers(some, input));
+    return input.name == normalized_column_name(some.name) &&
+           (some.columns.empty() || covers(some, input));
   };
   if (is_namesake(table, feature)) return true;
   const auto names_it = [&](const FeatureOptions& other) { return is_namesake(other, feature); };

@@ -52,7 +52,8 @@ int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
   if (plan.purpose != Purpose::train) return held;
 
   // A lone worker computes a step's second gradient while the shards keep its first.
-  const int64_t minibatches_per_step = Schedule(plan.job.train, plan.train.records).max_slots();
+  const int64_t minibatches_per_step =
+      Schedule(plan.job.train, plan.train.records).max_minibatches_per_step();
   const int64_t gradients = std::max(busy_workers, std::min<int64_t>(minibatches_per_step, 2));
   const int64_t previous_version = 1;
   const int64_t snapshot = optimizer_variables(plan);
@@ -76,7 +77,8 @@ MemoryNeed memory_need(const Plan& plan) {
     return {.weights = training ? with_copies(1 + optimizer_variables(plan)) : 0};
   }
 
-  const int64_t records = std::max(plan.train.records, plan.scoring ? plan.scoring->records : 1);
+  const int64_t records =
+      std::max(plan.train.records, plan.scoring_data ? plan.scoring_data->records : 1);
   const int64_t full_size = job.train.minibatch_size;
   int64_t busy_workers = std::min(job.cluster.workers, ceil_div(records, full_size));
   if (training && !job.train.is_async()) {
@@ -89,7 +91,7 @@ MemoryNeed memory_need(const Plan& plan) {
           .minibatches = std::max(touched, minibatch_bytes(plan, full_size))};
 }
 
-void expect_to_fit(const Plan& plan, int64_t memory_bytes) {
+void expect_to_fit_in_memory(const Plan& plan, int64_t memory_bytes) {
   const MemoryNeed need = memory_need(plan);
   if (need.total() <= static_cast<double>(memory_bytes)) return;
   const bool weights_dominate = need.weights >= need.minibatches;

@@ -19,6 +19,6 @@ struct MemoryNeed {
 MemoryNeed memory_need(const Plan& plan);
 
 /// Throws a UserError when the plan needs more than `memory_bytes`.
-void expect_to_fit(const Plan& plan, int64_t memory_bytes);
+void expect_to_fit_in_memory(const Plan& plan, int64_t memory_bytes);
 
 }  // namespace edl

@@ -44,7 +44,7 @@ std::string serialize_plan(const Plan& plan) {
   message.set_model_source(provenance.model_source);
   message.set_features(provenance.features);
   write_prepared(plan.train, *message.mutable_train());
-  if (plan.scoring) write_prepared(*plan.scoring, *message.mutable_scoring());
+  if (plan.scoring_data) write_prepared(*plan.scoring_data, *message.mutable_scoring());
   message.set_run_folder(plan.run_folder);
   message.set_checkpoint(plan.checkpoint);
   message.set_segments(segment_lines(plan.segments));
@@ -54,7 +54,7 @@ std::string serialize_plan(const Plan& plan) {
   output.set_json_lines(plan.output.json_lines);
   output.set_parquet(plan.output.parquet);
   for (const bool integers : plan.output.integer_keys) output.add_integer_keys(integers);
-  output.set_raw(plan.output.raw);
+  output.set_raw(plan.output.keeps_formulas);
   output.set_layer(plan.output.layer);
   output.mutable_columns()->Add(plan.output.columns.begin(), plan.output.columns.end());
   return message.SerializeAsString();
@@ -72,7 +72,7 @@ Plan parse_plan(std::string_view text) {
   Plan plan = make_plan(checked, Features::from_json(message.features()));
   plan.purpose = static_cast<Purpose>(message.purpose());
   plan.train = read_prepared(message.train());
-  if (message.has_scoring()) plan.scoring = read_prepared(message.scoring());
+  if (message.has_scoring()) plan.scoring_data = read_prepared(message.scoring());
   plan.run_folder = message.run_folder();
   plan.checkpoint = message.checkpoint();
   plan.segments = segments_from_lines(message.segments());
@@ -82,7 +82,7 @@ Plan parse_plan(std::string_view text) {
                  .json_lines = output.json_lines(),
                  .parquet = output.parquet(),
                  .integer_keys = {output.integer_keys().begin(), output.integer_keys().end()},
-                 .raw = output.raw(),
+                 .keeps_formulas = output.raw(),
                  .columns = {output.columns().begin(), output.columns().end()}};
   if (!output.layer().empty()) cut_plan_after_layer(output.layer(), plan);
   return plan;

@@ -31,8 +31,8 @@ struct Plan {
   Optimization optimization;
   MetricSet metrics;
 
-  PreparedData train;                   // Empty unless training.
-  std::optional<PreparedData> scoring;  // What is evaluated or predicted on.
+  PreparedData train;                        // Empty unless training.
+  std::optional<PreparedData> scoring_data;  // What is evaluated or predicted on.
   /// When training on files: the segments that were known when the command began. A segment is a
   /// group of data files, and segments are trained on one after another. `train` is the first
   /// segment's data.

@@ -114,14 +114,14 @@ void warn_of_unused_group(const Plan& plan, const PrepareContext& context) {
 
 void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
   const DataOptions& options = plan.job.data;
-  if (!context.warn || !plan.scoring || synthetic_count(options.train, "data.train") ||
-      synthetic_count(options.validation, "data.validation")) {
+  if (!context.warn || !plan.scoring_data || synthetic_record_count(options.train, "data.train") ||
+      synthetic_record_count(options.validation, "data.validation")) {
     return;
   }
   const bool is_held_out = options.validation.empty();
   const std::vector<std::vector<double>> scored = class_totals(
-      {*plan.scoring, is_held_out ? ReadOptions::Use::train : ReadOptions::Use::evaluate, options,
-       plan.features, context});
+      {*plan.scoring_data, is_held_out ? ReadOptions::Use::train : ReadOptions::Use::evaluate,
+       options, plan.features, context});
   if (std::ranges::count(scored | std::views::join, 0.0) == 0) return;
   const std::vector<std::vector<double>> trained =
       class_totals({plan.train, ReadOptions::Use::train, options, plan.features, context});
@@ -147,7 +147,7 @@ void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
 /// Refuses negative labels for any target that has the `poisson` loss (and so a softplus link).
 void check_poisson_labels(const Plan& plan, const PrepareContext& context) {
   const DataOptions& options = plan.job.data;
-  if (synthetic_count(options.train, "data.train")) return;
+  if (synthetic_record_count(options.train, "data.train")) return;
   const InspectedData trained{plan.train, ReadOptions::Use::train, options, plan.features, context};
   const std::vector<LabelFeature>& labels = plan.features.parts().labels;
   for (size_t i = 0, target = 0; i < labels.size(); target += target_count(labels[i++])) {
@@ -183,7 +183,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
     refuse_label_keys(job, problems);
     resolve_retrieval_job(table, job, problems);
   }
-  if (options.for_training && job.data.follow && optimization.depends_on_last_version()) {
+  if (options.for_training && job.data.follow && optimization.depends_on_job_length()) {
     problems.add_key_error("optimizer.schedule",
                            "`optimizer.schedule` needs the job's length, and under `data.follow` "
                            "it has none",
@@ -238,7 +238,7 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
   Plan plan = make_plan(checked, std::move(data.features));
   plan.cache_folder = context.cache_folder;
   plan.train = std::move(data.train);
-  plan.scoring = std::move(data.validation);
+  plan.scoring_data = std::move(data.validation);
   check_poisson_labels(plan, context);
   warn_of_unscored_classes(plan, context);
   warn_of_unused_group(plan, context);

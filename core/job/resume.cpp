@@ -164,7 +164,7 @@ void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest&
         fmt::format("the job ends at version {}, but the run has reached version {}",
                     with_commas(last), with_commas(manifest.state.version)),
         key, "raise " + backticked(key)));
-  } else if (last != recorded_last && plan.optimization.depends_on_last_version()) {
+  } else if (last != recorded_last && plan.optimization.depends_on_job_length()) {
     problems.errors.push_back(refusal_to_resume(
         fmt::format("{} now ends the job at version {}, but `optimizer.schedule` was stretched "
                     "over {}, so the steps so far would have had other learning rates",
@@ -185,7 +185,7 @@ Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::str
 
 config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version) {
   // `model.def = "auto"` stands for the model that the run chose.
-  if (config::Node* model = table.find("model"); model != nullptr && is_auto(table)) {
+  if (config::Node* model = table.find("model"); model != nullptr && has_auto_model(table)) {
     model->erase("def");
   }
   drop_replaced_keys(table, version, recorded);
@@ -245,7 +245,7 @@ void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& m
   if (own_graph_changed(plan.job.model, before.model_source)) {
     problems.errors.push_back(
         refusal_to_resume(fmt::format("the {} of model {} has changed since the run was trained",
-                                      plan.definition.imported() != nullptr ? "file" : "graph",
+                                      plan.definition.onnx_model() != nullptr ? "file" : "graph",
                                       backticked(plan.job.model.def)),
                           "model.def", "restore its file"));
   }

@@ -59,7 +59,7 @@ void resolve_retrieval_job(const config::Node& table, Job& job, Problems& proble
 ItemList ranked_items(const Plan& plan) {
   ItemList items(plan.features, plan.job.data);
   for (const PreparedData& part : training_parts(plan)) items.add(part, ReadOptions::Use::train);
-  if (plan.scoring) items.add(*plan.scoring, ReadOptions::Use::evaluate);
+  if (plan.scoring_data) items.add(*plan.scoring_data, ReadOptions::Use::evaluate);
   return items;
 }
 
@@ -80,26 +80,28 @@ std::optional<SeenItems> left_out_items(const Plan& plan) {
   return seen;
 }
 
-std::string left_out_summary(const Plan& plan) {
+std::string excluded_items_summary(const Plan& plan) {
   if (!left_out_items(plan)) return "with those that a query had in training";
   return fmt::format("without those that the same {} had in training",
                      backticked(query_id_feature(plan)->title));
 }
 
 // The columns that identify each output row of `edl predict`: those of `data.key`, or else each
-// tower's id. An `unread` feature, which the requested `--layer` does not depend on, is left out.
-std::vector<std::string> retrieval_keys(const Plan& plan) {
+// tower's id. An `is_unused_by_output` feature, which the requested `--layer` does not depend on,
+// is left out.
+std::vector<std::string> retrieval_id_columns(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   std::vector<std::string> keys = plan.job.data.key;
   std::erase_if(keys, [&](const std::string& key) {
     return std::ranges::any_of(parts.inputs, [&](const Feature& feature) {
-      return feature.unread && feature.column.name == resolve_column(key, parts.header);
+      return feature.is_unused_by_output &&
+             feature.column.name == resolve_column(key, parts.header);
     });
   });
   if (!keys.empty()) return keys;
   for (const Tower tower : {Tower::query, Tower::item}) {
     const Feature* id = id_of_tower(plan.definition.needs(), parts, tower);
-    if (id != nullptr && !id->unread) keys.push_back(id->title);
+    if (id != nullptr && !id->is_unused_by_output) keys.push_back(id->title);
   }
   return keys;
 }

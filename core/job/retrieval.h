@@ -24,10 +24,10 @@ ItemList ranked_items(const Plan& plan);
 std::optional<SeenItems> left_out_items(const Plan& plan);
 
 /// A phrase for the user that says whether an evaluation leaves out each query's training items.
-std::string left_out_summary(const Plan& plan);
+std::string excluded_items_summary(const Plan& plan);
 
 /// The columns that identify the rows that `edl predict` writes: the columns in `data.key`, except
 /// features that the plan does not read. If none remain, each tower's id column that is read.
-std::vector<std::string> retrieval_keys(const Plan& plan);
+std::vector<std::string> retrieval_id_columns(const Plan& plan);
 
 }  // namespace edl

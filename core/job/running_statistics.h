@@ -15,8 +15,9 @@ namespace edl {
 class StatisticsRate {
  public:
   explicit StatisticsRate(const Plan& plan) {
-    if (plan.definition.imported() != nullptr) return;
-    const int64_t minibatches = Schedule(plan.job.train, plan.train.records).max_slots();
+    if (plan.definition.onnx_model() != nullptr) return;
+    const int64_t minibatches =
+        Schedule(plan.job.train, plan.train.records).max_minibatches_per_step();
     full_step_records_ = std::min(plan.train.records, minibatches * plan.job.train.minibatch_size);
   }
 

@@ -45,7 +45,7 @@ class Schedule {
   [[nodiscard]] int64_t first_version() const { return first_version_; }
   [[nodiscard]] int64_t last_version() const { return last_version_; }
   [[nodiscard]] int64_t steps_per_epoch() const { return steps_per_epoch_; }
-  [[nodiscard]] int64_t max_slots() const { return std::min(slots_, minibatches_); }
+  [[nodiscard]] int64_t max_minibatches_per_step() const { return std::min(slots_, minibatches_); }
 
   [[nodiscard]] int64_t slots_in(int64_t step) const {
     return std::min(slots_, minibatches_ - minibatch(step, 0).index);

@@ -17,8 +17,8 @@ namespace edl {
 namespace {
 
 /// Names each float of the model's numeric input, and each numeric column that is cut into bins.
-NumberNames number_names(const Features& features) {
-  NumberNames names;
+NumericInputNames number_names(const Features& features) {
+  NumericInputNames names;
   for (const Feature& feature : features.parts().inputs) {
     // A constant numeric column that begins to vary is fitted anew, and its old weights mean
     // nothing, so its names differ while it is constant.
@@ -26,11 +26,11 @@ NumberNames number_names(const Features& features) {
     const uint64_t seed = hash_text(feature.name, is_constant ? 1 : 0);
     for (int64_t index = 0; index < feature.dense_width; ++index) {
       const bool is_category = index < std::ssize(feature.vocabulary);
-      names.places.push_back(
+      names.per_float.push_back(
           {hash_text(is_category ? feature.vocabulary[index] : std::to_string(index), seed)});
     }
     for (size_t column = 0; column < feature.bins.size(); ++column) {
-      names.bins.push_back({hash_text(std::to_string(column), seed)});
+      names.per_binned_column.push_back({hash_text(std::to_string(column), seed)});
     }
   }
   return names;
@@ -51,8 +51,8 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
     if (first == last) {
       // Zero weights keep a new input from changing the layer's output. But if that input starts as
       // zero too, neither it nor zero weights would ever get a gradient.
-      indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorMove::zeroed
-                                                               : TensorMove::fresh);
+      indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorIndexMap::zeroed
+                                                               : TensorIndexMap::fresh);
       continue;
     }
     const auto lowest = std::min_element(first, last);
@@ -64,9 +64,9 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
 
 /// Where each index of a weight tensor lies in the checkpoint's tensor. An axis without names does
 /// not depend on the columns, and keeps its order.
-TensorMove move_of(const std::vector<TensorAxis>& axes, const std::vector<TensorAxis>& stored_axes,
-                   const Shape& stored_shape) {
-  TensorMove move{.stored_shape = stored_shape};
+TensorIndexMap move_of(const std::vector<TensorAxis>& axes,
+                       const std::vector<TensorAxis>& stored_axes, const Shape& stored_shape) {
+  TensorIndexMap move{.stored_shape = stored_shape};
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     std::vector<int64_t>& indices =
         move.indices.emplace_back(stored_indices(axes[axis], stored_axes[axis].names));
@@ -117,9 +117,9 @@ const Feature* find_feature(const Features& features, const Feature& like) {
 }  // namespace
 
 std::optional<ColumnChange> column_change(const Plan& plan, const Features& start) {
-  const NumberNames numbers = number_names(plan.features);
-  const NumberNames stored_numbers = number_names(start);
-  if (numbers.places == stored_numbers.places &&
+  const NumericInputNames numbers = number_names(plan.features);
+  const NumericInputNames stored_numbers = number_names(start);
+  if (numbers.per_float == stored_numbers.per_float &&
       std::ranges::equal(plan.features.schema().ids, start.schema().ids, {}, &IdField::name,
                          &IdField::name)) {
     return std::nullopt;

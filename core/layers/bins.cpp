@@ -31,7 +31,8 @@ std::vector<ColumnBins> standard_bins(int64_t numbers) {
 std::vector<ColumnBins> bins_of_input(const LayerScope& scope) {
   const int64_t numbers = scope.shape_of_rank(1, "a vector", "feed it `numeric`")[0];
   for (const DenseField& field : scope.graph().schema.dense) {
-    const bool is_input = scope.producer().type == "input" && scope.producer().name == field.name;
+    const bool is_input =
+        scope.input_layer().type == "input" && scope.input_layer().name == field.name;
     if (is_input && !field.bins.empty()) return field.bins;
   }
   return standard_bins(numbers);
@@ -49,13 +50,13 @@ Var bin_values(Var x, const std::vector<ColumnBins>& columns, int64_t width) {
   for (size_t column = 0; column < columns.size(); ++column) {
     size_t at = column * width;
     const auto add = [&](const Bin& bin, float height) {
-      places[at] = bin.place;
+      places[at] = bin.dense_index;
       lows[at] = bin.low;
       slopes[at] = height / (bin.high - bin.low);
       heights[at] = height;
       means[at++] = height * bin.mean;
     };
-    add({columns[column].front().place, -number_bound, number_bound, 0.5F},
+    add({columns[column].front().dense_index, -number_bound, number_bound, 0.5F},
         2 * number_bound * number_factor);
     for (const Bin& bin : columns[column]) add(bin, 1);
   }

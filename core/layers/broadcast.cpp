@@ -5,7 +5,7 @@ namespace edl {
 namespace {
 
 Var build_broadcast(const LayerScope& scope) {
-  const Dims dims = batched(scope.settings().integers("shape"));
+  const Dims dims = with_batch_axis(scope.settings().integers("shape"));
   return ops::broadcast(with_leading_axes(scope.input(), static_cast<int>(dims.size())), dims);
 }
 

@@ -84,7 +84,7 @@ Var with_trailing_axes(Var x, int rank) {
 Var mask_or_ones(const LayerScope& scope, size_t input) {
   if (const Var mask = scope.mask(input)) return mask;
   return ops::broadcast(ops::scalar(scope.editor().program(), 1, ElementType::boolean),
-                        batched({scope.shape(input)[0]}));
+                        with_batch_axis({scope.shape(input)[0]}));
 }
 
 Var masked_softmax(Var x, Var keep) {

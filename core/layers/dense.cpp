@@ -22,9 +22,9 @@ Var dense_of_image(const LayerScope& scope, Var image, int64_t units) {
 
 Var build_dense(const LayerScope& scope) {
   const int64_t units = scope.settings().integer("units");
-  if (const GraphLayer& producer = scope.producer(); producer.type == "flatten") {
+  if (const GraphLayer& producer = scope.input_layer(); producer.type == "flatten") {
     const Var unflattened =
-        scope.editor().program().var(scope.graph().layers[producer.inputs[0]].value);
+        scope.editor().program().var(scope.graph().layers[producer.inputs[0]].output_id);
     if (unflattened.rank() == 4 && unflattened.dim(3) != 1)
       return dense_of_image(scope, unflattened, units);
   }

@@ -21,7 +21,7 @@ Var build_dot(const LayerScope& scope) {
   for (int64_t i = 1; i < fields; ++i) {
     for (int64_t j = 0; j < i; ++j) pairs.push_back((i * fields) + j);
   }
-  return ops::gather(ops::reshape(products, batched({fields * fields})),
+  return ops::gather(ops::reshape(products, with_batch_axis({fields * fields})),
                      ops::integers(*x.program, {std::ssize(pairs)}, pairs), 1);
 }
 

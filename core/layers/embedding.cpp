@@ -63,7 +63,7 @@ std::string table_name(const LayerScope& scope, const IdField& field) {
   const Graph& graph = scope.graph();
   const std::string& name = field.table.empty() ? field.name : field.table;
   const bool spans_layers = std::ranges::any_of(graph.schema.ids, [&](const IdField& other) {
-    return other.table_spans_layers && other.table == name;
+    return other.layers_share_table && other.table == name;
   });
   if (!spans_layers) return scope.full_name(name);
 
@@ -109,9 +109,9 @@ Var drop_ids(const LayerScope& scope, Var vectors, const std::vector<Bag>& bags)
   std::vector<int64_t> bag_of_float;
   for (int64_t i = 0; const Bag& bag : bags) bag_of_float.insert(bag_of_float.end(), bag.dim, i++);
   Program& program = *vectors.program;
-  const Var draws =
-      ops::gather(ops::random_uniform(program, batched({std::ssize(bags)}), scope.random_stream()),
-                  ops::integers(program, {std::ssize(bag_of_float)}, bag_of_float), 1);
+  const Var draws = ops::gather(
+      ops::random_uniform(program, with_batch_axis({std::ssize(bags)}), scope.random_stream()),
+      ops::integers(program, {std::ssize(bag_of_float)}, bag_of_float), 1);
   const Var is_dropped = ops::less(draws, ops::scalar_like(draws, rate));
   return ops::when_training(ops::where(is_dropped, ops::scalar_like(vectors, 0), vectors), vectors);
 }
@@ -160,7 +160,7 @@ Var build_embedding(const LayerScope& scope) {
   const Var vectors = drop_ids(scope, ops::embedding_bags(scope.editor().program(), bags), bags);
   const int64_t dim = bags.front().dim;
   const bool same_dim = std::ranges::all_of(bags, [&](const Bag& bag) { return bag.dim == dim; });
-  return same_dim ? ops::reshape(vectors, batched({std::ssize(bags), dim})) : vectors;
+  return same_dim ? ops::reshape(vectors, with_batch_axis({std::ssize(bags), dim})) : vectors;
 }
 
 }  // namespace

@@ -19,11 +19,11 @@ Var mean_of_members(Var x, Task task) {
 Var build_ensemble(const LayerScope& scope) {
   const Schema& schema = scope.graph().schema;
   if (scope.shape().size() != 2 ||
-      (schema.has_tasks() && scope.shape()[1] != schema.output_width())) {
+      (schema.has_named_targets() && scope.shape()[1] != schema.output_width())) {
     scope.fail("needs logits of [members, outputs]",
-               schema.has_tasks() ? "give it those of all tasks" : "");
+               schema.has_named_targets() ? "give it those of all tasks" : "");
   }
-  scope.editor().train_members(scope.input());
+  scope.editor().use_mean_member_loss(scope.input());
   Vars parts = split_by_target(scope.input(), schema.targets);
   for (size_t i = 0; i < parts.size(); ++i)
     parts[i] = mean_of_members(parts[i], schema.targets[i].task);

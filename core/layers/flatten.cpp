@@ -8,7 +8,7 @@ Var build_flatten(const LayerScope& scope) {
   const Var x = scope.input();
   // Images arrive as [records, height, width, channels], so the channels move to axis 1.
   return ops::reshape(x.rank() == 4 ? ops::move_axis(x, 3, 1) : x,
-                      batched({element_count(scope.shape())}));
+                      with_batch_axis({element_count(scope.shape())}));
 }
 
 }  // namespace

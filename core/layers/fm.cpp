@@ -12,8 +12,8 @@ Var build_fm(const LayerScope& scope) {
   }
   // Directly after an `embedding` layer, the term reads the embedding rows before they are pooled
   // (that layer's `bags`), so the ids within one list-valued feature form pairs too.
-  if (scope.producer().type == "embedding") {
-    return ops::embedding_pairs(scope.editor().program(), scope.producer().bags);
+  if (scope.input_layer().type == "embedding") {
+    return ops::embedding_pairs(scope.editor().program(), scope.input_layer().bags);
   }
   const Var fields = scope.input();
   return ops::sum(fields * (ops::sum(fields, {1}, /*keep_axes=*/true) - fields), {1}) * 0.5;

@@ -11,7 +11,7 @@ Var build_mask(const LayerScope& scope) {
   if (const Var mask = scope.mask(0)) return ops::cast(mask, ElementType::float32);
   const Shape shape = scope.shape();  // Of one record, without the batch axis.
   const Var positions =
-      ops::reshape(scope.input(), batched({shape[0], element_count(shape) / shape[0]}));
+      ops::reshape(scope.input(), with_batch_axis({shape[0], element_count(shape) / shape[0]}));
   return ops::cast(ops::max(ops::cast(positions, ElementType::boolean), {2}), ElementType::float32);
 }
 

@@ -18,7 +18,7 @@ Var build_pool(const LayerScope& scope) {
   }
   const Var items = ops::where(keep, x, zero);
   if (combiner == "last")
-    return ops::reshape(ops::slice(items, {1, shape[0] - 1, 1}), batched({shape[1]}));
+    return ops::reshape(ops::slice(items, {1, shape[0] - 1, 1}), with_batch_axis({shape[1]}));
   const Var sum = ops::sum(items, {1});
   if (combiner == "sum") return sum;
   const Var count = ops::sum(ops::cast(keep, ElementType::float32), {1});

@@ -18,11 +18,11 @@ Var build_average_pool(const LayerScope& scope) {
 Var build_global_max_pool(const LayerScope& scope) {
   const Shape image = image_shape(scope);
   const ops::WindowOptions whole{{.size = image[0]}, {.size = image[1]}};
-  return ops::reshape(ops::max_pool(scope.input(), whole), batched({image[2]}));
+  return ops::reshape(ops::max_pool(scope.input(), whole), with_batch_axis({image[2]}));
 }
 
 Var build_global_average_pool(const LayerScope& scope) {
-  const Dims dims = batched({image_shape(scope)[2]});
+  const Dims dims = with_batch_axis({image_shape(scope)[2]});
   return ops::reshape(ops::mean(scope.input(), {1, 2}, /*keep_axes=*/true), dims);
 }
 

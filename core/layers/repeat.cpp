@@ -9,7 +9,7 @@ Var build_repeat(const LayerScope& scope) {
   Shape shape = scope.shape();
   shape.insert(shape.begin(), scope.settings().integer("count"));
   scope.check_size(shape, "output");
-  return ops::broadcast(ops::unsqueeze(scope.input(), 1), batched(shape));
+  return ops::broadcast(ops::unsqueeze(scope.input(), 1), with_batch_axis(shape));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ Var build_reshape(const LayerScope& scope) {
     scope.fail("cannot turn its input into " + shape_text(written),
                "the sizes must multiply to " + std::to_string(floats) + "; one of them may be -1");
   }
-  return ops::reshape(scope.input(), batched(shape));
+  return ops::reshape(scope.input(), with_batch_axis(shape));
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ LayerKind slice_layer() {
   return {"slice",
           {{"axis", 0, "The axis of a record to cut."},
            {"start", 0, "The first place; a negative one counts from the end."},
-           {"end", max_tensor_numbers, "The first place that is left out."},
+           {"end", max_tensor_elements, "The first place that is left out."},
            {"step", 1, "The distance between the places that are taken.", 1, max_layer_size}},
           build_slice};
 }

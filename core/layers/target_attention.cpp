@@ -18,7 +18,7 @@ Var build_target_attention(const LayerScope& scope) {
     scope.fail(fmt::format("needs a target of {} numbers, like an item of its sequence", width),
                "embed both with the same `dim`, and with their columns in the same order");
   }
-  const Var target = ops::reshape(scope.input(), batched({width}));
+  const Var target = ops::reshape(scope.input(), with_batch_axis({width}));
 
   const Var hidden = ops::transpose(
       scope.weight(affine_weight(scope, "hidden.weight", {units, 4 * width}, "glorot_uniform")),

@@ -43,8 +43,9 @@ WindowAxis window_axis(const LayerScope& scope, size_t axis) {
   };
   WindowAxis window{image_shape(scope)[axis], number("size"), number("stride"), number("dilation")};
   if (window.stride == 0) window.stride = window.size;
-  window.before = window.after = padding_of(
-      scope, item_for_axis(scope, "padding", settings.texts("padding"), axis), window.reach());
+  window.padding_before = window.padding_after =
+      padding_of(scope, item_for_axis(scope, "padding", settings.texts("padding"), axis),
+                 window.dilated_size());
   return window;
 }
 
@@ -69,7 +70,7 @@ ops::WindowOptions window_of(const LayerScope& scope) {
   const ops::WindowOptions window{window_axis(scope, 0), window_axis(scope, 1)};
   if (!window.down.fits() || !window.across.fits()) {
     scope.fail(fmt::format("has a window of {}×{}, which is larger than its image",
-                           window.down.reach(), window.across.reach()),
+                           window.down.dilated_size(), window.across.dilated_size()),
                "use larger images (`data.image.size`), or a model with fewer stages");
   }
   return window;

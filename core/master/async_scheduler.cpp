@@ -24,8 +24,8 @@ class AsyncScheduler final : public Scheduler {
 
   bool take_status(NodeId worker, const wire::WorkerStatus& status) override {
     bool needs_new_leases = turn_.has_value() || status.has_stuck();
-    for (const wire::RunLease& remaining : status.remaining()) {
-      needs_new_leases |= leases_.report(worker, remaining);
+    for (const wire::RangeLease& remaining : status.remaining()) {
+      needs_new_leases |= leases_.record_progress(worker, remaining);
     }
     if (status.has_stuck()) {
       stuck_[worker] = status.stuck();
@@ -38,11 +38,12 @@ class AsyncScheduler final : public Scheduler {
   int64_t assign_work(const View& view) override {
     const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
     // Nothing may be leased past the version `view.boundary`. `taper` shortens the runs near it.
-    leases_.lend(active_workers, {.limit = view.boundary,
-                                  .run_length = minibatches_per_task_.value_or(default_run_length(
-                                      worker_pool_.typical_time().count(), longest_async_run)),
-                                  .taper = !minibatches_per_task_});
-    std::set<NodeId> changed = leases_.take_changed();
+    leases_.lend(active_workers,
+                 {.limit = view.boundary,
+                  .run_length = minibatches_per_task_.value_or(default_run_length(
+                      worker_pool_.quickest_minibatch_time().count(), longest_async_run)),
+                  .taper = !minibatches_per_task_});
+    std::set<NodeId> changed = leases_.take_changed_workers();
     if (choose_turn() || (turn_ && !turn_->granted))
       changed.insert(active_workers.begin(), active_workers.end());
     for (const NodeId worker : changed) send(worker);
@@ -91,7 +92,7 @@ class AsyncScheduler final : public Scheduler {
   void send(NodeId worker) {
     wire::Assignment assignment;
     wire::AsyncLeases& leases = *assignment.mutable_training();
-    for (wire::RunLease& run : leases_.runs_of(worker)) *leases.add_runs() = std::move(run);
+    for (wire::RangeLease& run : leases_.runs_of(worker)) *leases.add_runs() = std::move(run);
     leases.set_hold(turn_.has_value());  // During a turn, workers begin no new minibatch.
     if (turn_ && turn_->worker == worker && turn_->granted) leases.set_turn(turn_->minibatch);
     worker_pool_.assign(worker, std::move(assignment));

@@ -40,15 +40,15 @@ std::optional<double> monitored_threshold(const Job& job) {
 /// from a checkpoint of the job `before`.
 bool scores_are_comparable(const Plan& plan, const Job& before, const TrainingState& state) {
   const Job& now = plan.job;
-  if (!plan.scoring) return !state.evaluated_version;
-  const int64_t total = ceil_div(plan.scoring->records, now.train.minibatch_size);
+  if (!plan.scoring_data) return !state.evaluated_version;
+  const int64_t total = ceil_div(plan.scoring_data->records, now.train.minibatch_size);
   const auto scored_minibatches = [total](const Job& job) {
     return std::min(total, job.evaluation.max_minibatches.value_or(total));
   };
   const bool same_data =
       state.validation_fingerprint.empty()
           ? relative_validation_paths(now.data) == relative_validation_paths(before.data)
-          : state.validation_fingerprint == plan.scoring->fingerprint;
+          : state.validation_fingerprint == plan.scoring_data->fingerprint;
   if (now.data.group != before.data.group && plan.metrics.needs_groups(now.evaluation.monitor))
     return false;
   if (monitored_threshold(now) != monitored_threshold(before)) return false;
@@ -87,7 +87,7 @@ int64_t BoundaryRules::next_boundary(int64_t version) const {
   };
   consider(schedule_.steps_per_epoch(), schedule_.first_version());
   consider(plan_.job.checkpoint.every_steps);
-  if (plan_.scoring) consider(plan_.job.evaluation.every_steps);
+  if (plan_.scoring_data) consider(plan_.job.evaluation.every_steps);
   return next;
 }
 
@@ -100,7 +100,7 @@ bool BoundaryRules::wants_checkpoint(int64_t version) const {
 }
 
 bool BoundaryRules::wants_evaluation(const TrainingState& state) const {
-  if (!plan_.scoring || state.evaluated_version == state.version) return false;
+  if (!plan_.scoring_data || state.evaluated_version == state.version) return false;
   const std::optional<int64_t> period = plan_.job.evaluation.every_steps;
   return is_over(state) || (period ? falls_on(state.version, period) : ends_epoch(state.version));
 }
@@ -123,16 +123,18 @@ bool BoundaryRules::out_of_patience(const TrainingState& state) const {
 }
 
 // Stores an evaluation's `metrics` in `state`. Returns true if they are the best so far.
-bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) const {
+bool BoundaryRules::record_evaluation(const MetricValues& metrics, TrainingState& state) const {
   state.evaluated_version = state.version;
   state.metrics = metrics;
-  state.validation_fingerprint = plan_.scoring->fingerprint;
+  state.validation_fingerprint = plan_.scoring_data->fingerprint;
 
   const std::string& monitor = plan_.job.evaluation.monitor;
   const auto watched = std::ranges::find(metrics, monitor, &MetricValues::value_type::first);
   const std::optional<double> score = watched == metrics.end() ? std::nullopt : watched->second;
   // A merit is higher for a better score, whether the metric should rise or fall.
-  const auto merit = [&](double value) { return plan_.metrics.merit(monitor, value); };
+  const auto merit = [&](double value) {
+    return plan_.metrics.higher_is_better_value(monitor, value);
+  };
   const bool is_best = score && std::isfinite(*score) &&
                        (!state.best_score || merit(*score) > merit(*state.best_score));
   if (is_best) {

@@ -37,7 +37,7 @@ class BoundaryRules {
 
   /// Stores `metrics` in `state` as the evaluation of `state.version`. Returns true when they are
   /// the best so far.
-  bool record(const MetricValues& metrics, TrainingState& state) const;
+  bool record_evaluation(const MetricValues& metrics, TrainingState& state) const;
 
   /// The training state with which to resume from a checkpoint. Early stopping is judged anew,
   /// since the job's patience may have changed. Scores of another metric or on other records are

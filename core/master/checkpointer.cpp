@@ -48,7 +48,7 @@ void refuse_overflowed(const Plan& plan, const CommitRequest& request) {
 
 Checkpointer::Checkpointer(const CoordinatorContext& context, std::function<void()> ended)
     : context_(context),
-      ended_(std::move(ended)),
+      on_attempt_ended_(std::move(ended)),
       provenance_(context.runtime.plan.provenance()),
       least_interval_(shortest_interval) {
   set_timer(Seconds::zero());
@@ -96,7 +96,7 @@ void Checkpointer::take_over(const wire::MasterState::Saves& saves,
   TrainingState state = state_from_text(saves.under_way());
   segments = segments.first(std::min<size_t>(segments.size(), saves.segments()));
   state.segments.assign(segments.begin(), segments.end());
-  open_attempt(state).request.may_be_in_place = true;
+  open_attempt(state).request.may_already_be_committed = true;
 }
 
 void Checkpointer::fill_in(wire::MasterState::Saves& saves) const {
@@ -114,13 +114,13 @@ void Checkpointer::fill_in(wire::MasterState::Saves& saves) const {
 void Checkpointer::begin(const TrainingState& state) {
   ++serial_;
   open_attempt(state);
-  report_ = context_.reports.request();
+  report_serial_ = context_.reports.request();
 }
 
 Checkpointer::Attempt& Checkpointer::open_attempt(const TrainingState& state) {
   EDL_ASSERT(idle());
   const Plan& plan = context_.runtime.plan;
-  const size_t shards = context_.map.shards();
+  const size_t shards = context_.shard_map.shards();
   const size_t state_variables = plan.optimization.dense.stored_variables().size();
   // A stopping job must save even while its loss is abnormally high. Such a checkpoint may have
   // diverged, so it removes no older one: a `keep` of 0 keeps all.
@@ -147,8 +147,9 @@ Checkpointer::Attempt& Checkpointer::open_attempt(const TrainingState& state) {
               .state_text = state_to_text(std::move(without_segments)),
               .sources = std::vector<Source>(shards),
               .began = context_.outbox.now});
-  attempt.retry.start(context_.outbox.now,
-                      static_cast<int64_t>((1 + state_variables) * context_.map.whole().bytes()));
+  attempt.retry.start(
+      context_.outbox.now,
+      static_cast<int64_t>((1 + state_variables) * context_.shard_map.whole_range().bytes()));
   return attempt;
 }
 
@@ -176,7 +177,7 @@ void Checkpointer::receive_snapshot(const Message& message) {
   if (!attempt_ || !shard || message.header.snapshot().serial() != serial_) return;
   if (attempt_->committing) return;
   DenseSnapshot& dense = attempt_->request.dense;
-  const size_t bytes = context_.map.range(static_cast<int>(*shard)).bytes();
+  const size_t bytes = context_.shard_map.range(static_cast<int>(*shard)).bytes();
   const auto fits = [&](const Blob& frame) { return frame.size() == bytes; };
   if (message.frames.size() != 1 + dense.state_variables.size()) return;
   if (!std::ranges::all_of(message.frames, fits)) return;
@@ -198,7 +199,7 @@ void Checkpointer::advance() {
   // Snapshots are requested or released only once the supervisor has the report that this attempt
   // began or ended. A replacement master then knows of each snapshot that the shards hold, and asks
   // for none that has been released.
-  if (!context_.reports.has_arrived(report_)) return;
+  if (!context_.reports.has_arrived(report_serial_)) return;
   if (!attempt_) context_.shards.release_snapshot(serial_);
   if (!attempt_ || attempt_->committing) return;
   ask_for_snapshots(*attempt_);
@@ -243,8 +244,8 @@ void Checkpointer::commit_in_background(Attempt& attempt, std::string error) {
           fail(attempt, result->error);
         }
         attempt_.reset();
-        report_ = context_.reports.request();
-        ended_();
+        report_serial_ = context_.reports.request();
+        on_attempt_ended_();
       });
 }
 

@@ -81,7 +81,7 @@ class Checkpointer {
   void set_timer(Seconds cost);
 
   CoordinatorContext context_;
-  std::function<void()> ended_;
+  std::function<void()> on_attempt_ended_;
   Provenance provenance_;
   Seconds least_interval_;  // Between checkpoints, when the job sets no interval.
 
@@ -89,7 +89,7 @@ class Checkpointer {
   uint64_t serial_ = 0;  // Numbers the attempts, so that a late snapshot is ignored.
   /// The number of the master's first report to the supervisor (the launching process) since the
   /// last attempt began or ended.
-  uint64_t report_ = 0;
+  uint64_t report_serial_ = 0;
   std::optional<Instant> due_at_;
   int failures_ = 0;  // Consecutive failed attempts.
   Saved last_;

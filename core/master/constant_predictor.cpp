@@ -74,7 +74,7 @@ std::vector<LabelShare> ConstantPredictor::label_shares() const {
 // is computed here from labels that are adjusted in the same way.
 double ConstantPredictor::loss(std::vector<LabelShare> labels) const {
   const std::vector<LabelFeature>& columns = plan_.features.parts().labels;
-  const Outliers& outliers =
+  const OutlierBounds& outliers =
       std::ranges::find(columns, target_.task_name, &LabelFeature::name)->outliers;
   for (auto& [label, share] : labels) {
     if (!target_.class_weights.empty()) share *= target_.class_weights[static_cast<size_t>(label)];
@@ -84,10 +84,10 @@ double ConstantPredictor::loss(std::vector<LabelShare> labels) const {
   if (labels.empty()) return NAN;
   scale_shares_to_one(labels);
   // A shortcut: the general path below would compute a softmax over all classes once per class.
-  if (plan_.model.loss(index_) == "softmax_cross_entropy") return class_entropy(labels);
+  if (plan_.model.loss(target_index_) == "softmax_cross_entropy") return class_entropy(labels);
 
   const std::vector<float> losses = plan_.model.losses_of_prediction(
-      index_, constant_logits(target_, labels),
+      target_index_, constant_logits(target_, labels),
       mapped(labels, [](const LabelShare& bin) { return static_cast<float>(bin.label); }));
   double mean = 0;
   for (size_t i = 0; i < labels.size(); ++i) mean += labels[i].share * losses[i];

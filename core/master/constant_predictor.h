@@ -16,7 +16,7 @@ namespace edl {
 class ConstantPredictor {
  public:
   ConstantPredictor(const Plan& plan, size_t target)
-      : plan_(plan), index_(target), target_(plan.features.schema().targets[target]) {}
+      : plan_(plan), target_index_(target), target_(plan.features.schema().targets[target]) {}
 
   /// Adds records. `weights` may be empty. Returns false if it has another length than `labels`,
   /// or if the target has classes and a label is none of them.
@@ -36,7 +36,7 @@ class ConstantPredictor {
   };
 
   const Plan& plan_;
-  size_t index_;  // The index of `target_` among the job's targets.
+  size_t target_index_;  // The index of `target_` among the job's targets.
   const Target& target_;
   float origin_ = 0;  // The first label. Bins are finest around it.
   std::unordered_map<uint32_t, Bin> bins_;

@@ -27,7 +27,7 @@ class Coordinator {
   virtual void receive_snapshot(const Message& /*snapshot*/) {}
   virtual void stop() {}
   /// Called after a fault has rolled the run back to a checkpoint. Training then saves sooner.
-  virtual void expect_faults() {}
+  virtual void checkpoint_sooner() {}
 
   /// Adds the job's progress to the master's report to the supervisor, the process that starts and
   /// watches the others.
@@ -37,7 +37,7 @@ class Coordinator {
 struct CoordinatorContext {
   RoleContext runtime;
   const wire::Launch& launch;
-  const ShardMap& map;
+  const ShardMap& shard_map;
   Outbox& outbox;
   WorkerPool& worker_pool;
   ShardMonitor& shards;

@@ -65,7 +65,7 @@ class TargetCollector {
       result.baseline.emplace_back(target.qualified("loss"), loss.mean().constant);
     }
     const std::vector<MetricValue> values = collector_.finish(labels);
-    for (size_t i = 0; const TargetMetrics::Member& member : metrics_.members()) {
+    for (size_t i = 0; const TargetMetrics::NamedMetric& member : metrics_.metrics()) {
       const MetricValue& value = values[i++];
       result.metrics.emplace_back(member.name, value.model);
       if (!member.metric.from_plugin) result.baseline.emplace_back(member.name, value.constant);
@@ -93,7 +93,7 @@ class EvaluationCollector final : public ScoreCollector {
   explicit EvaluationCollector(const RoleContext& runtime)
       : schema_(runtime.plan.features.schema()),
         sort_space_(runtime.files, std::string(runtime.scratch_folder),
-                    runtime.sizes.sorted_bytes) {
+                    runtime.sizes.sort_memory_bytes) {
     targets_.reserve(schema_.targets.size());
     for (size_t i = 0; i < schema_.targets.size(); ++i)
       targets_.emplace_back(runtime.plan, i, sort_space_);
@@ -122,7 +122,7 @@ class EvaluationCollector final : public ScoreCollector {
       result.breakdowns.push_back(std::move(by_target[i].breakdowns.front()));
       total.model += schema_.targets[i].weight * loss.model;
       total.constant += schema_.targets[i].weight * loss.constant;
-      if (!schema_.has_tasks()) total = loss;
+      if (!schema_.has_named_targets()) total = loss;
     }
     append_values(schema_, mapped(by_target, &ScoringResult::metrics), result.metrics);
     append_values(schema_, mapped(by_target, &ScoringResult::baseline), result.baseline);

@@ -25,16 +25,16 @@ void LeaseTable::lend(const std::vector<NodeId>& active_workers, const Offer& of
   std::erase_if(held_, [&](const auto& entry) {
     const auto& [worker, runs] = entry;
     if (members.contains(worker)) return false;
-    for (const wire::RunLease& run : runs) waiting_[run.first()] = run.end();
+    for (const wire::RangeLease& run : runs) waiting_[run.first()] = run.end();
     changed_.insert(worker);
     return true;
   });
 
   for (size_t round = 1; round <= runs_per_worker; ++round) {
     for (const NodeId worker : active_workers) {
-      std::vector<wire::RunLease>& runs = held_[worker];
+      std::vector<wire::RangeLease>& runs = held_[worker];
       if (runs.size() >= round) continue;
-      std::optional<wire::RunLease> run = next_run(offer, std::ssize(active_workers));
+      std::optional<wire::RangeLease> run = next_run(offer, std::ssize(active_workers));
       if (!run) return;
       runs.push_back(std::move(*run));
       changed_.insert(worker);
@@ -42,8 +42,8 @@ void LeaseTable::lend(const std::vector<NodeId>& active_workers, const Offer& of
   }
 }
 
-std::optional<wire::RunLease> LeaseTable::next_run(const Offer& offer, int64_t workers) {
-  wire::RunLease run;
+std::optional<wire::RangeLease> LeaseTable::next_run(const Offer& offer, int64_t workers) {
+  wire::RangeLease run;
   if (!waiting_.empty()) {
     const auto lowest = waiting_.extract(waiting_.begin());
     run.set_first(lowest.key());
@@ -62,11 +62,11 @@ std::optional<wire::RunLease> LeaseTable::next_run(const Offer& offer, int64_t w
 }
 
 // Records a worker's progress through a run. True when that finishes the run.
-bool LeaseTable::report(NodeId worker, const wire::RunLease& remaining) {
+bool LeaseTable::record_progress(NodeId worker, const wire::RangeLease& remaining) {
   const auto holder = held_.find(worker);
   if (holder == held_.end()) return false;
-  std::vector<wire::RunLease>& runs = holder->second;
-  const auto run = std::ranges::find(runs, remaining.id(), &wire::RunLease::id);
+  std::vector<wire::RangeLease>& runs = holder->second;
+  const auto run = std::ranges::find(runs, remaining.id(), &wire::RangeLease::id);
   if (run == runs.end()) return false;
   run->set_first(std::max(run->first(), remaining.first()));
   if (run->first() < run->end()) return false;
@@ -75,9 +75,9 @@ bool LeaseTable::report(NodeId worker, const wire::RunLease& remaining) {
   return true;
 }
 
-std::vector<wire::RunLease> LeaseTable::runs_of(NodeId worker) const {
+std::vector<wire::RangeLease> LeaseTable::runs_of(NodeId worker) const {
   const auto holder = held_.find(worker);
-  return holder == held_.end() ? std::vector<wire::RunLease>() : holder->second;
+  return holder == held_.end() ? std::vector<wire::RangeLease>() : holder->second;
 }
 
 int64_t default_run_length(double minibatch_seconds, int64_t most) {

@@ -31,17 +31,17 @@ class LeaseTable {
 
   /// Records that the worker has reached minibatch `remaining.first`. True when that finishes the
   /// run. A late or repeated report changes nothing: networks produce both, so neither is an error.
-  bool report(NodeId worker, const wire::RunLease& remaining);
+  bool record_progress(NodeId worker, const wire::RangeLease& remaining);
 
   /// The workers whose runs have changed since the last call.
-  [[nodiscard]] std::set<NodeId> take_changed() { return std::exchange(changed_, {}); }
-  [[nodiscard]] std::vector<wire::RunLease> runs_of(NodeId worker) const;
+  [[nodiscard]] std::set<NodeId> take_changed_workers() { return std::exchange(changed_, {}); }
+  [[nodiscard]] std::vector<wire::RangeLease> runs_of(NodeId worker) const;
   [[nodiscard]] int64_t leased_end() const { return leased_end_; }
 
  private:
-  std::optional<wire::RunLease> next_run(const Offer& offer, int64_t workers);
+  std::optional<wire::RangeLease> next_run(const Offer& offer, int64_t workers);
 
-  std::map<NodeId, std::vector<wire::RunLease>> held_;
+  std::map<NodeId, std::vector<wire::RangeLease>> held_;
   std::map<int64_t, int64_t> waiting_;  // Runs taken back, as first minibatch -> end.
   std::set<NodeId> changed_;
   int64_t leased_end_ = 0;

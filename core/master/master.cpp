@@ -24,13 +24,13 @@ Master::Master(wire::Launch launch, const RoleContext& runtime, FeedFactory make
 void Master::handle_start() {
   const CoordinatorContext context{.runtime = runtime(),
                                    .launch = launch(),
-                                   .map = shard_map(),
+                                   .shard_map = shard_map(),
                                    .outbox = outbox(),
                                    .worker_pool = worker_pool_,
                                    .shards = shards_,
                                    .scoring = scoring_,
                                    .event_log = event_log_,
-                                   .reports = reports_,
+                                   .reports = report_serials_,
                                    .make_feed = make_feed_,
                                    .report_now = [this] { send_report(); }};
   coordinator_ = plan().purpose == Purpose::train ? make_training_coordinator(context)
@@ -82,9 +82,9 @@ void Master::handle_message(Message message) {
     coordinator_->receive_snapshot(message);
   } else if (header.has_supervisor_update()) {
     event_log_.take(header.supervisor_update());
-    reports_.confirm(header.supervisor_update().report_received());
+    report_serials_.confirm(header.supervisor_update().report_received());
     if (launch().rollback() && header.supervisor_update().faults_size() > 0)
-      coordinator_->expect_faults();
+      coordinator_->checkpoint_sooner();
     if (header.supervisor_update().stop()) coordinator_->stop();
     coordinator_->advance();
   }
@@ -98,8 +98,8 @@ void Master::advance() {
 void Master::send_report() {
   Message message;
   wire::Report& report = *message.header.mutable_report();
-  report.set_serial(reports_.next());
-  report.set_wants_answer(reports_.wants_answer());
+  report.set_serial(report_serials_.next());
+  report.set_wants_answer(report_serials_.wants_answer());
   coordinator_->fill_in(report);
   scoring_.fill_in(report);
   const bool is_last =

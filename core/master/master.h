@@ -36,7 +36,8 @@ class Master final : public SupervisedRole {
   ScoringRounds scoring_;  // Spreads evaluations and predictions over the workers.
   EventLog event_log_;
   std::unique_ptr<Coordinator> coordinator_;
-  ReportSerials reports_;  // Numbers the reports, and knows which have reached the supervisor.
+  ReportSerials
+      report_serials_;  // Numbers the reports, and knows which have reached the supervisor.
   bool warned_of_first_minibatch_ = false;
 };
 

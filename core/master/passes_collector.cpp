@@ -24,7 +24,8 @@ MetricValues worsening(const MetricSet& metrics, const MetricValues& unshuffled,
     if (!before || !value) {
       value.reset();
     } else {
-      value = metrics.merit(name, *before) - metrics.merit(name, *value);
+      value = metrics.higher_is_better_value(name, *before) -
+              metrics.higher_is_better_value(name, *value);
     }
   }
   return shuffled;
@@ -45,7 +46,7 @@ Finding mean_of_repeats(const std::vector<Finding>& repeats) {
     if (i > 0 || values.size() < 2) continue;
     double squares = 0;
     for (const double value : values) squares += (value - (sum / count)) * (value - (sum / count));
-    mean.deviation = std::sqrt(squares / (count - 1));
+    mean.standard_deviation = std::sqrt(squares / (count - 1));
   }
   return mean;
 }
@@ -54,7 +55,7 @@ class PassesCollector final : public ScoreCollector {
  public:
   explicit PassesCollector(const RoleContext& runtime)
       : runtime_(runtime),
-        passes_(extra_passes_of(*runtime.plan.scoring)),
+        passes_(extra_passes_of(*runtime.plan.scoring_data)),
         pass_collector_(make_evaluation_collector(runtime)) {}
 
   void take(const wire::MinibatchScores& scores) override {

@@ -29,7 +29,7 @@ void add_ranks(const wire::MinibatchScores& scores, const wire::ItemRanks& ranks
 class RetrievalCollector final : public ScoreCollector {
  public:
   explicit RetrievalCollector(const RoleContext& runtime)
-      : space_(runtime.files, std::string(runtime.scratch_folder), runtime.sizes.sorted_bytes),
+      : space_(runtime.files, std::string(runtime.scratch_folder), runtime.sizes.sort_memory_bytes),
         model_(runtime.plan.metrics.of_target(0), space_),
         popularity_(runtime.plan.metrics.of_target(0), space_) {}
 

@@ -16,7 +16,7 @@ std::vector<float> outputs_for_processor(const Schema& schema, std::span<const f
   for (const Target& target : schema.targets) {
     if (outputs.empty()) break;
     const std::vector<float> own =
-        as_plugins_see(target, outputs.subspan(all.size(), target.output_width()));
+        all_in_label_units(target, outputs.subspan(all.size(), target.output_width()));
     all.insert(all.end(), own.begin(), own.end());
   }
   return all;

@@ -15,7 +15,7 @@ class ScoringCoordinator final : public Coordinator {
     const Plan& plan = context_.runtime.plan;
     const bool predicting = plan.purpose == Purpose::predict;
     phase_ = predicting ? wire::Report::PREDICTING : wire::Report::EVALUATING;
-    context_.scoring.begin(context_.launch.version(), *plan.scoring,
+    context_.scoring.begin(context_.launch.version(), *plan.scoring_data,
                            predicting ? make_prediction_collector(plan, context_.runtime.files)
                                       : make_multi_pass_collector(context_.runtime),
                            [this](ScoringResult result) { finish(std::move(result)); });

@@ -49,7 +49,7 @@ int64_t minibatches_to_score(const Plan& plan, const PreparedData& data) {
 void ScoringRounds::begin(int64_t version, const PreparedData& data,
                           std::shared_ptr<ScoreCollector> collector,
                           std::function<void(ScoringResult)> then) {
-  most_buffered_ = most_buffered_bytes / minibatch_score_bytes(plan_);
+  most_buffered_minibatches_ = most_buffered_bytes / minibatch_score_bytes(plan_);
   minibatches_ = minibatches_to_score(plan_, data);
   round_ = Round{.number = ++rounds_,
                  .version = version,
@@ -66,18 +66,18 @@ void ScoringRounds::cancel() {
 
 void ScoringRounds::take(NodeId worker, wire::Scores scores) {
   if (!round_ || scores.round() != round_->number) return;
-  wire::RunLease run = scores.run();
+  wire::RangeLease run = scores.run();
   const bool is_valid = run.first() >= 0 && run.first() < run.end() && run.end() <= minibatches_ &&
                         run.end() - run.first() == scores.minibatches_size();
   if (!is_valid) return;
 
   for (wire::MinibatchScores& minibatch : *scores.mutable_minibatches()) {
-    const bool is_new = run.first() >= round_->kept &&
+    const bool is_new = run.first() >= round_->collected &&
                         round_->arrived.try_emplace(run.first(), std::move(minibatch)).second;
     if (is_new) worker_pool_.note_progress();
     run.set_first(run.first() + 1);
   }
-  leases_.report(worker, run);
+  leases_.record_progress(worker, run);
   advance();
 }
 
@@ -92,28 +92,29 @@ void ScoringRounds::lend(const Round& round) {
   const int64_t workers = std::max<int64_t>(1, std::ssize(worker_pool_.active_workers()));
   const int64_t least_runs = 4 * workers;
   const int64_t ahead =  // How many minibatches past the collected ones may be leased.
-      std::clamp(most_buffered_, least_runs, workers * runs_ahead_per_worker * longest_scoring_run);
+      std::clamp(most_buffered_minibatches_, least_runs,
+                 workers * runs_ahead_per_worker * longest_scoring_run);
   const int64_t longest_run = std::min(longest_scoring_run, ahead / least_runs);
-  leases_.lend(
-      worker_pool_.active_workers(),
-      {.limit = std::min(minibatches_, round.kept + ahead),
-       .run_length = default_run_length(worker_pool_.typical_time().count(), longest_run)});
-  for (const NodeId worker : leases_.take_changed()) {
+  leases_.lend(worker_pool_.active_workers(),
+               {.limit = std::min(minibatches_, round.collected + ahead),
+                .run_length = default_run_length(worker_pool_.quickest_minibatch_time().count(),
+                                                 longest_run)});
+  for (const NodeId worker : leases_.take_changed_workers()) {
     wire::Assignment assignment;
     wire::ScoringLeases& leases = *assignment.mutable_scoring();
     leases.set_round(round.number);
     leases.set_version(round.version);
-    for (wire::RunLease& run : leases_.runs_of(worker)) *leases.add_runs() = std::move(run);
+    for (wire::RangeLease& run : leases_.runs_of(worker)) *leases.add_runs() = std::move(run);
     worker_pool_.assign(worker, std::move(assignment));
   }
 }
 
 void ScoringRounds::collect_in_order(Round& round) {
   std::vector<wire::MinibatchScores> ready;
-  for (; round.arrived.contains(round.kept); ++round.kept) {
-    ready.push_back(std::move(round.arrived.extract(round.kept).mapped()));
+  for (; round.arrived.contains(round.collected); ++round.collected) {
+    ready.push_back(std::move(round.arrived.extract(round.collected).mapped()));
   }
-  const bool is_last = round.kept == minibatches_;
+  const bool is_last = round.collected == minibatches_;
   if (ready.empty() && !is_last) return;
 
   collector_working_ = true;
@@ -138,7 +139,7 @@ void ScoringRounds::collect_in_order(Round& round) {
 
 void ScoringRounds::fill_in(wire::Report& report) const {
   if (!round_) return;
-  report.set_scored_minibatches(round_->kept);
+  report.set_scored_minibatches(round_->collected);
   report.set_scoring_minibatches(minibatches_);
 }
 

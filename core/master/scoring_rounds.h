@@ -41,7 +41,7 @@ class ScoringRounds {
     int64_t version = 0;
     std::shared_ptr<ScoreCollector> collector;
     std::function<void(ScoringResult)> then;
-    int64_t kept = 0;  // The number of minibatches passed to the collector.
+    int64_t collected = 0;  // The number of minibatches passed to the collector.
     std::map<int64_t, wire::MinibatchScores> arrived;  // Not yet collected, by minibatch number.
   };
 
@@ -52,8 +52,9 @@ class ScoringRounds {
   const Plan& plan_;
   WorkerPool& worker_pool_;
   Outbox& outbox_;
-  int64_t minibatches_ = 0;    // How many the round has.
-  int64_t most_buffered_ = 0;  // How many minibatches' scores may wait for earlier ones.
+  int64_t minibatches_ = 0;  // How many the round has.
+  int64_t most_buffered_minibatches_ =
+      0;  // How many minibatches' scores may wait for earlier ones.
   LeaseTable leases_;
   std::optional<Round> round_;
   uint64_t rounds_ = 0;

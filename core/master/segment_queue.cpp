@@ -48,11 +48,11 @@ void SegmentQueue::start(const std::vector<Segment>& begun) {
   if (segments_.empty()) segments_.push_back({.records = plan_.train.records});
   begun_ = std::clamp<size_t>(begun.size(), 1, segments_.size());
   for (size_t i = 1; i < begun_; ++i) segments_[i] = begun[i];
-  planned_ =
+  segments_in_plan_ =
       std::ranges::mismatch(plan_.segments, segments_, same_files).in1 - plan_.segments.begin();
   saved_version_ = context_.launch.version();
-  first_unreleased_ = std::max<size_t>(1, number());
-  report_ = context_.reports.request();
+  first_unreleased_ = std::max<size_t>(1, current_index());
+  report_serial_ = context_.reports.request();
   if (!plan_.job.data.follow) return;
   feed_ = context_.make_feed(plan_, segments_, static_cast<int>(context_.runtime.machine_cores));
 }
@@ -61,7 +61,8 @@ void SegmentQueue::fill_in(wire::MasterState& state) const {
   if (plan_.segments.empty()) return;
   // The supervisor (the launching process) keeps the begun segments for a replacement master. Only
   // those that it has not confirmed yet are sent.
-  state.set_segments_kept(context_.reports.has_arrived(report_) ? begun_ : kept_);
+  state.set_segments_kept(context_.reports.has_arrived(report_serial_) ? begun_
+                                                                       : kept_by_supervisor_);
   for (size_t i = state.segments_kept(); i < begun_; ++i) {
     state.add_segments(segment_lines({&segments_[i], 1}));
   }
@@ -89,7 +90,7 @@ void SegmentQueue::look() {
   // A segment's imported records are freed once even the previous checkpoint, of `safe_version_`,
   // is past that segment.
   std::vector<Segment> unneeded;
-  while (first_unreleased_ < number() &&
+  while (first_unreleased_ < current_index() &&
          segments_[first_unreleased_ + 1].first_version <= safe_version_) {
     unneeded.push_back(segments_[first_unreleased_++]);
   }
@@ -104,8 +105,8 @@ void SegmentQueue::look() {
             std::min(usual_look_pause, Seconds(settle_seconds_of(plan_.job.data) / 2));
         // A look that is slow only once, as after the process was suspended, must not cause a long
         // pause.
-        const Seconds took = std::min(context_.outbox.now - began, 2 * last_look_time_);
-        last_look_time_ = context_.outbox.now - began;
+        const Seconds took = std::min(context_.outbox.now - began, 2 * last_look_duration_);
+        last_look_duration_ = context_.outbox.now - began;
         next_look_ =
             context_.outbox.now + std::clamp(pause_per_look * took, shortest, longest_look_pause);
         may_have_files_ = true;
@@ -117,7 +118,7 @@ void SegmentQueue::take() {
   run_feed([feed = feed_.get(), taken] { *taken = feed->take(); },
            [this, taken] {
              may_have_files_ = taken->has_value();
-             is_dry_ = !*taken && feed_->has_settled();
+             feed_is_empty_ = !*taken && feed_->has_settled();
              if (!*taken) return;
              wants_next_ = false;
              segments_.push_back(std::move(**taken));
@@ -136,9 +137,9 @@ void SegmentQueue::run_feed(std::function<void()> work, std::function<void()> th
   });
 }
 
-void SegmentQueue::admit(int64_t version, int64_t epochs_before) {
-  if (context_.reports.has_arrived(report_)) kept_ = begun_;
-  report_ = context_.reports.request();
+void SegmentQueue::begin_next(int64_t version, int64_t epochs_before) {
+  if (context_.reports.has_arrived(report_serial_)) kept_by_supervisor_ = begun_;
+  report_serial_ = context_.reports.request();
   Segment& segment = segments_.at(begun_++);
   segment.first_version = version;
   segment.first_epoch = epochs_before;
@@ -150,7 +151,7 @@ void SegmentQueue::log_current(std::function<void()> then) {
   auto error = std::make_shared<std::string>();
   context_.outbox.run(
       LongWork::Lane::background,
-      [&plan = plan_, &files = context_.runtime.files, all = std::move(all), line = number(),
+      [&plan = plan_, &files = context_.runtime.files, all = std::move(all), line = current_index(),
        admitted = current(), error] {
         if (!plan.job.data.follow) return;
         try {
@@ -174,7 +175,7 @@ void SegmentQueue::log_current(std::function<void()> then) {
 
 void SegmentQueue::drop_next() {
   segments_.erase(segments_.begin() + static_cast<int64_t>(begun_));
-  planned_ = std::min(planned_, begun_);
+  segments_in_plan_ = std::min(segments_in_plan_, begun_);
   log_is_whole_ = false;
 }
 
@@ -183,7 +184,7 @@ std::vector<Segment> SegmentQueue::recorded_at(int64_t version) const {
   // A segment that no step has used is left out, since the user may still remove its files.
   const bool is_unused = plan_.job.data.follow && begun_ > 1 && current().first_version == version;
   return {segments_.begin(),
-          segments_.begin() + static_cast<int64_t>(is_unused ? number() : begun_)};
+          segments_.begin() + static_cast<int64_t>(is_unused ? current_index() : begun_)};
 }
 
 void SegmentQueue::note_checkpoint(int64_t version) {
@@ -200,7 +201,7 @@ std::optional<wire::Segment> SegmentQueue::message_for(size_t number) const {
   message.set_records(segment.records);
   message.set_fingerprint(segment.fingerprint);
   message.set_groups(segment.groups);
-  if (number < planned_) return message;
+  if (number < segments_in_plan_) return message;
   for (const SegmentFile& file : segment.files) message.add_files(file.name);
   return message;
 }

@@ -28,8 +28,8 @@ class SegmentQueue {
   void fill_in(wire::MasterState& state) const;
   void tick();
 
-  [[nodiscard]] size_t number() const { return begun_ - 1; }  // The current segment's index.
-  [[nodiscard]] const Segment& current() const { return segments_[number()]; }
+  [[nodiscard]] size_t current_index() const { return begun_ - 1; }  // The current segment's index.
+  [[nodiscard]] const Segment& current() const { return segments_[current_index()]; }
   [[nodiscard]] const Segment& last() const { return segments_.back(); }
   /// Null while no further segment is known.
   [[nodiscard]] const Segment* next() const;
@@ -37,10 +37,10 @@ class SegmentQueue {
   /// Asks the feed for the next segment, until it has given one.
   void ask_for_next();
   /// Whether the feed has been asked, and has nothing to give for now.
-  [[nodiscard]] bool is_dry() const { return is_dry_; }
+  [[nodiscard]] bool feed_is_empty() const { return feed_is_empty_; }
 
   /// Makes the next segment the current one, from model version `version` on.
-  void admit(int64_t version, int64_t epochs_before);
+  void begin_next(int64_t version, int64_t epochs_before);
   /// Under `data.follow`, writes the current segment to the segment log on disk, so that a restart
   /// trains on the same files in the same order. `then` is called afterwards from the event loop.
   void log_current(std::function<void()> then);
@@ -64,13 +64,13 @@ class SegmentQueue {
   std::function<void()> changed_;
 
   std::vector<Segment> segments_;
-  size_t begun_ = 1;           // Invariant: 1 <= begun_ <= segments_.size().
-  size_t planned_ = 0;         // How many of `segments_` were already in `plan_`.
-  bool log_is_whole_ = false;  // The segment log has a whole line for each of `segments_`.
-  int64_t saved_version_ = 0;  // The newest checkpoint's version.
-  int64_t safe_version_ = 0;   // The previous checkpoint's, a fallback if the newest is damaged.
-  size_t kept_ = 0;            // How many of the begun segments the supervisor has.
-  uint64_t report_ = 0;        // Serial of the report that sends the supervisor the rest.
+  size_t begun_ = 1;             // Invariant: 1 <= begun_ <= segments_.size().
+  size_t segments_in_plan_ = 0;  // How many of `segments_` were already in `plan_`.
+  bool log_is_whole_ = false;    // The segment log has a whole line for each of `segments_`.
+  int64_t saved_version_ = 0;    // The newest checkpoint's version.
+  int64_t safe_version_ = 0;     // The previous checkpoint's, a fallback if the newest is damaged.
+  size_t kept_by_supervisor_ = 0;  // How many of the begun segments the supervisor has.
+  uint64_t report_serial_ = 0;     // Serial of the report that sends the supervisor the rest.
   /// The next segment whose imported records are to be freed. Segment 0 is never freed, since its
   /// records may serve other jobs too.
   size_t first_unreleased_ = 1;
@@ -78,10 +78,10 @@ class SegmentQueue {
   std::unique_ptr<SegmentFeed> feed_;  // Null without `data.follow`.
   bool feed_is_busy_ = false;
   Instant next_look_{};
-  Seconds last_look_time_{};
+  Seconds last_look_duration_{};
   bool may_have_files_ = false;  // No `take` has failed since the last look.
   bool wants_next_ = false;
-  bool is_dry_ = false;
+  bool feed_is_empty_ = false;
 };
 
 }  // namespace edl

@@ -71,7 +71,7 @@ int64_t ShardMonitor::position() const {
 }
 
 // No shard has accepted a gradient for the returned step or a later one.
-int64_t ShardMonitor::reach() const {
+int64_t ShardMonitor::received_end() const {
   return std::ranges::max_element(statuses_, {}, &wire::ShardStatus::reach)->reach();
 }
 

@@ -35,7 +35,7 @@ class ShardMonitor {
   /// The first step that some shard has not applied. Requires `ready()`.
   [[nodiscard]] int64_t position() const;
   /// One past the highest step for which any shard has received a gradient. Requires `ready()`.
-  [[nodiscard]] int64_t reach() const;
+  [[nodiscard]] int64_t received_end() const;
   /// The status of the shard that has applied the fewest steps. Requires `ready()`.
   [[nodiscard]] const wire::ShardStatus& slowest() const;
 

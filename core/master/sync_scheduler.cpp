@@ -14,7 +14,7 @@ class SyncScheduler final : public Scheduler {
       : worker_pool_(worker_pool), minibatches_per_task_(plan.job.train.minibatches_per_task) {}
 
   void open(int64_t version, const Schedule& schedule) override {
-    max_slots_ = schedule.max_slots();
+    max_slots_ = schedule.max_minibatches_per_step();
     lanes_.clear();
     lease_.set_end(version);
   }

@@ -14,7 +14,7 @@ namespace edl {
 class ThroughputMeter {
  public:
   /// Starts or resumes the clock.
-  void run(Instant now) { sampled_at_ = sampled_at_.value_or(now); }
+  void start_clock(Instant now) { sampled_at_ = sampled_at_.value_or(now); }
   void pause() { sampled_at_.reset(); }
 
   /// Takes a reading. `version` counts the steps so far, and `totals` sum over all their records.

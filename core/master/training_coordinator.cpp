@@ -90,7 +90,7 @@ class TrainingCoordinator final : public Coordinator {
     advance();
   }
 
-  void expect_faults() override { checkpointer_.expect_faults(); }
+  void checkpoint_sooner() override { checkpointer_.expect_faults(); }
 
   void fill_in(wire::Report& report) const override {
     report.set_phase(phase());
@@ -110,7 +110,8 @@ class TrainingCoordinator final : public Coordinator {
     }
     report.set_last_version(last_version_of(plan_.job, segments_.last()));
     report.set_epoch(epoch_at(report.version()));
-    if (plan_.job.data.follow) report.set_segments(static_cast<int64_t>(segments_.number()) + 1);
+    if (plan_.job.data.follow)
+      report.set_segments(static_cast<int64_t>(segments_.current_index()) + 1);
     if (const std::optional<double> loss = throughput_.loss()) report.set_loss(*loss);
     report.set_records_scored(records_scored_);
     *report.mutable_metrics() = to_wire(state_.metrics);
@@ -192,8 +193,8 @@ class TrainingCoordinator final : public Coordinator {
     switch (context_.launch.inherited().stage()) {
       case wire::MasterState::LEASING:
         // Having answered this master, the shards refuse further steps leased by earlier masters,
-        // so `reach()`, the end of the steps that they have accepted so far, is final.
-        leased_earlier_ = context_.shards.reach();
+        // so `received_end()`, the end of the steps that they have accepted so far, is final.
+        leased_earlier_ = context_.shards.received_end();
         return begin_leasing(context_.shards.position());
       case wire::MasterState::ADMITTING:
         return log_segment();
@@ -229,7 +230,7 @@ class TrainingCoordinator final : public Coordinator {
   Stage begin_leasing(int64_t position) {
     state_text_ = state_to_text(state_);
     boundary_ = rules_.next_boundary(state_.version);
-    context_.worker_pool.set_segment(segments_.message_for(segments_.number()));
+    context_.worker_pool.set_segment(segments_.message_for(segments_.current_index()));
     scheduler_->open(position, rules_.schedule());
     return Stage::leasing;
   }
@@ -246,7 +247,8 @@ class TrainingCoordinator final : public Coordinator {
       return Stage::deciding;
     }
     if (!context_.reports.has_arrived(leasing_report_)) return Stage::leasing;
-    if (!context_.worker_pool.active_workers().empty()) throughput_.run(context_.outbox.now);
+    if (!context_.worker_pool.active_workers().empty())
+      throughput_.start_clock(context_.outbox.now);
     context_.shards.wake_at(scheduler_->assign_work(
         {.position = position, .boundary = boundary_, .lookahead = lookahead()}));
     return Stage::leasing;
@@ -347,7 +349,7 @@ class TrainingCoordinator final : public Coordinator {
     if (!stopping_ && rules_.wants_evaluation(state_)) {
       throughput_.pause();
       context_.worker_pool.set_segment(std::nullopt);
-      context_.scoring.begin(state_.version, *plan_.scoring,
+      context_.scoring.begin(state_.version, *plan_.scoring_data,
                              make_evaluation_collector(context_.runtime),
                              [this](const ScoringResult& result) { after_evaluation(result); });
       return Stage::evaluating;
@@ -363,7 +365,7 @@ class TrainingCoordinator final : public Coordinator {
   void after_evaluation(const ScoringResult& result) {
     const bool was_over = state_.stopped_early;
     records_scored_ = result.records;
-    wants_save_ |= rules_.record(result.metrics, state_);
+    wants_save_ |= rules_.record_evaluation(result.metrics, state_);
     state_.baseline = result.baseline;
     unsaved_ = true;
     context_.event_log.evaluation(epoch_at(state_.version), state_.version, result);
@@ -429,7 +431,7 @@ class TrainingCoordinator final : public Coordinator {
     if (const Segment* next = segments_.next()) return score_segment(*next);
     segments_.ask_for_next();
     const bool has_time_to_save =
-        segments_.is_dry() || (checkpointer_.due() && state_.high_loss_steps == 0);
+        segments_.feed_is_empty() || (checkpointer_.due() && state_.high_loss_steps == 0);
     wants_save_ = unsaved_ && has_time_to_save && checkpointer_.can_begin();
     return wants_save_ ? Stage::saving : Stage::waiting;
   }
@@ -440,7 +442,7 @@ class TrainingCoordinator final : public Coordinator {
     const bool is_scored =
         segment.first_version == context_.launch.version() && segment.first_version > 0;
     if (!plan_.job.data.follow || is_scored) return admit_segment();
-    context_.worker_pool.set_segment(segments_.message_for(segments_.number() + 1));
+    context_.worker_pool.set_segment(segments_.message_for(segments_.current_index() + 1));
     context_.scoring.begin(state_.version, {.records = segment.records},
                            make_evaluation_collector(context_.runtime),
                            [this](const ScoringResult& result) { after_segment_score(result); });
@@ -458,13 +460,14 @@ class TrainingCoordinator final : public Coordinator {
       go_on_deciding();
       return;
     }
-    context_.event_log.segment_evaluation(segments_.number() + 1, name, state_.version, result);
+    context_.event_log.segment_evaluation(segments_.current_index() + 1, name, state_.version,
+                                          result);
     stage_ = admit_segment();
     context_.report_now();
   }
 
   Stage admit_segment() {
-    segments_.admit(state_.version, epoch_at(state_.version));
+    segments_.begin_next(state_.version, epoch_at(state_.version));
     rules_.set_segment(segments_.current(), segments_.next() != nullptr);
     state_.epoch_records = 0;
     state_.epoch_weight = state_.epoch_loss_sum = 0;
@@ -506,7 +509,8 @@ class TrainingCoordinator final : public Coordinator {
     if (stage_ == Stage::saving && is_ending()) return wire::Report::SAVING;
     // A user who sees WAITING may delete the data files trained on so far, so it is reported only
     // when there is no new file and a finished checkpoint covers all the training.
-    if (stage_ == Stage::waiting && segments_.is_dry() && !unsaved_ && checkpointer_.idle()) {
+    if (stage_ == Stage::waiting && segments_.feed_is_empty() && !unsaved_ &&
+        checkpointer_.idle()) {
       return wire::Report::WAITING;
     }
     if (stage_ != Stage::done) return wire::Report::TRAINING;

@@ -65,14 +65,14 @@ void WorkerPool::tick() {
     if (unconfirmed && !entry.sent_this_tick) send_assignment(node, entry);
     entry.sent_this_tick = false;
   }
-  backoff_.tick(has_new_straggler);
+  straggler_backoff_.tick(has_new_straggler);
   choose_active_workers();
 }
 
 bool WorkerPool::update_straggler_state(Entry& entry) const {
   if (!entry.status.ready()) return false;
   const bool was_straggling = entry.straggles;
-  const double backoff = was_straggling ? 1 : backoff_.factor();
+  const double backoff = was_straggling ? 1 : straggler_backoff_.factor();
   const Seconds busy(entry.status.busy_seconds());
   const bool slow =
       typical_time_ > Seconds::zero() &&

@@ -24,7 +24,7 @@ class WorkerPool {
   /// Called at a fixed interval. Notices stragglers, and repeats unconfirmed assignments.
   void tick();
   /// Called when a step is applied or a minibatch is scored for the first time.
-  void note_progress() { backoff_.note_progress(); }
+  void note_progress() { straggler_backoff_.note_progress(); }
 
   /// The workers to give work to, the longest-serving first. A straggler is left out for a while,
   /// unless no other worker is ready. The active workers then compute the straggler's work too, and
@@ -50,7 +50,7 @@ class WorkerPool {
   [[nodiscard]] Seconds first_minibatch_time() const;
 
   /// How long the quickest worker takes for a minibatch, or zero until a minibatch has finished.
-  [[nodiscard]] Seconds typical_time() const { return typical_time_; }
+  [[nodiscard]] Seconds quickest_minibatch_time() const { return typical_time_; }
 
   /// Sends the assignment, and repeats it until the worker confirms it. Ignores a departed worker.
   /// Unless the assignment says otherwise, all the workers of a host divide its cores.
@@ -88,7 +88,7 @@ class WorkerPool {
   std::vector<NodeId> active_workers_;
   uint64_t active_revision_ = 0;
   Seconds typical_time_{};
-  StragglerBackoff backoff_;
+  StragglerBackoff straggler_backoff_;
   std::optional<wire::Segment> segment_;
 };
 

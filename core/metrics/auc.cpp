@@ -99,15 +99,15 @@ class AveragePrecision final : public Ranking {
 }  // namespace
 
 Metric auc_metric(const Target& /*target*/) {
-  return {.rank = [] { return std::make_unique<RocArea>(); }};
+  return {.make_ranking = [] { return std::make_unique<RocArea>(); }};
 }
 
 Metric gauc_metric(const Target& /*target*/) {
-  return {.rank = [] { return std::make_unique<GroupedRocArea>(); }, .needs_groups = true};
+  return {.make_ranking = [] { return std::make_unique<GroupedRocArea>(); }, .needs_groups = true};
 }
 
 Metric pr_auc_metric(const Target& /*target*/) {
-  return {.rank = [] { return std::make_unique<AveragePrecision>(); }};
+  return {.make_ranking = [] { return std::make_unique<AveragePrecision>(); }};
 }
 
 }  // namespace edl

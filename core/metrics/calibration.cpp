@@ -25,7 +25,7 @@ Metric calibration_metric(const Target& target) {
           .sum_count = 2,
           .add = add,
           .finish = [](std::span<const double> sums) { return ratio_of(sums[0], sums[1]); },
-          .of_constant = of_constant};
+          .constant_baseline = of_constant};
 }
 
 }  // namespace edl

@@ -59,7 +59,7 @@ Metric normalized_entropy_metric(const Target& target) {
           .sum_count = 1 + target.classes.size(),
           .add = add_entropy_sums,
           .finish = finish_normalized_entropy,
-          .of_constant = [](LabelShares labels) {
+          .constant_baseline = [](LabelShares labels) {
             return labels.size() > 1 ? std::optional(1.0) : std::nullopt;
           }};
 }

@@ -45,7 +45,7 @@ class Ranking {
 };
 
 /// A metric is computed from running sums (`add` and `finish`), or like AUC from all scores in
-/// order (`rank`).
+/// order (`make_ranking`).
 struct Metric {
   Better better = Better::higher;
 
@@ -53,12 +53,12 @@ struct Metric {
   std::function<void(const Scored&, std::span<double> sums)> add;
   std::function<std::optional<double>(std::span<const double> sums)> finish;
   /// The metric's value for a predictor that always gives the mean label, or the classes' shares.
-  std::function<std::optional<double>(LabelShares)> of_constant;
-  bool from_plugin = false;  // If true, `add` gets probabilities, and `of_constant` is unset.
+  std::function<std::optional<double>(LabelShares)> constant_baseline;
+  bool from_plugin = false;  // If true, `add` gets probabilities, and `constant_baseline` is unset.
 
-  std::function<std::unique_ptr<Ranking>()> rank;
+  std::function<std::unique_ptr<Ranking>()> make_ranking;
   bool needs_groups = false;
-  int64_t top_items = 0;  // The K of a retrieval metric, which RetrievalMetrics computes.
+  int64_t top_k = 0;  // The K of a retrieval metric, which RetrievalMetrics computes.
 };
 
 struct ScoredRecord {
@@ -113,8 +113,11 @@ Metric mean_metric(Better better, Value value, OfConstant of_constant) {
     }
   };
   const auto finish = [](std::span<const double> sums) { return ratio_of(sums[0], sums[1]); };
-  return {
-      .better = better, .sum_count = 2, .add = add, .finish = finish, .of_constant = of_constant};
+  return {.better = better,
+          .sum_count = 2,
+          .add = add,
+          .finish = finish,
+          .constant_baseline = of_constant};
 }
 
 Metric accuracy_metric(const Target& target);

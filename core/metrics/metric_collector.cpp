@@ -40,14 +40,15 @@ void MetricCollector::BinaryScore::add_to(Ranking& ranking) const {
 
 MetricCollector::MetricCollector(const TargetMetrics& metrics, SortSpace& space)
     : metrics_(metrics), sums_(metrics.sum_count()) {
-  if (metrics.ranks_all()) all_.emplace(space);
-  if (metrics.ranks_groups()) by_group_.emplace(space);
+  if (metrics.needs_global_ranking()) all_scores_.emplace(space);
+  if (metrics.needs_ranking_per_group()) grouped_scores_.emplace(space);
 }
 
 bool MetricCollector::add(const MetricPart& part) {
   const size_t records = part.labels.size();
-  if (part.sums.size() != sums_.size() || part.scores.size() != (all_ || by_group_ ? records : 0) ||
-      part.groups.size() != (by_group_ ? records : 0) ||
+  if (part.sums.size() != sums_.size() ||
+      part.scores.size() != (all_scores_ || grouped_scores_ ? records : 0) ||
+      part.groups.size() != (grouped_scores_ ? records : 0) ||
       (!part.weights.empty() && part.weights.size() != records)) {
     return false;
   }
@@ -69,27 +70,28 @@ void MetricCollector::keep_scores(const MetricPart& part) {
       score = 0;
     }
     if (!(weight > 0) || std::isnan(label)) continue;
-    if (all_) all_->add({.score = score, .signed_weight = label == 1 ? weight : -weight});
-    if (!by_group_ || part.groups[i] == 0) continue;
-    by_group_->add({.group_halves = std::bit_cast<std::array<uint32_t, 2>>(part.groups[i]),
-                    .score = score,
-                    .label = label,
-                    .weight = weight});
+    if (all_scores_)
+      all_scores_->add({.score = score, .signed_weight = label == 1 ? weight : -weight});
+    if (!grouped_scores_ || part.groups[i] == 0) continue;
+    grouped_scores_->add({.group_halves = std::bit_cast<std::array<uint32_t, 2>>(part.groups[i]),
+                          .score = score,
+                          .label = label,
+                          .weight = weight});
   }
 }
 
 std::vector<MetricValue> MetricCollector::finish(LabelShares labels) {
-  const std::vector<TargetMetrics::Member>& members = metrics_.members();
+  const std::vector<TargetMetrics::NamedMetric>& members = metrics_.metrics();
   std::vector<std::unique_ptr<Ranking>> rankings(members.size());
   std::vector<Ranking*> over_all_data;
   std::vector<Ranking*> within_groups;
   for (size_t i = 0; i < members.size(); ++i) {
-    if (!members[i].metric.rank) continue;
-    rankings[i] = members[i].metric.rank();
+    if (!members[i].metric.make_ranking) continue;
+    rankings[i] = members[i].metric.make_ranking();
     (members[i].metric.needs_groups ? within_groups : over_all_data).push_back(rankings[i].get());
   }
-  if (all_) rank_records(*all_, over_all_data);
-  if (by_group_) rank_records(*by_group_, within_groups);
+  if (all_scores_) rank_records(*all_scores_, over_all_data);
+  if (grouped_scores_) rank_records(*grouped_scores_, within_groups);
 
   const bool is_defined = has_records_ && sums_[TargetMetrics::nan_outputs] == 0;
   std::vector<MetricValue> values(members.size());
@@ -102,7 +104,8 @@ std::vector<MetricValue> MetricCollector::finish(LabelShares labels) {
     } else if (metric.finish) {
       value.model = metric.finish(std::span(sums_).subspan(first_sum, metric.sum_count));
     }
-    if (metric.of_constant && !labels.empty()) value.constant = metric.of_constant(labels);
+    if (metric.constant_baseline && !labels.empty())
+      value.constant = metric.constant_baseline(labels);
     drop_unless_finite(value.model);
     drop_unless_finite(value.constant);
   }

@@ -77,8 +77,8 @@ class MetricCollector {
   std::vector<double> sums_;
   bool has_records_ = false;
   // Each sort exists only if a metric needs it.
-  std::optional<ExternalSort<BinaryScore>> all_;
-  std::optional<ExternalSort<GroupedScore>> by_group_;
+  std::optional<ExternalSort<BinaryScore>> all_scores_;
+  std::optional<ExternalSort<GroupedScore>> grouped_scores_;
 };
 
 }  // namespace edl

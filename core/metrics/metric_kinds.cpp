@@ -92,8 +92,8 @@ Metric plugin_metric(const SummedMetric& plugin, const Target& target) {
   if (target.task != Task::regression) return metric;
   // A plug-in sees a regression's outputs and labels in the label's own units, not standardised.
   metric.add = [add = plugin.add, target](Scored scored, std::span<double> sums) {
-    const std::vector<float> outputs = as_plugins_see(target, scored.outputs);
-    const std::vector<float> labels = as_plugins_see(target, scored.labels);
+    const std::vector<float> outputs = all_in_label_units(target, scored.outputs);
+    const std::vector<float> labels = all_in_label_units(target, scored.labels);
     scored.outputs = outputs;
     scored.labels = labels;
     add(scored, sums);

@@ -46,7 +46,7 @@ class MetricChooser {
     for (size_t target = 0; target < targets_.size(); ++target) {
       const Target& own = targets_[target].target();
       for (const std::string& name : own.metrics) {
-        if (!give(target, name)) refuse(name, own.key("metrics"), &own);
+        if (!give(target, name)) refuse(name, own.job_key("metrics"), &own);
       }
     }
     for (const std::string& name : names) give_to_all(name);
@@ -113,10 +113,11 @@ class MetricChooser {
       add_error(key, fmt::format("the metric {} suits none of the tasks", backticked(written)),
                 "choose among " + listed(choices));
     } else {
-      add_error(key,
-                fmt::format("the metric {} does not suit {}", backticked(written),
-                            task_in_words(*target)),
-                fmt::format("choose among {}, or set `{}`", listed(choices), target->key("type")));
+      add_error(
+          key,
+          fmt::format("the metric {} does not suit {}", backticked(written),
+                      task_in_words(*target)),
+          fmt::format("choose among {}, or set `{}`", listed(choices), target->job_key("type")));
     }
   }
 
@@ -142,7 +143,7 @@ class MetricChooser {
 const Metric* metric_named(const std::vector<std::shared_ptr<const TargetMetrics>>& targets,
                            std::string_view name) {
   for (const auto& target : targets) {
-    for (const TargetMetrics::Member& member : target->members()) {
+    for (const TargetMetrics::NamedMetric& member : target->metrics()) {
       if (member.name == name || label_mean_name(target->target(), member.name) == name)
         return &member.metric;
     }
@@ -171,7 +172,7 @@ std::vector<std::string> MetricSet::names() const {
   for (const auto& metrics : targets_) {
     const Target& target = metrics->target();
     if (!target.name.empty()) add(target, target.qualified("loss"));
-    for (const TargetMetrics::Member& member : metrics->members()) add(target, member.name);
+    for (const TargetMetrics::NamedMetric& member : metrics->metrics()) add(target, member.name);
   }
   names.insert(names.end(), of_targets.begin(), of_targets.end());
   return names;
@@ -183,7 +184,7 @@ Better MetricSet::better(std::string_view name) const {
 }
 
 // Turns a metric's value into a score for which higher is always better.
-double MetricSet::merit(std::string_view name, double value) const {
+double MetricSet::higher_is_better_value(std::string_view name, double value) const {
   const Better direction = better(name);
   if (direction == Better::nearer_one) return -std::abs(value - 1);
   return direction == Better::higher ? value : -value;

@@ -32,7 +32,7 @@ class MetricSet {
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] Better better(std::string_view name) const;
   /// A number that is higher for a better value of the metric.
-  [[nodiscard]] double merit(std::string_view name, double value) const;
+  [[nodiscard]] double higher_is_better_value(std::string_view name, double value) const;
   [[nodiscard]] bool needs_groups(std::string_view name) const;
 
   [[nodiscard]] const TargetMetrics& of_target(size_t target) const { return *targets_[target]; }

@@ -98,7 +98,7 @@ class GroupedGain final : public Ranking {
 }  // namespace
 
 Metric ndcg_metric(const Target& target, int64_t k) {
-  return {.rank = [target, k] { return std::make_unique<GroupedGain>(target, k); },
+  return {.make_ranking = [target, k] { return std::make_unique<GroupedGain>(target, k); },
           .needs_groups = true};
 }
 

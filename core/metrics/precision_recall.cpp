@@ -65,7 +65,7 @@ Metric class_count_metric(const Target& target, ClassScore score) {
   return {.sum_count = sum_count,
           .add = add,
           .finish = finish,
-          .of_constant = [finish, sum_count](LabelShares labels) {
+          .constant_baseline = [finish, sum_count](LabelShares labels) {
             return finish(counts_of_constant(labels, sum_count));
           }};
 }

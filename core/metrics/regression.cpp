@@ -1,5 +1,5 @@
-// The regression metrics: RMSE and MAE, in the label's own units, and R². A metric's `of_constant`
-// is its baseline: the score of always predicting the mean label.
+// The regression metrics: RMSE and MAE, in the label's own units, and R². A metric's
+// `constant_baseline` is its baseline: the score of always predicting the mean label.
 #include <cmath>
 
 #include "core/metrics/metric.h"
@@ -67,7 +67,7 @@ Metric rmse_metric(const Target& target) {
   metric.finish = [mean = metric.finish](std::span<const double> sums) {
     return root_of(mean(sums));
   };
-  metric.of_constant = [mean = metric.of_constant](LabelShares labels) {
+  metric.constant_baseline = [mean = metric.constant_baseline](LabelShares labels) {
     return root_of(mean(labels));
   };
   return metric;
@@ -81,7 +81,7 @@ Metric r2_metric(const Target& /*target*/) {
   return {.sum_count = r2_sum_count,
           .add = add_r2_sums,
           .finish = finish_r2,
-          .of_constant = [](LabelShares labels) {
+          .constant_baseline = [](LabelShares labels) {
             return labels.size() > 1 ? std::optional(0.0) : std::nullopt;
           }};
 }

@@ -52,10 +52,10 @@ class RecallSum {
 }  // namespace
 
 Metric recall_at_metric(const Target& /*target*/, int64_t k) {
-  return {.needs_groups = true, .top_items = k};
+  return {.needs_groups = true, .top_k = k};
 }
 
-Metric hit_rate_metric(const Target& /*target*/, int64_t k) { return {.top_items = k}; }
+Metric hit_rate_metric(const Target& /*target*/, int64_t k) { return {.top_k = k}; }
 
 // `above` counts the items that score higher, and `tied` those that score the same, with this one.
 double RankedItem::chance_in_top(int64_t k) const {
@@ -63,8 +63,9 @@ double RankedItem::chance_in_top(int64_t k) const {
 }
 
 RetrievalMetrics::RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space)
-    : members_(metrics.members()), by_group_(space), hits_(members_.size()) {
-  for (const TargetMetrics::Member& member : members_) has_recall_ |= member.metric.needs_groups;
+    : members_(metrics.metrics()), by_group_(space), hits_(members_.size()) {
+  for (const TargetMetrics::NamedMetric& member : members_)
+    has_recall_ |= member.metric.needs_groups;
 }
 
 void RetrievalMetrics::add(const RankedItem& ranked, double loss, double weight) {
@@ -72,14 +73,14 @@ void RetrievalMetrics::add(const RankedItem& ranked, double loss, double weight)
   loss_ += weight * loss;
   weight_ += weight;
   for (size_t i = 0; i < members_.size(); ++i) {
-    hits_[i] += weight * ranked.chance_in_top(members_[i].metric.top_items);
+    hits_[i] += weight * ranked.chance_in_top(members_[i].metric.top_k);
   }
   if (has_recall_ && ranked.group != 0) by_group_.add(ranked);
 }
 
 std::vector<std::optional<double>> RetrievalMetrics::recalls() {
-  std::vector<RecallSum> sums = mapped(members_, [](const TargetMetrics::Member& member) {
-    return RecallSum(member.metric.top_items);
+  std::vector<RecallSum> sums = mapped(members_, [](const TargetMetrics::NamedMetric& member) {
+    return RecallSum(member.metric.top_k);
   });
   by_group_.drain([&](const RankedItem& ranked) {
     for (RecallSum& sum : sums) sum.add(ranked);
@@ -90,7 +91,7 @@ std::vector<std::optional<double>> RetrievalMetrics::recalls() {
 MetricValues RetrievalMetrics::finish() {
   const std::vector<std::optional<double>> recall_values = recalls();
   MetricValues values = {{"loss", ratio_of(loss_, weight_)}};
-  for (size_t i = 0; const TargetMetrics::Member& member : members_) {
+  for (size_t i = 0; const TargetMetrics::NamedMetric& member : members_) {
     values.emplace_back(
         member.name, member.metric.needs_groups ? recall_values[i] : ratio_of(hits_[i], weight_));
     ++i;

@@ -39,7 +39,7 @@ class RetrievalMetrics {
   /// K, averaged over the groups.
   std::vector<std::optional<double>> recalls();
 
-  const std::vector<TargetMetrics::Member>& members_;  // The metrics to compute.
+  const std::vector<TargetMetrics::NamedMetric>& members_;  // The metrics to compute.
   bool has_recall_ = false;
   ExternalSort<RankedItem> by_group_;
   std::vector<double> hits_;  // Per metric: the top-K hits, summed with the records' weights.

@@ -35,14 +35,14 @@ void ScoreHistogram::Bin::add(const Bin& other) {
   records += other.records;
   negative += other.negative;
   positive += other.positive;
-  expected += other.expected;
+  expected_positive += other.expected_positive;
 }
 
 void ScoreHistogram::add(double log_odds, bool came_true, double weight) {
   const Bin record{.records = 1,
                    .negative = came_true ? 0 : weight,
                    .positive = came_true ? weight : 0,
-                   .expected = weight * probability_at(log_odds)};
+                   .expected_positive = weight * probability_at(log_odds)};
   bins_.resize(score_bins);
   bins_[bin_of(log_odds)].add(record);
   total_.add(record);
@@ -99,9 +99,9 @@ NumberRows<3> ScoreHistogram::calibration() const {
   constexpr int64_t fewest_records = 15;
   const auto share_of = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
   const auto is_full = [&](const Bin& group, double share) {
-    const double positives = share_of(group.expected, total_.expected);
-    const double negatives =
-        share_of(group.weight() - group.expected, total_.weight() - total_.expected);
+    const double positives = share_of(group.expected_positive, total_.expected_positive);
+    const double negatives = share_of(group.weight() - group.expected_positive,
+                                      total_.weight() - total_.expected_positive);
     return group.records >= fewest_records && (positives + negatives) / 2 >= share;
   };
 
@@ -118,7 +118,7 @@ NumberRows<3> ScoreHistogram::calibration() const {
 
   NumberRows<3> points;
   for (const Bin& group : groups) {
-    points.push_back({round_to_digits(group.expected / group.weight()),
+    points.push_back({round_to_digits(group.expected_positive / group.weight()),
                       round_to_digits(group.positive / group.weight()),
                       round_to_digits(group.weight() / total_.weight())});
   }

@@ -23,7 +23,7 @@ class ScoreHistogram {
     int64_t records = 0;
     double negative = 0;  // The total weight of the records whose outcome was no.
     double positive = 0;
-    double expected = 0;  // The sum of weight times probability.
+    double expected_positive = 0;  // The sum of weight times probability.
 
     [[nodiscard]] double weight() const { return negative + positive; }
     void add(const Bin& other);

@@ -9,11 +9,12 @@ namespace edl {
 
 void TargetMetrics::include(const std::string& name, Metric metric) {
   const std::string qualified = target_.qualified(name);  // Such as `click.auc`.
-  if (std::ranges::count(members_, qualified, &Member::name) > 0) return;
-  // A metric with `rank` needs the records sorted by score: all of them, or those of each group.
-  if (metric.rank) (metric.needs_groups ? ranks_groups_ : ranks_all_) = true;
+  if (std::ranges::count(metrics_, qualified, &NamedMetric::name) > 0) return;
+  // A metric with `make_ranking` needs the records sorted by score: all of them, or those of each
+  // group.
+  if (metric.make_ranking) (metric.needs_groups ? ranks_groups_ : ranks_all_) = true;
   const size_t first_sum = std::exchange(sum_count_, sum_count_ + metric.sum_count);
-  members_.push_back({.name = qualified, .metric = std::move(metric), .first_sum = first_sum});
+  metrics_.push_back({.name = qualified, .metric = std::move(metric), .first_sum = first_sum});
 }
 
 std::vector<double> TargetMetrics::sums_of(const Scored& scored, std::span<const float> logits,
@@ -32,7 +33,7 @@ std::vector<double> TargetMetrics::sums_of(const Scored& scored, std::span<const
 
   Scored with_logits = scored;
   with_logits.outputs = logits;
-  for (const auto& [name, metric, first_sum] : members_) {
+  for (const auto& [name, metric, first_sum] : metrics_) {
     if (!metric.add) continue;
     metric.add(metric.from_plugin ? scored : with_logits,
                std::span(sums).subspan(first_sum, metric.sum_count));

@@ -18,7 +18,7 @@ class TargetMetrics {
   /// loss, a record's weight is multiplied by its class's weight.
   enum CommonSum : uint8_t { weighted_loss, loss_weight, nan_outputs, common_sums };
 
-  struct Member {
+  struct NamedMetric {
     std::string name;  // Prefixed with the target's name, if it has one: `click.auc`.
     Metric metric;
     size_t first_sum = 0;
@@ -31,12 +31,12 @@ class TargetMetrics {
 
   [[nodiscard]] const Target& target() const { return target_; }
   /// The target's metrics, which do not include the loss.
-  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+  [[nodiscard]] const std::vector<NamedMetric>& metrics() const { return metrics_; }
   [[nodiscard]] size_t sum_count() const { return sum_count_; }
   /// Whether some metric needs all records sorted by score, as AUC does, and whether some metric
   /// needs them sorted within each group (the records that share a value of `data.group`).
-  [[nodiscard]] bool ranks_all() const { return ranks_all_; }
-  [[nodiscard]] bool ranks_groups() const { return ranks_groups_; }
+  [[nodiscard]] bool needs_global_ranking() const { return ranks_all_; }
+  [[nodiscard]] bool needs_ranking_per_group() const { return ranks_groups_; }
 
   /// `logits` are the outputs before the softmax or sigmoid, and `loss` is the weighted mean over
   /// the records. `scored` holds one minibatch's outputs and labels, which are standardised for a
@@ -46,7 +46,7 @@ class TargetMetrics {
 
  private:
   Target target_;
-  std::vector<Member> members_;
+  std::vector<NamedMetric> metrics_;
   size_t sum_count_ = common_sums;
   bool ranks_all_ = false;
   bool ranks_groups_ = false;

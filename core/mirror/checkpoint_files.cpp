@@ -81,11 +81,11 @@ class CheckpointFileSystem final : public FileSystem {
     if (name == manifest_file || !version_of_folder(folder)) return path;
     const std::scoped_lock lock(mutex_);
     if (!mirrored_.contains(folder)) {
-      const MirrorPlace mirror{.files = storage_of(folder), .path = folder_holding(folder)};
+      const MirrorPlace mirror{.file_system = storage_of(folder), .path = folder_holding(folder)};
       if (!is_mirror(mirror)) return path;
       try {
         const Manifest manifest =
-            read_manifest_file(mirror.files, folder, *version_of_folder(folder)).manifest;
+            read_manifest_file(mirror.file_system, folder, *version_of_folder(folder)).manifest;
         for (const StoredFile& file : manifest.files) {
           mirrored_[folder][file.name] = mirrored_path(mirror, mirrored_name(manifest, file));
         }

@@ -44,12 +44,13 @@ auto read_required(FileSystem& files, const std::string& path, const Read& read)
 }  // namespace
 
 bool is_mirror(const MirrorPlace& mirror) {
-  return mirror.files.exists(path_in(mirror.path, mirror_owner_file));
+  return mirror.file_system.exists(path_in(mirror.path, mirror_owner_file));
 }
 
 std::optional<MirrorOwner> read_owner(const MirrorPlace& mirror) {
   if (!is_mirror(mirror)) return std::nullopt;
-  const Json owner = parse_object(mirror.files.read_text(path_in(mirror.path, mirror_owner_file)));
+  const Json owner =
+      parse_object(mirror.file_system.read_text(path_in(mirror.path, mirror_owner_file)));
   const auto field = [&](const char* key) {
     const Json value = owner.value(key, Json());
     return value.is_string() ? value.get<std::string>() : "";
@@ -60,8 +61,8 @@ std::optional<MirrorOwner> read_owner(const MirrorPlace& mirror) {
 void write_owner(const MirrorPlace& mirror, const MirrorOwner& owner) {
   const Json json = {
       {"edl_mirror", 1}, {"job", owner.job}, {"run", owner.run}, {"writer", owner.writer}};
-  mirror.files.make_folders(mirror.path);
-  publish_text(mirror.files, path_in(mirror.path, mirror_owner_file), json.dump(2) + '\n');
+  mirror.file_system.make_folders(mirror.path);
+  publish_text(mirror.file_system, path_in(mirror.path, mirror_owner_file), json.dump(2) + '\n');
 }
 
 std::string mirrored_folder(const MirrorPlace& mirror, int64_t version) {
@@ -69,9 +70,9 @@ std::string mirrored_folder(const MirrorPlace& mirror, int64_t version) {
 }
 
 std::vector<int64_t> mirrored_versions(const MirrorPlace& mirror) {
-  std::vector<int64_t> versions = checkpoint_versions(mirror.files, mirror.path);
+  std::vector<int64_t> versions = checkpoint_versions(mirror.file_system, mirror.path);
   std::erase_if(versions, [&](int64_t version) {
-    return !mirror.files.exists(path_in(mirrored_folder(mirror, version), manifest_file));
+    return !mirror.file_system.exists(path_in(mirrored_folder(mirror, version), manifest_file));
   });
   return versions;
 }

@@ -29,7 +29,7 @@ struct MirrorOwner {
 
 /// A mirror's folder, and the file system that it lies on.
 struct MirrorPlace {
-  FileSystem& files;
+  FileSystem& file_system;
   std::string path;
 };
 

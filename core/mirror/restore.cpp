@@ -14,12 +14,13 @@ namespace {
 /// UserError if the checkpoint is damaged.
 Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk,
                     const std::string& checkpoints) {
-  ManifestFile stored = read_manifest_file(mirror.files, mirrored_folder(mirror, version), version);
+  ManifestFile stored =
+      read_manifest_file(mirror.file_system, mirrored_folder(mirror, version), version);
   const std::string staging = staging_folder(checkpoints, version, /*generation=*/0);
   disk.make_folders(staging);
   for (const StoredFile& file : stored.manifest.files) {
     const std::string path = mirrored_path(mirror, mirrored_name(stored.manifest, file));
-    copy_verified(*open_listed_file(mirror.files, path, file), path, file, disk,
+    copy_verified(*open_listed_file(mirror.file_system, path, file), path, file, disk,
                   path_in(staging, file.name));
   }
   publish_text(disk, path_in(staging, manifest_file), stored.text);
@@ -53,13 +54,13 @@ void install_download(FileSystem& disk, const std::string& checkpoints, Checkpoi
 }  // namespace
 
 std::optional<Checkpoint> newest_mirrored_manifest(const MirrorPlace& mirror) {
-  std::vector<int64_t> versions = checkpoint_versions(mirror.files, mirror.path);
+  std::vector<int64_t> versions = checkpoint_versions(mirror.file_system, mirror.path);
   for (; !versions.empty(); versions.pop_back()) {
     const std::string folder = mirrored_folder(mirror, versions.back());
     try {
       return Checkpoint{
           .folder = folder,
-          .manifest = read_manifest_file(mirror.files, folder, versions.back()).manifest};
+          .manifest = read_manifest_file(mirror.file_system, folder, versions.back()).manifest};
     } catch (const UserError& error) {
       if (!is_damage(error)) throw;
     }
@@ -81,7 +82,7 @@ std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t afte
   const TrainingState& state = newest->manifest.state;
   if (const std::optional<int64_t> version = state.best_version;
       version && version != state.version &&
-      !verify_checkpoint(disk, checkpoint_folder(disk, checkpoints, *version)).empty()) {
+      !checkpoint_faults(disk, checkpoint_folder(disk, checkpoints, *version)).empty()) {
     std::optional<Checkpoint> best =
         download_if_intact(mirror, *version, disk, checkpoints, warnings);
     if (best) install_download(disk, checkpoints, *best);

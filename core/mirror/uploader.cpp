@@ -69,7 +69,7 @@ void Uploader::discard_above(int64_t version) {
   keep_only(kept);
 }
 
-std::optional<int64_t> Uploader::newest_if_lacking() const {
+std::optional<int64_t> Uploader::newest_if_not_mirrored() const {
   const std::vector<int64_t> versions = checkpoint_versions(disk_, checkpoints_);
   if (versions.empty()) return std::nullopt;
   const auto copy = mirrored_.find(versions.back());
@@ -103,15 +103,15 @@ void Uploader::expect_ownership() {
 }
 
 void Uploader::read_mirror() {
-  const std::vector<int64_t> versions = checkpoint_versions(mirror_.files, mirror_.path);
+  const std::vector<int64_t> versions = checkpoint_versions(mirror_.file_system, mirror_.path);
   std::erase_if(mirrored_, [&](const auto& known) {
     return !std::ranges::binary_search(versions, known.first);
   });
   for (const int64_t version : versions) {
     if (mirrored_.contains(version)) continue;
     try {
-      mirrored_[version] =
-          summary_of(read_manifest_file(mirror_.files, mirrored_folder(mirror_, version), version));
+      mirrored_[version] = summary_of(
+          read_manifest_file(mirror_.file_system, mirrored_folder(mirror_, version), version));
     } catch (const UserError& error) {
       if (!is_damage(error)) throw;  // Without a manifest, the folder holds no checkpoint.
     }
@@ -161,8 +161,8 @@ void Uploader::upload(const Opened& checkpoint, std::vector<std::string>& warnin
   }
   expect_ownership();
   const std::string folder = mirrored_folder(mirror_, version);
-  mirror_.files.make_folders(folder);
-  publish_text(mirror_.files, path_in(folder, manifest_file), checkpoint.manifest.text);
+  mirror_.file_system.make_folders(folder);
+  publish_text(mirror_.file_system, path_in(folder, manifest_file), checkpoint.manifest.text);
   mirrored_[version] = summary_of(checkpoint.manifest);
   uploaded_versions_.insert(version);
 }
@@ -170,8 +170,8 @@ void Uploader::upload(const Opened& checkpoint, std::vector<std::string>& warnin
 void Uploader::upload_files(const Opened& checkpoint) {
   const Manifest& manifest = checkpoint.manifest.manifest;
   const std::string folder = path_in(mirror_.path, mirror_files_folder);
-  mirror_.files.make_folders(folder);
-  const std::vector<std::string> present = mirror_.files.list(folder);
+  mirror_.file_system.make_folders(folder);
+  const std::vector<std::string> present = mirror_.file_system.list(folder);
   std::atomic<size_t> next = 0;
   std::atomic<int64_t> bytes = 0;
   const size_t threads = is_s3(folder) ? std::min(most_uploads_at_once, manifest.files.size()) : 1;
@@ -181,7 +181,7 @@ void Uploader::upload_files(const Opened& checkpoint) {
       const std::string name = mirrored_name(manifest, file);
       if (std::ranges::binary_search(present, name)) continue;
       copy_verified(*checkpoint.files[i], path_in(checkpoint.folder, file.name), file,
-                    mirror_.files, path_in(folder, name));
+                    mirror_.file_system, path_in(folder, name));
       bytes += file.bytes;
     }
   });
@@ -215,25 +215,26 @@ std::set<int64_t> Uploader::versions_to_keep() const {
 // Manifests are removed before their files, so that a listed checkpoint is always complete.
 void Uploader::keep_only(const std::set<int64_t>& versions) {
   expect_ownership();
-  for (const std::string& name : mirror_.files.list(mirror_.path)) {
+  for (const std::string& name : mirror_.file_system.list(mirror_.path)) {
     const std::string folder = path_in(mirror_.path, name);
     const std::optional<int64_t> version = version_of_folder(name);
     if (!version || versions.contains(*version)) continue;
     if (is_s3(folder)) {
-      mirror_.files.remove(folder);
+      mirror_.file_system.remove(folder);
     } else {
-      remove_unless_pinned(mirror_.files, folder);
+      remove_unless_pinned(mirror_.file_system, folder);
     }
-    if (!mirror_.files.exists(path_in(folder, manifest_file))) mirrored_.erase(*version);
+    if (!mirror_.file_system.exists(path_in(folder, manifest_file))) mirrored_.erase(*version);
   }
-  if (!is_s3(mirror_.path)) remove_leftovers(mirror_.files, mirror_.path);
+  if (!is_s3(mirror_.path)) remove_leftovers(mirror_.file_system, mirror_.path);
 
   std::set<std::string> needed;
   for (const auto& [version, checkpoint] : mirrored_) {
     needed.insert(checkpoint.files.begin(), checkpoint.files.end());
   }
-  for (const std::string& name : mirror_.files.list(path_in(mirror_.path, mirror_files_folder))) {
-    if (!needed.contains(name)) mirror_.files.remove(mirrored_path(mirror_, name));
+  for (const std::string& name :
+       mirror_.file_system.list(path_in(mirror_.path, mirror_files_folder))) {
+    if (!needed.contains(name)) mirror_.file_system.remove(mirrored_path(mirror_, name));
   }
 }
 

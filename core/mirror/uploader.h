@@ -31,7 +31,7 @@ class Uploader {
 
   /// The version of the run's newest checkpoint, unless the mirror had it when last seen. Reads
   /// only the local disk.
-  [[nodiscard]] std::optional<int64_t> newest_if_lacking() const;
+  [[nodiscard]] std::optional<int64_t> newest_if_not_mirrored() const;
   [[nodiscard]] std::optional<int64_t> newest_mirrored() const;
   [[nodiscard]] const std::set<int64_t>& uploaded_versions() const { return uploaded_versions_; }
   [[nodiscard]] int64_t uploaded_bytes() const { return uploaded_bytes_; }

@@ -138,8 +138,8 @@ std::vector<size_t> ImportedModel::task_output_indexes(
     if (found != names.end()) {
       indexes.push_back(found - names.begin());
     } else if (job_names_outputs) {
-      refuse_key(target.key("output"), "the model has no output " + backticked(name),
-                 fmt::format("set `{}` to one of {}", target.key("output"), listed(names)));
+      refuse_key(target.job_key("output"), "the model has no output " + backticked(name),
+                 fmt::format("set `{}` to one of {}", target.job_key("output"), listed(names)));
     }
   }
   return indexes.size() == tasks.size() ? indexes : std::vector<size_t>();
@@ -148,14 +148,14 @@ std::vector<size_t> ImportedModel::task_output_indexes(
 ModelNeeds ImportedModel::needs(const Settings& params) const {
   ModelNeeds needs{.takes_ids = true};
   for (const OnnxPort& port : onnx_.inputs()) {
-    needs.inputs.push_back(named_input_of(port));
+    needs.onnx_inputs.push_back(named_input_of(port));
     const std::optional<Shape> image = image_shape_of(port);
-    if (!image || !needs.inputs.back().width || !needs.image.empty()) continue;
+    if (!image || !needs.onnx_inputs.back().width || !needs.image_shape.empty()) continue;
     if (std::ranges::max(*image) > max_model_image_side) continue;
-    needs.image = *image;
+    needs.image_shape = *image;
   }
-  if (needs.inputs.empty()) throw_invalid_model("the model has no input", "");
-  if (options_.inputs) read_input_columns(*options_.inputs, needs.inputs);
+  if (needs.onnx_inputs.empty()) throw_invalid_model("the model has no input", "");
+  if (options_.inputs) read_input_columns(*options_.inputs, needs.onnx_inputs);
   if (options_.has_tasks) return needs;
 
   std::optional<int64_t> width = record_width(onnx_.outputs()[output_index(params)]);
@@ -164,12 +164,12 @@ ModelNeeds ImportedModel::needs(const Settings& params) const {
     const Var output = build_outputs(trial)[output_index(params)];
     width = output.rank() > 1 && output.dim(-1).is_fixed() ? output.dim(-1).fixed() : 1;
   }
-  if (*width > 1 && *width <= max_classes) needs.classes = width;
+  if (*width > 1 && *width <= max_classes) needs.fixed_class_count = width;
   return needs;
 }
 
 Vars ImportedModel::build_outputs(GraphEditor& editor) const {
-  OnnxBuildOptions options{.tables = options_.tables};
+  OnnxBuildOptions options{.server_tables = options_.tables};
   for (const OnnxPort& port : onnx_.inputs()) options.inputs.push_back(feed_input(editor, port));
   return onnx_.build(editor, options);
 }
@@ -222,10 +222,10 @@ Schema ImportedModel::example_schema(const ModelNeeds& needs) const {
     } else {
       part.index = std::exchange(numeric_width, numeric_width + part.width);
     }
-    schema.input_parts.push_back(part);
+    schema.onnx_input_parts.push_back(part);
   }
   if (numeric_width > 0) schema.dense.push_back({"numeric", {numeric_width}});
-  const int64_t classes = needs.classes.value_or(2);
+  const int64_t classes = needs.fixed_class_count.value_or(2);
   for (int64_t index = 0; index < classes; ++index)
     schema.targets.front().classes.push_back(std::to_string(index));
   schema.targets.front().task = classes == 2 ? Task::binary : Task::multiclass;

@@ -56,7 +56,7 @@ Var feed_image(GraphEditor& editor, const OnnxPort& input) {
   const Var pixels = editor.dense_input(0);
   if (has_channels_last(input)) return pixels;
   const Var channels_first = ops::transpose(pixels, {0, 3, 1, 2});
-  return wanted ? channels_first : ops::reshape(channels_first, batched(*flat));
+  return wanted ? channels_first : ops::reshape(channels_first, with_batch_axis(*flat));
 }
 
 /// Returns [records, width]: the values of `run`, whose parts lie side by side in a minibatch.
@@ -64,7 +64,7 @@ Var feed_run(GraphEditor& editor, InputParts run, int64_t width) {
   if (run.front().source == InputPart::Source::ids) {
     std::vector<int> fields;
     for (const InputPart& part : run) fields.push_back(static_cast<int>(part.index));
-    return ops::reshape(editor.whole_numbers(fields, run.front().width), batched({width}));
+    return ops::reshape(editor.padded_ids(fields, run.front().width), with_batch_axis({width}));
   }
   const Var numbers = editor.dense_input(static_cast<int>(editor.graph().schema.dense.size()) - 1);
   if (numbers.dim(1) == width) return numbers;
@@ -101,7 +101,8 @@ Var feed_columns(GraphEditor& editor, const OnnxPort& input, InputParts parts) {
     runs.push_back(ops::cast(feed_run(editor, run, total_width(run)), input.type));
     parts = parts.subspan(run.size());
   }
-  return ops::reshape(runs.size() == 1 ? runs[0] : ops::concatenate(runs, 1), batched(*shape));
+  return ops::reshape(runs.size() == 1 ? runs[0] : ops::concatenate(runs, 1),
+                      with_batch_axis(*shape));
 }
 
 /// Returns the name and operand of the softmax or sigmoid that computes `x`, ignoring later
@@ -128,8 +129,8 @@ bool comes_from_probabilities(Var x, int depth = 0) {
     return comes_from_probabilities(x.operand(index), depth + 1);
   };
   if (is_among({"add", "multiply", "divide", "maximum", "minimum"})) {
-    if (x.operand(1).known()) return name != "add" && holds_for(0);
-    return (x.operand(0).known() ? name == "multiply" : holds_for(0)) && holds_for(1);
+    if (x.operand(1).constant_value()) return name != "add" && holds_for(0);
+    return (x.operand(0).constant_value() ? name == "multiply" : holds_for(0)) && holds_for(1);
   }
   return is_among({"reshape", "transpose", "slice", "gather", "sum", "max"}) && holds_for(0);
 }
@@ -170,7 +171,7 @@ std::optional<Shape> image_shape_of(const OnnxPort& input) {
 }
 
 Var feed_input(GraphEditor& editor, const OnnxPort& input) {
-  const std::vector<InputPart>& all = editor.graph().schema.input_parts;
+  const std::vector<InputPart>& all = editor.graph().schema.onnx_input_parts;
   const auto first = std::ranges::find(all, input.name, &InputPart::input);
   const InputParts parts(first, std::ranges::count(all, input.name, &InputPart::input));
   if (parts.empty()) {
@@ -193,7 +194,7 @@ Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
                std::move(hint));
   };
   // `batch_size` is symbolic, and a Size may be a multiple of it.
-  const Size width = quotient(element_count(output.dims()), batch_size).value_or(batch_size);
+  const Size width = exact_quotient(element_count(output.dims()), batch_size).value_or(batch_size);
   const bool is_logit_pair =
       targets.size() == 1 && targets.front().task == Task::binary && width == 2;
   const bool has_classes =
@@ -206,7 +207,7 @@ Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
     refuse(
         fmt::format("is {}, and {}", dims_text(output.dims()), wanted_outputs(targets)),
         fmt::format("export a module that returns one row of logits for each record, or set `{}`",
-                    targets.front().key("type")));
+                    targets.front().job_key("type")));
   }
   // A final softmax or sigmoid is cut off: the loss is more precise when it starts from logits.
   if (const auto [function, operand] = last_function(output); operand && has_classes) {

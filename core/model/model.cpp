@@ -198,7 +198,7 @@ ModelDefinition ModelDefinition::find(const ModelOptions& options, const std::st
 }
 
 const std::string& ModelDefinition::source() const { return parts_->model_template.source; }
-const ImportedModel* ModelDefinition::imported() const {
+const ImportedModel* ModelDefinition::onnx_model() const {
   return parts_->imported ? &*parts_->imported : nullptr;
 }
 const config::Node& ModelDefinition::params() const { return parts_->params_table; }
@@ -229,7 +229,7 @@ Model ModelDefinition::build(const Schema& schema) const {
   parts->losses = choose_losses({.known = parts_->zoo.extensions().losses,
                                  .of_job = options.loss,
                                  .of_model = parts_->defaults.loss,
-                                 .is_imported = parts_->imported.has_value()},
+                                 .is_onnx_model = parts_->imported.has_value()},
                                 schema);
   parts->graph = editor.finish(logits, parts->losses);
   Model model;

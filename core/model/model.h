@@ -86,7 +86,7 @@ class ModelDefinition {
   /// written in C++.
   [[nodiscard]] const std::string& source() const;
   /// Null unless `model.def` names an ONNX file.
-  [[nodiscard]] const ImportedModel* imported() const;
+  [[nodiscard]] const ImportedModel* onnx_model() const;
   /// Every param with its value, as a TOML table.
   [[nodiscard]] const config::Node& params() const;
   /// What the model asks of its data.

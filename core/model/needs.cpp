@@ -24,9 +24,9 @@ void add_example_histories(const ModelNeeds& needs, Schema& schema) {
     schema.ids.push_back({.name = needs.histories[i],
                           .table = table,
                           .combiner = Combiner::none,
-                          .table_spans_layers = true,
+                          .layers_share_table = true,
                           .max_length = usual_length,
-                          .made_sequence_by = "model.params"});
+                          .sequence_job_key = "model.params"});
   }
 }
 
@@ -56,10 +56,14 @@ ModelNeeds read_needs(const config::Node& table) {
   keys.add("query", needs.query_columns, "For retrieval: the columns of the query's tower.");
   keys.add("item", needs.item_columns, "For retrieval: the columns of the item's tower.");
   keys.add("takes_bins", needs.takes_bins, "Whether bins are fitted to the numbers.");
-  keys.add("image", needs.image, "The usual [height, width, channels].").at_least(1).at_most(16384);
+  keys.add("image", needs.image_shape, "The usual [height, width, channels].")
+      .at_least(1)
+      .at_most(16384);
   keys.add("published_on", published_on, "The data that its published weights were trained on.")
       .one_of({"imagenet"});
-  keys.add("classes", needs.classes, "The number of classes.").at_least(2).at_most(1 << 24);
+  keys.add("classes", needs.fixed_class_count, "The number of classes.")
+      .at_least(2)
+      .at_most(1 << 24);
   keys.add("id_count", needs.id_count, "Ids in each record.").at_least(1).at_most(10'000);
   keys.add("id_limit", needs.id_limit, "Every id lies below it.").at_least(2).at_most(1e12);
   Problems problems;
@@ -83,11 +87,11 @@ ModelNeeds read_needs(const config::Node& table) {
     needs.image_mean = {0.485, 0.456, 0.406};
     needs.image_std = {0.229, 0.224, 0.225};
   }
-  if (sample.empty() && !needs.image.empty()) sample = "images";
+  if (sample.empty() && !needs.image_shape.empty()) sample = "images";
   if (sample.empty()) sample = needs.id_count ? "ids" : "table";
-  needs.sample =
+  needs.synthetic_kind =
       static_cast<ModelNeeds::Sample>(std::ranges::find(samples, sample) - samples.begin());
-  if (needs.image.size() != (sample == "images" ? 3 : 0)) {
+  if (needs.image_shape.size() != (sample == "images" ? 3 : 0)) {
     throw_invalid_model("an image model's [data] needs `image = [height, width, channels]`",
                         "other models leave it out", table.place);
   }
@@ -105,13 +109,13 @@ Schema example_schema(const ModelNeeds& needs) {
   Schema schema;
   int64_t id_fields = needs.id_count.value_or(0);
   int64_t classes = 2;
-  if (needs.sample == ModelNeeds::Sample::images) {
-    schema.dense.push_back({"image", needs.image});
+  if (needs.synthetic_kind == ModelNeeds::Sample::images) {
+    schema.dense.push_back({"image", needs.image_shape});
     classes = 10;
-  } else if (needs.sample == ModelNeeds::Sample::line) {  // Points on y = ax + b.
+  } else if (needs.synthetic_kind == ModelNeeds::Sample::line) {  // Points on y = ax + b.
     schema.dense.push_back({"numeric", {1}});
     classes = 0;
-  } else if (needs.sample == ModelNeeds::Sample::table) {
+  } else if (needs.synthetic_kind == ModelNeeds::Sample::table) {
     // The shape of Criteo's click log: 13 numbers and 26 ids.
     schema.dense.push_back({"numeric", {13}});
     id_fields = needs.takes_ids ? 26 : 0;
@@ -121,7 +125,7 @@ Schema example_schema(const ModelNeeds& needs) {
     const std::string name = "C" + std::to_string(field);
     schema.ids.push_back({.name = name, .table = name});
   }
-  classes = needs.classes.value_or(classes);
+  classes = needs.fixed_class_count.value_or(classes);
   for (int64_t index = 0; index < classes; ++index)
     schema.targets.front().classes.push_back(std::to_string(index));
   if (classes > 0) schema.targets.front().task = classes == 2 ? Task::binary : Task::multiclass;

@@ -48,7 +48,7 @@ LossKind loss_of_target(const LossChoice& choice, const Target& target) {
   }
   const std::string task_name = has_own_loss ? target.task_name : "";
   LossKind loss = choose_loss(known, name, target.task, task_name);
-  if (choice.is_imported && is_poisson(loss)) {
+  if (choice.is_onnx_model && is_poisson(loss)) {
     refuse_key(task_key(task_name, "loss"),
                "`poisson` adds a softplus, which an imported module would lack",
                "choose another loss; a module may end in a softplus of its own");
@@ -88,7 +88,7 @@ double baseline_loss_of_target(const LossKind& loss, double usual, const Schema&
   const Target& target = schema.targets[index];
   const bool is_regression = target.task == Task::regression;
   // In a job without [task.NAME] tables, the minibatch's weights already include the class weights.
-  if (!is_regression && (!schema.has_tasks() || target.class_weights.empty())) return usual;
+  if (!is_regression && (!schema.has_named_targets() || target.class_weights.empty())) return usual;
   const ConstFloats labels = minibatch.labels_of(index);
   const std::vector<float> losses =
       is_regression ? losses_of_zeros(loss, target, labels) : std::vector<float>();

@@ -14,7 +14,7 @@ struct LossChoice {
   const std::vector<LossKind>& known;  // The built-in losses and those from plug-ins.
   std::string of_job;                  // `model.loss`, or empty.
   std::string of_model;                // The model's default, or empty.
-  bool is_imported = false;            // Whether the model was imported from an ONNX file.
+  bool is_onnx_model = false;          // Whether the model was imported from an ONNX file.
 };
 
 /// Returns one loss per target: the task's own, or else the job's or the model's if that suits the

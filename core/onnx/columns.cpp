@@ -36,8 +36,8 @@ void add_boolean_spellings(bool truth, int64_t value, KnownTexts& known) {
 void add_spellings(const Column& column, const std::string& word, int64_t value,
                    KnownTexts& known) {
   known.try_emplace(word, value);
-  if (column.words) return;
-  if (const std::optional<bool> truth = parse_boolean(word); truth && column.boolean)
+  if (column.splits_into_words) return;
+  if (const std::optional<bool> truth = parse_boolean(word); truth && column.reads_boolean_words)
     add_boolean_spellings(*truth, value, known);
   for (const std::string& spelling : {word + ".0", word + ".00", "+" + word, decomposed(word)}) {
     if (category_id(spelling) == category_id(word)) known.try_emplace(spelling, value);
@@ -45,8 +45,8 @@ void add_spellings(const Column& column, const std::string& word, int64_t value,
 }
 
 OnnxType number_type(const Feature& feature) {
-  if (feature.column.time) return OnnxType::float64;
-  if (!feature.column.doubles || feature.constant || feature.boolean_words)
+  if (feature.column.is_timestamp) return OnnxType::float64;
+  if (!feature.column.stores_doubles || feature.constant || feature.spells_booleans_in_words)
     return OnnxType::float32;
   // From 2^24 on, float32 cannot hold every integer.
   const auto is_large = [](double boundary) { return std::abs(boundary) >= 0x1p24; };
@@ -112,14 +112,15 @@ class ColumnWriter {
   /// Appends the feature's id fields: one for all its ids, or one per position in its list.
   void add_fields(const Feature& feature, std::vector<OnnxIds>& fields) {
     OnnxIds all = feature.combiner == Combiner::none ? sequence(feature) : ids(feature);
-    if (feature.fields == 1) {
+    if (feature.id_field_count == 1) {
       fields.push_back(all);
       return;
     }
-    const std::string pads = onnx_.integers({0, 0, 0, feature.fields});  // Pads short id lists.
+    const std::string pads =
+        onnx_.integers({0, 0, 0, feature.id_field_count});  // Pads short id lists.
     all = {onnx_.apply("Pad", {all.ids, pads}), onnx_.apply("Pad", {all.weights, pads})};
-    for (int64_t first = 0; first < feature.fields; ++first) {
-      const int64_t end = first + 1 < feature.fields ? first + 1 : INT64_MAX;
+    for (int64_t first = 0; first < feature.id_field_count; ++first) {
+      const int64_t end = first + 1 < feature.id_field_count ? first + 1 : INT64_MAX;
       fields.push_back(
           {onnx_.slice(all.ids, 1, first, end), onnx_.slice(all.weights, 1, first, end)});
     }
@@ -127,8 +128,8 @@ class ColumnWriter {
 
   OnnxIds cross(const Feature& feature, const std::vector<Feature>& inputs) {
     std::vector<OnnxIds> sources;
-    sources.reserve(feature.cross.size());
-    for (const std::string& name : feature.cross) {
+    sources.reserve(feature.crossed_inputs.size());
+    for (const std::string& name : feature.crossed_inputs) {
       Feature source = *std::ranges::find(inputs, name, &Feature::name);
       // A cross combines a one-hot feature's own ids, and not their one-hot positions.
       source.dense_width = 0;
@@ -147,7 +148,7 @@ class ColumnWriter {
       is_blank = onnx_.apply("Equal", {hashes, onnx_.integer(no_id)});
       // `no_id` is a missing value, and `gap_id` a missing item that keeps its place in the list.
       lists.weights = onnx_.apply(
-          "Mul", {lists.weights, ones_unless(onnx_, hashes, static_cast<int64_t>(gap_id))});
+          "Mul", {lists.weights, ones_unless_equal(onnx_, hashes, static_cast<int64_t>(gap_id))});
     } else {
       is_blank = look_up(column_of(feature, OnnxType::text), {{"", 1}}, 0);
     }
@@ -164,22 +165,22 @@ class ColumnWriter {
   }
 
   std::string column_of(const Feature& feature, OnnxType type) {
-    return column(name_of(feature), type, feature.column.list ? OnnxWriter::free_length : 1);
+    return column(name_of(feature), type, feature.column.is_list ? OnnxWriter::free_length : 1);
   }
 
   /// The name of the feature's ONNX input. If the input does not take the column's raw value, a
   /// suffix says what it takes.
   static std::string name_of(const Feature& feature) {
     std::string name = feature.title.empty() ? feature.column.name : feature.title;
-    if (feature.column.time) return name + "_seconds";
-    if (feature.column.words) name += "_words";
+    if (feature.column.is_timestamp) return name + "_seconds";
+    if (feature.column.splits_into_words) name += "_words";
     if (feature.type == Feature::Type::ids) name += "_hash";
     return number_type(feature) == OnnxType::float64 ? name + "_float64" : name;
   }
 
   /// Returns the column's numbers as [batch, width], with NaN where a number is missing.
   std::string raw_numbers(const Feature& feature) {
-    if (!feature.boolean_words)
+    if (!feature.spells_booleans_in_words)
       return column(name_of(feature), number_type(feature), feature.column.width);
     KnownTexts known;
     add_boolean_spellings(false, 0, known);
@@ -193,7 +194,7 @@ class ColumnWriter {
   std::string filled(const Feature& feature, const std::string& raw) {
     const OnnxType type = number_type(feature);
     std::string x = raw;
-    if (feature.log && feature.type == Feature::Type::numeric) {
+    if (feature.takes_signed_log && feature.type == Feature::Type::numeric) {
       const std::string magnitude_plus_1 =
           onnx_.apply("Add", {onnx_.apply("Abs", {x}), onnx_.real(1, type)});
       x = onnx_.apply("Mul", {onnx_.apply("Sign", {x}), onnx_.apply("Log", {magnitude_plus_1})});
@@ -210,7 +211,7 @@ class ColumnWriter {
     const std::string scaled = onnx_.apply("Mul", {centred, onnx_.real(1 / feature.scale, type)});
     std::vector<std::string> parts = {
         type == OnnxType::float32 ? scaled : onnx_.cast(scaled, OnnxType::float32)};
-    if (!feature.calendar.empty()) parts.push_back(calendar(feature, raw));
+    if (!feature.one_hot_calendar_codes.empty()) parts.push_back(calendar(feature, raw));
     if (feature.marks_missing) {
       const std::string nans = onnx_.cast(onnx_.apply("IsNaN", {raw}), OnnxType::float32);
       parts.push_back(onnx_.apply("Sign", {onnx_.sum(nans, 1, /*keep_axis=*/true)}));
@@ -224,12 +225,12 @@ class ColumnWriter {
         onnx_.apply("Where", {is_missing, onnx_.real(0, OnnxType::float64), seconds});
     const std::string codes = onnx_.apply(
         "Where", {is_missing, onnx_.integer(absent_id), write_calendar_codes(onnx_, known)});
-    const std::string matches =
-        onnx_.apply("Equal", {onnx_.unsqueeze(codes, 2), onnx_.integers(feature.calendar)});
+    const std::string matches = onnx_.apply(
+        "Equal", {onnx_.unsqueeze(codes, 2), onnx_.integers(feature.one_hot_calendar_codes)});
     return onnx_.sum(onnx_.cast(matches, OnnxType::float32), 1);
   }
 
-  std::string replace_outliers(std::string x, const Outliers& outliers, OnnxType type) {
+  std::string replace_outliers(std::string x, const OutlierBounds& outliers, OnnxType type) {
     for (const auto& [beyond, bound, stand_in] :
          {std::tuple("Less", outliers.below, outliers.low_stand_in),
           std::tuple("Greater", outliers.above, outliers.high_stand_in)}) {
@@ -246,7 +247,7 @@ class ColumnWriter {
     if (feature.type == Feature::Type::indices) return indices(feature);
     const std::string found =
         feature.type == Feature::Type::buckets ? buckets(feature) : categories(feature);
-    return {found, ones_unless(onnx_, found, absent_id)};
+    return {found, ones_unless_equal(onnx_, found, absent_id)};
   }
 
   std::string buckets(const Feature& feature) {
@@ -268,7 +269,7 @@ class ColumnWriter {
       auto value = static_cast<int64_t>(id);
       if (feature.dense_width > 0) {
         value = index++;
-      } else if (!feature.model_input.empty()) {
+      } else if (!feature.onnx_input_name.empty()) {
         value = ++index;
       }
       add_spellings(parsing, word, value, known);
@@ -278,9 +279,9 @@ class ColumnWriter {
     const std::string texts = column_of(feature, OnnxType::text);
     if (feature.constant) return look_up(texts, known, when_missing);
     known[""] = when_missing;
-    if (parsing.words) return look_up(texts, known, absent_id);
+    if (parsing.splits_into_words) return look_up(texts, known, absent_id);
     for (const std::string& spelling : missing_.spellings()) {
-      if (!parsing.keeps_na || spelling != "NA") known[spelling] = when_missing;
+      if (!parsing.na_is_category || spelling != "NA") known[spelling] = when_missing;
     }
     return look_up_trimmed(texts, known, when_missing);
   }
@@ -313,7 +314,7 @@ class ColumnWriter {
 
   /// Whether a missing value is replaced by `fill_text`. A list's missing items are left out.
   static bool fills(const Feature& feature) {
-    return !feature.fill_text.empty() && !feature.column.list;
+    return !feature.fill_text.empty() && !feature.column.is_list;
   }
 
   OnnxIds hashes(const Feature& feature) {
@@ -323,7 +324,7 @@ class ColumnWriter {
       x = onnx_.apply("Where", {onnx_.apply("Equal", {x, onnx_.integer(no_id)}),
                                 onnx_.integer(static_cast<int64_t>(fill)), x});
     }
-    return {hash_bucket_of(feature, x), ones_unless(onnx_, x, no_id)};
+    return {hash_bucket_of(feature, x), ones_unless_equal(onnx_, x, no_id)};
   }
 
   /// The hashes `x` modulo the feature's `hash_buckets`, if it has them.
@@ -337,10 +338,10 @@ class ColumnWriter {
   OnnxIds indices(const Feature& feature) {
     // The column `features` holds libsvm's INDEX:VALUE pairs. Indices that feed a model imported
     // from ONNX come without values.
-    const bool has_values = feature.column.name == "features" && feature.model_input.empty();
+    const bool has_values = feature.column.name == "features" && feature.onnx_input_name.empty();
     const int64_t length = feature.column.width == 1 && !has_values ? 1 : OnnxWriter::free_length;
     const std::string x = column(name_of(feature), OnnxType::int64, length);
-    const std::string present = ones_unless(onnx_, x, absent_id);
+    const std::string present = ones_unless_equal(onnx_, x, absent_id);
     if (!has_values) return {x, present};
     return {x, onnx_.apply("Mul", {present, column("values", OnnxType::float32, length)})};
   }
@@ -386,25 +387,26 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
 
   ColumnWriter columns(onnx, missing);
   std::vector<std::string> numeric;
-  // The widths of the dense features that the exported layer does not need (`unread`), by their
-  // index in `numeric`. Zeros stand in for these features.
+  // The widths of the dense features that the exported layer does not need (`is_unused_by_output`),
+  // by their index in `numeric`. Zeros stand in for these features.
   std::map<size_t, int64_t> unread_widths;
   for (const Feature& feature : parts.inputs) {
-    const bool is_pixel = parts.image.from_numbers && feature.dense_width > 0;
+    const bool is_pixel = parts.image.from_numeric_columns && feature.dense_width > 0;
     if (feature.type == Feature::Type::image || is_pixel) continue;
     onnx.set_name_prefix(feature.title);
     if (feature.dense_width > 0) {
-      if (feature.unread) unread_widths[numeric.size()] = feature.dense_width;
-      numeric.push_back(feature.unread ? "" : columns.dense(feature));
-    } else if (feature.unread) {
-      inputs.ids.resize(inputs.ids.size() + feature.fields);
+      if (feature.is_unused_by_output) unread_widths[numeric.size()] = feature.dense_width;
+      numeric.push_back(feature.is_unused_by_output ? "" : columns.dense(feature));
+    } else if (feature.is_unused_by_output) {
+      inputs.ids.resize(inputs.ids.size() + feature.id_field_count);
     } else {
       columns.add_fields(feature, inputs.ids);
     }
   }
   for (const Feature& cross : parts.crosses) {
     onnx.set_name_prefix(cross.title);
-    inputs.ids.push_back(cross.unread ? OnnxIds() : columns.cross(cross, parts.inputs));
+    inputs.ids.push_back(cross.is_unused_by_output ? OnnxIds()
+                                                   : columns.cross(cross, parts.inputs));
   }
   onnx.set_name_prefix("numeric");
   for (const auto& [index, width] : unread_widths) {
@@ -433,7 +435,7 @@ std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Comb
   return onnx.apply("Mul", {weights, scale});
 }
 
-std::string ones_unless(OnnxWriter& onnx, const std::string& x, int64_t value) {
+std::string ones_unless_equal(OnnxWriter& onnx, const std::string& x, int64_t value) {
   const std::string same = onnx.apply("Equal", {x, onnx.integer(value)});
   return onnx.cast(onnx.apply("Not", {same}), OnnxType::float32);
 }

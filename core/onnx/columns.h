@@ -34,6 +34,6 @@ OnnxType type_for_spread(double mean, double deviation);
 std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Combiner combiner);
 
 /// 1 where `x` differs from `value`, and 0 elsewhere.
-std::string ones_unless(OnnxWriter& onnx, const std::string& x, int64_t value);
+std::string ones_unless_equal(OnnxWriter& onnx, const std::string& x, int64_t value);
 
 }  // namespace edl

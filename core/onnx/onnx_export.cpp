@@ -31,8 +31,8 @@ int64_t estimated_onnx_bytes(const Plan& plan, const StoredModel& checkpoint) {
   int64_t bytes = plan.model.layout().size * float_bytes;
   const Graph& graph = plan.model.graph();
   const std::optional<int> layer = find_layer(graph, plan.output.layer);
-  const std::vector<bool> is_read =
-      layer ? reads_of(graph, *layer).tables : std::vector<bool>(graph.layout.tables.size(), true);
+  const std::vector<bool> is_read = layer ? layer_dependencies(graph, *layer).tables
+                                          : std::vector<bool>(graph.layout.tables.size(), true);
   for (size_t i = 0; i < is_read.size(); ++i) {
     const StoredTable* table = checkpoint.find_table(graph.layout.tables[i].name);
     if (is_read[i] && table != nullptr)
@@ -110,9 +110,9 @@ std::optional<int64_t> write_onnx_model(const Plan& plan, StoredModel& checkpoin
   const std::string logits = write_graph(onnx, graph, checkpoint, inputs);
   for (size_t i = 0; i < schema.targets.size(); ++i) {
     write_predictions(onnx, schema.targets[i],
-                      schema.has_tasks() ? onnx.slice(logits, 1, schema.first_output(i),
-                                                      schema.first_output(i + 1))
-                                         : logits);
+                      schema.has_named_targets() ? onnx.slice(logits, 1, schema.first_output(i),
+                                                              schema.first_output(i + 1))
+                                                 : logits);
   }
   return onnx.finish(file);
 }

@@ -19,7 +19,7 @@ OnnxTable::OnnxTable(OnnxWriter& onnx, StoredModel& stored, const StoredTable& t
   const auto write_rows = [&](const OnnxWriter::PutBytes& put) {
     for (const auto half :
          {std::span(first_negative, keys_.end()), std::span(keys_.begin(), first_negative)}) {
-      for (const auto ids : passes_over(half, table.dim, default_chunk_bytes)) {
+      for (const auto ids : split_ids_into_chunks(half, table.dim, default_chunk_bytes)) {
         const std::vector<float> weights = weights_of_ids(stored, table, ids);
         put(std::as_bytes(std::span(weights)));
       }

@@ -28,7 +28,7 @@ namespace {
 /// Writes the ONNX nodes of one graph. ONNX has an image's channels first and edl has them last,
 /// which takes many transposes. So each transpose is remembered, moved past elementwise operators,
 /// and dropped where it meets its inverse.
-class Translation final : public OnnxForm {
+class Translation final : public OnnxEmitter {
  public:
   Translation(OnnxWriter& onnx, const Graph& graph, StoredModel& stored, const OnnxInputs& inputs)
       : onnx_(onnx), graph_(graph), stored_(stored), inputs_(inputs) {}
@@ -63,15 +63,17 @@ class Translation final : public OnnxForm {
     return transposes_.emplace(result, combined).first->first;
   }
 
-  std::string real(double value) override { return *scalars_.insert(onnx_.real(value)).first; }
+  std::string float_constant(double value) override {
+    return *scalars_.insert(onnx_.real(value)).first;
+  }
 
-  /// Each size is `count` times the batch size to the power of `power`.
+  /// Each size is `count` times the batch size to the power of `records_power`.
   std::string sizes(const Dims& dims) override {
     Shape counts;
     Shape powers;
     for (const Size size : dims) {
       counts.push_back(size.count);
-      powers.push_back(size.power);
+      powers.push_back(size.records_power);
     }
     if (std::ranges::count(powers, 0) == std::ssize(powers)) return onnx_.integers(counts);
     const std::string factors = onnx_.apply("Pow", {onnx_.batch_size(), onnx_.integers(powers)});
@@ -95,7 +97,7 @@ class Translation final : public OnnxForm {
     std::string weights = field.weights;
     if (use.padding_id) {
       const auto padding = static_cast<int64_t>(*use.padding_id);
-      weights = onnx_.apply("Mul", {weights, ones_unless(onnx_, field.ids, padding)});
+      weights = onnx_.apply("Mul", {weights, ones_unless_equal(onnx_, field.ids, padding)});
     }
     return combining_factors(onnx_, weights, bag.combiner);
   }
@@ -113,7 +115,7 @@ class Translation final : public OnnxForm {
     if (const std::optional<int> input = result.program->value(result.id).input) {
       return feed(graph_.feeds[*input]);
     }
-    const std::optional<Tensor> constant = result.known();
+    const std::optional<Tensor> constant = result.constant_value();
     if (!constant) return result.primitive().write_onnx(*this, {inputs, result});
     std::string name = onnx_.constant(*constant);
     if (result.rank() == 0) scalars_.insert(name);
@@ -128,7 +130,8 @@ class Translation final : public OnnxForm {
 
   /// Writes one of the graph's inputs: a weight, a dense input or padded ids.
   std::string feed(const Feed& source) {
-    if (source.kind == Feed::Kind::tensor) return tensor(graph_.layout.tensors[source.index]);
+    if (source.kind == Feed::Kind::weight_tensor)
+      return tensor(graph_.layout.tensors[source.index]);
     if (source.kind != Feed::Kind::dense) return padded_ids(source);
     const std::string& name = inputs_.dense.at(source.index);
     return graph_.schema.dense[source.index].shape.size() == 3 ? transpose(name, {0, 2, 3, 1})
@@ -156,7 +159,7 @@ class Translation final : public OnnxForm {
     for (const int field : source.fields) {
       const OnnxIds& ids = inputs_.ids[field];
       const std::string present = onnx_.cast(ids.weights, OnnxType::boolean);
-      const std::string values = source.kind == Feed::Kind::present
+      const std::string values = source.kind == Feed::Kind::id_mask
                                      ? onnx_.cast(present, OnnxType::float32)
                                      : onnx_.apply("Where", {present, ids.ids, onnx_.integer(0)});
       const std::string padded =

@@ -11,7 +11,7 @@
 
 #include "core/base/file_system.h"
 #include "core/base/shape.h"
-#include "core/ops/onnx_form.h"
+#include "core/ops/onnx_emitter.h"
 
 namespace edl {
 

@@ -61,12 +61,13 @@ Var shrink(const Call& call) {
 Var sigmoid(const Call& call) {
   const Var y = ops::apply(Function::sigmoid, call[0]);
   // The argument is recorded so that a later x · sigmoid(x) can be imported as one SiLU.
-  call.context.sigmoids[y.id] = call[0];
+  call.context.sigmoid_arguments[y.id] = call[0];
   return y;
 }
 
 Var hardmax(Var x, int64_t axis) {
-  const Var indices = along(ops::iota(*x.program, x.dim(axis)), x.axis(axis), x.rank());
+  const Var indices =
+      reshape_along_axis(ops::iota(*x.program, x.dim(axis)), x.axis(axis), x.rank());
   return ops::cast(ops::equal(ops::argmax(x, axis, /*keep_axis=*/true), indices), x.type());
 }
 

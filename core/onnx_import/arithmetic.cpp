@@ -20,14 +20,14 @@ Var binary_swapped(const Call& call) {
 template <Binary Operation>
 Var fold_all(const Call& call) {
   Var result;
-  for (const Var x : call.all()) result = result ? ops::apply(Operation, result, x) : x;
+  for (const Var x : call.all_inputs()) result = result ? ops::apply(Operation, result, x) : x;
   return result;
 }
 
 /// ONNX writes SiLU as x · sigmoid(x), so that product is imported as one SiLU.
 Var multiply(const Call& call) {
-  const auto sigmoid = call.context.sigmoids.find(call[1].id);
-  if (sigmoid != call.context.sigmoids.end() && sigmoid->second.id == call[0].id) {
+  const auto sigmoid = call.context.sigmoid_arguments.find(call[1].id);
+  if (sigmoid != call.context.sigmoid_arguments.end() && sigmoid->second.id == call[0].id) {
     return ops::apply(Function::silu, call[0]);
   }
   return call[0] * call[1];
@@ -78,13 +78,13 @@ Var cast_to(const Call& call) {
 
 Var identity(const Call& call) {
   const bool detaches =  // The attribute marks PyTorch's `detach()`.
-      call.node.integer(fixed_attribute, 0) != 0 && call[0].type() == ElementType::float32;
+      call.node.integer(eval_mode_attribute, 0) != 0 && call[0].type() == ElementType::float32;
   return detaches ? ops::stop_gradient(call[0]) : call[0];
 }
 
 Vars branch(const Call& call) {
   const bool condition = call.number(0) != 0;  // It must be known before the model runs.
-  const Attribute* taken = call.node.find(condition ? "then_branch" : "else_branch");
+  const Attribute* taken = call.node.find_attribute(condition ? "then_branch" : "else_branch");
   require(taken != nullptr && taken->body.has_value(), "lacks a branch");
   return call.context.add_branch(*taken->body);
 }

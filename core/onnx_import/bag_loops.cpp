@@ -63,7 +63,7 @@ std::vector<Node> dynamo_bag(const Node& join, std::span<const Node> before,
 /// supported bag. The loop's body slices the ids between two offsets, gathers their rows and
 /// reduces them.
 std::vector<Node> torchscript_bag(const Node& loop, const Producers& producers) {
-  const Attribute* attribute = loop.find("body");
+  const Attribute* attribute = loop.find_attribute("body");
   if (!attribute || !attribute->body || loop.outputs.size() != 1) return {};
   std::vector<const Node*> steps;
   std::string ops;

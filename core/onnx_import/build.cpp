@@ -19,9 +19,9 @@ bool could_be_shape(Var x) {
 }
 
 bool have_same_elements(Var a, Var b) {
-  const Tensor first = *a.known();
+  const Tensor first = *a.constant_value();
   const int64_t bytes = first.count() * element_bytes(first.type);
-  return std::equal(first.data, first.data + bytes, b.known()->data);
+  return std::equal(first.data, first.data + bytes, b.constant_value()->data);
 }
 
 void check_input(const OnnxPort& port, Var given) {
@@ -72,7 +72,7 @@ class Builder {
  public:
   Builder(const File& file, GraphEditor& editor, const OnnxBuildOptions& options)
       : context_{file, editor, [this](const Body& body) { return add_body(body); },
-                 chosen_tables(file, options.tables)} {
+                 chosen_tables(file, options.server_tables)} {
     EDL_ASSERT(options.inputs.size() == file.inputs.size());
     for (size_t index = 0; index < file.inputs.size(); ++index) {
       check_input(file.inputs[index], options.inputs[index]);
@@ -161,9 +161,9 @@ class Builder {
       Vars results = op.add(call);
       results.resize(node.outputs.size());
       probe(op, call, results);
-      if (results[0]) use_mean_outside_training(call, results[0]);
+      if (results[0]) make_dropout_training_only(call, results[0]);
       for (size_t index = 0; index < results.size(); ++index) {
-        if (!call.wants(index)) continue;
+        if (!call.wants_output(index)) continue;
         require(static_cast<bool>(results[index]), fmt::format("cannot give its output {}", index));
         values_[node.outputs[index]] = results[index];
       }
@@ -194,7 +194,7 @@ class Builder {
       return;
     }
     std::vector<Probes> found(results.size());
-    for (size_t at = 0; at < probe_records.size(); ++at) {
+    for (size_t at = 0; at < probe_batch_sizes.size(); ++at) {
       Call probing = call;
       for (Var& input : probing.inputs) {
         if (is_probed(input)) input = context_.probes[input.id][at];
@@ -209,7 +209,7 @@ class Builder {
   /// Makes `result` a constant if its probes are equal, and otherwise saves them for later nodes.
   void keep_probes(const Probes& probes, Var& result) {
     if (!could_be_shape(result) || context_.sequences.contains(result.id)) return;
-    const auto fits = [&](Var x) { return x && x.known() && x.dims() == result.dims(); };
+    const auto fits = [&](Var x) { return x && x.constant_value() && x.dims() == result.dims(); };
     if (!std::ranges::all_of(probes, fits)) return;
     if (have_same_elements(probes[0], probes[1]) && have_same_elements(probes[0], probes[2])) {
       result = probes[0];

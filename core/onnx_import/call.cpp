@@ -1,6 +1,6 @@
 // Helpers for importing ONNX operators. A Call is one ONNX node with its inputs. Errors are worded
-// to follow the node's name. A Var is a tensor in the graph being built, and `known()` gives its
-// value if that is a constant.
+// to follow the node's name. A Var is a tensor in the graph being built, and `constant_value()`
+// gives its value if that is a constant.
 #include "core/onnx_import/call.h"
 
 #include <algorithm>
@@ -20,7 +20,7 @@ constexpr int64_t max_constant_numbers = int64_t{1} << 25;
 constexpr int64_t max_list_length = int64_t{1} << 16;
 
 Tensor known_list(Var x, const std::string& name) {
-  const std::optional<Tensor> tensor = x.known();
+  const std::optional<Tensor> tensor = x.constant_value();
   require(tensor.has_value(), fmt::format("needs {} to be known before the model runs, but it "
                                           "follows from the data, the weights or the batch size",
                                           backticked(name)));
@@ -39,8 +39,9 @@ Shape known_integers(Var x, const std::string& name) {
 Size size_from_probes(int64_t first, int64_t second, int64_t third) {
   for (int power = 0; power <= 2; ++power) {
     const Size size(first, power);
-    if (power > 0 && (first > max_tensor_numbers || first < -max_tensor_numbers)) break;
-    if (size.at(probe_records[1]) == second && size.at(probe_records[2]) == third) return size;
+    if (power > 0 && (first > max_tensor_elements || first < -max_tensor_elements)) break;
+    if (size.at(probe_batch_sizes[1]) == second && size.at(probe_batch_sizes[2]) == third)
+      return size;
   }
   throw OperandError("needs a size that is neither fixed nor a multiple of the number of records");
 }
@@ -54,7 +55,7 @@ Var Call::operator[](size_t index) const {
   return inputs[index];
 }
 
-const Vars& Call::all() const {
+const Vars& Call::all_inputs() const {
   for (size_t index = 0; index < std::max<size_t>(inputs.size(), 1); ++index) {
     require(has(index), "lacks an input");
   }
@@ -89,7 +90,7 @@ std::vector<double> Call::numbers(size_t index) const {
   return {elements.begin(), elements.end()};
 }
 
-Size Call::size(size_t index) const {
+Size Call::value_as_size(size_t index) const {
   const Dims all = sizes(index);
   require(all.size() == 1, "needs a single number in " + backticked(node.inputs[index]));
   return all[0];
@@ -112,19 +113,20 @@ Var Call::from_sizes(const Dims& sizes) const {
   for (const Size size : sizes)
     parts.push_back(ops::unsqueeze(ops::size_value(program(), size), 0));
   const Var result = ops::concatenate(parts, 0);
-  context.probes[result.id] = {at(probe_records[0]), at(probe_records[1]), at(probe_records[2])};
+  context.probes[result.id] = {at(probe_batch_sizes[0]), at(probe_batch_sizes[1]),
+                               at(probe_batch_sizes[2])};
   return result;
 }
 
-void Call::reserve(Size numbers) const {
+void Call::reserve_constant(Size numbers) const {
   require(
-      numbers.fixed() >= 0 && numbers.fixed() <= max_constant_numbers - context.constant_numbers,
+      numbers.fixed() >= 0 && numbers.fixed() <= max_constant_numbers - context.constant_elements,
       "is too large");
-  context.constant_numbers += numbers.fixed();
+  context.constant_elements += numbers.fixed();
 }
 
 std::optional<double> known_number(Var x) {
-  const std::optional<Tensor> tensor = x.known();
+  const std::optional<Tensor> tensor = x.constant_value();
   if (!tensor || tensor->count() != 1) return {};
   if (tensor->type == ElementType::int64)
     return static_cast<double>(tensor->elements<int64_t>()[0]);
@@ -160,10 +162,12 @@ Var squeeze(Var x, int axis) {
   return ops::reshape(x, dims);
 }
 
-Var pick(Var x, int axis, int64_t index) { return squeeze(ops::slice(x, {axis, index, 1}), axis); }
+Var slice_at_index(Var x, int axis, int64_t index) {
+  return squeeze(ops::slice(x, {axis, index, 1}), axis);
+}
 
 /// Reshapes `vector` to broadcast along `axis` of a tensor with `rank` axes.
-Var along(Var vector, int axis, int rank) {
+Var reshape_along_axis(Var vector, int axis, int rank) {
   Dims dims(rank - axis, 1);
   dims[0] = element_count(vector.dims());
   return ops::reshape(vector, dims);
@@ -190,7 +194,7 @@ Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value) {
 }
 
 /// A square root whose gradient at 0 is 0, and not infinite.
-Var norm_root(Var squares) {
+Var sqrt_with_safe_gradient(Var squares) {
   const Var zero = ops::scalar_like(squares, 0);
   const Var is_zero = ops::equal(squares, zero);
   const Var safe = ops::where(is_zero, ops::scalar_like(squares, 1), squares);

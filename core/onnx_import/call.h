@@ -19,8 +19,8 @@ namespace edl::onnx_import {
 /// Arithmetic on shapes that hold the batch size is constant-folded by evaluating it at each of
 /// these batch sizes. Three results are enough to recognise count · batch_size^power. The large
 /// size is a power of two, which stays exact where a shape passes through floats.
-inline constexpr std::array<int64_t, 3> probe_records{1, 3, 65536};
-using Probes = std::array<Var, probe_records.size()>;  // A value at each of those batch sizes.
+inline constexpr std::array<int64_t, 3> probe_batch_sizes{1, 3, 65536};
+using Probes = std::array<Var, probe_batch_sizes.size()>;  // A value at each of those batch sizes.
 
 /// Uniform random numbers in [low, low + width).
 struct UniformRange {
@@ -37,13 +37,14 @@ struct Context {
   std::set<std::string> tables;  // The embedding tables that live on the parameter servers.
 
   std::map<int, Probes> probes;
-  std::map<int, Vars> sequences;  // An ONNX sequence's items. Its own Var is a placeholder.
-  std::map<int, Var> sigmoids;    // For the result of a sigmoid: its argument.
+  std::map<int, Vars> sequences;         // An ONNX sequence's items. Its own Var is a placeholder.
+  std::map<int, Var> sigmoid_arguments;  // For the result of a sigmoid: its argument.
   std::map<int, UniformRange> uniforms;
   std::map<int, Var> chances;  // The probability that a random boolean is true.
   std::set<int> noise;         // Vars computed from random numbers and constants alone.
 
-  int64_t constant_numbers = 0;  // The total size of the constants that `Call::reserve` allowed.
+  int64_t constant_elements =
+      0;  // The total size of the constants that `Call::reserve_constant` allowed.
 };
 
 /// One node with its operands. Methods throw an OperandError, printed after the node's name.
@@ -54,21 +55,21 @@ struct Call {
 
   [[nodiscard]] Program& program() const;  // The operations of the graph being built.
   [[nodiscard]] int64_t opset() const { return context.file.opset; }
-  [[nodiscard]] bool wants(size_t output) const {
+  [[nodiscard]] bool wants_output(size_t output) const {
     return output < node.outputs.size() && !node.outputs[output].empty();
   }
 
   [[nodiscard]] bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   [[nodiscard]] Var operator[](size_t index) const;
   /// Every input. There is at least one.
-  [[nodiscard]] const Vars& all() const;
+  [[nodiscard]] const Vars& all_inputs() const;
 
   /// These five methods read the elements of an input, which must be known before the model runs.
   /// A Size may depend on the batch size, and Dims is a list of Sizes.
   [[nodiscard]] Dims sizes(size_t index) const;
   [[nodiscard]] Shape integers(size_t index) const;
   [[nodiscard]] std::vector<double> numbers(size_t index) const;
-  [[nodiscard]] Size size(size_t index) const;
+  [[nodiscard]] Size value_as_size(size_t index) const;
   [[nodiscard]] double number(size_t index) const;
   /// A list that older opsets have as an attribute, and newer ones as an input.
   [[nodiscard]] Shape integers(size_t index, std::string_view attribute) const;
@@ -77,7 +78,7 @@ struct Call {
   [[nodiscard]] Var from_sizes(const Dims& sizes) const;
   /// Call this before computing a constant of that many `numbers`. Throws if such constants add up
   /// to more than any real model needs.
-  void reserve(Size numbers) const;
+  void reserve_constant(Size numbers) const;
 };
 
 /// The value of a constant with one element.
@@ -93,15 +94,15 @@ ops::Axes axes_between(int first, int end);
 Var greater(Var a, Var b);
 Var squeeze(Var x, int axis);
 /// The slice of `x` at `index` along `axis`, with that axis removed.
-Var pick(Var x, int axis, int64_t index);
+Var slice_at_index(Var x, int axis, int64_t index);
 /// Reshapes `vector` to broadcast along `axis` of a tensor of rank `rank`.
-Var along(Var vector, int axis, int rank);
+Var reshape_along_axis(Var vector, int axis, int rank);
 /// The axes before `axis` become the rows of a matrix, and the others its columns.
 Var as_matrix(Var x, int axis);
 /// Adds `value` at both ends of an axis. A negative `before` or `after` crops that end.
 Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value);
 /// A square root whose gradient at 0 is 0, as for PyTorch's norms.
-Var norm_root(Var squares);
+Var sqrt_with_safe_gradient(Var squares);
 /// result[i, j, k] = x[i, indices[i, j, k], k], for the axis 1.
 Var take_along(Var x, Var indices, int axis);
 
@@ -139,7 +140,7 @@ const std::map<std::string_view, Operator>& operator_table();
 /// If the node turns random numbers into a mask, replaces `result` with a value that is the mask in
 /// training, and the mask's expected value otherwise. That switches off dropout outside training,
 /// in whatever form it was written.
-void use_mean_outside_training(const Call& call, Var& result);
+void make_dropout_training_only(const Call& call, Var& result);
 
 /// Adds all the file's nodes to the graph, and returns the model's outputs.
 Vars build_file(const File& file, GraphEditor& editor, const OnnxBuildOptions& options);

@@ -20,12 +20,12 @@ Var window_first(Var weights) {
 Var convolve_volume(Var x, Var weights, const WindowAxis& depth,
                     const ops::WindowOptions& options) {
   require(depth.fits(), "has a window that is larger than its input");
-  x = pad_axis(x, 1, depth.before, depth.after, ops::scalar_like(x, 0));
+  x = pad_axis(x, 1, depth.padding_before, depth.padding_after, ops::scalar_like(x, 0));
   Var y;
   for (int64_t tap = 0; tap < depth.size; ++tap) {
     const Var slices = ops::slice(x, {1, tap * depth.dilation, depth.positions(), depth.stride});
     const Var part = from_planes(
-        ops::convolution(as_planes(slices), pick(weights, 0, tap), {}, options), slices);
+        ops::convolution(as_planes(slices), slice_at_index(weights, 0, tap), {}, options), slices);
     y = y ? y + part : part;
   }
   return y;
@@ -39,7 +39,9 @@ Var convolve(const Call& call) {
   Var bias = call.has(2) ? call[2] : Var();
   // PyTorch's dynamo exporter writes zeros for a missing bias.
   const auto is_zero = [](float value) { return value == 0; };
-  if (bias && bias.known() && std::ranges::all_of(bias.known()->floats(), is_zero)) bias = {};
+  if (bias && bias.constant_value() &&
+      std::ranges::all_of(bias.constant_value()->floats(), is_zero))
+    bias = {};
   if (axes.size() < 3) {
     return ops::move_axis(from_planes(ops::convolution(as_planes(x), weights, bias, options), x),
                           -1, 1);
@@ -50,7 +52,7 @@ Var convolve(const Call& call) {
 
 /// The length of a transposed convolution's output along `axis`, before any padding is cut off.
 int64_t uncropped_length(const WindowAxis& axis) {
-  return ((axis.length - 1) * axis.stride) + axis.reach();
+  return ((axis.length - 1) * axis.stride) + axis.dilated_size();
 }
 
 /// The window of a transposed convolution. Each axis's padding is what is cut from the output's
@@ -65,9 +67,9 @@ WindowAxes transposed_window(const Call& call) {
     WindowAxis& axis = axes[i];
     if (!wanted.empty() || call.node.text("auto_pad", "").starts_with("SAME")) {
       const Size length = wanted.empty() ? axis.length * axis.stride : wanted[i];
-      share_padding(call.node, (Size(uncropped_length(axis)) + extra[i] - length).count, axis);
+      split_padding(call.node, (Size(uncropped_length(axis)) + extra[i] - length).count, axis);
     }
-    axis.after = (Size(axis.after) - extra[i]).count;
+    axis.padding_after = (Size(axis.padding_after) - extra[i]).count;
   }
   return axes;
 }
@@ -90,12 +92,12 @@ Var convolve_transposed(const Call& call) {
         (ops::iota(call.program(), axes[0].length) * static_cast<double>(axes[0].stride)) +
         static_cast<double>(tap * axes[0].dilation);
     const Var part =
-        ops::scatter_add(spread(pick(weights, 0, tap)), depths, 1, uncropped[0].length);
+        ops::scatter_add(spread(slice_at_index(weights, 0, tap)), depths, 1, uncropped[0].length);
     y = y ? y + part : part;
   }
   for (int i = 0; i < std::ssize(axes); ++i) {
-    y = pad_axis(y, i + 1, (Size(axes[i].before) * -1).count, (Size(axes[i].after) * -1).count,
-                 ops::scalar_like(y, 0));
+    y = pad_axis(y, i + 1, (Size(axes[i].padding_before) * -1).count,
+                 (Size(axes[i].padding_after) * -1).count, ops::scalar_like(y, 0));
   }
   return ops::move_axis(call.has(2) ? y + call[2] : y, -1, 1);
 }

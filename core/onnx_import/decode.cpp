@@ -107,11 +107,11 @@ class Decoder {
     for (const onnx::AttributeProto& attribute : proto.attribute()) {
       if (attribute.ref_attr_name().empty()) {
         node.attributes[attribute.name()] = attribute_of(attribute, frame);
-      } else if (frame.caller && frame.caller->find(attribute.ref_attr_name())) {
+      } else if (frame.caller && frame.caller->find_attribute(attribute.ref_attr_name())) {
         node.attributes[attribute.name()] = passed_on(*frame.caller, attribute.ref_attr_name());
       }
     }
-    read_origin(metadata_of(proto, /*number=*/9), node);
+    read_torch_origin(metadata_of(proto, /*number=*/9), node);
     if (frame.caller && node.module.empty()) {  // Inherits the caller's PyTorch module.
       spend(std::ssize(frame.caller->module) + std::ssize(frame.caller->module_type));
       node.module = frame.caller->module;
@@ -141,7 +141,7 @@ class Decoder {
 
   /// The caller's attribute `name`, for a node of the function that refers to it.
   const Attribute& passed_on(const Node& caller, const std::string& name) {
-    const Attribute& attribute = *caller.find(name);
+    const Attribute& attribute = *caller.find_attribute(name);
     if (attribute.body) throw Refusal("passes a graph to a function, which is not supported");
     spend(8 * (std::ssize(attribute.integers) + std::ssize(attribute.reals)));
     for (const std::string& text : attribute.texts) spend(std::ssize(text) + 32);
@@ -219,7 +219,7 @@ OnnxPort port_of(const onnx::ValueInfoProto& info) {
   }
   OnnxPort port{info.name(), *type};
   for (const onnx::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {
-    if (dim.dim_value() > max_tensor_numbers) {
+    if (dim.dim_value() > max_tensor_elements) {
       throw Refusal(
           fmt::format("has the input or output {}, which is too large", backticked(info.name())));
     }

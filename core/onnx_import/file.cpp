@@ -77,28 +77,28 @@ std::string StoredTensor::bytes() const {
   return raw;
 }
 
-const Attribute* Node::find(std::string_view attribute) const {
+const Attribute* Node::find_attribute(std::string_view attribute) const {
   const auto found = attributes.find(attribute);
   return found == attributes.end() ? nullptr : &found->second;
 }
 
 int64_t Node::integer(std::string_view attribute, int64_t usual) const {
-  const Attribute* found = find(attribute);
+  const Attribute* found = find_attribute(attribute);
   return found && !found->integers.empty() ? found->integers[0] : usual;
 }
 
 float Node::real(std::string_view attribute, float usual) const {
-  const Attribute* found = find(attribute);
+  const Attribute* found = find_attribute(attribute);
   return found && !found->reals.empty() ? found->reals[0] : usual;
 }
 
 std::string Node::text(std::string_view attribute, const std::string& usual) const {
-  const Attribute* found = find(attribute);
+  const Attribute* found = find_attribute(attribute);
   return found && !found->texts.empty() ? found->texts[0] : usual;
 }
 
 Shape Node::integers(std::string_view attribute, const Shape& usual) const {
-  const Attribute* found = find(attribute);
+  const Attribute* found = find_attribute(attribute);
   return found ? found->integers : usual;
 }
 
@@ -126,7 +126,7 @@ Uses uses_in(const Body& body) {
   return uses;
 }
 
-void check_order(const File& file) {
+void check_topological_order(const File& file) {
   NameSet visible;
   for (const auto& [name, tensor] : file.tensors) visible.insert(name);
   check_body(file.body, visible);

@@ -71,7 +71,7 @@ struct Node {
   std::string module_type;  // Such as `Conv2d`.
   std::string torch_call;   // The traced call as text. It is not serialised.
 
-  [[nodiscard]] const Attribute* find(std::string_view attribute) const;
+  [[nodiscard]] const Attribute* find_attribute(std::string_view attribute) const;
   /// These four return `usual` if the node has no value for the attribute.
   [[nodiscard]] int64_t integer(std::string_view attribute, int64_t usual) const;
   [[nodiscard]] float real(std::string_view attribute, float usual) const;
@@ -85,7 +85,7 @@ struct Node {
 /// On an embedding lookup: the row that takes no gradient (PyTorch's `padding_idx`).
 inline constexpr const char* padding_attribute = "edl.padding";
 /// 1 on a BatchNormalization or Dropout that stays in eval mode, or an Identity from `detach()`.
-inline constexpr const char* fixed_attribute = "edl.fixed";
+inline constexpr const char* eval_mode_attribute = "edl.fixed";
 
 /// The ONNX domain that marks a model that edl stored without weights. In such a model, each node
 /// keeps its `module` and `module_type` in `module_attribute`.
@@ -136,7 +136,7 @@ void each_node(const Body& body, const std::function<void(const Node&)>& visit);
 Uses uses_in(const Body& body);
 
 /// Refuses a value that is read before it is defined, as in a cycle, or that is defined twice.
-void check_order(const File& file);
+void check_topological_order(const File& file);
 /// Removes the nodes, the outputs of nodes and the tensors that the model's outputs do not need.
 /// Tensors of the `state_dict` stay.
 void prune(File& file);

@@ -30,12 +30,12 @@ Var gather_rows(const Call& call) {
   const bool is_table = call.context.tables.contains(call.node.inputs[0]);
   const std::optional<double> index = call[1].rank() == 0 ? known_number(call[1]) : std::nullopt;
   if (index && !is_table && padding < 0 && x.dim(axis).is_fixed()) {
-    const int64_t position = call.size(1).fixed();
-    return pick(x, axis, position < 0 ? position + x.dim(axis).count : position);
+    const int64_t position = call.value_as_size(1).fixed();
+    return slice_at_index(x, axis, position < 0 ? position + x.dim(axis).count : position);
   }
   // As in PyTorch, an embedding refuses a negative id, instead of counting it from the last row.
   const bool is_embedding = call.context.file.weight_specs.contains(call.node.inputs[0]) &&
-                            x.rank() == 2 && axis == 0 && !call[1].known();
+                            x.rank() == 2 && axis == 0 && !call[1].constant_value();
   const Var rows =
       is_table ? rows_of_table(call) : ops::gather(x, call[1], axis, /*wraps=*/!is_embedding);
   if (padding < 0) return rows;
@@ -47,9 +47,9 @@ Var gather_rows(const Call& call) {
 /// offset, the length of every bag, and the ids if one of them may be padding.
 Var embedding_bag(const Call& call) {
   const Var rows = call[0];
-  const std::optional<Size> bags = quotient(rows.dim(0), call.size(2));
-  require(call.size(1) == 0 && bags.has_value(), "needs bags of one length");
-  const Var by_bag = ops::reshape(rows, {*bags, call.size(2), rows.dim(1)});
+  const std::optional<Size> bags = exact_quotient(rows.dim(0), call.value_as_size(2));
+  require(call.value_as_size(1) == 0 && bags.has_value(), "needs bags of one length");
+  const Var by_bag = ops::reshape(rows, {*bags, call.value_as_size(2), rows.dim(1)});
   const std::string reduce = call.node.text("reduce", "");
   require(reduce == "ReduceSum" || reduce == "ReduceMean" || reduce == "ReduceMax",
           "has an unknown mode");
@@ -58,7 +58,7 @@ Var embedding_bag(const Call& call) {
     if (reduce == "ReduceMax") return ops::max(by_bag, {1});
     return reduce == "ReduceSum" ? ops::sum(by_bag, {1}) : ops::mean(by_bag, {1});
   }
-  const Var is_padding = ops::equal(ops::reshape(call[3], {*bags, call.size(2), 1}),
+  const Var is_padding = ops::equal(ops::reshape(call[3], {*bags, call.value_as_size(2), 1}),
                                     ops::size_value(call.program(), padding));
   const Var counts = ops::sum(ops::cast(ops::logical_not(is_padding), ElementType::float32), {1});
   const Var zero = ops::scalar_like(by_bag, 0);
@@ -80,7 +80,7 @@ Var with_coordinate(Var flat, Var coordinate, Size length) {
 
 /// 0, 1, 2... up to the length of `x` along `axis`, shaped to broadcast in a tensor of rank `rank`.
 Var own_coordinates(Var x, int axis, int rank) {
-  return along(ops::iota(*x.program, x.dim(axis)), axis, rank);
+  return reshape_along_axis(ops::iota(*x.program, x.dim(axis)), axis, rank);
 }
 
 /// A tensor whose leading axes are flattened into one, and indices into that axis.
@@ -107,7 +107,7 @@ FlatIndexing flat_tuples(Var x, Var indices, int64_t batch_axes) {
   Var flat;
   for (int axis = 0; axis < batch_axes + width; ++axis) {
     const Var coordinate = axis < batch_axes ? own_coordinates(indices, axis, indices.rank() - 1)
-                                             : pick(indices, -1, axis - batch_axes);
+                                             : slice_at_index(indices, -1, axis - batch_axes);
     flat = with_coordinate(flat, coordinate, x.dim(axis));
   }
   const auto rest = x.dims().begin() + batch_axes + width;
@@ -138,8 +138,8 @@ Var scatter(const Call& call, const FlatIndexing& target) {
   if (reduction == "add")
     return ops::reshape(target.rows + scattered(call[2], target, /*counts=*/{}), call[0].dims());
   const Var ones = ops::broadcast(ops::scalar(call.program(), 1), target.indices.dims());
-  const Var counts =
-      along(ops::scatter_add(ones, target.indices, 0, target.rows.dim(0)), 0, target.rows.rank());
+  const Var counts = reshape_along_axis(
+      ops::scatter_add(ones, target.indices, 0, target.rows.dim(0)), 0, target.rows.rank());
   return ops::reshape(ops::where(ops::cast(counts, ElementType::boolean),
                                  scattered(call[2], target, counts), target.rows),
                       call[0].dims());
@@ -163,7 +163,7 @@ Var scatter_elements(const Call& call) {
 Vars top_k(const Call& call) {
   const Var x = call[0];
   const int axis = x.axis(call.node.integer("axis", -1));
-  const int64_t count = call.size(1).fixed();
+  const int64_t count = call.value_as_size(1).fixed();
   require(count > 0 && count <= x.dim(axis).fixed(),
           "asks for more elements than there are, or for none");
   const bool is_float = x.type() == ElementType::float32;

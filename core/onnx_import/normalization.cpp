@@ -27,7 +27,7 @@ Var normalize_batch(const Call& call) {
   GraphEditor& editor = call.context.editor;
   const std::string& mean = call.node.inputs[3];
   const std::string& variance = call.node.inputs[4];
-  const bool stays_in_eval = call.node.integer(fixed_attribute, 0) != 0 ||
+  const bool stays_in_eval = call.node.integer(eval_mode_attribute, 0) != 0 ||
                              (editor.is_frozen(mean) && editor.is_frozen(variance));
   const ops::BatchNormResult result =
       ops::batch_norm(x, {call[1], call[2], call[3], call[4], epsilon_of(call), !stays_in_eval});
@@ -45,12 +45,12 @@ Var standardized(Var x, const Call& call) {
 }
 
 Var scaled_and_shifted(Var x, const Call& call) {
-  return (x * along(call[1], 1, x.rank())) + along(call[2], 1, x.rank());
+  return (x * reshape_along_axis(call[1], 1, x.rank())) + reshape_along_axis(call[2], 1, x.rank());
 }
 
 Var normalize_groups(const Call& call, Size groups, bool scales_groups) {
   const Var x = call[0];
-  const std::optional<Size> group_size = quotient(as_matrix(x, x.axis(1)).dim(1), groups);
+  const std::optional<Size> group_size = exact_quotient(as_matrix(x, x.axis(1)).dim(1), groups);
   require(group_size.has_value(), "has groups that do not divide its channels");
   const Var y = standardized(ops::reshape(x, {x.dim(0), groups, *group_size}), call);
   return scales_groups ? ops::reshape(scaled_and_shifted(y, call), x.dims())
@@ -75,7 +75,7 @@ Vars normalize_layer(const Call& call) {
   const Var y = ops::reshape(
       ops::layer_norm(rows, flattened(call[1]), flattened(shift), epsilon_of(call)), x.dims());
   // Outputs 1 and 2 are the mean and the inverse standard deviation.
-  if (!call.wants(1) && !call.wants(2)) return {y};
+  if (!call.wants_output(1) && !call.wants_output(2)) return {y};
   const ops::Axes axes = axes_between(axis, x.rank());
   const Var mean = ops::mean(x, axes, /*keep_axes=*/true);
   return {y, mean,
@@ -88,14 +88,15 @@ Var normalize_length(const Call& call) {
   const ops::Axes axes{call.node.integer("axis", -1)};
   const Var length = call.node.integer("p", 2) == 1
                          ? ops::sum(ops::apply(Function::abs, x), axes, /*keep_axes=*/true)
-                         : norm_root(ops::sum(x * x, axes, /*keep_axes=*/true));
+                         : sqrt_with_safe_gradient(ops::sum(x * x, axes, /*keep_axes=*/true));
   return x / ops::where(ops::cast(length, ElementType::boolean), length, ops::scalar_like(x, 1));
 }
 
 Var normalize_moments(const Call& call) {
   const ops::Axes axes = call.node.integers("axes", {0, 2, 3});
   const Var centered = call[0] - ops::mean(call[0], axes, /*keep_axes=*/true);
-  return centered / (norm_root(ops::mean(centered * centered, axes, /*keep_axes=*/true)) + 1e-9);
+  return centered /
+         (sqrt_with_safe_gradient(ops::mean(centered * centered, axes, /*keep_axes=*/true)) + 1e-9);
 }
 
 Var local_response_norm(const Call& call) {
@@ -104,9 +105,10 @@ Var local_response_norm(const Call& call) {
   require(size > 0, "needs a `size`");
   const Var planes =
       ops::reshape(x * x, {x.dim(0), 1, x.dim(1), as_matrix(x, x.axis(1) + 1).dim(1)});
-  const Var sums =
-      ops::sum_pool(planes, {.across = {.size = size, .before = (size - 1) / 2, .after = size / 2}},
-                    call.node.real("alpha", 1e-4F) / static_cast<float>(size));
+  const Var sums = ops::sum_pool(
+      planes,
+      {.across = {.size = size, .padding_before = (size - 1) / 2, .padding_after = size / 2}},
+      call.node.real("alpha", 1e-4F) / static_cast<float>(size));
   return x / ops::apply(Binary::power, ops::reshape(sums, x.dims()) + call.node.real("bias", 1),
                         ops::scalar_like(x, call.node.real("beta", 0.75F)));
 }

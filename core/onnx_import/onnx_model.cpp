@@ -58,10 +58,10 @@ std::shared_ptr<const File> checked_file(std::string_view bytes, const std::stri
                                          const std::optional<std::string>& folder) {
   File file = onnx_import::decode_file(bytes, folder);
   file.name = name;
-  check_order(file);
+  check_topological_order(file);
   if (!file.lacks_weight_values) {
     apply_torch_notes(file);  // Uses PyTorch's export metadata, and may add or replace nodes.
-    check_order(file);
+    check_topological_order(file);
   }
   prune(file);
   check_operators(file);
@@ -117,7 +117,7 @@ std::vector<OnnxBuffer> OnnxModel::buffers() const {
   return buffers;
 }
 
-std::vector<std::string> OnnxModel::absent_state() const {
+std::vector<std::string> OnnxModel::omitted_state_dict_names() const {
   std::vector<std::string> names;
   for (const std::string& name : file_->state_dict_names) {
     if (!file_->tensors.contains(name)) names.push_back(name);

@@ -53,7 +53,7 @@ struct OnnxBuildOptions {
   /// The globs of the job key `model.tables`. An embedding weight that matches becomes a sparsely
   /// updated embedding table, which has the weight's name without `.weight` and takes ids below the
   /// weight's number of rows. A glob that matches no embedding is an error.
-  std::vector<std::string> tables;
+  std::vector<std::string> server_tables;
 };
 
 /// Immutable, and cheap to copy.
@@ -78,7 +78,7 @@ class OnnxModel {
   /// The file's `state_dict` entries other than `weights()` and `num_batches_tracked`.
   [[nodiscard]] std::vector<OnnxBuffer> buffers() const;
   /// Entries of the `state_dict` that the exporter names but leaves out, as unused or shared.
-  [[nodiscard]] std::vector<std::string> absent_state() const;
+  [[nodiscard]] std::vector<std::string> omitted_state_dict_names() const;
 
   /// Adds the model to the editor's graph, with a layer for each of PyTorch's modules, and returns
   /// a value per output. The editor must not be in the middle of adding another layer.

@@ -20,11 +20,12 @@ PoolWindow pool_window(const Call& call) {
       padded_window(call.node, spatial_shape(call[0]), call.node.integers("kernel_shape"));
   PoolWindow window{declared, declared};
   for (WindowAxis& axis : window.axes) {
-    const int64_t slack = axis.before + axis.length + axis.after - axis.reach();
+    const int64_t slack =
+        axis.padding_before + axis.length + axis.padding_after - axis.dilated_size();
     const int64_t last_position = std::max<int64_t>(ceil_div(slack, axis.stride), 0);
     if (call.node.integer("ceil_mode", 0) != 0 && slack > -axis.stride &&
         axis.start(last_position) < axis.length) {
-      axis.after += (last_position * axis.stride) - slack;
+      axis.padding_after += (last_position * axis.stride) - slack;
     }
     require(axis.fits(), "has a window that is larger than its input");
   }
@@ -55,9 +56,9 @@ Var window_sums(Var x, const WindowAxes& axes, float scale) {
 /// For each position along the axis, the number of taps that count in the mean.
 std::vector<float> counted_taps(const Call& call, const WindowAxis& axis, int64_t declared_after) {
   const bool counts_padding = call.node.integer("count_include_pad", 0) != 0;
-  const int64_t first = counts_padding ? -axis.before : 0;
+  const int64_t first = counts_padding ? -axis.padding_before : 0;
   const int64_t end = axis.length + (counts_padding ? declared_after : 0);
-  call.reserve(Size(axis.positions()) * axis.size);
+  call.reserve_constant(Size(axis.positions()) * axis.size);
   std::vector<float> counts(axis.positions());
   for (int64_t position = 0; position < axis.positions(); ++position) {
     for (int64_t tap = 0; tap < axis.size; ++tap) {
@@ -73,13 +74,14 @@ Var average_pool(const Call& call) {
   float scale = 1;
   Var divisor;
   for (int i = 0; i < std::ssize(window.axes); ++i) {
-    const std::vector<float> counts = counted_taps(call, window.axes[i], window.declared[i].after);
+    const std::vector<float> counts =
+        counted_taps(call, window.axes[i], window.declared[i].padding_after);
     if (std::ranges::count(counts, counts[0]) == std::ssize(counts)) {
       scale /= counts[0];
       continue;
     }
-    const Var axis_counts =
-        along(ops::floats(call.program(), {std::ssize(counts)}, counts), i + 2, call[0].rank());
+    const Var axis_counts = reshape_along_axis(
+        ops::floats(call.program(), {std::ssize(counts)}, counts), i + 2, call[0].rank());
     divisor = divisor ? divisor * axis_counts : axis_counts;
   }
   const Var y = window_sums(call[0], window.axes, scale);
@@ -93,7 +95,7 @@ Var lp_pool(const Call& call) {
   };
   const Var sums =
       window_sums(raised(ops::apply(Function::abs, call[0]), order), pool_window(call).axes, 1);
-  return order == 2 ? norm_root(sums) : raised(sums, 1 / order);
+  return order == 2 ? sqrt_with_safe_gradient(sums) : raised(sums, 1 / order);
 }
 
 /// Returns [taps, positions]: the row-major index of the pixel under each tap. A tap in the padding
@@ -107,11 +109,12 @@ Var tap_pixels(const Call& call, const WindowAxes& axes) {
   for (int i = 0; i < std::ssize(axes); ++i) {
     const WindowAxis& axis = axes[i];
     require(axis.fits(), "has a window that is larger than its image");
-    const Var taps =
-        along(ops::iota(program, axis.size), i, rank) * static_cast<double>(axis.dilation);
-    const Var starts = along(ops::iota(program, axis.positions()), i + (rank / 2), rank) *
-                       static_cast<double>(axis.stride);
-    const Var coords = taps + starts - static_cast<double>(axis.before);
+    const Var taps = reshape_along_axis(ops::iota(program, axis.size), i, rank) *
+                     static_cast<double>(axis.dilation);
+    const Var starts =
+        reshape_along_axis(ops::iota(program, axis.positions()), i + (rank / 2), rank) *
+        static_cast<double>(axis.stride);
+    const Var coords = taps + starts - static_cast<double>(axis.padding_before);
     const Var wrapped =
         ops::apply(Binary::remainder, coords, ops::size_value(program, axis.length));
     outside = ops::apply(Binary::maximum, outside, ops::logical_not(ops::equal(coords, wrapped)));
@@ -137,7 +140,7 @@ Vars max_pool_of(const Call& call) {
   const WindowAxes axes = pool_window(call).axes;
   const Var y = ops::cast(pool_with(ops::cast(call[0], ElementType::float32), axes, ops::max_pool),
                           call[0].type());
-  return {y, call.wants(1) ? ops::reshape(max_indices(call, axes), y.dims()) : Var()};
+  return {y, call.wants_output(1) ? ops::reshape(max_indices(call, axes), y.dims()) : Var()};
 }
 
 Var columns_to_image(const Call& call) {
@@ -145,7 +148,7 @@ Var columns_to_image(const Call& call) {
   require(!image.empty() && image.size() <= 3, "needs an image of one to three axes");
   const Var pixels = tap_pixels(call, declared_window(call.node, image, call.integers(2)));
   const Var x = call[0];
-  const std::optional<Size> channels = quotient(x.dim(1), pixels.dim(0));
+  const std::optional<Size> channels = exact_quotient(x.dim(1), pixels.dim(0));
   require(channels.has_value(), "has columns that do not fit its window");
   const Size count = element_count(dims_of(image));
   const Var sums = ops::scatter_add(

@@ -62,8 +62,8 @@ Term term_of(Var x, std::string letters) {
     const auto second = static_cast<int>(axis);
     if (first == second) continue;
     const Var indices = ops::iota(*x.program, x.dim(first));
-    const Var is_diagonal =
-        ops::equal(along(indices, first, x.rank()), along(indices, second, x.rank()));
+    const Var is_diagonal = ops::equal(reshape_along_axis(indices, first, x.rank()),
+                                       reshape_along_axis(indices, second, x.rank()));
     x = ops::sum(ops::where(is_diagonal, x, ops::scalar_like(x, 0)), {second});
     letters.erase(axis, 1);
   }
@@ -127,7 +127,7 @@ Var einsum(const Call& call) {
   std::erase(equation, ' ');
   require(equation.size() <= 256, "has too long an equation");
   std::string rest = equation.substr(0, equation.find("->")) + ',';
-  require(std::ranges::count(rest, ',') == std::ssize(call.all()),
+  require(std::ranges::count(rest, ',') == std::ssize(call.all_inputs()),
           "has an equation that does not fit its inputs");
   std::vector<Term> terms;
   for (const Var x : call.inputs) {

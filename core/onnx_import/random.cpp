@@ -29,11 +29,11 @@ Vars import_dropout(const Call& call) {
   const Var x = call[0];
   double rate = call.has(1) ? call.number(1) : call.node.real("ratio", 0.5F);
   require(rate >= 0 && rate <= 1, "has a rate outside [0, 1]");
-  if (call.node.integer(fixed_attribute, 0) != 0) rate = 0;  // The node stays in eval mode.
+  if (call.node.integer(eval_mode_attribute, 0) != 0) rate = 0;  // The node stays in eval mode.
   const auto dropped = [&](Var v) {
     return rate == 1 ? ops::when_training(v * 0, v) : ops::dropout(v, rate, stream_of(call));
   };
-  if (!call.wants(1)) return {dropped(x)};
+  if (!call.wants_output(1)) return {dropped(x)};
   const Var factors = dropped(ops::filled_like(x, 1));
   return {x * factors, ops::cast(factors, ElementType::boolean)};
 }
@@ -104,8 +104,8 @@ Var follow_noise(const Call& call, Var result) {
   std::set<int>& noise = call.context.noise;
   const auto is_noise = [&](Var x) { return noise.contains(x.id); };
   if (std::ranges::none_of(call.inputs, is_noise)) return {};
-  const auto data =
-      std::ranges::find_if(call.inputs, [&](Var x) { return x && !is_noise(x) && !x.known(); });
+  const auto data = std::ranges::find_if(
+      call.inputs, [&](Var x) { return x && !is_noise(x) && !x.constant_value(); });
   if (data == call.inputs.end() || call.node.op == "CastLike") noise.insert(result.id);
   const bool joins_data =
       data != call.inputs.end() && (call.node.op == "Mul" || call.node.op == "Add");
@@ -114,7 +114,7 @@ Var follow_noise(const Call& call, Var result) {
 
 }  // namespace
 
-void use_mean_outside_training(const Call& call, Var& result) {
+void make_dropout_training_only(const Call& call, Var& result) {
   Context& context = call.context;
   Var expected = follow_noise(call, result);
   for (size_t side = 0; side < std::min<size_t>(call.inputs.size(), 2); ++side) {

@@ -31,11 +31,11 @@ struct Direction {
   /// Applies activation number `which` of the `count` that each direction has. `fallback` is
   /// for a node that names no activations.
   [[nodiscard]] Var activate(Var x, int64_t which, int64_t count, Function fallback) const {
-    if (call.node.find("clip")) {
+    if (call.node.find_attribute("clip")) {
       const float bound = call.node.real("clip", 0);
       x = ops::at_most(ops::at_least(x, ops::scalar_like(x, -bound)), ops::scalar_like(x, bound));
     }
-    const Attribute* names = call.node.find("activations");
+    const Attribute* names = call.node.find_attribute("activations");
     const int64_t position = (index * count) + which;
     if (!names || position >= std::ssize(names->texts)) return ops::apply(fallback, x);
     const std::string name = lowercase(names->texts[position]);
@@ -71,7 +71,8 @@ RecurrentState lstm_step(const Direction& layer, Var x, const RecurrentState& st
   const Var gates = x + ops::matmul(state.hidden, layer.recurrence);
   const auto gate_value = [&](int64_t which, Var cell) {
     Var gate = layer.gate(gates, which);
-    if (call.has(7)) gate = gate + (cell * layer.gate(pick(call[7], 0, layer.index), which));
+    if (call.has(7))
+      gate = gate + (cell * layer.gate(slice_at_index(call[7], 0, layer.index), which));
     return layer.activate(gate, 0, 3, Function::sigmoid);
   };
   const Var input = gate_value(0, state.cell);
@@ -101,17 +102,18 @@ void add_steps(Var x, Vars& steps) {
 /// x: [records, steps, features]. Returns the outputs [records, steps, hidden], the last hidden
 /// state and the last cell state.
 Vars run_direction(const Call& call, Step step, Var x, int64_t index, bool is_reversed) {
-  const Var recurrence = ops::transpose(pick(call[2], 0, index), {1, 0});
+  const Var recurrence = ops::transpose(slice_at_index(call[2], 0, index), {1, 0});
   Direction layer{call, index, recurrence.dim(0), recurrence};
-  Var projected = ops::matmul(x, ops::transpose(pick(call[1], 0, index), {1, 0}));
+  Var projected = ops::matmul(x, ops::transpose(slice_at_index(call[1], 0, index), {1, 0}));
   if (call.has(3)) {
-    const Var biases = ops::reshape(pick(call[3], 0, index), {2, recurrence.dim(1)});
-    if (call.node.integer("linear_before_reset", 0) != 0) layer.bias = pick(biases, 0, 1);
-    projected = projected + (layer.bias ? pick(biases, 0, 0) : ops::sum(biases, {0}));
+    const Var biases = ops::reshape(slice_at_index(call[3], 0, index), {2, recurrence.dim(1)});
+    if (call.node.integer("linear_before_reset", 0) != 0) layer.bias = slice_at_index(biases, 0, 1);
+    projected = projected + (layer.bias ? slice_at_index(biases, 0, 0) : ops::sum(biases, {0}));
   }
   const Var zeros = ops::broadcast(ops::scalar_like(x, 0), {x.dim(0), layer.width});
   const auto initial = [&](size_t input) {
-    return call.has(input) ? pick(call[input], records_come_first(call) ? 1 : 0, index) : zeros;
+    return call.has(input) ? slice_at_index(call[input], records_come_first(call) ? 1 : 0, index)
+                           : zeros;
   };
   RecurrentState state{initial(5), initial(6)};
   Vars steps;

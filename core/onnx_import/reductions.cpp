@@ -16,7 +16,9 @@ Var total(Var x, const ops::Axes& axes) {
 Var sum_of_squares(Var x, const ops::Axes& axes) { return total(x * x, axes); }
 Var log_of_sum(Var x, const ops::Axes& axes) { return ops::log(total(x, axes)); }
 Var norm_1(Var x, const ops::Axes& axes) { return total(ops::apply(Function::abs, x), axes); }
-Var norm_2(Var x, const ops::Axes& axes) { return norm_root(sum_of_squares(x, axes)); }
+Var norm_2(Var x, const ops::Axes& axes) {
+  return sqrt_with_safe_gradient(sum_of_squares(x, axes));
+}
 Var average(Var x, const ops::Axes& axes) {
   return axes.empty() ? x : ops::mean(x, axes, /*keep_axes=*/true);
 }
@@ -90,7 +92,7 @@ Var index_of_greatest(const Call& call, Var x) {
 }
 
 Var running_sum(const Call& call) {
-  const int axis = call[0].axis(call.size(1).fixed());
+  const int axis = call[0].axis(call.value_as_size(1).fixed());
   const bool is_reversed = call.node.integer("reverse", 0) != 0;
   Var x = is_reversed ? reversed_along(call[0], axis) : call[0];
   if (call.node.integer("exclusive", 0) != 0) x = pad_axis(x, axis, 1, -1, ops::scalar_like(x, 0));

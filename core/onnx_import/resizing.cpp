@@ -53,7 +53,7 @@ Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
   const float a = call.node.real("cubic_coeff_a", -0.75F);
   const bool excludes_outside = call.node.integer("exclude_outside", 0) != 0;
   // Refuses the node if the tables of taps and weights would be too large.
-  call.reserve(Size(4 * radius) * axis.to);
+  call.reserve_constant(Size(4 * radius) * axis.to);
   const Shape shape{2 * radius, axis.to};
   Shape taps;
   std::vector<float> weights;
@@ -71,15 +71,15 @@ Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
   tap_weights = tap_weights / ops::sum(tap_weights, {0});
   Var y;
   for (int64_t tap = 0; tap < shape[0]; ++tap) {
-    const Var part = ops::gather(x, pick(all_taps, 0, tap), axis.axis) *
-                     along(pick(tap_weights, 0, tap), axis.axis, x.rank());
+    const Var part = ops::gather(x, slice_at_index(all_taps, 0, tap), axis.axis) *
+                     reshape_along_axis(slice_at_index(tap_weights, 0, tap), axis.axis, x.rank());
     y = y ? y + part : part;
   }
   return y;
 }
 
 Var resize_axis(const Call& call, Var x, const ResizedAxis& axis) {
-  call.reserve(axis.to);
+  call.reserve_constant(axis.to);
   const std::string transformation = call.node.text("coordinate_transformation_mode", "half_pixel");
   std::vector<double> coordinates;
   coordinates.reserve(axis.to);
@@ -99,7 +99,7 @@ Var resize_axis(const Call& call, Var x, const ResizedAxis& axis) {
 ResizedAxis scaled_axis(Var x, int64_t axis, double scale) {
   const int64_t from = x.dim(axis).fixed();
   const double length = scale * static_cast<double>(from);
-  require(length >= 1 && length <= max_tensor_numbers, "has a size or a scale out of range");
+  require(length >= 1 && length <= max_tensor_elements, "has a size or a scale out of range");
   return {static_cast<int>(axis), from, static_cast<int64_t>(length), scale, length};
 }
 

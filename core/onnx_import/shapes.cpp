@@ -17,7 +17,7 @@ Var reshape_to(const Call& call) {
   const auto free = std::ranges::find(dims, Size(-1));
   if (free != dims.end()) {
     const std::optional<Size> rest =
-        quotient(element_count(call[0].dims()), element_count(dims) * -1);
+        exact_quotient(element_count(call[0].dims()), element_count(dims) * -1);
     require(rest.has_value(),
             fmt::format("cannot give {} the shape {}", dims_text(call[0].dims()), dims_text(dims)));
     *free = *rest;
@@ -79,7 +79,7 @@ Var tile(const Call& call) {
 }
 
 Size divided(Size whole, Size parts) {
-  const std::optional<Size> each = quotient(whole, parts);
+  const std::optional<Size> each = exact_quotient(whole, parts);
   require(each.has_value(),
           fmt::format("cannot divide {} by {}", size_text(whole), size_text(parts)));
   return *each;
@@ -113,7 +113,9 @@ Var space_to_depth(const Call& call) {
 Operators shape_operators() {
   return {
       {"Concat",
-       [](const Call& call) { return ops::concatenate(call.all(), call.node.integer("axis", 0)); }},
+       [](const Call& call) {
+         return ops::concatenate(call.all_inputs(), call.node.integer("axis", 0));
+       }},
       {"DepthToSpace", depth_to_space},
       {"Expand", expand},
       {"Flatten", flatten},

@@ -1,5 +1,5 @@
 // Imports the ONNX operators that slice, split or pad tensors, and those on sequences of tensors.
-// A `Size` is `count` times the batch size to the `power`, and is fixed if that power is 0.
+// A `Size` is `count` times the batch size to the `records_power`, and is fixed if that power is 0.
 // `call[i]` is the node's input i, and `call.sizes(i)` is its values, as Sizes. `call.reserve(n)`
 // throws if n more elements are too many.
 #include <algorithm>
@@ -17,7 +17,8 @@ ops::Slice slice_of_batch_axis(Size length, Size start, Size end) {
     if (index.is_fixed() && index.count >= INT_MAX) return length;
     if (index.is_fixed() && index.count <= -INT_MAX) return 0;
     if (index.count < 0) return index + length;
-    return index.power == length.power && index.count > length.count ? length : index;
+    return index.records_power == length.records_power && index.count > length.count ? length
+                                                                                     : index;
   };
   return {.start = resolve(start), .count = resolve(end) - resolve(start)};
 }
@@ -73,8 +74,8 @@ Vars split(const Call& call) {
   if (lengths.empty()) {
     const Size total = call[0].dim(axis);
     const int64_t parts = std::ssize(call.node.outputs);
-    const Size each =
-        quotient(total, parts) ? *quotient(total, parts) : Size(ceil_div(total.fixed(), parts));
+    const Size each = exact_quotient(total, parts) ? *exact_quotient(total, parts)
+                                                   : Size(ceil_div(total.fixed(), parts));
     lengths.assign(parts, each);
     lengths.back() = total - (each * (parts - 1));
   }
@@ -83,7 +84,7 @@ Vars split(const Call& call) {
 
 /// Returns an empty placeholder tensor, under whose id the sequence's items are kept.
 Var sequence_of(const Call& call, Vars items) {
-  call.reserve(std::ssize(items));
+  call.reserve_constant(std::ssize(items));
   const Var handle = ops::floats(call.program(), {0}, {});
   call.context.sequences[handle.id] = std::move(items);
   return handle;
@@ -99,9 +100,9 @@ Var split_to_sequence(const Call& call) {
   if (call.has(1) && call[1].rank() > 0)
     return sequence_of(call, cut_into(call[0], axis, call.sizes(1)));
   const int64_t total = call[0].dim(axis).fixed();
-  const int64_t each = call.has(1) ? call.size(1).fixed() : 1;
+  const int64_t each = call.has(1) ? call.value_as_size(1).fixed() : 1;
   require(each > 0, "has parts of no length");
-  call.reserve(total / each);
+  call.reserve_constant(total / each);
   Dims lengths(total / each, each);
   if (total % each != 0) lengths.emplace_back(total % each);
   Vars items = cut_into(call[0], axis, lengths);
@@ -113,7 +114,7 @@ Var split_to_sequence(const Call& call) {
 
 Var sequence_at(const Call& call) {
   const Vars& items = items_in(call);
-  const int64_t index = call.size(1).fixed();
+  const int64_t index = call.value_as_size(1).fixed();
   require(index >= -std::ssize(items) && index < std::ssize(items), "reads past its sequence");
   return items[index < 0 ? index + std::ssize(items) : index];
 }
@@ -121,7 +122,7 @@ Var sequence_at(const Call& call) {
 Var concat_from_sequence(const Call& call) {
   Vars items = items_in(call);
   const int64_t axis = call.node.integer("axis", 0);
-  call.reserve(std::ssize(items));
+  call.reserve_constant(std::ssize(items));
   if (call.node.integer("new_axis", 0) != 0) {
     for (Var& item : items) item = ops::unsqueeze(item, axis);
   }
@@ -161,7 +162,7 @@ Var pad(const Call& call) {
     require(length > 0, "has nothing to repeat");
     const int64_t start = -std::max<int64_t>(before, 0);
     const Size padded = Size(length) - start + std::max<int64_t>(after, 0);
-    call.reserve(padded);
+    call.reserve_constant(padded);
     Shape indices;
     for (int64_t at = 0; at < padded.count; ++at)
       indices.push_back(source_index(mode, start + at, length));
@@ -177,7 +178,7 @@ Operators slicing_operators() {
       {"ConcatFromSequence", concat_from_sequence},
       {"Pad", pad},
       {"SequenceAt", sequence_at},
-      {"SequenceConstruct", [](const Call& call) { return sequence_of(call, call.all()); }},
+      {"SequenceConstruct", [](const Call& call) { return sequence_of(call, call.all_inputs()); }},
       {"Slice", slice_axes},
       {"Split", split},
       {"SplitToSequence", split_to_sequence},

@@ -1,6 +1,6 @@
 // Imports the ONNX operators that make tensors out of shapes and attributes, such as Constant,
 // Range and Shape. `call[i]` is the operator's input i. A Size is count * batch_size^power, and a
-// value is `known` if it is a constant.
+// value is `constant_value` if it is a constant.
 #include <algorithm>
 #include <cmath>
 
@@ -26,7 +26,7 @@ Var constant(const Call& call) {
 }
 
 Var constant_of_shape(const Call& call) {
-  const Attribute* value = call.node.find("value");
+  const Attribute* value = call.node.find_attribute("value");
   const Var element = value && value->tensor
                           ? ops::reshape(from_stored_tensor(call, *value->tensor), {})
                           : ops::scalar(call.program(), 0);
@@ -34,16 +34,16 @@ Var constant_of_shape(const Call& call) {
 }
 
 Size range_length(const Call& call) {
-  if (call[0].type() == ElementType::float32 && call[1].known()) {
+  if (call[0].type() == ElementType::float32 && call[1].constant_value()) {
     const double length = std::ceil((call.number(1) - call.number(0)) / call.number(2));
-    require(length <= max_tensor_numbers, "is too large");
+    require(length <= max_tensor_elements, "is too large");
     return static_cast<int64_t>(std::max(length, 0.0));
   }
-  const Size span = call.size(1) - call.size(0);
-  const Size step = call.size(2);
+  const Size span = call.value_as_size(1) - call.value_as_size(0);
+  const Size step = call.value_as_size(2);
   require(step != 0, "has a step of 0");
   if (span == 0 || (span.count < 0) != (step.count < 0)) return 0;
-  const std::optional<Size> exact = quotient(span, step);
+  const std::optional<Size> exact = exact_quotient(span, step);
   return exact ? *exact : Size(span.fixed() / step.fixed()) + 1;
 }
 
@@ -66,7 +66,7 @@ Var shape_of_input(const Call& call) {
 Var size_of_input(const Call& call) {
   const Var list = call.from_sizes({element_count(call[0].dims())});
   const Var size = squeeze(list, 0);
-  if (!list.known()) {
+  if (!list.constant_value()) {
     // A value that depends on the batch size is tracked as "probes": its constant values at a few
     // sample batch sizes.
     Probes probes = call.context.probes.at(list.id);
@@ -99,12 +99,12 @@ Var triangle(const Call& call) {
 Var one_hot(const Call& call) {
   const Var given =
       ops::unsqueeze(ops::cast(call[0], ElementType::int64), call.node.integer("axis", -1));
-  const int64_t depth = call.size(1).fixed();
-  const Var classes = along(ops::iota(call.program(), depth),
-                            given.axis(call.node.integer("axis", -1)), given.rank());
+  const int64_t depth = call.value_as_size(1).fixed();
+  const Var classes = reshape_along_axis(ops::iota(call.program(), depth),
+                                         given.axis(call.node.integer("axis", -1)), given.rank());
   const Var is_hot = ops::apply(Binary::maximum, ops::equal(given, classes),
                                 ops::equal(given, classes - static_cast<double>(depth)));
-  return ops::where(is_hot, pick(call[2], 0, 1), pick(call[2], 0, 0));
+  return ops::where(is_hot, slice_at_index(call[2], 0, 1), slice_at_index(call[2], 0, 0));
 }
 
 }  // namespace

@@ -115,9 +115,9 @@ int64_t checked_count(const Proto& proto) {
   int64_t count = 1;
   for (const int64_t size : proto.dims()) {
     if (size < 0) refuse_tensor(proto, "has a negative size");
-    if (size > max_tensor_numbers / bound) {
+    if (size > max_tensor_elements / bound) {
       refuse_tensor(proto, fmt::format("is too large: it has more than {} numbers",
-                                       with_commas(max_tensor_numbers)));
+                                       with_commas(max_tensor_elements)));
     }
     bound *= std::max<int64_t>(size, 1);
     count *= size;

@@ -72,7 +72,7 @@ void mark_evaluation_mode(File& file) {
   std::vector<Node*> eval_mode_nodes;
   bool any_trains = false;
   for (Node& node : file.body.nodes) {
-    const Attribute* value = node.op == "Constant" ? node.find("value") : nullptr;
+    const Attribute* value = node.op == "Constant" ? node.find_attribute("value") : nullptr;
     if (value && value->tensor && !node.outputs.empty())
       constants[node.outputs[0]] = *value->tensor;
     if (node.op != "BatchNormalization" && node.op != "Dropout") continue;
@@ -88,7 +88,7 @@ void mark_evaluation_mode(File& file) {
   }
   std::vector<std::string> running_means;  // Each is a BatchNormalization's input 3.
   for (Node* node : eval_mode_nodes) {
-    if (any_trains) node->attributes[fixed_attribute].integers = {1};
+    if (any_trains) node->attributes[eval_mode_attribute].integers = {1};
     if (file.tensors.contains(node->input(3))) running_means.push_back(node->input(3));
   }
   if (any_trains || running_means.empty() || file.producer != "pytorch") return;
@@ -135,9 +135,9 @@ void note_updated_buffers(File& file) {
 StoredTensor transposed_matrix(const StoredTensor& matrix) {
   StoredTensor result{.shape = {matrix.shape[1], matrix.shape[0]},
                       .elements = HeapAllocator().allocate(matrix.elements->size())};
-  // `to_stored` converts from memory layout to checkpoint layout, which here transposes.
-  to_stored({.shape = result.shape, .stored_axes = result.shape, .memory_order = {1, 0}},
-            matrix.elements->as<float>(), result.elements->as<float>());
+  // `to_stored_layout` converts from memory layout to checkpoint layout, which here transposes.
+  to_stored_layout({.shape = result.shape, .stored_axes = result.shape, .memory_order = {1, 0}},
+                   matrix.elements->as<float>(), result.elements->as<float>());
   return result;
 }
 
@@ -167,7 +167,7 @@ void restore_linear_weights(File& file) {
 
 }  // namespace
 
-void read_origin(const std::map<std::string, std::string>& metadata, Node& node) {
+void read_torch_origin(const std::map<std::string, std::string>& metadata, Node& node) {
   // A model that edl stored itself keeps each node's module name and type in an attribute.
   const auto kept = node.attributes.extract(module_attribute);
   if (kept && kept.mapped().texts.size() == 2) {
@@ -224,7 +224,7 @@ void apply_torch_notes(File& file) {
           call.padding_index_argument(2)};  // `padding_idx`.
     }
     if (node.op == "Identity" && call.function == "detach")
-      node.attributes[fixed_attribute].integers = {1};
+      node.attributes[eval_mode_attribute].integers = {1};
   }
   join_batch_norm_calls(file);
   note_updated_buffers(file);

@@ -11,7 +11,7 @@ namespace edl::onnx_import {
 
 /// Records in `node` the PyTorch module and the traced call that it came from. If `metadata` names
 /// no module, the module is taken from the node's name.
-void read_origin(const std::map<std::string, std::string>& metadata, Node& node);
+void read_torch_origin(const std::map<std::string, std::string>& metadata, Node& node);
 
 /// The traced PyTorch call that an ONNX node came from.
 struct TorchCall {

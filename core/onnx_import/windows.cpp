@@ -36,18 +36,19 @@ WindowAxes declared_window(const Node& node, const Shape& lengths, const Shape& 
   return axes;
 }
 
-void share_padding(const Node& node, int64_t total, WindowAxis& axis) {
+void split_padding(const Node& node, int64_t total, WindowAxis& axis) {
   const int64_t half = total >> 1;  // Rounds down even if `total` is negative.
-  axis.before = node.text("auto_pad", "") == "SAME_UPPER" ? half : total - half;
-  axis.after = total - axis.before;
+  axis.padding_before = node.text("auto_pad", "") == "SAME_UPPER" ? half : total - half;
+  axis.padding_after = total - axis.padding_before;
 }
 
 WindowAxes padded_window(const Node& node, const Shape& lengths, const Shape& sizes) {
   WindowAxes axes = declared_window(node, lengths, sizes);
   if (!node.text("auto_pad", "").starts_with("SAME")) return axes;
   for (WindowAxis& axis : axes) {
-    const int64_t covered = ((ceil_div(axis.length, axis.stride) - 1) * axis.stride) + axis.reach();
-    share_padding(node, std::max<int64_t>(covered - axis.length, 0), axis);
+    const int64_t covered =
+        ((ceil_div(axis.length, axis.stride) - 1) * axis.stride) + axis.dilated_size();
+    split_padding(node, std::max<int64_t>(covered - axis.length, 0), axis);
   }
   return axes;
 }

@@ -18,7 +18,7 @@ WindowAxes declared_window(const Node& node, const Shape& lengths, const Shape& 
 /// `declared_window` with the node's `auto_pad` applied.
 WindowAxes padded_window(const Node& node, const Shape& lengths, const Shape& sizes);
 /// Divides `total` padding between the two ends of `axis`, as `auto_pad` says.
-void share_padding(const Node& node, int64_t total, WindowAxis& axis);
+void split_padding(const Node& node, int64_t total, WindowAxis& axis);
 
 /// Reshapes to planes (2-D images). A 1-D image becomes a plane of one row, and a 3-D image one
 /// plane for each index of its first spatial axis.

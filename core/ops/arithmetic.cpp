@@ -52,7 +52,7 @@ class ApplyBinary final : public Primitive {
     return {sum_to(unsummed[0], call.inputs[0].dims()), sum_to(unsummed[1], call.inputs[1].dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     const OnnxNames& x = call.inputs;
     if (operation_ == Binary::remainder && call.result.type() == ElementType::float32) {
       const std::string quotient = onnx.apply("Floor", {onnx.apply("Div", x)});
@@ -116,7 +116,7 @@ class Where final : public Primitive {
             sum_to(where(call.inputs[0], zero, call.dy), call.inputs[2].dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     const OnnxNames& x = call.inputs;
     return onnx.apply("Where", {onnx.cast(x[0], OnnxType::boolean), x[1], x[2]});
   }
@@ -142,10 +142,10 @@ Var emit_binary(Binary operation, Var a, Var b, bool first_wins_ties) {
 }  // namespace
 
 Var apply(Binary operation, Var a, Var b) {
-  if (operation == Binary::power && b.type() == ElementType::float32 && b.known() &&
+  if (operation == Binary::power && b.type() == ElementType::float32 && b.constant_value() &&
       element_count(b.dims()) == 1 && b.rank() <= a.rank()) {
     require_floats({a});
-    const float exponent = b.known()->floats()[0];
+    const float exponent = b.constant_value()->floats()[0];
     if (exponent == 2) return a * a;
     if (exponent == 3) return a * a * a;
   }

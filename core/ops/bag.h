@@ -16,7 +16,8 @@ struct TableUse {
   /// Indexes into `Schema::ids`. An index past its end stands for ids that the model computes.
   std::vector<int> fields;
   std::optional<uint64_t> padding_id;
-  std::set<int> sequences;  // The fields that are sequences, where `gap_id` marks a missing item.
+  std::set<int>
+      sequence_fields;  // The fields that are sequences, where `gap_id` marks a missing item.
 
   bool operator==(const TableUse&) const = default;
 };

@@ -23,7 +23,7 @@ OnnxAttributes convolution_attributes(const Convolution& convolution) {
   return attributes;
 }
 
-std::string filters_first(OnnxForm& onnx, const std::string& weights) {
+std::string filters_first(OnnxEmitter& onnx, const std::string& weights) {
   return onnx.transpose(weights, {3, 2, 0, 1});
 }
 
@@ -99,7 +99,7 @@ class Convolve final : public Primitive {
                                  call.outputs[0]);
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     OnnxNames inputs = call.inputs;
     inputs[0] = channels_first(onnx, inputs[0]);
     inputs[1] = filters_first(onnx, inputs[1]);
@@ -143,10 +143,11 @@ class TransposedConvolve final : public Primitive {
             convolution_gradients(convolution_, x, call.dy, weights, {})[1]};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     // The pixels at the end of the padded axis that no window covers.
     const auto unvisited = [](const WindowAxis& axis) {
-      return axis.length + axis.after - axis.start(axis.positions() - 1) - axis.reach();
+      return axis.length + axis.padding_after - axis.start(axis.positions() - 1) -
+             axis.dilated_size();
     };
     OnnxAttributes attributes = convolution_attributes(convolution_);
     const Window& window = convolution_.window;

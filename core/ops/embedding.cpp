@@ -18,11 +18,13 @@ using Bags = std::vector<Bag>;
 
 /// `.varies` rules out constant folding. `.learns` means that the op reads trainable tables.
 PrimitiveTraits row_reader_traits(std::string_view name, const Bags& bags) {
-  return {.name = name, .varies = true, .learns = !std::ranges::all_of(bags, &Bag::frozen)};
+  return {.name = name,
+          .is_impure = true,
+          .reads_trainable_tables = !std::ranges::all_of(bags, &Bag::frozen)};
 }
 
 PrimitiveTraits row_gradient_traits(std::string_view name) {
-  return {.name = name, .varies = true, .has_effect = true};
+  return {.name = name, .is_impure = true, .has_effect = true};
 }
 
 int64_t total_width(const Bags& bags) {
@@ -40,12 +42,12 @@ void each_row(const Lookup& lookup, const Bags& bags, int64_t places, int64_t be
   const int64_t width = total_width(bags);
   int64_t start = 0;
   for (const Bag& bag : bags) {
-    with_width(bag.dim, [&](auto dim) {
+    with_constant_width(bag.dim, [&](auto dim) {
       const auto visit = [=](int64_t vector, int64_t row, float factor) {
         add(start + (vector * width), row, factor, dim);
       };
       if (bag.combiner == Combiner::none) {
-        lookup.each_place(bag, places, begin, end, visit);
+        lookup.each_sequence_id(bag, places, begin, end, visit);
       } else {
         lookup.each_id(bag, begin, end, visit);
       }
@@ -77,7 +79,8 @@ class EmbeddingGradient final : public Primitive {
 };
 
 /// The last `places` along axis 1 of `x`, with zeros in front if it has fewer.
-std::string write_last_places(OnnxForm& onnx, const std::string& x, int64_t rank, int64_t places) {
+std::string write_last_places(OnnxEmitter& onnx, const std::string& x, int64_t rank,
+                              int64_t places) {
   Dims pads(2 * rank);
   pads[1] = places;
   return onnx.apply("Slice", {onnx.apply("Pad", {x, onnx.sizes(pads)}), onnx.sizes({-places}),
@@ -114,7 +117,7 @@ class Embedding final : public Primitive {
     return {};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     if (!call.inputs.empty()) return onnx.table_rows(bags_[0].table, call.inputs[0]);
     OnnxNames vectors;
     for (const Bag& bag : bags_) {
@@ -135,19 +138,19 @@ class Embedding final : public Primitive {
 class SequenceMask final : public Primitive {
  public:
   explicit SequenceMask(Bags bags)
-      : Primitive({.name = "sequence_mask", .varies = true}), bags_(std::move(bags)) {}
+      : Primitive({.name = "sequence_mask", .is_impure = true}), bags_(std::move(bags)) {}
 
   void run(const KernelCall& call) const override {
     const Floats mask = call.outputs[0].floats();
     fill_zeros(mask);
     for (const Bag& bag : bags_) {
-      call.context.lookup->each_place(
+      call.context.lookup->each_sequence_id(
           bag, call.outputs[0].shape[1], 0, call.context.records,
           [=](int64_t place, int64_t /*row*/, float /*factor*/) { mask[place] = 1; });
     }
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     const int64_t places = call.result.dim(1).fixed();
     return onnx.apply("Max", mapped(bags_, [&](const Bag& bag) {
                         return write_last_places(onnx, onnx.bag_factors(bag), /*rank=*/2, places);
@@ -169,7 +172,7 @@ class PairsGradient final : public Primitive {
     float* gradients = call.context.row_gradients.data();
     const float* dy = call.inputs[0].floats().data();
     const float* sums = call.inputs[1].floats().data();
-    with_width(bags_[0].dim, [&](auto dim) {
+    with_constant_width(bags_[0].dim, [&](auto dim) {
       const auto add = [=](int64_t record, int64_t row, float factor) {
 #pragma omp simd
         for (int64_t i = 0; i < int64_t{dim}; ++i) {
@@ -200,7 +203,7 @@ class Pairs final : public Primitive {
     const float* rows = call.context.rows.data();
     float* sums = all_sums.data();
     float* y = call.outputs[0].floats().data();
-    with_width(bags_[0].dim, [&](auto dim) {
+    with_constant_width(bags_[0].dim, [&](auto dim) {
       const auto add = [=](int64_t record, int64_t row, float factor) {
 #pragma omp simd
         for (int64_t i = 0; i < int64_t{dim}; ++i) {
@@ -218,7 +221,7 @@ class Pairs final : public Primitive {
     return {};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& /*call*/) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& /*call*/) const override {
     OnnxNames parts;
     for (const Bag& bag : bags_) parts.push_back(onnx.bag_vectors(bag));
     const std::string e = onnx.apply("Concat", parts, {{"axis", int64_t{1}}});
@@ -226,7 +229,7 @@ class Pairs final : public Primitive {
     const std::string others = onnx.apply("Sub", {onnx.apply("ReduceSum", {e, axis}), e});
     const std::string twice =
         onnx.apply("ReduceSum", {onnx.apply("Mul", {e, others}), axis}, {{"keepdims", int64_t{0}}});
-    return onnx.apply("Mul", {twice, onnx.real(0.5)});
+    return onnx.apply("Mul", {twice, onnx.float_constant(0.5)});
   }
 
  private:

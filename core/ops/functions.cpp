@@ -65,18 +65,18 @@ class ApplyFunction final : public Primitive {
     return {function_gradient(function_, at, call.dy)};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     const std::string& x = call.inputs[0];
     if (const char* op = row_of(function_).onnx) return onnx.elementwise(op, {x});
     if (function_ == Function::silu) {
       return onnx.elementwise("Mul", {x, onnx.elementwise("Sigmoid", {x})});
     }
     // What remains is gelu: x · (1 + erf(x / √2)) / 2.
-    const std::string erf =
-        onnx.elementwise("Erf", {onnx.elementwise("Div", {x, onnx.real(std::numbers::sqrt2)})});
+    const std::string erf = onnx.elementwise(
+        "Erf", {onnx.elementwise("Div", {x, onnx.float_constant(std::numbers::sqrt2)})});
     const std::string twice =
-        onnx.elementwise("Mul", {x, onnx.elementwise("Add", {erf, onnx.real(1)})});
-    return onnx.elementwise("Mul", {twice, onnx.real(0.5)});
+        onnx.elementwise("Mul", {x, onnx.elementwise("Add", {erf, onnx.float_constant(1)})});
+    return onnx.elementwise("Mul", {twice, onnx.float_constant(0.5)});
   }
 
   [[nodiscard]] std::optional<Function> function() const override { return function_; }
@@ -91,7 +91,7 @@ class Cast final : public Primitive {
 
   void run(const KernelCall& call) const override { copy_tensor(call.inputs[0], call.outputs[0]); }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     const std::string& x = call.inputs[0];
     if (call.result.type() == ElementType::int64) return onnx.cast(x, OnnxType::int64);
     const bool to_boolean = call.result.type() == ElementType::boolean;

@@ -37,7 +37,7 @@ class Gather final : public Primitive {
     return {scatter_add(call.dy, call.inputs[1], axis_, call.inputs[0].dim(axis_))};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("Gather", call.inputs, {{"axis", int64_t{axis_}}});
   }
 
@@ -62,8 +62,9 @@ class ScatterAdd final : public Primitive {
     return {gather(call.dy, call.inputs[1], 1)};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
-    const std::string zeros = onnx.apply("Expand", {onnx.real(0), onnx.sizes(call.result.dims())});
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
+    const std::string zeros =
+        onnx.apply("Expand", {onnx.float_constant(0), onnx.sizes(call.result.dims())});
     const std::string column = onnx.apply("Unsqueeze", {call.inputs[1], onnx.sizes({1})});
     const std::string indices =
         onnx.apply("Expand", {column, onnx.sizes(call.result.operand(0).dims())});
@@ -90,8 +91,8 @@ Var gather(Var x, Var indices, int64_t axis, bool wraps) {
   const int along = x.axis(axis);
   const Dims dims = with_axes_replaced(x.dims(), along, 1, indices.dims());
   const Size length = x.dim(along);
-  if (indices.known() && element_count(indices.dims()) == 1 && length.is_fixed()) {
-    const int64_t index = indices.known()->elements<int64_t>()[0];
+  if (indices.constant_value() && element_count(indices.dims()) == 1 && length.is_fixed()) {
+    const int64_t index = indices.constant_value()->elements<int64_t>()[0];
     return reshape(slice(x, {along, index < 0 ? length + index : index, 1}), dims);
   }
   return apply_primitive(std::make_shared<Gather>(along, wraps), {x, indices}, dims);

@@ -39,7 +39,7 @@ std::optional<TensorLayout> TensorLayout::reshaped(const Dims& shape) const {
     while (next > 0 && (dims[next - 1] == 1 || strides[next - 1] == stride * left)) {
       left = left * dims[--next];
     }
-    const std::optional<Size> rest = quotient(left, shape[axis]);
+    const std::optional<Size> rest = exact_quotient(left, shape[axis]);
     if (!rest) return {};
     result.strides[axis] = stride;
     stride = stride * shape[axis];

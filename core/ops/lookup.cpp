@@ -34,7 +34,7 @@ Lookup::Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>
 // `computed` holds ids that the model computed, as further fields after the minibatch's own.
 const TableIds& Lookup::gather(const Minibatch& minibatch, std::span<const IdInput> computed) {
   attach(minibatch);
-  computed_ = computed;
+  computed_ids_ = computed;
   size_t most_ids = 0;
   for (const TableUse& use : uses_) {
     for (const int field : use.fields) most_ids += ids_of(field).values.size();
@@ -90,8 +90,8 @@ uint32_t Lookup::number_ids(const TableUse& use, Table& table) {
   for (size_t field = 0; field < use.fields.size(); ++field) {
     const IdInput& input = ids_of(use.fields[field]);
     // The `skipped` id gets no row. In a sequence, `gap_id` stands for a missing item.
-    const auto skipped = use.sequences.contains(use.fields[field]) ? gap_id : use.padding_id;
-    table.fields[field].is_plain = !skipped && has_one_id_each(input);
+    const auto skipped = use.sequence_fields.contains(use.fields[field]) ? gap_id : use.padding_id;
+    table.fields[field].has_one_id_per_record = !skipped && has_one_id_each(input);
     table.fields[field].rows.resize(input.values.size());
     distinct_.add(input.values, table.fields[field].rows, skipped);
   }

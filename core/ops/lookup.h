@@ -40,7 +40,7 @@ class Lookup {
     const IdInput& input = ids_of(uses_[bag.table].fields[bag.field]);
     const Field& field = tables_[table.numbered_by].fields[bag.field];
     const uint32_t* rows = field.rows.data();
-    if (field.is_plain) {
+    if (field.has_one_id_per_record) {
       for (int64_t record = begin, offset = table.offset, dim = table.dim; record < end; ++record) {
         visit(record, offset + (rows[record] * dim), 1.0F);
       }
@@ -64,8 +64,8 @@ class Lookup {
   /// Like `each_id`, for sequences. A record's last ids are right-aligned in `length` positions.
   /// Instead of the record, `visit` gets the id's flat index in [records, length].
   template <typename Visit>
-  void each_place(const Bag& bag, int64_t length, int64_t begin, int64_t end,
-                  const Visit& visit) const {
+  void each_sequence_id(const Bag& bag, int64_t length, int64_t begin, int64_t end,
+                        const Visit& visit) const {
     const Table& table = tables_[bag.table];
     const IdInput& input = ids_of(uses_[bag.table].fields[bag.field]);
     const uint32_t* rows = tables_[table.numbered_by].fields[bag.field].rows.data();
@@ -85,7 +85,8 @@ class Lookup {
 
   struct Field {
     std::vector<uint32_t> rows;  // Per id: its row's number, or `padding`.
-    bool is_plain = false;       // Each record has exactly one id, with no weight and no padding.
+    bool has_one_id_per_record =
+        false;  // Each record has exactly one id, with no weight and no padding.
   };
 
   struct Table {
@@ -98,7 +99,7 @@ class Lookup {
 
   [[nodiscard]] const IdInput& ids_of(size_t field) const {
     const size_t own = minibatch_->ids.size();
-    return field < own ? minibatch_->ids[field] : computed_[field - own];
+    return field < own ? minibatch_->ids[field] : computed_ids_[field - own];
   }
   static float scale_of(Combiner combiner, const uint32_t* rows, const float* weights,
                         uint32_t first, uint32_t last);
@@ -108,7 +109,7 @@ class Lookup {
   const std::vector<TableSpec>& specs_;
   const std::vector<TableUse>& uses_;
   const Minibatch* minibatch_ = nullptr;
-  std::span<const IdInput> computed_;
+  std::span<const IdInput> computed_ids_;
   std::vector<Table> tables_;
   TableIds ids_;
   int64_t row_floats_ = 0;

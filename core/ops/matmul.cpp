@@ -28,11 +28,11 @@ Matrix matrix_at(const Tensor& x, const Tensor& result, int64_t index) {
 /// All rows of `x` as one matrix, if they lie equally far apart.
 std::optional<Matrix> all_rows(const Tensor& x) {
   Matrix matrix{reinterpret_cast<const float*>(x.data), 1, x.shape[x.rank - 1]};
-  matrix.across = x.strides[x.rank - 1];
+  matrix.column_stride = x.strides[x.rank - 1];
   for (int axis = x.rank - 2; axis >= 0; --axis) {
     if (x.shape[axis] == 1) continue;
-    if (matrix.rows == 1) matrix.down = x.strides[axis];
-    if (x.strides[axis] != matrix.down * matrix.rows) return {};
+    if (matrix.rows == 1) matrix.row_stride = x.strides[axis];
+    if (x.strides[axis] != matrix.row_stride * matrix.rows) return {};
     matrix.rows *= x.shape[axis];
   }
   return matrix;
@@ -75,8 +75,9 @@ class Matmul final : public Primitive {
   void run(const KernelCall& call) const override {
     Tensor a = call.inputs[0];
     Tensor b = call.inputs[1];
-    const Terms terms = a.type == ElementType::bfloat16 ? Terms::bfloat16_pairs : Terms::floats;
-    if (terms == Terms::bfloat16_pairs) {
+    const OperandFormat terms =
+        a.type == ElementType::bfloat16 ? OperandFormat::bfloat16_pairs : OperandFormat::floats;
+    if (terms == OperandFormat::bfloat16_pairs) {
       a = paired_along(a.rank - 1, a, *call.context.scratch);
       b = paired_along(b.rank - 2, b, *call.context.scratch);
     }
@@ -121,7 +122,7 @@ class Matmul final : public Primitive {
     return {da, db, bias};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("MatMul", call.inputs);
   }
 

@@ -1,6 +1,6 @@
 // Layer and batch normalisation over the last axis, and their gradients. In a primitive's traits,
-// `in_place_inputs = 0b01` lets the output reuse the first input's memory, and `varies` means that
-// the result depends on more than the inputs, so it is never constant-folded.
+// `in_place_inputs = 0b01` lets the output reuse the first input's memory, and `is_impure` means
+// that the result depends on more than the inputs, so it is never constant-folded.
 #include "core/tensor/normalization.h"
 
 #include <fmt/core.h>
@@ -44,7 +44,7 @@ class LayerNorm final : public Primitive {
                              {{.dims = x[0].dims()}, vector, vector});
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("LayerNormalization", call.inputs, {{"epsilon", epsilon_}});
   }
 
@@ -85,7 +85,7 @@ struct BatchNormRule {
 class BatchStatistics final : public Primitive {
  public:
   explicit BatchStatistics(const BatchNormRule& rule)
-      : Primitive({.name = "batch_statistics", .varies = true}), rule_(rule) {}
+      : Primitive({.name = "batch_statistics", .is_impure = true}), rule_(rule) {}
 
   void run(const KernelCall& call) const override {
     const std::span<const Tensor> x = call.inputs;
@@ -112,7 +112,7 @@ class BatchStatistics final : public Primitive {
 class BatchNormGradient final : public Primitive {
  public:
   explicit BatchNormGradient(const BatchNormRule& rule)
-      : Primitive({.name = "batch_norm_gradient", .in_place_inputs = 0b01, .varies = true}),
+      : Primitive({.name = "batch_norm_gradient", .in_place_inputs = 0b01, .is_impure = true}),
         rule_(rule) {}
 
   void run(const KernelCall& call) const override {
@@ -134,8 +134,8 @@ class BatchNorm final : public Primitive {
   explicit BatchNorm(const BatchNormRule& rule)
       : Primitive({.name = "batch_norm",
                    .in_place_inputs = 0b01,
-                   .varies = true,
-                   .is_cheap = true,
+                   .is_impure = true,
+                   .is_cheap_to_recompute = true,
                    .can_write_bfloat16 = true}),
         rule_(rule) {}
 
@@ -152,7 +152,7 @@ class BatchNorm final : public Primitive {
                              {{.dims = x[0].dims()}, vector, vector});
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     Axes order = {0, call.result.rank() - 1};
     for (int axis = 1; axis < call.result.rank() - 1; ++axis) order.push_back(axis);
     OnnxNames x = call.inputs;

@@ -1,6 +1,6 @@
 // Max and sum pooling, with their gradients and ONNX export. A *tap* is one position within the
 // pooling window. A window's `down` and `across` are its vertical and horizontal axes, and an
-// axis's `before` and `after` are the padding at its ends.
+// axis's `padding_before` and `padding_after` are the padding at its ends.
 #include "core/tensor/pooling.h"
 
 #include <algorithm>
@@ -42,17 +42,18 @@ class MaxPool final : public Primitive {
                             call.inputs[0].dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     std::string x = channels_first(onnx, call.inputs[0]);
     Window window = window_;
     WindowAxis& down = window.down;
     WindowAxis& across = window.across;
     // ONNX Runtime rejects padding as large as the window, so a separate Pad node adds it.
-    if (std::max(down.before, down.after) >= down.size ||
-        std::max(across.before, across.after) >= across.size) {
-      const Dims pads = {0, 0, down.before, across.before, 0, 0, down.after, across.after};
-      x = onnx.apply("Pad", {x, onnx.sizes(pads), onnx.real(-INFINITY)});
-      down.before = down.after = across.before = across.after = 0;
+    if (std::max(down.padding_before, down.padding_after) >= down.size ||
+        std::max(across.padding_before, across.padding_after) >= across.size) {
+      const Dims pads = {0, 0, down.padding_before, across.padding_before,
+                         0, 0, down.padding_after,  across.padding_after};
+      x = onnx.apply("Pad", {x, onnx.sizes(pads), onnx.float_constant(-INFINITY)});
+      down.padding_before = down.padding_after = across.padding_before = across.padding_after = 0;
     }
     return channels_last(onnx, onnx.apply("MaxPool", {x}, window_attributes(window)));
   }
@@ -90,9 +91,10 @@ class SumPool final : public Primitive {
   }
 
   /// Exports a depthwise convolution, since AveragePool has no dilation in the opset that we write.
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     const Dims filters = {window_.channels, 1, window_.down.size, window_.across.size};
-    const std::string weights = onnx.apply("Expand", {onnx.real(scale_), onnx.sizes(filters)});
+    const std::string weights =
+        onnx.apply("Expand", {onnx.float_constant(scale_), onnx.sizes(filters)});
     OnnxAttributes attributes = window_attributes(window_);
     attributes.emplace_back("group", window_.channels);
     const std::string x = channels_first(onnx, call.inputs[0]);

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "core/base/random.h"
-#include "core/ops/onnx_form.h"
+#include "core/ops/onnx_emitter.h"
 #include "core/ops/program.h"
 #include "core/tensor/functions.h"
 #include "core/tensor/scratch.h"
@@ -23,7 +23,7 @@ struct RunContext {
   int64_t records = 0;
   int64_t max_records = 0;  // The records of a full minibatch.
   bool training = false;
-  RandomKey key{0};
+  RandomKey random_key{0};
   Scratch* scratch = nullptr;
 
   /// Tells where each id's row lies in `rows`.
@@ -62,14 +62,14 @@ struct PrimitiveTraits {
   uint8_t in_place_inputs = 0;
   uint8_t in_place_output = 0;
   /// The result depends on more than the inputs, so it is never folded into a constant.
-  bool varies = false;
+  bool is_impure = false;
   /// The primitive reads trainable embedding tables, so its gradient rule is always applied.
-  bool learns = false;
+  bool reads_trainable_tables = false;
   /// The kernel adds to `RunContext::row_gradients`, so it runs even if nothing reads its result.
   bool has_effect = false;
   /// The only result is quick to recompute in the backward pass, from inputs that the gradient
   /// needs anyway.
-  bool is_cheap = false;
+  bool is_cheap_to_recompute = false;
   bool can_write_bfloat16 = false;  // The kernel can write its only result as bfloat16.
 };
 
@@ -95,7 +95,8 @@ class Primitive {
 
   /// Writes the first output in ONNX's operators, and returns its name. Empty for a primitive that
   /// only training uses, or that a plug-in adds.
-  [[nodiscard]] virtual std::string write_onnx(OnnxForm& /*onnx*/, const OnnxCall& /*call*/) const {
+  [[nodiscard]] virtual std::string write_onnx(OnnxEmitter& /*onnx*/,
+                                               const OnnxCall& /*call*/) const {
     return "";
   }
 

@@ -30,12 +30,12 @@ void check_type(const TensorType& type) {
     if (size.count < 0) throw OperandError("would give the shape " + dims_text(type.dims));
     if (size != 0) count = count * size;
   }
-  // A Size is `count` times the minibatch's number of records raised to `power`.
-  if (count.count > max_tensor_numbers || count.power > 2) {
+  // A Size is `count` times the minibatch's number of records raised to `records_power`.
+  if (count.count > max_tensor_elements || count.records_power > 2) {
     throw OperandError(
         fmt::format("is too large: it would give {}, and a tensor holds at most {} "
                     "numbers for each record",
-                    dims_text(type.dims), with_commas(max_tensor_numbers)));
+                    dims_text(type.dims), with_commas(max_tensor_elements)));
   }
 }
 
@@ -52,7 +52,7 @@ std::vector<Blob> fold(const Primitive& primitive, const Vars& inputs,
   }
   if (outputs[0].count() == 0) return blobs;
   std::vector<Tensor> operands;
-  for (const Var input : inputs) operands.push_back(*input.known());
+  for (const Var input : inputs) operands.push_back(*input.constant_value());
 
   const ComputeScope scope(/*threads=*/1);
   if (primitive.traits().is_view) {
@@ -79,7 +79,7 @@ int Var::axis(int64_t index) const {
   return static_cast<int>(index < 0 ? index + rank() : index);
 }
 
-std::optional<Tensor> Var::known() const {
+std::optional<Tensor> Var::constant_value() const {
   const std::optional<Blob>& constant = program->value(id).constant;
   if (!constant) return {};
   return TensorLayout::row_major(type(), dims()).tensor(constant->data(), /*records=*/0);
@@ -153,7 +153,7 @@ bool Program::spend_on_folding(const std::vector<TensorType>& results) {
 Vars Program::add(PrimitivePtr primitive, const Vars& inputs,
                   const std::vector<TensorType>& results) {
   const auto is_constant = [&](Var input) { return values_[input.id].constant.has_value(); };
-  if (primitive->traits().varies || !std::ranges::all_of(inputs, is_constant) ||
+  if (primitive->traits().is_impure || !std::ranges::all_of(inputs, is_constant) ||
       !spend_on_folding(results)) {
     return append(std::move(primitive), inputs, results);
   }

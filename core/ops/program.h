@@ -14,7 +14,7 @@ class Primitive;
 class Program;
 
 /// The most elements in a tensor, or per record if the tensor's size depends on the record count.
-inline constexpr int64_t max_tensor_numbers = int64_t{1} << 30;
+inline constexpr int64_t max_tensor_elements = int64_t{1} << 30;
 
 struct TensorType {
   ElementType element = ElementType::float32;
@@ -38,7 +38,7 @@ struct Var {
 
   /// The value in row-major order, if it is known while the program is built. It must not be
   /// changed, and lives as long as the program.
-  [[nodiscard]] std::optional<Tensor> known() const;
+  [[nodiscard]] std::optional<Tensor> constant_value() const;
   /// The primitive that gives this value if it is a `Kind`, or else null.
   template <typename Kind>
   [[nodiscard]] const Kind* made_by() const {

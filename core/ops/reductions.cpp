@@ -38,7 +38,7 @@ class Sum final : public Primitive {
     return {broadcast(call.dy, call.inputs[0].dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("ReduceSum", {call.inputs[0], onnx.sizes({axis_})});
   }
 
@@ -63,7 +63,7 @@ class Max final : public Primitive {
     return {is_maximum * (call.dy / sum(is_maximum, {axis_}, /*keep_axes=*/true))};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     // ReduceMax is avoided: it takes its axes differently in opsets 17 and 20, and we export both.
     const OnnxAttributes axis = {{"axis", int64_t{axis_}}};
     const std::string indices = onnx.apply("ArgMax", call.inputs, axis);
@@ -92,7 +92,7 @@ class CumulativeSum final : public Primitive {
     return {reversed(cumulative_sum(reversed(call.dy), axis_))};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("CumSum", {call.inputs[0], onnx.size(axis_)});
   }
 

@@ -21,10 +21,10 @@ class Reshape final : public Primitive {
     return {reshape(call.dy, call.inputs[0].dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     Dims dims = call.result.dims();
     // If just one axis grows with the number of records, -1 lets ONNX infer its size.
-    if (element_count(dims).power == 1) {
+    if (element_count(dims).records_power == 1) {
       for (Size& size : dims) size = size.is_fixed() ? size : -1;
     }
     return onnx.apply("Reshape", {call.inputs[0], onnx.sizes(dims)}, {{"allowzero", int64_t{1}}});
@@ -49,7 +49,7 @@ class Broadcast final : public Primitive {
     return {sum_to(call.dy, call.inputs[0].dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("Expand", {call.inputs[0], onnx.sizes(call.result.dims())});
   }
 };
@@ -61,7 +61,7 @@ std::optional<std::vector<Axes>> split_axes(const Dims& from, const Dims& to) {
   int64_t next = 0;
   for (size_t axis = 0; axis < from.size(); ++axis) {
     for (Size left = from[axis]; next < std::ssize(to) && (left != 1 || to[next] == 1); ++next) {
-      const std::optional<Size> rest = quotient(left, to[next]);
+      const std::optional<Size> rest = exact_quotient(left, to[next]);
       if (!rest) return {};
       left = *rest;
       parts[axis].push_back(next);

@@ -16,14 +16,15 @@ int64_t Size::fixed() const {
 Size operator*(Size a, Size b) {
   constexpr int max_power = 16;
   int64_t count = 0;
-  if (__builtin_mul_overflow(a.count, b.count, &count) || a.power + b.power > max_power) {
+  if (__builtin_mul_overflow(a.count, b.count, &count) ||
+      a.records_power + b.records_power > max_power) {
     throw OperandError("is too large");
   }
-  return {count, a.power + b.power};
+  return {count, a.records_power + b.records_power};
 }
 
 Size operator+(Size a, Size b) {
-  if (a.power != b.power && a.count != 0 && b.count != 0) {
+  if (a.records_power != b.records_power && a.count != 0 && b.count != 0) {
     throw OperandError(
         fmt::format("would have the size {} + {}, but a size must be fixed or a "
                     "multiple of the number of records",
@@ -31,20 +32,21 @@ Size operator+(Size a, Size b) {
   }
   int64_t count = 0;
   if (__builtin_add_overflow(a.count, b.count, &count)) throw OperandError("is too large");
-  return {count, std::max(a.power, b.power)};
+  return {count, std::max(a.records_power, b.records_power)};
 }
 
 Size operator-(Size a, Size b) { return a + (b * -1); }
 
-std::optional<Size> quotient(Size a, Size b) {
+std::optional<Size> exact_quotient(Size a, Size b) {
   if (b == -1) return a * b;
-  if (b.count == 0 || a.count % b.count != 0 || (a.power < b.power && a.count != 0)) return {};
-  return Size(a.count / b.count, a.power - b.power);
+  if (b.count == 0 || a.count % b.count != 0 || (a.records_power < b.records_power && a.count != 0))
+    return {};
+  return Size(a.count / b.count, a.records_power - b.records_power);
 }
 
 Dims dims_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
-Dims batched(const Shape& shape) {
+Dims with_batch_axis(const Shape& shape) {
   Dims dims = dims_of(shape);
   dims.insert(dims.begin(), batch_size);
   return dims;
@@ -81,7 +83,7 @@ Dims broadcast_dims(const Dims& a, const Dims& b) {
 
 std::string size_text(Size size) {
   std::string text = size.count == 1 && !size.is_fixed() ? "" : std::to_string(size.count);
-  for (int i = 0; i < size.power; ++i) text += text.empty() ? "records" : "·records";
+  for (int i = 0; i < size.records_power; ++i) text += text.empty() ? "records" : "·records";
   return text;
 }
 

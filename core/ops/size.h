@@ -21,18 +21,19 @@ class OperandError : public std::runtime_error {
 /// count · recordsᵖᵒʷᵉʳ. Invariant: a count of 0 has the power 0.
 struct Size {
   int64_t count = 0;
-  int power = 0;
+  int records_power = 0;
 
   constexpr Size() = default;
   constexpr Size(int64_t fixed) : count(fixed) {}
-  constexpr Size(int64_t factor, int exponent) : count(factor), power(factor == 0 ? 0 : exponent) {}
+  constexpr Size(int64_t factor, int exponent)
+      : count(factor), records_power(factor == 0 ? 0 : exponent) {}
 
-  [[nodiscard]] constexpr bool is_fixed() const { return power == 0; }
+  [[nodiscard]] constexpr bool is_fixed() const { return records_power == 0; }
   /// Throws an OperandError if the size grows with the minibatch.
   [[nodiscard]] int64_t fixed() const;
   [[nodiscard]] int64_t at(int64_t records) const {
     int64_t size = count;
-    for (int i = 0; i < power; ++i) size *= records;
+    for (int i = 0; i < records_power; ++i) size *= records;
     return size;
   }
 
@@ -47,15 +48,16 @@ Size operator*(Size a, Size b);
 Size operator+(Size a, Size b);
 Size operator-(Size a, Size b);
 /// Returns nothing unless `b` divides `a` for every number of records.
-std::optional<Size> quotient(Size a, Size b);
+std::optional<Size> exact_quotient(Size a, Size b);
 
 /// A tensor's sizes, from the outermost axis to the innermost.
 using Dims = std::vector<Size>;
 
 Dims dims_of(const Shape& shape);
 /// Returns [records, shape...].
-Dims batched(const Shape& shape);
-/// The reverse of `batched`. Throws an OperandError unless `dims` is [records, fixed sizes...].
+Dims with_batch_axis(const Shape& shape);
+/// The reverse of `with_batch_axis`. Throws an OperandError unless `dims` is [records, fixed
+/// sizes...].
 Shape record_shape(const Dims& dims);
 
 Size element_count(const Dims& dims);

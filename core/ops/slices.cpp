@@ -54,7 +54,7 @@ class TakeSlice final : public Primitive {
                             call.inputs[0].dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     Size end = part_.start + (part_.count * part_.step);
     if (end.count < 0) end = INT64_MIN;  // ONNX counts a negative end from the back.
     return onnx.apply("Slice", {call.inputs[0], onnx.sizes({part_.start}), onnx.sizes({end}),
@@ -82,7 +82,7 @@ class Concatenate final : public Primitive {
     return gradients;
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("Concat", call.inputs, {{"axis", parts_[0].axis}});
   }
 
@@ -94,7 +94,7 @@ bool lies_within(const Slice& part, Size length) {
   if (part.step == 0 || part.start.count < 0 || part.count.count < 0) return false;
   if (!length.is_fixed()) {
     const Size end = part.start + part.count;
-    return part.step == 1 && end.power <= length.power && end.count <= length.count;
+    return part.step == 1 && end.records_power <= length.records_power && end.count <= length.count;
   }
   const int64_t last = (part.start + ((part.count - 1) * part.step)).fixed();
   return part.start.count < length.count && last >= 0 && last < length.count;

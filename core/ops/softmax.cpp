@@ -39,7 +39,7 @@ class Softmax final : public Primitive {
                             {call.outputs[0], call.dy}, call.dy.dims())};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply(logarithm_ ? "LogSoftmax" : "Softmax", call.inputs);
   }
 

@@ -19,7 +19,7 @@ class Iota final : public Primitive {
     std::iota(values.begin(), values.end(), 0);
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.apply("Range", {onnx.size(0), onnx.size(call.result.dim(0)), onnx.size(1)});
   }
 };
@@ -27,13 +27,13 @@ class Iota final : public Primitive {
 /// The value of a Size, which may depend on the number of records in the minibatch.
 class SizeValue final : public Primitive {
  public:
-  explicit SizeValue(Size size) : Primitive({.name = "size", .varies = true}), size_(size) {}
+  explicit SizeValue(Size size) : Primitive({.name = "size", .is_impure = true}), size_(size) {}
 
   void run(const KernelCall& call) const override {
     call.outputs[0].elements<int64_t>()[0] = size_.at(call.context.records);
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& /*call*/) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& /*call*/) const override {
     return onnx.size(size_);
   }
 
@@ -44,10 +44,10 @@ class SizeValue final : public Primitive {
 class RandomUniform final : public Primitive {
  public:
   explicit RandomUniform(uint64_t stream)
-      : Primitive({.name = "random_uniform", .varies = true}), stream_(stream) {}
+      : Primitive({.name = "random_uniform", .is_impure = true}), stream_(stream) {}
 
   void run(const KernelCall& call) const override {
-    const RandomKey key = call.context.key.with(stream_);
+    const RandomKey key = call.context.random_key.with(stream_);
     const Floats values = call.outputs[0].floats();
     for (size_t i = 0; i < values.size(); ++i) values[i] = key.uniform(i);
   }

@@ -1,7 +1,8 @@
 // Attention of a target over a padded sequence of items, as in the Deep Interest Network. For a
 // record with the target q, an item k scores v · relu(k A + (k * q) B + c). `weights` stacks A, B
 // and v, `offsets` is c, and the hidden values are the relu's outputs. The result is the sum of the
-// items times their *shares*, the softmax of the scores. `places` is the padded sequence length.
+// items times their *shares*, the softmax of the scores. `sequence_length` is the padded sequence
+// length.
 #include "core/tensor/target_attention.h"
 
 #include <limits>
@@ -17,16 +18,16 @@ namespace {
 TargetAttention attention_of(const KernelCall& call, Floats hidden, Floats shares) {
   const Tensor& items = call.inputs[0];
   return {.records = items.shape[0],
-          .places = items.shape[1],
+          .sequence_length = items.shape[1],
           .width = items.shape[2],
-          .units = call.inputs[2].shape[1],
+          .hidden_units = call.inputs[2].shape[1],
           .items = items.floats(),
           .targets = call.inputs[1].floats(),
           .offsets = call.inputs[2].floats(),
           .weights = call.inputs[3].floats(),
           .mask = call.inputs[4].floats(),
           .hidden = hidden,
-          .shares = shares};
+          .probabilities = shares};
 }
 
 /// Inputs: the five of `AttendToTarget`, and then the hidden values, the softmax's shares and dy.
@@ -62,7 +63,7 @@ class AttendToTarget final : public Primitive {
                                 {like(0), like(1), like(2), like(3)});
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     const int64_t width = call.result.dim(1).fixed();
     const auto apply = [&](const char* op, const std::string& a, const std::string& b) {
       return onnx.apply(op, {a, b});
@@ -83,8 +84,9 @@ class AttendToTarget final : public Primitive {
     const std::string scores =
         apply("MatMul", weights(2 * width, (2 * width) + 1), onnx.transpose(hidden, {0, 2, 1}));
     const std::string mask = with_axis(call.inputs[4], 1);
-    const std::string kept = onnx.apply("Where", {onnx.cast(mask, OnnxType::boolean), scores,
-                                                  onnx.real(std::numeric_limits<float>::lowest())});
+    const std::string kept =
+        onnx.apply("Where", {onnx.cast(mask, OnnxType::boolean), scores,
+                             onnx.float_constant(std::numeric_limits<float>::lowest())});
     const std::string shares = apply("Mul", onnx.apply("Softmax", {kept}), mask);
     return apply("Squeeze", apply("MatMul", shares, items), onnx.sizes({1}));
   }

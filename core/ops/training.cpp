@@ -24,7 +24,7 @@ class Identity final : public Primitive {
     return passes_gradient_ ? Vars{call.dy} : Vars{};
   }
 
-  std::string write_onnx(OnnxForm& /*onnx*/, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& /*onnx*/, const OnnxCall& call) const override {
     return call.inputs[0];
   }
 
@@ -35,12 +35,12 @@ class Identity final : public Primitive {
 class Dropout final : public Primitive {
  public:
   Dropout(double rate, uint64_t stream)
-      : Primitive({.name = "dropout", .in_place_inputs = 0b01, .varies = true}),
+      : Primitive({.name = "dropout", .in_place_inputs = 0b01, .is_impure = true}),
         rate_(rate),
         stream_(stream) {}
 
   void run(const KernelCall& call) const override {
-    drop_out(rate_, call.context.key.bits(stream_), call.inputs[0].floats(),
+    drop_out(rate_, call.context.random_key.bits(stream_), call.inputs[0].floats(),
              call.outputs[0].floats());
   }
 

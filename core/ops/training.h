@@ -10,8 +10,8 @@ PrimitivePtr identity_primitive();
 /// runs: the graph pass `choose_mode` first replaces it with an identity of the chosen input.
 class WhenTraining final : public Primitive {
  public:
-  // `varies` keeps the operation from being constant-folded.
-  WhenTraining() : Primitive({.name = "when_training", .varies = true}) {}
+  // `is_impure` keeps the operation from being constant-folded.
+  WhenTraining() : Primitive({.name = "when_training", .is_impure = true}) {}
 };
 
 }  // namespace edl::ops

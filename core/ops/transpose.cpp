@@ -37,7 +37,7 @@ class Transpose final : public Primitive {
     return {transpose(call.dy, inverse_order(order))};
   }
 
-  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+  std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     return onnx.transpose(call.inputs[0], order);
   }
 

@@ -1,6 +1,6 @@
 // The sliding window of a convolution or a pooling over images of [records, height, width,
-// channels]. Along each axis, `length` is the image's extent, `size` is the kernel's, and `before`
-// and `after` are the padding.
+// channels]. Along each axis, `length` is the image's extent, `size` is the kernel's, and
+// `padding_before` and `padding_after` are the padding.
 #include "core/ops/windows.h"
 
 #include <algorithm>
@@ -15,15 +15,18 @@ void check_window(const Window& window) {
   constexpr int64_t limit = int64_t{1} << 24;
   for (const WindowAxis& axis : {window.down, window.across}) {
     if (std::min({axis.length, axis.size, axis.stride, axis.dilation, window.channels}) < 1 ||
-        std::min(axis.before, axis.after) < 0 ||
-        std::max({axis.size, axis.stride, axis.dilation, axis.before, axis.after}) > limit ||
-        axis.length > max_tensor_numbers) {
+        std::min(axis.padding_before, axis.padding_after) < 0 ||
+        std::max({axis.size, axis.stride, axis.dilation, axis.padding_before, axis.padding_after}) >
+            limit ||
+        axis.length > max_tensor_elements) {
       throw OperandError("has an empty image, or a size, stride, dilation or padding out of range");
     }
   }
   // A convolution makes a padded copy of its image. The graph's memory planning does not count that
   // copy, so its size is bounded here.
-  const auto padded = [](const WindowAxis& axis) { return axis.before + axis.length + axis.after; };
+  const auto padded = [](const WindowAxis& axis) {
+    return axis.padding_before + axis.length + axis.padding_after;
+  };
   const int64_t floats =
       element_count(Dims{padded(window.down), padded(window.across), window.channels}).count;
   if (floats > 4 * limit && floats / 4 > window.image_floats()) {
@@ -31,7 +34,7 @@ void check_window(const Window& window) {
   }
   if (!window.down.fits() || !window.across.fits()) {
     throw OperandError(fmt::format("has a window of {}×{}, which is larger than its image",
-                                   window.down.reach(), window.across.reach()));
+                                   window.down.dilated_size(), window.across.dilated_size()));
   }
 }
 
@@ -52,10 +55,10 @@ Dims window_result(Var x, const Window& window, int64_t channels) {
 OnnxAttributes window_attributes(const Window& window) {
   const WindowAxis& down = window.down;
   const WindowAxis& across = window.across;
-  OnnxAttributes attributes = {
-      {"kernel_shape", Shape{down.size, across.size}},
-      {"strides", Shape{down.stride, across.stride}},
-      {"pads", Shape{down.before, across.before, down.after, across.after}}};
+  OnnxAttributes attributes = {{"kernel_shape", Shape{down.size, across.size}},
+                               {"strides", Shape{down.stride, across.stride}},
+                               {"pads", Shape{down.padding_before, across.padding_before,
+                                              down.padding_after, across.padding_after}}};
   if (down.dilation != 1 || across.dilation != 1) {
     attributes.emplace_back("dilations", Shape{down.dilation, across.dilation});
   }

@@ -1,7 +1,7 @@
 // The sliding window of a convolution or a pooling. ONNX images are NCHW, and ours are NHWC.
 #pragma once
 
-#include "core/ops/onnx_form.h"
+#include "core/ops/onnx_emitter.h"
 #include "core/ops/ops.h"
 
 namespace edl::ops {
@@ -14,10 +14,10 @@ void check_window(const Window& window);
 Dims window_result(Var x, const Window& window, int64_t channels);
 
 OnnxAttributes window_attributes(const Window& window);
-inline std::string channels_first(OnnxForm& onnx, const std::string& x) {
+inline std::string channels_first(OnnxEmitter& onnx, const std::string& x) {
   return onnx.transpose(x, {0, 3, 1, 2});
 }
-inline std::string channels_last(OnnxForm& onnx, const std::string& x) {
+inline std::string channels_last(OnnxEmitter& onnx, const std::string& x) {
   return onnx.transpose(x, {0, 2, 3, 1});
 }
 

@@ -13,10 +13,10 @@ struct Adagrad final : OptimizerSettings {
   double eps = 1e-10;
 
   void declare(config::Keys& keys) override {
-    add_setting(keys, "lr_decay", lr_decay, "Divides the rate by 1 + version * this.");
-    add_setting(keys, "initial_accumulator_value", initial_accumulator_value,
-                "Where the sum of squares starts.");
-    add_setting(keys, "eps", eps, "Added to the divisor.").at_least(least_eps);
+    add_nonnegative_key(keys, "lr_decay", lr_decay, "Divides the rate by 1 + version * this.");
+    add_nonnegative_key(keys, "initial_accumulator_value", initial_accumulator_value,
+                        "Where the sum of squares starts.");
+    add_nonnegative_key(keys, "eps", eps, "Added to the divisor.").at_least(least_eps);
   }
 
   struct Rule {

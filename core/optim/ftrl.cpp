@@ -17,11 +17,12 @@ struct Ftrl final : OptimizerSettings {
   double initial_accumulator_value = 0.1;
 
   void declare(config::Keys& keys) override {
-    add_setting(keys, "l1_regularization_strength", l1, "Holds small weights at exactly zero.");
-    add_setting(keys, "l2_regularization_strength", l2, "Shrinks all weights.");
-    add_setting(keys, "beta", beta, "Added to the divisor.");
-    add_setting(keys, "initial_accumulator_value", initial_accumulator_value,
-                "Where the sum of squares starts.");
+    add_nonnegative_key(keys, "l1_regularization_strength", l1,
+                        "Holds small weights at exactly zero.");
+    add_nonnegative_key(keys, "l2_regularization_strength", l2, "Shrinks all weights.");
+    add_nonnegative_key(keys, "beta", beta, "Added to the divisor.");
+    add_nonnegative_key(keys, "initial_accumulator_value", initial_accumulator_value,
+                        "Where the sum of squares starts.");
   }
 
   struct Rule {

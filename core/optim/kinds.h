@@ -25,7 +25,7 @@ struct OptimizerSettings {
 
 struct OptimizerKind {
   std::string_view name;
-  std::unique_ptr<OptimizerSettings> (*settings)() = nullptr;
+  std::unique_ptr<OptimizerSettings> (*make_settings)() = nullptr;
   double learning_rate = 0;  // The defaults of `learning_rate` and `weight_decay`.
   double weight_decay = 0;
 };
@@ -39,8 +39,8 @@ inline constexpr double least_eps = 1e-30;
 inline constexpr double largest_setting = 1e9;
 
 /// Declares a key that runs from 0 to `largest_setting`.
-inline config::Key& add_setting(config::Keys& keys, const char* name, double& field,
-                                const char* help) {
+inline config::Key& add_nonnegative_key(config::Keys& keys, const char* name, double& field,
+                                        const char* help) {
   return keys.add(name, field, help).at_least(0).at_most(largest_setting);
 }
 

@@ -27,7 +27,7 @@ std::vector<std::string> optimizer_names() {
 std::vector<std::string> optimizers_with_key(const std::string& key) {
   std::vector<std::string> names;
   for (const OptimizerKind& kind : optimizer_kinds()) {
-    const std::unique_ptr<OptimizerSettings> settings = kind.settings();
+    const std::unique_ptr<OptimizerSettings> settings = kind.make_settings();
     config::Keys keys;
     settings->declare(keys);
     if (keys.write().find(key) != nullptr) names.emplace_back(kind.name);
@@ -76,11 +76,11 @@ OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& k
 
   OptimizerTable table{.choice = {.name = std::string(kind.name), .base_rate = kind.learning_rate},
                        .weight_decay = kind.weight_decay};
-  std::unique_ptr<OptimizerSettings> settings = kind.settings();
+  std::unique_ptr<OptimizerSettings> settings = kind.make_settings();
   const auto declare_own = [&](config::Keys& into) {
     into.add("name", table.choice.name, "The optimizer.").one_of(optimizer_names());
-    add_setting(into, "learning_rate", table.choice.base_rate, "The size of a step.");
-    add_setting(into, "weight_decay", table.weight_decay, "Pulls weights towards zero.");
+    add_nonnegative_key(into, "learning_rate", table.choice.base_rate, "The size of a step.");
+    add_nonnegative_key(into, "weight_decay", table.weight_decay, "Pulls weights towards zero.");
     settings->declare(into);
   };
 
@@ -88,7 +88,7 @@ OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& k
   declare_own(keys);
   keys.hint_for("lr", "did you mean `learning_rate`?");
   if (name && reader.read(keys, *name, optimizers_with_key)) settings->check(reader);
-  if (reader.problems->errors.size() > errors_before) settings = kind.settings();
+  if (reader.problems->errors.size() > errors_before) settings = kind.make_settings();
   settings->weight_decay = static_cast<float>(table.weight_decay);
   table.choice.optimizer = settings->make();
 
@@ -178,7 +178,7 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
   std::optional<double> average;
   const OptimizerTable dense = read_dense(pair, result.clip_norm, average, problems);
   result.dense = dense.choice;
-  result.dense.average = average.value_or(0);
+  result.dense.averaged_share_of_steps = average.value_or(0);
   // Embedding tables use the dense weights' optimizer, unless [optimizer.embedding] is given.
   result.tables = dense.choice;
   // An async worker updates its own copy of the weights with plain SGD.

@@ -54,9 +54,9 @@ struct OptimizerChoice {
   RateSchedule schedule;
   /// Above 0, the model is a moving average of the weights over about this share of the steps so
   /// far, and only training uses the latest weights. Always 0 for embedding tables.
-  double average = 0;
+  double averaged_share_of_steps = 0;
 
-  [[nodiscard]] bool averages() const { return average > 0; }
+  [[nodiscard]] bool averages() const { return averaged_share_of_steps > 0; }
   /// What a checkpoint keeps beside the model: the optimizer's state variables, and then the
   /// latest weights if the model is an average.
   [[nodiscard]] std::vector<StateVariable> stored_variables() const;
@@ -78,7 +78,7 @@ struct Optimization {
   config::Node resolved;  // [optimizer] with all defaults filled in. It reads back the same.
 
   /// Whether a longer or a shorter job would have taken its steps at other learning rates.
-  [[nodiscard]] bool depends_on_last_version() const {
+  [[nodiscard]] bool depends_on_job_length() const {
     return dense.schedule.depends_on_last_version() || tables.schedule.depends_on_last_version();
   }
 };

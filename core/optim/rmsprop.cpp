@@ -15,7 +15,7 @@ struct Rmsprop final : OptimizerSettings {
 
   void declare(config::Keys& keys) override {
     keys.add("alpha", alpha, "How slowly the mean square forgets.").at_least(0).below(1);
-    add_setting(keys, "eps", eps, "Added to the divisor.").at_least(least_eps);
+    add_nonnegative_key(keys, "eps", eps, "Added to the divisor.").at_least(least_eps);
     keys.add("momentum", momentum, "How much of the last step carries over.").at_least(0).below(1);
     keys.add("centered", centered, "Divide by the gradient's standard deviation.");
   }

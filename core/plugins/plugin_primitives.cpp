@@ -22,7 +22,7 @@ struct MadeLayer {
     thread_local Pass pass;
     pass.records = context.records;
     pass.training = context.training;
-    pass.seed = context.key.bits(stream);
+    pass.seed = context.random_key.bits(stream);
     pass.output = output.floats();
     pass.output_gradient = {};
     pass.inputs.clear();
@@ -41,7 +41,7 @@ struct MadeLayer {
 class PluginGradient final : public Primitive {
  public:
   explicit PluginGradient(MadeLayer made)
-      : Primitive({.name = "plugin_gradient", .varies = true}), made_(std::move(made)) {}
+      : Primitive({.name = "plugin_gradient", .is_impure = true}), made_(std::move(made)) {}
 
   void run(const KernelCall& call) const override {
     const size_t count = call.outputs.size();
@@ -62,7 +62,7 @@ class PluginGradient final : public Primitive {
 class PluginLayer final : public Primitive {
  public:
   explicit PluginLayer(MadeLayer made)
-      : Primitive({.name = "plugin", .varies = true}), made_(std::move(made)) {}
+      : Primitive({.name = "plugin", .is_impure = true}), made_(std::move(made)) {}
 
   void run(const KernelCall& call) const override {
     const Pass& pass = made_.pass_for(call.inputs, call.outputs[0], call.context);
@@ -142,7 +142,7 @@ LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard) {
     const MadeLayer made{make(setup), guard, scope.inputs().size(), scope.random_stream()};
     if (!made.layer) guard.fail("`make` returned null");
     return apply_primitive(std::make_shared<PluginLayer>(made), setup.operands,
-                           batched(setup.output));
+                           with_batch_axis(setup.output));
   };
   return {.name = layer.name,
           .settings = layer.settings,

@@ -36,8 +36,8 @@ std::string json_string(std::string_view text) {
 JsonRows::JsonRows(const Schema& schema, std::vector<PredictionColumn> columns)
     : values_(schema),
       columns_(std::move(columns)),
-      names_(mapped(columns_,
-                    [](const PredictionColumn& column) { return json_string(column.name) + ':'; })),
+      name_prefixes_(mapped(
+          columns_, [](const PredictionColumn& column) { return json_string(column.name) + ':'; })),
       classes_(mapped(schema.targets, [](const Target& target) {
         return has_integer_classes(target) ? target.classes : mapped(target.classes, json_string);
       })) {}
@@ -51,7 +51,7 @@ void JsonRows::append(std::span<const std::optional<std::string>> keys,
     const bool is_key = column.source == PredictionColumn::Source::key;
     if (is_key && !keys[column.index]) continue;
     if (out.size() > start) out += ',';
-    out += names_[i];
+    out += name_prefixes_[i];
     if (is_key) {
       append_json_string(*keys[column.index], out);
     } else {

@@ -29,7 +29,7 @@ class JsonRows {
  private:
   PredictedValues values_;
   std::vector<PredictionColumn> columns_;
-  std::vector<std::string> names_;                 // Per column: its name in quotes, and a colon.
+  std::vector<std::string> name_prefixes_;         // Per column: its name in quotes, and a colon.
   std::vector<std::vector<std::string>> classes_;  // Per target: each class name as JSON.
 };
 

@@ -172,7 +172,7 @@ std::unique_ptr<PredictionWriter> make_prediction_writer(const Schema& schema,
     return std::make_unique<JsonLinesPredictionWriter>(JsonRows(schema, std::move(columns)),
                                                        std::move(file));
   }
-  return std::make_unique<CsvPredictionWriter>(schema, std::move(columns), output.raw,
+  return std::make_unique<CsvPredictionWriter>(schema, std::move(columns), output.keeps_formulas,
                                                std::move(file), warnings);
 }
 

@@ -7,7 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/features/featurizer.h"
-#include "core/features/share_sample.h"
+#include "core/features/hashed_sample.h"
 #include "core/import/record_encoder.h"
 #include "core/predictor/found_ids.h"
 #include "core/predictor/served_record.h"
@@ -32,7 +32,7 @@ constexpr const char* bad_value_hint =
 bool crosses_a_list(const Features::Parts& parts) {
   return std::ranges::any_of(parts.crosses, [&](const Feature& cross) {
     return std::ranges::any_of(parts.inputs, [&](const Feature& input) {
-      return input.column.list && std::ranges::count(cross.cross, input.name) > 0;
+      return input.column.is_list && std::ranges::count(cross.crossed_inputs, input.name) > 0;
     });
   });
 }
@@ -109,7 +109,7 @@ class Predictor::Pipeline final : public RecordSink {
     result_.records = 0;
     result_.outputs.clear();
     result_.keys.clear();
-    result_.columns.assign(served_->columns().size(), {});
+    result_.columns.assign(served_->input_columns().size(), {});
     record_.clear();
     encoded_.clear();
     ends_.clear();
@@ -169,8 +169,8 @@ class Predictor::Pipeline final : public RecordSink {
       refuse_size("the records make more than the limit of " + counted(max_request_ids, "id"),
                   several_requests_hint);
     }
-    served_->transform(minibatch_);
-    model_->read_rows(network_->ids(minibatch_), rows_, &found_);
+    served_->run_plugin_transform(minibatch_);
+    model_->read_rows(network_->collect_ids(minibatch_), rows_, &found_);
     const std::span<const float> outputs =
         network_->infer(minibatch_, {.dense = model_->dense.as<float>(), .rows = rows_}).outputs;
     result_.outputs.insert(result_.outputs.end(), outputs.begin(), outputs.end());

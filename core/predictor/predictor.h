@@ -27,7 +27,7 @@ struct Predictions {
   /// The identifying columns that the job's `data.key` copies into predictions: [records, columns].
   /// An entry is unset where a record lacks the column.
   std::vector<std::optional<std::string>> keys;
-  std::vector<ColumnCounts> columns;  // One for each input column in `ServedPlan::columns`.
+  std::vector<ColumnCounts> columns;  // One for each input column in `ServedPlan::input_columns`.
 };
 
 /// Predicts on one thread. It keeps buffers but no weights between calls, and builds its network

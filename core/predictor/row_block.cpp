@@ -57,7 +57,7 @@ RowBlock RowBlock::sorted(const RowList& rows) {
   PageVector<std::pair<uint64_t, size_t>> order(rows.size());
   for (size_t row = 0; row < rows.size(); ++row) order[row] = {mix_bits(rows.id(row)), row};
   std::ranges::sort(order, {}, &std::pair<uint64_t, size_t>::first);
-  RowList result = rows.like();
+  RowList result = rows.empty_like();
   result.reserve(rows.size());
   for (const auto& [hash, row] : order) result.add(rows, row);
   return RowBlock(std::move(result));
@@ -66,7 +66,7 @@ RowBlock RowBlock::sorted(const RowList& rows) {
 RowBlock RowBlock::merged(const RowBlock& older, const RowBlock& newer, int64_t last_expired) {
   const RowList& old_rows = older.rows_;
   const RowList& new_rows = newer.rows_;
-  RowList result = old_rows.like();
+  RowList result = old_rows.empty_like();
   result.reserve(old_rows.size() + new_rows.size());
   const auto keep = [&](const RowList& from, size_t row) {
     if (from.version(row) > last_expired) result.add(from, row);

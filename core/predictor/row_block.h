@@ -26,7 +26,7 @@ class RowList {
     add(from.id(row), from.version(row), from.weights(row));
   }
   /// An empty list with the same `dim` and `has_versions`.
-  [[nodiscard]] RowList like() const { return {dim_, has_versions_}; }
+  [[nodiscard]] RowList empty_like() const { return {dim_, has_versions_}; }
 
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] int64_t bytes() const;

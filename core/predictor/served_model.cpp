@@ -50,7 +50,7 @@ class WeightsLoader {
 
   std::optional<ServedModel> update(const ServedModel& older) {
     const auto fits = [](const auto& table, const StoredTable& now) {
-      return table->can_become(now);
+      return table->is_compatible_with(now);
     };
     if (older.version >= model_.version || !std::ranges::equal(older.tables, tables_, fits))
       return std::nullopt;
@@ -83,12 +83,12 @@ class WeightsLoader {
   }
 
   void scan_rows(std::optional<int64_t> changed_after, std::vector<ServedTable::Changes>& changes) {
-    stored_.scan_tables(tables_,
-                        {.versions = true, .verifies = true, .changed_after = changed_after},
-                        [&](size_t table, RowKind /*kind*/, const RowBatch& batch) {
-                          require_finite(stored_, tables_[table].name, batch.weights);
-                          changes[table].add(batch);
-                        });
+    stored_.scan_tables(
+        tables_, {.versions = true, .verifies_checksums = true, .changed_after = changed_after},
+        [&](size_t table, RowKind /*kind*/, const RowBatch& batch) {
+          require_finite(stored_, tables_[table].name, batch.weights);
+          changes[table].add(batch);
+        });
   }
 
   /// Drops the rows that last changed at version `last_expired` or before.
@@ -116,7 +116,7 @@ class WeightsLoader {
       require_finite(stored_, tensor.name, values);
       digest_.add_tensor(entry.name, entry.shape, values);
       // Reorders the axes from the checkpoint's layout to that in memory.
-      from_stored(tensor, values, dense.subspan(tensor.offset, tensor.size()));
+      from_stored_layout(tensor, values, dense.subspan(tensor.offset, tensor.size()));
     }
   }
 

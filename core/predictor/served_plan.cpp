@@ -17,25 +17,29 @@ namespace {
 
 InputColumn input_column_of(const Feature& feature, const Features::Parts& parts) {
   const Column& column = feature.column;
-  const bool is_integers = column.kind == Column::Kind::indices && column.padded;
-  InputColumn input{.name = column_key(feature.title) == column.name ? feature.title : column.name,
-                    .key = column.name,
-                    .training_shares = feature.training_shares};
+  const bool is_integers = column.kind == Column::Kind::indices && column.is_padded_sequence;
+  InputColumn input{
+      .name = normalized_column_name(feature.title) == column.name ? feature.title : column.name,
+      .key = column.name,
+      .training_shares = feature.missing_and_unseen_shares};
   if (column.kind == Column::Kind::image) {
     input.name = "image";
     input.kind = InputColumn::Kind::image;
     return input;
   }
-  if ((column.kind == Column::Kind::number && !column.time && !feature.boolean_words) ||
+  if ((column.kind == Column::Kind::number && !column.is_timestamp &&
+       !feature.spells_booleans_in_words) ||
       is_integers)
     input.kind = InputColumn::Kind::number;
   if (column.kind == Column::Kind::number) input.width = column.width;
-  if ((column.list && !column.words) || column.padded || column.kind == Column::Kind::indices)
+  if ((column.is_list && !column.splits_into_words) || column.is_padded_sequence ||
+      column.kind == Column::Kind::indices)
     input.width = 0;
   // In a format with no header, such as JSON Lines, a record may omit a missing value. There a
   // column is required only if it was never missing in training.
   input.is_required =
-      !parts.header.empty() || feature.training_shares.value_or(ValueShares()).missing == 0;
+      !parts.header.empty() ||
+      feature.missing_and_unseen_shares.value_or(MissingAndUnseenShares()).missing == 0;
   return input;
 }
 
@@ -50,7 +54,7 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
   std::map<std::string, KnownValues*> counter_of_column;
   for (size_t input = 0; input < parts.inputs.size(); ++input) {
     const Feature& feature = parts.inputs[input];
-    if (feature.unread) continue;
+    if (feature.is_unused_by_output) continue;
     InputColumn column = input_column_of(feature, parts);
     const std::optional<size_t> table =
         feature.column.kind == Column::Kind::number ? std::nullopt : tables[input];
@@ -77,7 +81,7 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
   }
 }
 
-void ServedPlan::transform(Minibatch& minibatch) const {
+void ServedPlan::run_plugin_transform(Minibatch& minibatch) const {
   const std::string& name = plan_.job.data.transform;
   if (name.empty()) return;
   const std::scoped_lock lock(transform_mutex_);

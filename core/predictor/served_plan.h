@@ -26,7 +26,7 @@ struct InputColumn {
   /// or an embedding table.
   bool may_have_unseen = false;
   /// The shares of missing and of unseen values that were measured in training.
-  std::optional<ValueShares> training_shares;
+  std::optional<MissingAndUnseenShares> training_shares;
 };
 
 /// A job's plan, with the columns that a request must give. Any thread may use it.
@@ -37,15 +37,15 @@ class ServedPlan {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const Schema& schema() const { return plan_.features.schema(); }
   /// The columns, in the order of the features. A column that several features read comes once.
-  [[nodiscard]] const std::vector<InputColumn>& columns() const { return columns_; }
+  [[nodiscard]] const std::vector<InputColumn>& input_columns() const { return columns_; }
 
   /// Runs the job's `data.transform`, if it has one. The transform comes from a plug-in, which need
   /// not be thread-safe, so the threads take turns.
-  void transform(Minibatch& minibatch) const;
+  void run_plugin_transform(Minibatch& minibatch) const;
 
   /// Where to look up one input feature's values, to count those that training never saw.
   struct KnownValues {
-    /// An index into `columns()`. Unset if the model does not read the feature, or if another
+    /// An index into `input_columns()`. Unset if the model does not read the feature, or if another
     /// feature counts the same column's values.
     std::optional<size_t> column;
     std::vector<uint64_t> vocabulary;    // The sorted ids of the feature's categories.

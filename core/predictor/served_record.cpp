@@ -47,10 +47,11 @@ ServedRecord::ServedRecord(const ServedPlan& plan)
     : was_trained_on_table_(!plan.plan().features.parts().header.empty()) {
   const Features::Parts& parts = plan.plan().features.parts();
   const DataOptions& data = plan.plan().job.data;
-  const std::string& decimal = data.text.decimal.empty() ? parts.decimal : data.text.decimal;
-  if (!decimal.empty()) info_.numbers = {.decimal = decimal == "," ? ',' : '.', .grouped = true};
+  const std::string& decimal = data.text.decimal.empty() ? parts.decimal_mark : data.text.decimal;
+  if (!decimal.empty())
+    info_.number_style = {.decimal = decimal == "," ? ',' : '.', .allows_thousands_marks = true};
   add_inputs(plan);
-  const bool takes_image = !parts.image.shape.empty() && !parts.image.from_numbers;
+  const bool takes_image = !parts.image.shape.empty() && !parts.image.from_numeric_columns;
   key_fields_.reserve(data.key.size());
   for (const std::string& name : data.key) {
     const std::string key =
@@ -62,32 +63,33 @@ ServedRecord::ServedRecord(const ServedPlan& plan)
 }
 
 size_t ServedRecord::field_of(const std::string& key) {
-  if (const std::optional<size_t> known = by_key_[key].field) return *known;
+  if (const std::optional<size_t> known = by_normalized_name_[key].field) return *known;
   const size_t field = fields_.size();
   fields_.emplace_back();
-  by_key_[key].field = field;
+  by_normalized_name_[key].field = field;
   for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1))
-    by_key_[key.substr(0, dot)].nested.push_back(field);  // `user.age` is nested in `user`.
+    by_normalized_name_[key.substr(0, dot)].nested.push_back(
+        field);  // `user.age` is nested in `user`.
   return field;
 }
 
 void ServedRecord::add_inputs(const ServedPlan& plan) {
-  for (const InputColumn& column : plan.columns()) {
+  for (const InputColumn& column : plan.input_columns()) {
     const bool is_image = column.kind == InputColumn::Kind::image;
     const size_t index = field_of(is_image ? column.name : column.key);
     fields_[index].name = column.name;
-    fields_[index].stored = is_image ? column.key : column.name;
+    fields_[index].sink_name = is_image ? column.key : column.name;
     fields_[index].is_required = column.is_required;
     fields_[index].is_image = is_image;
   }
   for (const Feature& feature : plan.plan().features.parts().inputs) {
     const Column& column = feature.column;
-    if (feature.unread || column.kind == Column::Kind::image) continue;
+    if (feature.is_unused_by_output || column.kind == Column::Kind::image) continue;
     Field& field = fields_[field_of(column.name)];
-    field.holds_numbers |= column.kind == Column::Kind::number || column.padded;
+    field.holds_numbers |= column.kind == Column::Kind::number || column.is_padded_sequence;
     // A pair is libsvm's INDEX:VALUE.
-    field.holds_pairs |= column.kind == Column::Kind::indices && !column.padded;
-    if (column.time && column.date_order == Column::DateOrder::unknown)
+    field.holds_pairs |= column.kind == Column::Kind::indices && !column.is_padded_sequence;
+    if (column.is_timestamp && column.date_order == Column::DateOrder::unknown)
       field.ambiguous_date = &column;
   }
 }
@@ -100,8 +102,11 @@ void ServedRecord::add_repeated_names(const std::vector<std::string>& header) {
     if (!name.ends_with(fmt::format("_{}", position))) continue;
     const std::string stem = name.substr(0, name.rfind('_'));
     // Skips a name that merely ends in its position, and was not renamed after a clash.
-    if (!by_key_.contains(column_key(stem)) && !by_key_.contains(column_key(name))) continue;
-    if (resolve_column(stem, header) == column_key(name)) repeated_names_[stem] = column_key(name);
+    if (!by_normalized_name_.contains(normalized_column_name(stem)) &&
+        !by_normalized_name_.contains(normalized_column_name(name)))
+      continue;
+    if (resolve_column(stem, header) == normalized_column_name(name))
+      repeated_names_[stem] = normalized_column_name(name);
   }
 }
 
@@ -109,17 +114,17 @@ void ServedRecord::clear() {
   for (Field& field : fields_) {
     field.is_given = false;
     field.given.kind = Cell::Kind::missing;
-    field.given.plain_numbers = false;
+    field.given.texts_are_json_numbers = false;
   }
 }
 
-const ServedRecord::Name* ServedRecord::find(std::string_view spelling) {
+const ServedRecord::FieldsOfName* ServedRecord::find(std::string_view spelling) {
   if (const auto known = by_spelling_.find(spelling); known != by_spelling_.end())
     return known->second;
   const auto repeated = repeated_names_.find(spelling);
-  const auto found =
-      by_key_.find(repeated == repeated_names_.end() ? column_key(spelling) : repeated->second);
-  const Name* name = found == by_key_.end() ? nullptr : &found->second;
+  const auto found = by_normalized_name_.find(
+      repeated == repeated_names_.end() ? normalized_column_name(spelling) : repeated->second);
+  const FieldsOfName* name = found == by_normalized_name_.end() ? nullptr : &found->second;
   if (spelling_bytes_ > max_spelling_bytes + (fields_.size() * 2 * bytes_per_cache_entry)) {
     by_spelling_.clear();
     spelling_bytes_ = 0;
@@ -130,10 +135,10 @@ const ServedRecord::Name* ServedRecord::find(std::string_view spelling) {
 }
 
 Cell& ServedRecord::cell(std::string_view name) {
-  const Name* found = find(name);
-  if (found == nullptr) return unwanted_;
+  const FieldsOfName* found = find(name);
+  if (found == nullptr) return discarded_cell_;
   for (const size_t nested : found->nested) fields_[nested].is_given = true;
-  if (!found->field) return unwanted_;
+  if (!found->field) return discarded_cell_;
   Field& field = fields_[*found->field];
   field.is_given = true;
   return field.given;
@@ -143,14 +148,15 @@ void ServedRecord::finish(int64_t number) {
   check_text_size(number);
   for (Field& field : fields_) {
     if (field.is_required && !field.is_given) refuse_absent(field, number);
-    field.ready = field.given;
+    field.to_parse = field.given;
     // A JSON request gives every value as a list. If training read a table such as CSV, a lone text
     // is passed on as plain text, since only that may spell a list as `[a, b]`.
     if (was_trained_on_table_ && texts_in(field.given).size() == 1)
-      field.ready.set_text(texts_in(field.given)[0]);
-    if (field.holds_numbers && field.given.plain_numbers && info_.numbers.decimal == ',')
+      field.to_parse.set_text(texts_in(field.given)[0]);
+    if (field.holds_numbers && field.given.texts_are_json_numbers &&
+        info_.number_style.decimal == ',')
       use_decimal_commas(field);
-    if (field.holds_pairs) read_pairs(field, number);
+    if (field.holds_pairs) read_libsvm_pairs(field, number);
     if (field.ambiguous_date != nullptr) check_date(field, number);
   }
 }
@@ -159,7 +165,7 @@ void ServedRecord::check_text_size(int64_t number) const {
   const auto fits = [&](bool counts_numbers) {
     int64_t bytes = 0;
     for (const Field& field : fields_) {
-      if (field.stored.empty() || field.is_image) continue;
+      if (field.sink_name.empty() || field.is_image) continue;
       for (const std::string_view text : texts_in(field.given))
         bytes += counts_numbers || !parse_double(text) ? std::ssize(text) : 0;
     }
@@ -193,10 +199,10 @@ void ServedRecord::use_decimal_commas(Field& field) {
   field.texts.assign(texts.begin(), texts.end());
   for (std::string& text : field.texts) std::ranges::replace(text, '.', ',');
   field.views.assign(field.texts.begin(), field.texts.end());
-  field.ready.set_texts(field.views);
+  field.to_parse.set_texts(field.views);
 }
 
-void ServedRecord::read_pairs(Field& field, int64_t number) {
+void ServedRecord::read_libsvm_pairs(Field& field, int64_t number) {
   const std::span<const std::string_view> texts = texts_in(field.given);
   const auto has_colon = [](std::string_view text) { return text.find(':') != std::string::npos; };
   if (std::ranges::none_of(texts, has_colon)) return;
@@ -224,7 +230,7 @@ void ServedRecord::read_pairs(Field& field, int64_t number) {
       field.values.push_back(*value);
     }
   }
-  field.ready = {.kind = Cell::Kind::pairs, .numbers = field.values, .indices = field.indices};
+  field.to_parse = {.kind = Cell::Kind::pairs, .numbers = field.values, .indices = field.indices};
 }
 
 // Refuses a date such as 03/04/2021 when training did not show whether the day or the month comes
@@ -234,7 +240,7 @@ void ServedRecord::check_date(const Field& field, int64_t number) {
   const std::span<const std::string_view> texts = texts_in(field.given);
   if (texts.size() != 1) return;
   const std::string_view text = trimmed(texts[0]);
-  const std::string& format = field.ambiguous_date->format;
+  const std::string& format = field.ambiguous_date->date_format;
   if (text.empty() || (!format.empty() && parse_time_as(format, text))) return;
   if (parse_time(text, /*day_first=*/false).value_or(Timestamp{}).order != Timestamp::Order::either)
     return;
@@ -256,7 +262,7 @@ void ServedRecord::copy_key(size_t index, std::optional<std::string>& key) const
 
 void ServedRecord::parse(Chunk& chunk, RecordSink& sink) const {
   for (const Field& field : fields_) {
-    if (field.is_given && !field.stored.empty()) sink.cell(field.stored) = field.ready;
+    if (field.is_given && !field.sink_name.empty()) sink.cell(field.sink_name) = field.to_parse;
   }
   sink.accept(chunk.start);
 }

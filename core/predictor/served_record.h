@@ -42,8 +42,8 @@ class ServedRecord final : public Reader {
  private:
   /// A column that the model reads, or that `data.key` names.
   struct Field {
-    std::string name;    // For messages.
-    std::string stored;  // The name that `parse` gives the sink. Empty if only in `data.key`.
+    std::string name;       // For messages.
+    std::string sink_name;  // The name that `parse` gives the sink. Empty if only in `data.key`.
     bool is_required = false;
     bool is_image = false;
     bool holds_numbers = false;
@@ -52,7 +52,7 @@ class ServedRecord final : public Reader {
 
     bool is_given = false;
     Cell given;
-    Cell ready;  // What is parsed: `given`, or a conversion of it that the buffers below hold.
+    Cell to_parse;  // What is parsed: `given`, or a conversion of it that the buffers below hold.
     std::vector<std::string> texts;
     std::vector<std::string_view> views;
     std::vector<uint64_t> indices;
@@ -60,7 +60,7 @@ class ServedRecord final : public Reader {
   };
 
   /// The fields that one column name in a request refers to.
-  struct Name {
+  struct FieldsOfName {
     std::optional<size_t> field;
     std::vector<size_t> nested;  // Fields such as `user.age`, which are missing if `user` is null.
   };
@@ -75,23 +75,23 @@ class ServedRecord final : public Reader {
   size_t field_of(const std::string& key);  // By normalised name. Adds the field if it is new.
   void add_inputs(const ServedPlan& plan);
   void add_repeated_names(const std::vector<std::string>& header);
-  const Name* find(std::string_view spelling);
+  const FieldsOfName* find(std::string_view spelling);
   [[noreturn]] void refuse_absent(const Field& field, int64_t number) const;
   void check_text_size(int64_t number) const;
   static void use_decimal_commas(Field& field);
-  static void read_pairs(Field& field, int64_t number);
+  static void read_libsvm_pairs(Field& field, int64_t number);
   static void check_date(const Field& field, int64_t number);
 
   std::vector<Field> fields_;
-  std::vector<size_t> key_fields_;  // The index in `fields_` of each column of `data.key`.
-  ByText<Name> by_key_;             // By normalised column name.
+  std::vector<size_t> key_fields_;           // The index in `fields_` of each column of `data.key`.
+  ByText<FieldsOfName> by_normalized_name_;  // By normalised column name.
   /// The normalised names of columns that training renamed after a clash: with the header `T,t`,
   /// `t` maps to `t_1`.
   ByText<std::string> repeated_names_;
-  ByText<const Name*> by_spelling_;    // Caches `find`. Null for a column that nothing reads.
-  size_t spelling_bytes_ = 0;          // The size of that cache.
-  Cell unwanted_;                      // Takes the values of columns that nothing reads.
-  bool was_trained_on_table_ = false;  // True for data such as CSV, false for JSON Lines.
+  ByText<const FieldsOfName*> by_spelling_;  // Caches `find`. Null for a column that nothing reads.
+  size_t spelling_bytes_ = 0;                // The size of that cache.
+  Cell discarded_cell_;                      // Takes the values of columns that nothing reads.
+  bool was_trained_on_table_ = false;        // True for data such as CSV, false for JSON Lines.
 };
 
 }  // namespace edl

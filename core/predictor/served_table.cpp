@@ -45,7 +45,7 @@ ServedTable::ServedTable(const StoredTable& stored)
   partitions_.fill({.base = empty_, .changed = empty_});
 }
 
-bool ServedTable::can_become(const StoredTable& stored) const {
+bool ServedTable::is_compatible_with(const StoredTable& stored) const {
   return stored.dim == dim_ && (stored.expire_after_steps > 0) == expires_;
 }
 
@@ -54,7 +54,7 @@ void ServedTable::apply(Changes changes, int64_t last_expired) {
   for (size_t index = 0; index < partition_count; ++index) {
     Partition& partition = partitions_[index];
     RowList& list = changes.partitions_[index];
-    RowBlock fresh = RowBlock::sorted(std::exchange(list, list.like()));
+    RowBlock fresh = RowBlock::sorted(std::exchange(list, list.empty_like()));
     update_sum(partition, fresh, last_expired);
     if (fresh.rows().size() == 0) continue;
     if (partition.base == empty_) {

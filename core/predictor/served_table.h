@@ -36,7 +36,7 @@ class ServedTable {
   explicit ServedTable(const StoredTable& stored);
 
   /// Whether a later checkpoint's table has this `dim`, and agrees on whether rows can expire.
-  [[nodiscard]] bool can_become(const StoredTable& stored) const;
+  [[nodiscard]] bool is_compatible_with(const StoredTable& stored) const;
   /// Adds or replaces rows, and drops those that last changed at version `last_expired` or before.
   void apply(Changes changes, int64_t last_expired);
 
@@ -60,7 +60,7 @@ class ServedTable {
   }
 
   [[nodiscard]] int64_t dim() const { return dim_; }
-  [[nodiscard]] const RowSum& sum() const { return sum_; }
+  [[nodiscard]] const RowChecksum& sum() const { return sum_; }
   [[nodiscard]] int64_t bytes() const;
 
  private:
@@ -76,7 +76,7 @@ class ServedTable {
   int64_t dim_;
   bool expires_;
   int64_t last_expired_ = INT64_MIN;  // `find` ignores rows of this version or older.
-  RowSum sum_;                        // The count and the hash of the live rows.
+  RowChecksum sum_;                   // The count and the hash of the live rows.
   std::shared_ptr<const RowBlock> empty_;
   std::array<Partition, partition_count> partitions_;
 };

@@ -14,8 +14,8 @@ bool is_count(int64_t count) { return count >= 0 && count < (int64_t{1} << 54U);
 
 bool is_duration(double seconds) { return std::isfinite(seconds) && seconds >= 0; }
 
-/// A RunLease is a range of minibatches, [first, end).
-bool run_is_bounded(const wire::RunLease& run) {
+/// A RangeLease is a range of minibatches, [first, end).
+bool run_is_bounded(const wire::RangeLease& run) {
   return is_count(run.first()) && is_count(run.end());
 }
 
@@ -63,7 +63,7 @@ bool profile_is_bounded(const wire::Profile& profile) {
 
 }  // namespace
 
-bool is_within_bounds(const wire::Envelope& header) {
+bool has_plausible_numbers(const wire::Envelope& header) {
   const wire::ServerTime& time = header.server_time();
   if (!is_duration(time.waited_seconds()) || !is_duration(time.apply_seconds())) return false;
   switch (header.body_case()) {

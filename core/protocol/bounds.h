@@ -6,6 +6,6 @@ namespace edl {
 
 /// Whether each count and time in a message's header is one that some job could reach, so that
 /// arithmetic on it cannot overflow. The receiver still checks the values against its own job.
-bool is_within_bounds(const wire::Envelope& header);
+bool has_plausible_numbers(const wire::Envelope& header);
 
 }  // namespace edl

@@ -18,7 +18,7 @@ std::string log_name(const wire::Peer& peer) {
   return fmt::format("{}-{}.log", kind_name(peer.kind()), peer.index());
 }
 
-int64_t Message::payload() const {
+int64_t Message::payload_bytes() const {
   size_t bytes = 0;
   for (const Blob& frame : frames) bytes += frame.size();
   return static_cast<int64_t>(bytes);

@@ -35,7 +35,7 @@ struct Message {
   [[nodiscard]] NodeId sender() const { return NodeId{header.sender()}; }
 
   /// The total size of the frames, in bytes.
-  [[nodiscard]] int64_t payload() const;
+  [[nodiscard]] int64_t payload_bytes() const;
 };
 
 }  // namespace edl

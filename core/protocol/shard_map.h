@@ -22,7 +22,7 @@ class ShardMap {
 
   [[nodiscard]] int shards() const { return shards_; }
   [[nodiscard]] int64_t block_floats() const { return block_floats_; }
-  [[nodiscard]] FloatRange whole() const { return {.first = 0, .count = floats_}; }
+  [[nodiscard]] FloatRange whole_range() const { return {.first = 0, .count = floats_}; }
 
   [[nodiscard]] FloatRange range(int shard) const {
     return {.first = start(shard), .count = start(shard + 1) - start(shard)};

@@ -29,7 +29,7 @@ wire::Finding to_wire(const Finding& finding) {
   sent.set_records(finding.records);
   *sent.mutable_metrics() = to_wire(finding.metrics);
   *sent.mutable_baseline() = to_wire(finding.baseline);
-  sent.set_deviation(finding.deviation);
+  sent.set_deviation(finding.standard_deviation);
   return sent;
 }
 
@@ -39,7 +39,7 @@ Finding from_wire(const wire::Finding& finding) {
           .records = finding.records(),
           .metrics = from_wire(finding.metrics()),
           .baseline = from_wire(finding.baseline()),
-          .deviation = finding.deviation()};
+          .standard_deviation = finding.deviation()};
 }
 
 }  // namespace edl

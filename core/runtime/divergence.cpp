@@ -75,8 +75,9 @@ class InputSurvey {
     size_t id_field = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Feature& feature = features_.inputs[i];
-      if (feature.type == Feature::Type::image || features_.image.from_numbers) {
-        if (i == 0 || !features_.image.from_numbers) inputs_[i].add(minibatch.dense.front().values);
+      if (feature.type == Feature::Type::image || features_.image.from_numeric_columns) {
+        if (i == 0 || !features_.image.from_numeric_columns)
+          inputs_[i].add(minibatch.dense.front().values);
       } else if (feature.dense_width > 0) {
         const std::span<const float> values = minibatch.dense.back().values;
         const int64_t width = element_count(minibatch.dense.back().shape);
@@ -85,7 +86,7 @@ class InputSurvey {
         }
         offset += feature.dense_width;
       } else {
-        for (int64_t k = 0; k < feature.fields; ++k) {
+        for (int64_t k = 0; k < feature.id_field_count; ++k) {
           inputs_[i].add(minibatch.ids[id_field++].weights);
         }
       }
@@ -121,7 +122,7 @@ class InputSurvey {
       if (heaviest > std::min(overflowing_weight, dominant_weight_factor * usual)) {
         return fmt::format(
             "the column {} gives records weights of up to {:.3g}: bring them nearer to 1",
-            backticked(features_.weight), heaviest);
+            backticked(features_.weight_column), heaviest);
       }
     }
     return "lower `optimizer.learning_rate`, or set `optimizer.clip_norm`";
@@ -129,7 +130,7 @@ class InputSurvey {
 
  private:
   void add_labels(const Minibatch& minibatch) {
-    const bool may_be_missing = plan_.features.schema().has_tasks();
+    const bool may_be_missing = plan_.features.schema().has_named_targets();
     for (size_t i = 0, target = 0; i < labels_.size();
          target += target_count(features_.labels[i++])) {
       for (const float& label : minibatch.labels_of(target)) {
@@ -143,7 +144,7 @@ class InputSurvey {
     if (!plan_.job.model.init_from.empty()) {
       return "give it in the units that `model.init_from` was trained on";
     }
-    if (feature.type == Feature::Type::image || features_.image.from_numbers) {
+    if (feature.type == Feature::Type::image || features_.image.from_numeric_columns) {
       return "scale the pixels with `data.image.mean` and `data.image.std`";
     }
     const bool is_raw = feature.column.kind == Column::Kind::number && feature.scale == 1;

@@ -30,7 +30,7 @@ void Role::receive(Instant now, Message message) {
   const wire::Envelope& header = message.header;
   if (header.run() != outbox_.run_id()) return;
   if (header.generation() != outbox_.generation() && !header.has_control()) return;
-  if (!is_within_bounds(header)) return;
+  if (!has_plausible_numbers(header)) return;
   handle(now, [&] { on_message(std::move(message)); });
 }
 

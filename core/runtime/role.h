@@ -67,7 +67,7 @@ class Outbox {
 
   /// Sends without waiting for the driver to take the effects. A foreground `LongWork::run` may
   /// call no other member of the outbox.
-  void send_from_work(NodeId to, Message message) const {
+  void send_from_work_thread(NodeId to, Message message) const {
     if (send_immediately) send_immediately(to, stamped(std::move(message)));
   }
 
@@ -116,7 +116,7 @@ class Role {
   /// Called when `work` has been performed.
   void finish(Instant now, LongWork work);
 
-  /// Sets the function behind `Outbox::send_from_work`.
+  /// Sets the function behind `Outbox::send_from_work_thread`.
   void set_immediate_send(std::function<void(NodeId, Message)> send) {
     outbox_.send_immediately = std::move(send);
   }

@@ -51,7 +51,7 @@ std::map<NodeId, std::string> SupervisedRole::worker_hosts() const {
   return hosts;
 }
 
-std::vector<bool> SupervisedRole::servers_nearby() const {
+std::vector<bool> SupervisedRole::servers_on_this_host() const {
   return mapped(peers(wire::SERVER),
                 [&](const wire::Peer& peer) { return peer.host() == launch_.self().host(); });
 }

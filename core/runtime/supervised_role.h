@@ -26,7 +26,7 @@ struct BufferSizes {
   /// The limit on gradients that a shard buffers because they arrived out of order.
   int64_t waiting_bytes = int64_t{1} << 29;
   /// The limit on scores that an evaluation sorts in memory. Any more spill to disk.
-  int64_t sorted_bytes = int64_t{1} << 27;
+  int64_t sort_memory_bytes = int64_t{1} << 27;
   /// The limit on data in flight from a parameter server to its replica.
   int64_t replica_in_flight_bytes = int64_t{1} << 23;
 };
@@ -71,7 +71,7 @@ class SupervisedRole : public Role {
   /// The host of each live worker. In a job on one host, every name is empty.
   [[nodiscard]] std::map<NodeId, std::string> worker_hosts() const;
   /// For each shard, whether its server is on this host.
-  [[nodiscard]] std::vector<bool> servers_nearby() const;
+  [[nodiscard]] std::vector<bool> servers_on_this_host() const;
   /// Connects to each process of this kind that this role is not connected to yet.
   void connect_to(wire::Kind kind);
   void connect_to(const wire::Peer& peer);

@@ -49,14 +49,14 @@ std::optional<ObjectInfo> find_folder_or_object(const std::string& url) {
 
 }  // namespace
 
-S3Listings::S3Listings() { ++live_listings; }
+S3ListingCache::S3ListingCache() { ++live_listings; }
 
-S3Listings::~S3Listings() {
+S3ListingCache::~S3ListingCache() {
   if (--live_listings == 0) known_folders.clear();
 }
 
 std::optional<ObjectInfo> look_up_object(const std::string& url) {
-  const S3Listings listings;
+  const S3ListingCache listings;
   const std::string normal = normal_url(url);
   const std::string name = name_in_url(normal);
   const std::string above = url_above(normal);
@@ -73,7 +73,7 @@ std::optional<ObjectInfo> look_up_object(const std::string& url) {
 }
 
 std::vector<std::string> object_names(const std::string& folder) {
-  const S3Listings listings;
+  const S3ListingCache listings;
   const std::string normal = normal_url(folder);
   if (!known_folders[normal].is_listed) fetch_listing(normal, /*recursive=*/false);
   std::vector<std::string> names;
@@ -83,8 +83,8 @@ std::vector<std::string> object_names(const std::string& folder) {
   return names;
 }
 
-void list_tree_ahead(const std::string& folder) {
-  const S3Listings listings;
+void prefetch_s3_listing(const std::string& folder) {
+  const S3ListingCache listings;
   const std::string normal = normal_url(folder);
   if (!known_folders[normal].is_listed_at_every_depth) fetch_listing(normal, /*recursive=*/true);
 }

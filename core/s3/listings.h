@@ -11,12 +11,12 @@ namespace edl {
 
 /// While an S3Listings exists, the functions below cache S3's answers on its thread. A search for
 /// data files then takes one request per thousand objects, instead of several per object.
-class S3Listings {
+class S3ListingCache {
  public:
-  S3Listings();
-  ~S3Listings();
-  S3Listings(const S3Listings&) = delete;
-  S3Listings& operator=(const S3Listings&) = delete;
+  S3ListingCache();
+  ~S3ListingCache();
+  S3ListingCache(const S3ListingCache&) = delete;
+  S3ListingCache& operator=(const S3ListingCache&) = delete;
 };
 
 /// Describes the object or folder at `url`, or the folder if both exist. Nothing if neither does.
@@ -26,6 +26,6 @@ std::optional<ObjectInfo> look_up_object(const std::string& url);
 std::vector<std::string> object_names(const std::string& folder);
 
 /// Lists a folder at every depth, so that later look-ups under an S3Listings need no request.
-void list_tree_ahead(const std::string& folder);
+void prefetch_s3_listing(const std::string& folder);
 
 }  // namespace edl

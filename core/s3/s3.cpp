@@ -143,7 +143,7 @@ std::string object_etag(const std::string& url) {
   return s3_request("cannot read", url, [&] { return object_store().etag(store_path(url)); });
 }
 
-std::unique_ptr<InputFile> open_object(const std::string& url) {
+std::unique_ptr<InputFile> open_s3_object(const std::string& url) {
   return std::make_unique<ObjectInput>(url);
 }
 

@@ -33,7 +33,7 @@ class S3Refusal : public IoError {
 std::optional<ObjectInfo> find_object(const std::string& url);
 std::vector<ObjectInfo> list_objects(const std::string& folder, bool recursive);
 std::string object_etag(const std::string& url);
-std::unique_ptr<InputFile> open_object(const std::string& url);
+std::unique_ptr<InputFile> open_s3_object(const std::string& url);
 std::unique_ptr<OutputFile> create_object(const std::string& url);
 void remove_objects(const std::string& url);
 

@@ -52,7 +52,7 @@ class ReadAhead final : public InputFile {
 class S3FileSystem final : public FileSystem {
  public:
   std::unique_ptr<InputFile> open(const std::string& path) override {
-    return std::make_unique<ReadAhead>(open_object(path));
+    return std::make_unique<ReadAhead>(open_s3_object(path));
   }
 
   std::unique_ptr<OutputFile> create(const std::string& path) override {

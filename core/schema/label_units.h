@@ -21,7 +21,7 @@ inline double as_prediction(const Target& target, float output) {
 }
 
 /// Outputs or labels as the plug-in API gives them: a regression's are in the label's own units.
-inline std::vector<float> as_plugins_see(const Target& target, std::span<const float> values) {
+inline std::vector<float> all_in_label_units(const Target& target, std::span<const float> values) {
   std::vector<float> floats(values.begin(), values.end());
   if (target.task != Task::regression) return floats;
   for (float& value : floats) value = static_cast<float>(in_label_units(target, value));

@@ -15,7 +15,7 @@ inline constexpr int64_t max_jpeg_scans = 200;
 
 /// A compressed file may expand to this size or to `max_expansion_factor` times its compressed
 /// size, whichever is larger.
-inline constexpr int64_t max_free_expansion_bytes = 256 << 20;
+inline constexpr int64_t expansion_allowance_bytes = 256 << 20;
 inline constexpr int64_t max_expansion_factor = 1000;
 
 inline constexpr int64_t max_classes = 100'000;

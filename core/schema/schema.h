@@ -38,14 +38,14 @@ struct ModelNeeds {
   /// The kind of records that the data source `synthetic:N` generates. `line` is y = ax + b.
   enum class Sample : uint8_t { table, images, ids, line };
 
-  Sample sample = Sample::table;
-  bool takes_ids = false;          // Whether categories come as embedding ids, and not one-hot.
-  bool takes_hashes = false;       // Whether hashed ids come as ids even without `takes_ids`.
-  bool takes_label = true;         // If false, the one target is of `Task::retrieval`.
-  bool takes_bins = false;         // Whether numeric columns are also cut into bins.
-  bool knows_classes = false;      // True in a warm start, whose data may have only one class.
-  Shape image;                     // An image model's usual [height, width, channels].
-  std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
+  Sample synthetic_kind = Sample::table;
+  bool takes_ids = false;     // Whether categories come as embedding ids, and not one-hot.
+  bool takes_hashes = false;  // Whether hashed ids come as ids even without `takes_ids`.
+  bool takes_label = true;    // If false, the one target is of `Task::retrieval`.
+  bool takes_bins = false;    // Whether numeric columns are also cut into bins.
+  bool has_checkpoint_classes = false;  // True in a warm start, whose data may have only one class.
+  Shape image_shape;                    // An image model's usual [height, width, channels].
+  std::optional<int64_t> fixed_class_count;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
   /// are used as ids without hashing, one field per position.
   std::optional<int64_t> id_count;
@@ -57,7 +57,7 @@ struct ModelNeeds {
   /// names for each the column that shares its embedding table, such as the candidate item.
   std::vector<std::string> histories;
   std::vector<std::string> history_targets;
-  std::vector<NamedInput> inputs;  // Empty unless the model is imported.
+  std::vector<NamedInput> onnx_inputs;  // Empty unless the model is imported.
 
   /// For retrieval: the names and globs of each tower's columns.
   std::vector<std::string> query_columns;
@@ -67,7 +67,7 @@ struct ModelNeeds {
 /// One bin of a number's piecewise-linear encoding. The bin's value rises from 0 at `low` to 1 at
 /// `high`, and is constant outside. Invariant: `low < high`.
 struct Bin {
-  int64_t place = 0;  // The index of the encoded number among a record's dense inputs.
+  int64_t dense_index = 0;  // The index of the encoded number among a record's dense inputs.
   float low = 0;
   float high = 1;
   float mean = 0;  // The mean of the bin's value over the training records.
@@ -88,11 +88,11 @@ struct IdField {
   std::string table;  // The embedding table, which fields may share. By default, `name`.
   Combiner combiner = Combiner::sum;
   std::optional<int64_t> embedding_dim;  // Unset leaves the width to the model.
-  bool table_spans_layers = false;       // If false, each layer has its own table for the field.
+  bool layers_share_table = false;       // If false, each layer has its own table for the field.
 
   std::string column;      // The column's name as the file spells it. Empty for a feature cross.
   int64_t max_length = 0;  // A sequence's length. Above 0 exactly when `combiner` is `none`.
-  std::string made_sequence_by;  // The job key that made the field a sequence, for messages.
+  std::string sequence_job_key;  // The job key that made the field a sequence, for messages.
   bool starts_at_zero = false;   // Whether new embedding rows are zeros, and not random.
   LifeCycle life_cycle;          // When an id gets an embedding row, and when the row expires.
   Tower tower = Tower::none;
@@ -143,7 +143,7 @@ struct Target {
   [[nodiscard]] std::string qualified(const std::string& part) const {
     return name.empty() ? part : name + '.' + part;
   }
-  [[nodiscard]] std::string key(std::string_view setting) const {
+  [[nodiscard]] std::string job_key(std::string_view setting) const {
     return task_key(task_name, setting);
   }
 };
@@ -152,13 +152,14 @@ struct Target {
 struct Schema {
   std::vector<DenseField> dense;
   std::vector<IdField> ids;
-  std::vector<InputPart> input_parts;  // In each input's own order. Only for an imported model.
+  std::vector<InputPart>
+      onnx_input_parts;  // In each input's own order. Only for an imported model.
   /// Invariant: there is one target with no name, or one or more that all have names.
   std::vector<Target> targets = std::vector<Target>(1);
 
   [[nodiscard]] bool is_retrieval() const { return targets.front().task == Task::retrieval; }
   /// Whether the targets have names. Only then may a record lack a label.
-  [[nodiscard]] bool has_tasks() const { return !targets.front().name.empty(); }
+  [[nodiscard]] bool has_named_targets() const { return !targets.front().name.empty(); }
   /// The index at which the outputs of `target` start. A record's outputs are in target order.
   [[nodiscard]] int64_t first_output(size_t target) const;
   /// Numbers that a model gives per record, for all targets.

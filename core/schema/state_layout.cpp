@@ -58,12 +58,14 @@ bool StateLayout::admits_by_count() const {
   return std::ranges::any_of(tables, &LifeCycle::admits_by_count, &TableSpec::life_cycle);
 }
 
-void to_stored(const TensorSpec& tensor, std::span<const float> memory, std::span<float> stored) {
+void to_stored_layout(const TensorSpec& tensor, std::span<const float> memory,
+                      std::span<float> stored) {
   EDL_ASSERT(std::ssize(memory) >= tensor.size() && std::ssize(stored) >= tensor.size());
   walk_tensor(tensor, [&](int64_t from, int64_t to) { stored[to] = memory[from]; });
 }
 
-void from_stored(const TensorSpec& tensor, std::span<const float> stored, std::span<float> memory) {
+void from_stored_layout(const TensorSpec& tensor, std::span<const float> stored,
+                        std::span<float> memory) {
   EDL_ASSERT(std::ssize(memory) >= tensor.size() && std::ssize(stored) >= tensor.size());
   walk_tensor(tensor, [&](int64_t to, int64_t from) { memory[to] = stored[from]; });
 }

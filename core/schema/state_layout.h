@@ -71,8 +71,10 @@ struct StateLayout {
 };
 
 /// Convert one tensor's values between the layout in memory and the layout in checkpoints.
-void to_stored(const TensorSpec& tensor, std::span<const float> memory, std::span<float> stored);
-void from_stored(const TensorSpec& tensor, std::span<const float> stored, std::span<float> memory);
+void to_stored_layout(const TensorSpec& tensor, std::span<const float> memory,
+                      std::span<float> stored);
+void from_stored_layout(const TensorSpec& tensor, std::span<const float> stored,
+                        std::span<float> memory);
 
 /// Writes initial values in the memory layout. The values depend on the seed and the tensor's name,
 /// and not on that layout.

@@ -30,13 +30,13 @@ class AsyncAccumulator final : public GradientAccumulator {
     return PushResult::accepted;
   }
 
-  [[nodiscard]] int64_t position() const override { return position_; }
+  [[nodiscard]] int64_t first_unapplied_step() const override { return position_; }
 
   [[nodiscard]] bool has(int64_t step, int64_t /*slot*/) const override {
     return step < position_ || applied_.contains(step);
   }
 
-  void describe(wire::ShardState& state) const override {
+  void export_state(wire::ShardState& state) const override {
     state.set_position(position_);
     state.mutable_applied()->Assign(applied_.begin(), applied_.end());
   }

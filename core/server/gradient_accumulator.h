@@ -25,10 +25,10 @@ class GradientAccumulator {
 
   /// Applies a step whose gradients are all in, but which had to wait, as when a checkpoint being
   /// written needed the embedding tables unchanged.
-  virtual void resume() {}
+  virtual void apply_postponed_step() {}
 
   /// The first step that has not been applied yet.
-  [[nodiscard]] virtual int64_t position() const = 0;
+  [[nodiscard]] virtual int64_t first_unapplied_step() const = 0;
 
   /// Whether a minibatch's gradient has been accepted. `slot` is the minibatch's place in its step.
   [[nodiscard]] virtual bool has(int64_t step, int64_t slot) const = 0;
@@ -36,8 +36,8 @@ class GradientAccumulator {
   /// Whether the accumulator holds no gradient that the shard has yet to apply.
   [[nodiscard]] virtual bool is_between_steps() const { return true; }
 
-  /// Between steps, `describe` and `restore` copy the accumulator's state to a replica.
-  virtual void describe(wire::ShardState& /*state*/) const {}
+  /// Between steps, `export_state` and `restore` copy the accumulator's state to a replica.
+  virtual void export_state(wire::ShardState& /*state*/) const {}
   virtual void restore(const wire::ShardState& /*state*/) {}
 };
 

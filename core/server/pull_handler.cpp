@@ -44,7 +44,7 @@ void PullHandler::hold(Message pull) {
   }
 }
 
-void PullHandler::release() {
+void PullHandler::answer_held_pulls() {
   std::erase_if(held_, [&](const Message& pull) {
     const bool is_reached = pull.header.pull().version() <= shard_.version();
     if (is_reached) answer(pull);

@@ -23,7 +23,7 @@ class PullHandler {
   void take(Message pull);
 
   /// Answers the held pulls whose version the shard has now reached.
-  void release();
+  void answer_held_pulls();
 
   /// Drops the held pulls of `worker`.
   void forget(NodeId worker);

@@ -23,13 +23,13 @@ constexpr int64_t head_start_factor = 8;
 }  // namespace
 
 void ReplicaFeed::begin(Message state, std::shared_ptr<TableSnapshot> rows) {
-  rows_ = std::move(rows);
+  snapshot_rows_ = std::move(rows);
   send({.message = std::move(state)});
   send_more();
 }
 
 ReplicaFeed::Place ReplicaFeed::append(Message change) {
-  appended_ += 1 + change.payload();
+  appended_ += 1 + change.payload_bytes();
   // Shared memory is never returned to the OS, so the backlog of catching up goes on the heap.
   if (!waits_from_) {
     for (Blob& frame : change.frames) frame = HeapAllocator().copy_of(frame.as<std::byte>());
@@ -49,11 +49,11 @@ ReplicaFeed::Place ReplicaFeed::allowance() const {
 }
 
 // `answer.received()` is the number of the last message that the replica has, without gaps.
-void ReplicaFeed::take(const wire::Forwarded& answer) {
+void ReplicaFeed::take_acknowledgement(const wire::Forwarded& answer) {
   silence_.reset();
   if (in_flight_.empty() || in_flight_.front().message.header.request() > answer.received()) return;
   while (!in_flight_.empty() && in_flight_.front().message.header.request() <= answer.received()) {
-    const int64_t bytes = in_flight_.front().message.payload();
+    const int64_t bytes = in_flight_.front().message.payload_bytes();
     in_flight_bytes_ -= bytes;
     confirmed_bytes_ += bytes;
     confirmed_ = in_flight_.front().place;
@@ -61,7 +61,8 @@ void ReplicaFeed::take(const wire::Forwarded& answer) {
   }
   retry_.start(outbox_.now, in_flight_bytes_);
   send_more();
-  const bool snapshot_arrived = !rows_ && (in_flight_.empty() || in_flight_.front().place > 0);
+  const bool snapshot_arrived =
+      !snapshot_rows_ && (in_flight_.empty() || in_flight_.front().place > 0);
   const bool is_near = unsent_.empty() || confirmed_ >= allowance();
   if (!waits_from_ && snapshot_arrived && is_near) waits_from_ = appended_;
 }
@@ -96,10 +97,11 @@ std::optional<Message> ReplicaFeed::next_rows() {
       std::max<int64_t>(1, runtime_.sizes.replica_in_flight_bytes / row_batches_in_flight);
   // `next_row_set_` counts through two sets of rows per embedding table: the ordinary rows, and the
   // counts of the *waiting* ids, which are still too rare to have a row.
-  for (; rows_ && next_row_set_ < rows_->table_count() * row_kinds.size(); ++next_row_set_) {
+  for (; snapshot_rows_ && next_row_set_ < snapshot_rows_->table_count() * row_kinds.size();
+       ++next_row_set_) {
     const size_t table = next_row_set_ / row_kinds.size();
     const RowKind kind = row_kinds[next_row_set_ % row_kinds.size()];
-    const RowBatch batch = rows_->take(table, bytes, kind);
+    const RowBatch batch = snapshot_rows_->take(table, bytes, kind);
     if (batch.ids.empty()) continue;
 
     Allocator& allocator = runtime_.allocator;
@@ -114,13 +116,13 @@ std::optional<Message> ReplicaFeed::next_rows() {
     rows.set_waiting(kind == RowKind::waiting);
     return message;
   }
-  rows_.reset();
+  snapshot_rows_.reset();
   return std::nullopt;
 }
 
 void ReplicaFeed::send(Entry entry) {
   entry.message.header.set_request(++last_number_);
-  in_flight_bytes_ += entry.message.payload();
+  in_flight_bytes_ += entry.message.payload_bytes();
   if (in_flight_.empty()) retry_.start(outbox_.now, in_flight_bytes_);
   outbox_.send(replica_, entry.message);
   in_flight_.push_back(std::move(entry));

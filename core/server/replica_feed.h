@@ -37,7 +37,7 @@ class ReplicaFeed {
   Place append(Message change);
 
   /// Handles the replica's acknowledgement.
-  void take(const wire::Forwarded& answer);
+  void take_acknowledgement(const wire::Forwarded& answer);
   void tick();
 
   [[nodiscard]] bool may_apply(Place change) const;
@@ -62,7 +62,7 @@ class ReplicaFeed {
   bool shares_memory_;
   SilenceTimer silence_;
 
-  std::shared_ptr<TableSnapshot> rows_;  // Null once all rows are sent.
+  std::shared_ptr<TableSnapshot> snapshot_rows_;  // Null once all rows are sent.
   /// The set of rows being sent. Each embedding table has two: its rows, and the counts of the ids
   /// that are still too rare to have a row.
   size_t next_row_set_ = 0;

@@ -25,14 +25,14 @@ std::optional<wire::Peer> peer_with_index(const std::vector<wire::Peer>& peers, 
 
 }  // namespace
 
-void Server::update_copies() {
+void Server::update_replication_role() {
   const wire::Peer& self = launch().self();
   const std::optional<wire::Peer> server = peer_with_index(peers(wire::SERVER), self.index());
   if (!server) return;
   if (replica_state_ && server->node() != self.node()) {
     connect_to(*server);
     replica_state_->server = node_of(*server);
-    confirm_entries(*replica_state_);
+    confirm_forwarded_entries(*replica_state_);
     return;
   }
   if (std::optional<ReplicaState> replica_state = std::exchange(replica_state_, std::nullopt)) {
@@ -52,7 +52,7 @@ void Server::update_copies() {
   advance_replication();
 }
 
-void Server::submit(Message request) {
+void Server::replicate_then_apply(Message request) {
   ReplicaFeed::Place place = 0;  // The change's position in the stream to the replica, if sent.
   if (feed_ && feed_->has_begun()) {
     Message change{.frames = request.frames};
@@ -86,24 +86,26 @@ void Server::advance_replication() {
     }
     return;
   }
-  // The replica began at version `filled_at_`. It cannot take over until every shard has reached
-  // that version (`settled_` is the lowest), as workers may still pull an older one. Nor can it
-  // take over while a checkpoint needs a snapshot that was taken before the replica began.
-  const bool lacks_snapshot = missed_snapshot_ > 0 && snapshots_.held() == missed_snapshot_;
-  if (!feed_->has_caught_up() || settled_ < filled_at_ || lacks_snapshot) return;
+  // The replica began at version `replica_start_version_`. It cannot take over until every shard
+  // has reached that version (`all_shards_version_` is the lowest), as workers may still pull an
+  // older one. Nor can it take over while a checkpoint needs a snapshot that was taken before the
+  // replica began.
+  const bool lacks_snapshot = missed_snapshot_ > 0 && snapshots_.held_serial() == missed_snapshot_;
+  if (!feed_->has_caught_up() || all_shards_version_ < replica_start_version_ || lacks_snapshot)
+    return;
   replica_can_take_over_ = true;
   runtime().log.info(fmt::format("its replica is filled at version {}", shard_->version()));
   send_heartbeat();
 }
 
 void Server::begin_filling(ReplicaFeed& feed) {
-  filled_at_ = accumulator_->position();
-  missed_snapshot_ = snapshots_.held();
+  replica_start_version_ = accumulator_->first_unapplied_step();
+  missed_snapshot_ = snapshots_.held_serial();
   Message message;
   wire::ShardState& state = *message.header.mutable_forward()->mutable_state();
-  std::shared_ptr<TableSnapshot> rows = shard_->describe(state, message.frames);
-  accumulator_->describe(state);
-  state.set_reach(reach_);  // One past the highest step for which a push was taken.
+  std::shared_ptr<TableSnapshot> rows = shard_->export_state(state, message.frames);
+  accumulator_->export_state(state);
+  state.set_reach(received_end_);  // One past the highest step for which a push was taken.
   feed.begin(std::move(message), std::move(rows));
 }
 
@@ -116,7 +118,7 @@ void Server::take_as_replica(ReplicaState& replica_state, Message message) {
   }
   if (message.sender() != replica_state.server) return;
   replica_state.inbox.add(std::move(message));
-  confirm_entries(replica_state);
+  confirm_forwarded_entries(replica_state);
   if (std::exchange(replica_state.will_apply, true)) return;
   // The forwarded entries are applied in a later turn of the event loop, so that the confirmation
   // is sent first, and the server and the replica apply a step at the same time.
@@ -127,7 +129,7 @@ void Server::take_as_replica(ReplicaState& replica_state, Message message) {
       });
 }
 
-void Server::confirm_entries(const ReplicaState& replica_state) {
+void Server::confirm_forwarded_entries(const ReplicaState& replica_state) {
   if (!replica_state.server) return;
   Message answer;
   answer.header.mutable_forwarded()->set_received(replica_state.inbox.received());
@@ -141,12 +143,12 @@ void Server::apply_entries(ReplicaState& replica_state) {
     if (forward.has_state()) {
       shard_->restore(forward.state(), entry->frames);
       accumulator_->restore(forward.state());
-      reach_ = forward.state().reach();
+      received_end_ = forward.state().reach();
     } else if (forward.has_rows()) {
       shard_->add_rows(forward.rows(), entry->frames);
     } else if (forward.has_push()) {
-      reach_ = std::max(reach_, forward.push().step() + 1);
-      std::ignore = offer(forward.push(), std::move(entry->frames));
+      received_end_ = std::max(received_end_, forward.push().step() + 1);
+      std::ignore = offer_to_accumulator(forward.push(), std::move(entry->frames));
     } else if (forward.has_take_snapshot()) {
       snapshots_.take(forward.take_snapshot(), *shard_, /*is_replica=*/true);
     } else {

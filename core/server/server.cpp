@@ -35,26 +35,26 @@ void Server::serve(std::unique_ptr<Shard> shard) {
   pulls_ = std::make_unique<PullHandler>(
       *shard_, *accumulator_, plan().model.layout(),
       [this](const Message& pull, Message answer) { answer_worker(pull, std::move(answer)); });
-  if (runtime().clock != nullptr) timer_.emplace(launch(), outbox(), runtime().clock);
+  if (runtime().clock != nullptr) apply_timer_.emplace(launch(), outbox(), runtime().clock);
   if (!replica_state_) {
     runtime().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
                                    launch().shards(), shard_->version()));
   }
-  update_copies();
+  update_replication_role();
   send_status();
 }
 
 void Server::handle_tick() {
   if (!shard_) return;
   if (replica_state_) {
-    confirm_entries(*replica_state_);
+    confirm_forwarded_entries(*replica_state_);
     return;
   }
-  accumulator_->resume();
+  accumulator_->apply_postponed_step();
   after_steps();
   if (feed_) feed_->tick();
   advance_replication();
-  if (timer_) timer_->report();
+  if (apply_timer_) apply_timer_->report();
 }
 
 void Server::update_peers(const std::vector<NodeId>& departed) {
@@ -62,10 +62,10 @@ void Server::update_peers(const std::vector<NodeId>& departed) {
   if (!shard_) return;
   for (const NodeId worker : departed) {
     pulls_->forget(worker);
-    parts_.forget(worker);
-    if (timer_) timer_->forget(worker);
+    push_parts_.forget(worker);
+    if (apply_timer_) apply_timer_->forget(worker);
   }
-  update_copies();
+  update_replication_role();
 }
 
 void Server::fill_in(wire::Heartbeat& heartbeat) const {
@@ -94,13 +94,13 @@ void Server::handle_message(Message message) {
   if (message.header.has_pull()) {
     pulls_->take(std::move(message));
   } else if (message.header.has_push_part()) {
-    parts_.take(message, shard_->range(), runtime().allocator);
+    push_parts_.take(message, shard_->range(), runtime().allocator);
   } else if (message.header.has_push()) {
-    if (parts_.complete(message)) take_push(std::move(message));
+    if (push_parts_.complete(message)) take_push(std::move(message));
   } else if (message.header.has_take_snapshot()) {
     take_snapshot_order(std::move(message));
   } else if (message.header.has_forwarded() && feed_ && message.sender() == feed_->replica()) {
-    feed_->take(message.header.forwarded());
+    feed_->take_acknowledgement(message.header.forwarded());
   }
   advance_replication();
 }
@@ -112,17 +112,17 @@ void Server::take_push(Message message) {
     return other.has_push() && other.push().step() == push.step() &&
            other.push().slot() == push.slot();
   };
-  // `reach_` is one past the highest step pushed here. A new master is told it, and plans its next
-  // evaluation or checkpoint no earlier. So a push under an earlier master's lease is refused: it
-  // could raise `reach_` afterwards.
+  // `received_end_` is one past the highest step pushed here. A new master is told it, and plans
+  // its next evaluation or checkpoint no earlier. So a push under an earlier master's lease is
+  // refused: it could raise `received_end_` afterwards.
   const bool is_outdated = NodeId{push.master()} < master_;
   if (accumulator_->has(push.step(), push.slot())) {
     apply_push(std::move(message));  // A repeat changes nothing, so the replica need not see it.
   } else if (is_outdated || std::ranges::any_of(changes_, is_same)) {
-    put_off(message);
+    answer_retry_later(message);
   } else {
-    reach_ = std::max(reach_, push.step() + 1);
-    submit(std::move(message));
+    received_end_ = std::max(received_end_, push.step() + 1);
+    replicate_then_apply(std::move(message));
   }
 }
 
@@ -133,7 +133,7 @@ void Server::take_snapshot_order(Message message) {
   if (!snapshots_.is_new(message.header.take_snapshot(), *shard_)) {
     snapshots_.serve(message);
   } else if (std::ranges::none_of(changes_, is_order)) {
-    submit(std::move(message));
+    replicate_then_apply(std::move(message));
   }
 }
 
@@ -146,7 +146,8 @@ void Server::apply(Message request) {
   snapshots_.serve(request);
 }
 
-GradientAccumulator::PushResult Server::offer(const wire::Push& push, std::vector<Blob> frames) {
+GradientAccumulator::PushResult Server::offer_to_accumulator(const wire::Push& push,
+                                                             std::vector<Blob> frames) {
   std::optional<Gradient> gradient =
       take_gradient(push, std::move(frames), plan().model.layout(), shard_->range());
   return gradient ? accumulator_->offer(push, std::move(*gradient))
@@ -154,10 +155,10 @@ GradientAccumulator::PushResult Server::offer(const wire::Push& push, std::vecto
 }
 
 void Server::apply_push(Message message) {
-  if (timer_) timer_->push_arrived(message.sender());
+  if (apply_timer_) apply_timer_->push_arrived(message.sender());
   const GradientAccumulator::PushResult result =
-      offer(message.header.push(), std::move(message.frames));
-  if (timer_ && shard_->version() != version_seen_) timer_->stepped();
+      offer_to_accumulator(message.header.push(), std::move(message.frames));
+  if (apply_timer_ && shard_->version() != version_seen_) apply_timer_->stepped();
   Message reply;
   switch (result) {
     case GradientAccumulator::PushResult::accepted:
@@ -181,11 +182,11 @@ void Server::apply_push(Message message) {
 }
 
 void Server::answer_worker(const Message& request, Message answer) {
-  if (timer_) timer_->stamp(request.sender(), answer);
+  if (apply_timer_) apply_timer_->stamp(request.sender(), answer);
   outbox().answer(request, std::move(answer));
 }
 
-void Server::put_off(const Message& request) {
+void Server::answer_retry_later(const Message& request) {
   Message later;
   later.header.mutable_retry_later();
   answer_worker(request, std::move(later));
@@ -204,8 +205,8 @@ void Server::log_pause() {
 
 void Server::after_steps() {
   if (std::exchange(version_seen_, shard_->version()) != shard_->version()) log_pause();
-  pulls_->release();
-  if (wake_at_ && accumulator_->position() >= *wake_at_) {
+  pulls_->answer_held_pulls();
+  if (wake_at_ && accumulator_->first_unapplied_step() >= *wake_at_) {
     wake_at_.reset();
     send_status();
   }
@@ -216,13 +217,15 @@ void Server::take_probe(const Message& message) {
   const wire::Probe& probe = message.header.probe();
   if (message.sender() < master_) return;
   master_ = message.sender();
-  settled_ = std::max(settled_, probe.position());  // Every shard has applied the steps below it.
+  all_shards_version_ = std::max(all_shards_version_,
+                                 probe.position());  // Every shard has applied the steps below it.
   if (snapshots_.release(probe.snapshot_released()) && feed_ && feed_->has_begun()) {
     Message release;
     release.header.mutable_forward()->set_snapshot_released(probe.snapshot_released());
     feed_->append(std::move(release));
   }
-  if (accumulator_ && probe.wake_at() > accumulator_->position()) wake_at_ = probe.wake_at();
+  if (accumulator_ && probe.wake_at() > accumulator_->first_unapplied_step())
+    wake_at_ = probe.wake_at();
   send_status();
 }
 
@@ -249,7 +252,7 @@ void Server::send_status() {
   if (shard_) {
     status.set_ready(true);
     status.set_version(shard_->version());
-    status.set_position(accumulator_->position());
+    status.set_position(accumulator_->first_unapplied_step());
     *status.mutable_totals() = shard_->totals();
     const DivergenceDetector& detector = shard_->divergence();
     if (detector.least_relative_loss) status.set_least_relative_loss(*detector.least_relative_loss);
@@ -262,7 +265,7 @@ void Server::send_status() {
     assign(status.mutable_table_expired(), shard_->tables().expired_counts());
     status.set_bytes(shard_->bytes());
     status.set_memory_limit(memory_limit());
-    status.set_reach(reach_);
+    status.set_reach(received_end_);
     snapshots_.fill_in(status);
   }
   outbox().send(master_, std::move(message));

@@ -54,10 +54,10 @@ class Server final : public SupervisedRole {
   void apply(Message request);
   void apply_push(Message message);
   /// Decodes the gradient in `frames`, and hands it to the accumulator, which may refuse it.
-  [[nodiscard]] GradientAccumulator::PushResult offer(const wire::Push& push,
-                                                      std::vector<Blob> frames);
+  [[nodiscard]] GradientAccumulator::PushResult offer_to_accumulator(const wire::Push& push,
+                                                                     std::vector<Blob> frames);
   void answer_worker(const Message& request, Message answer);
-  void put_off(const Message& request);  // Tells the worker to retry later.
+  void answer_retry_later(const Message& request);  // Tells the worker to retry later.
   void after_steps();  // Answers the pulls, and sends the status, that waited for a step.
   void log_pause();    // Logs a long wait between two steps.
   void send_status();
@@ -67,12 +67,12 @@ class Server final : public SupervisedRole {
 
   // Replication, defined in replication.cpp. A server streams entries to its replica: first the
   // shard's state ("filling"), and then each change. The replica confirms and applies them.
-  void update_copies();
-  void submit(Message request);
+  void update_replication_role();
+  void replicate_then_apply(Message request);
   void advance_replication();
   void begin_filling(ReplicaFeed& feed);
   void take_as_replica(ReplicaState& replica_state, Message message);
-  void confirm_entries(const ReplicaState& replica_state);
+  void confirm_forwarded_entries(const ReplicaState& replica_state);
   void apply_entries(ReplicaState& replica_state);
   void promote(ReplicaState replica_state);
 
@@ -80,22 +80,24 @@ class Server final : public SupervisedRole {
   std::unique_ptr<GradientAccumulator> accumulator_;
   std::unique_ptr<PullHandler> pulls_;
 
-  PartAssembly parts_;  // Reassembles the gradients that workers push in several messages.
-  std::optional<ApplyTimer> timer_;
+  PartAssembly push_parts_;  // Reassembles the gradients that workers push in several messages.
+  std::optional<ApplyTimer> apply_timer_;
   SnapshotKeeper snapshots_{runtime(), launch(), outbox(), [this] { send_status(); }};
 
   NodeId master_{};                 // The newest known master. A restarted master has a higher id.
   std::optional<int64_t> wake_at_;  // The master wants a status once steps below this are applied.
   uint64_t status_serial_ = 0;
-  int64_t reach_ = launch().version();    // No push for this step or a later one has been taken.
-  int64_t settled_ = launch().version();  // Every shard has applied the steps below this.
+  int64_t received_end_ =
+      launch().version();  // No push for this step or a later one has been taken.
+  int64_t all_shards_version_ =
+      launch().version();                      // Every shard has applied the steps below this.
   int64_t version_seen_ = launch().version();  // The shard's version when it was last checked.
   std::optional<Instant> stepped_at_;          // When that version last changed.
 
   std::optional<ReplicaState> replica_state_;  // Set while this is a replica.
   std::optional<ReplicaFeed> feed_;  // The stream to this server's replica, if it has one.
   std::deque<Change> changes_;
-  int64_t filled_at_ = 0;               // The version that the replica began with.
+  int64_t replica_start_version_ = 0;   // The version that the replica began with.
   uint64_t missed_snapshot_ = 0;        // The id of a snapshot that predates the replica, or 0.
   bool replica_can_take_over_ = false;  // The replica could take this server's place.
 };

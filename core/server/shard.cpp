@@ -17,7 +17,7 @@ StateSource state_source(FileSystem& files, const Plan& plan, const wire::Launch
   if (!launch.checkpoint().empty()) {
     return {.path = launch.checkpoint(), .with_optimizer = plan.purpose == Purpose::train};
   }
-  return start_source(files, plan);
+  return initial_weights_source(files, plan);
 }
 
 /// A server can use the workers' cores, since workers wait while it applies a step or reads their
@@ -40,11 +40,11 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
               runtime.plan.job.train.is_async() ? nullptr : &pool_),
       first_version_(launch.version()),
       version_(launch.version()),
-      current_(runtime.allocator.allocate(range_.bytes())),
+      current_weights_(runtime.allocator.allocate(range_.bytes())),
       state_(runtime.plan.optimization.dense.optimizer->state_variables().size(),
              std::vector<float>(range_.count)),
-      state_views_(state_.begin(), state_.end()),
-      average_(averages() ? range_.count : 0),
+      optimizer_state_views_(state_.begin(), state_.end()),
+      average_(keeps_moving_average() ? range_.count : 0),
       tables_(runtime.plan.model.layout().tables, runtime.plan.optimization.tables.optimizer,
               runtime.plan.job.seed, &pool_) {
   if (launch.self().kind() == wire::REPLICA) return;  // A standby gets its state from its server.
@@ -59,12 +59,13 @@ void Shard::load(const wire::Launch& launch, const ShardMap& map) {
   ShardTarget target{.shard = launch.self().index(),
                      .shards = map.shards(),
                      .first = range_.first,
-                     .weights = current_.as<float>(),
-                     .state_variables = state_views_,
+                     .weights = current_weights_.as<float>(),
+                     .state_variables = optimizer_state_views_,
                      .tables = &tables_};
   // With weight averaging, a checkpoint's weights are the average, and the latest weights are
   // stored as one more optimizer variable.
-  if (averages()) target.state_variables.push_back(std::exchange(target.weights, average_));
+  if (keeps_moving_average())
+    target.state_variables.push_back(std::exchange(target.weights, average_));
   const Plan& plan = runtime_.plan;
   updates_ = load_shard(runtime_.files, state_source(runtime_.files, plan, launch),
                         plan.model.layout(), plan.optimization, plan.job.seed, target);
@@ -76,23 +77,24 @@ bool Shard::holds(int64_t version) const {
 
 int64_t Shard::bytes() const {
   // The current and previous weights, the optimizer's variables, and the weights' average.
-  const size_t copies = 2 + state_.size() + (averages() ? 1 : 0);
+  const size_t copies = 2 + state_.size() + (keeps_moving_average() ? 1 : 0);
   return static_cast<int64_t>(copies * range_.bytes()) + tables_.bytes();
 }
 
 const Blob& Shard::weights(int64_t version) const {
   EDL_ASSERT(holds(version));
-  return version == version_ ? current_ : previous_;
+  return version == version_ ? current_weights_ : previous_;
 }
 
 bool Shard::holds_model(int64_t version) const {
-  return averages() ? version == version_ : holds(version);
+  return keeps_moving_average() ? version == version_ : holds(version);
 }
 
 // The dense weights that are evaluated and saved: the latest, or their moving average.
 Blob Shard::model(int64_t version) const {
   EDL_ASSERT(holds_model(version));
-  return averages() ? runtime_.allocator.copy_of(std::span(average_)) : weights(version);
+  return keeps_moving_average() ? runtime_.allocator.copy_of(std::span(average_))
+                                : weights(version);
 }
 
 Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) const {
@@ -141,9 +143,9 @@ void Shard::step(std::span<const Gradient> slots, float rate_divisor) {
     loss_sum += slot.loss * slot.weight;
     baseline_sum += slot.baseline_loss * slot.weight;
   }
-  totals_.set_records(totals_.records() + records);
-  totals_.set_weight(totals_.weight() + total_weight);
-  totals_.set_loss_sum(totals_.loss_sum() + loss_sum);
+  training_totals_.set_records(training_totals_.records() + records);
+  training_totals_.set_weight(training_totals_.weight() + total_weight);
+  training_totals_.set_loss_sum(training_totals_.loss_sum() + loss_sum);
   if (baseline_sum > 0) divergence_.add_step(loss_sum / baseline_sum);
 
   collect_terms(slots);
@@ -155,7 +157,7 @@ void Shard::step(std::span<const Gradient> slots, float rate_divisor) {
 }
 
 void Shard::step_dense(int64_t records, double total_weight, float rate_divisor) {
-  previous_ = current_;  // First, so that the allocation below can reuse the oldest buffer.
+  previous_ = current_weights_;  // First, so that the allocation below can reuse the oldest buffer.
   if (terms_.empty()) return;
 
   const Plan& plan = runtime_.plan;
@@ -165,15 +167,15 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
   // updates its own copy of the weights between pulls.
   if (plan.job.train.is_async()) terms_[0].weight = scale = 1;
   const double averaged_steps =
-      1 + (plan.optimization.dense.average * static_cast<double>(updates_));
-  current_ = runtime_.allocator.allocate(range_.bytes());
+      1 + (plan.optimization.dense.averaged_share_of_steps * static_cast<double>(updates_));
+  current_weights_ = runtime_.allocator.allocate(range_.bytes());
   update_.apply(terms_, scale, *plan.optimization.dense.optimizer,
                 update_step(plan.optimization.dense, rate_divisor),
                 {.before = previous_.as<float>().data(),
-                 .after = current_.as<float>().data(),
-                 .state = state_views_,
+                 .after = current_weights_.as<float>().data(),
+                 .state = optimizer_state_views_,
                  .statistics_rate_scale = statistics_rate_.scale(records),
-                 .average = averages() ? average_.data() : nullptr,
+                 .average = keeps_moving_average() ? average_.data() : nullptr,
                  .average_gain = static_cast<float>(1 / averaged_steps)});
 }
 
@@ -195,10 +197,10 @@ std::shared_ptr<TableSnapshot> Shard::snapshot(Message& message,
                                                std::optional<int64_t> max_copy_bytes) {
   message.header.mutable_snapshot()->set_optimizer_updates(updates_);
   message.frames.push_back(model(version_));
-  for (const std::span<float> variable : state_views_) {
+  for (const std::span<float> variable : optimizer_state_views_) {
     message.frames.push_back(runtime_.allocator.copy_of(variable));
   }
-  if (averages()) message.frames.push_back(current_);
+  if (keeps_moving_average()) message.frames.push_back(current_weights_);
   return tables_.snapshot(max_copy_bytes);
 }
 

@@ -27,7 +27,7 @@ class Shard {
   /// This shard's stretch of the model's dense weights, which are laid out as one array.
   [[nodiscard]] FloatRange range() const { return range_; }
   /// Sums of the records, record weights, losses and staleness of the steps applied so far.
-  [[nodiscard]] const wire::Totals& totals() const { return totals_; }
+  [[nodiscard]] const wire::Totals& totals() const { return training_totals_; }
   [[nodiscard]] const DivergenceDetector& divergence() const { return divergence_; }
   [[nodiscard]] const TableSet& tables() const { return tables_; }
   [[nodiscard]] int64_t bytes() const;
@@ -57,7 +57,8 @@ class Shard {
   void step(std::span<const Gradient> slots, float rate_divisor = 1);
 
   void count_staleness(int64_t versions) {
-    totals_.set_staleness_sum(totals_.staleness_sum() + static_cast<double>(versions));
+    training_totals_.set_staleness_sum(training_totals_.staleness_sum() +
+                                       static_cast<double>(versions));
   }
 
   /// Fills in a `Snapshot` message with the dense state, and returns a snapshot of the embedding
@@ -67,15 +68,17 @@ class Shard {
 
   /// Fills in the state for a new replica, except the embedding rows. Returns a snapshot of the
   /// embedding tables at the same version.
-  [[nodiscard]] std::shared_ptr<TableSnapshot> describe(wire::ShardState& state,
-                                                        std::vector<Blob>& frames);
+  [[nodiscard]] std::shared_ptr<TableSnapshot> export_state(wire::ShardState& state,
+                                                            std::vector<Blob>& frames);
   /// `restore` and `add_rows` fill a replica's empty shard. They throw an IoError for data that
   /// does not fit the model.
   void restore(const wire::ShardState& state, std::span<const Blob> frames);
   void add_rows(const wire::ShardRows& rows, std::span<const Blob> frames);
 
  private:
-  [[nodiscard]] bool averages() const { return runtime_.plan.optimization.dense.averages(); }
+  [[nodiscard]] bool keeps_moving_average() const {
+    return runtime_.plan.optimization.dense.averages();
+  }
   void load(const wire::Launch& launch, const ShardMap& map);
   void collect_terms(std::span<const Gradient> slots);
   [[nodiscard]] UpdateStep update_step(const OptimizerChoice& choice, float rate_divisor) const;
@@ -93,15 +96,15 @@ class Shard {
   int64_t first_version_;  // The version that this shard started from.
   int64_t version_;
   int64_t updates_ = 0;  // The number of updates that the optimizer's state has seen.
-  wire::Totals totals_;
+  wire::Totals training_totals_;
   DivergenceDetector divergence_;
 
   // The dense weights at this version and the one before. Workers read them in place, so a step
   // writes a new blob and never changes an old one.
-  Blob current_;
+  Blob current_weights_;
   Blob previous_;
   std::vector<std::vector<float>> state_;  // The dense optimizer's variables, such as momentum.
-  std::vector<std::span<float>> state_views_;
+  std::vector<std::span<float>> optimizer_state_views_;
   std::vector<float> average_;  // The weights' moving average. Empty unless the job asks for one.
   TableSet tables_;
 

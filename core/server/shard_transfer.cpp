@@ -20,26 +20,27 @@ std::vector<Value> values_in(const Blob& frame, size_t count) {
 
 }  // namespace
 
-std::shared_ptr<TableSnapshot> Shard::describe(wire::ShardState& state, std::vector<Blob>& frames) {
+std::shared_ptr<TableSnapshot> Shard::export_state(wire::ShardState& state,
+                                                   std::vector<Blob>& frames) {
   state.set_version(version_);
   state.set_optimizer_updates(updates_);
-  *state.mutable_totals() = totals_;
+  *state.mutable_totals() = training_totals_;
   if (const auto least = divergence_.least_relative_loss) state.set_least_relative_loss(*least);
   state.set_high_loss_steps(divergence_.high_loss_steps);
   for (const int64_t rows : tables_.expired_counts()) state.add_table_expired(rows);
 
-  frames = {current_};
-  for (const std::span<float> variable : state_views_) {
+  frames = {current_weights_};
+  for (const std::span<float> variable : optimizer_state_views_) {
     frames.push_back(runtime_.allocator.copy_of(variable));
   }
-  if (averages()) frames.push_back(runtime_.allocator.copy_of(std::span(average_)));
+  if (keeps_moving_average()) frames.push_back(runtime_.allocator.copy_of(std::span(average_)));
   return tables_.snapshot();
 }
 
 void Shard::restore(const wire::ShardState& state, std::span<const Blob> frames) {
-  std::vector<std::span<float>> targets = {current_.as<float>()};
-  targets.insert(targets.end(), state_views_.begin(), state_views_.end());
-  if (averages()) targets.emplace_back(average_);
+  std::vector<std::span<float>> targets = {current_weights_.as<float>()};
+  targets.insert(targets.end(), optimizer_state_views_.begin(), optimizer_state_views_.end());
+  if (keeps_moving_average()) targets.emplace_back(average_);
   const std::vector<TableSpec>& tables = runtime_.plan.model.layout().tables;
   expect_to_fit_replica(frames.size() == targets.size() &&
                         state.table_expired_size() == std::ssize(tables));
@@ -50,7 +51,7 @@ void Shard::restore(const wire::ShardState& state, std::span<const Blob> frames)
 
   first_version_ = version_ = state.version();
   updates_ = state.optimizer_updates();
-  totals_ = state.totals();
+  training_totals_ = state.totals();
   divergence_ = {.high_loss_steps = state.high_loss_steps()};
   if (state.has_least_relative_loss())
     divergence_.least_relative_loss = state.least_relative_loss();

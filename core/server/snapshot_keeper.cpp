@@ -35,11 +35,11 @@ bool SnapshotKeeper::release(uint64_t serial) {
 
 void SnapshotKeeper::save_in_background() {
   is_saving_ = true;
-  SaveContext context{.checkpoints = runtime_.plan.checkpoints_folder(),
+  SaveContext context{.checkpoints_folder = runtime_.plan.checkpoints_folder(),
                       .version = order_.version(),
                       .previous_digest = order_.previous_digest(),
                       .shards = launch_.shards(),
-                      .keep = order_.keep(),
+                      .checkpoints_to_keep = order_.keep(),
                       .takeover_node_id = was_taken_as_replica_ ? launch_.self().node() : 0};
   if (order_.has_best_version()) context.best_version = order_.best_version();
   auto result = std::make_shared<wire::ShardStatus>();
@@ -56,8 +56,8 @@ void SnapshotKeeper::save_in_background() {
       },
       [this, result] {
         is_saving_ = false;
-        result_ = *result;
-        saved_();  // The owner's callback.
+        last_save_status_ = *result;
+        on_save_ended_();  // The owner's callback.
       });
 }
 

@@ -17,7 +17,7 @@ class SnapshotKeeper {
   /// `saved` is called from the event loop when the tables are written, or could not be.
   SnapshotKeeper(const RoleContext& runtime, const wire::Launch& launch, Outbox& outbox,
                  std::function<void()> saved)
-      : runtime_(runtime), launch_(launch), outbox_(outbox), saved_(std::move(saved)) {}
+      : runtime_(runtime), launch_(launch), outbox_(outbox), on_save_ended_(std::move(saved)) {}
 
   /// An `order` is the master's request for a snapshot.
   [[nodiscard]] bool is_new(const wire::TakeSnapshot& order, const Shard& shard) const {
@@ -30,11 +30,11 @@ class SnapshotKeeper {
   void serve(const Message& order);
 
   /// The serial of the snapshot that is held, or 0.
-  [[nodiscard]] uint64_t held() const { return dense_ ? order_.serial() : 0; }
+  [[nodiscard]] uint64_t held_serial() const { return dense_ ? order_.serial() : 0; }
   /// Frees the snapshot if its serial is at most `serial`. True if one was freed.
   bool release(uint64_t serial);
 
-  void fill_in(wire::ShardStatus& status) const { status.MergeFrom(result_); }
+  void fill_in(wire::ShardStatus& status) const { status.MergeFrom(last_save_status_); }
 
  private:
   void save_in_background();
@@ -42,14 +42,14 @@ class SnapshotKeeper {
   RoleContext runtime_;
   const wire::Launch& launch_;
   Outbox& outbox_;
-  std::function<void()> saved_;
+  std::function<void()> on_save_ended_;
 
   wire::TakeSnapshot order_;
   std::optional<Message> dense_;           // The dense weights and their optimizer state.
   std::shared_ptr<TableSnapshot> tables_;  // Null once the save has begun.
   bool was_taken_as_replica_ = false;
   bool is_saving_ = false;
-  wire::ShardStatus result_;  // Only the fields that describe the last save.
+  wire::ShardStatus last_save_status_;  // Only the fields that describe the last save.
 };
 
 }  // namespace edl

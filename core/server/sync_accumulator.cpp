@@ -38,7 +38,7 @@ class SyncAccumulator final : public GradientAccumulator {
     while (prefix_ < slots_.size() && filled_[prefix_]) ++prefix_;
 
     if (prefix_ == slots_.size()) {
-      resume();
+      apply_postponed_step();
     } else if (prefix_ - summed_ >= slots_worth_summing ||
                waiting_bytes_ + bytes > max_waiting_bytes_) {
       sum_prefix();
@@ -47,13 +47,13 @@ class SyncAccumulator final : public GradientAccumulator {
   }
 
   /// Applies the step if all its gradients are in and the shard can be updated now.
-  void resume() override {
+  void apply_postponed_step() override {
     if (slots_.empty() || prefix_ < slots_.size() || !shard_.can_step()) return;
     shard_.step(slots_);
     open_step(0);
   }
 
-  [[nodiscard]] int64_t position() const override { return shard_.version(); }
+  [[nodiscard]] int64_t first_unapplied_step() const override { return shard_.version(); }
 
   [[nodiscard]] bool has(int64_t step, int64_t slot) const override {
     if (step != shard_.version()) return step < shard_.version();

@@ -38,7 +38,7 @@ class MinibatchOrder {
     } else {
       std::iota(numbers_.begin(), numbers_.end(), first);
     }
-    if (selection_.held > 0) {  // Some of the file's records are held out for validation.
+    if (selection_.held_out > 0) {  // Some of the file's records are held out for validation.
       for (int64_t& number : numbers_) number = selection_(number);
     }
     return numbers_;

@@ -83,19 +83,22 @@ void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<i
 }
 
 // Returns the number, among all `total` records, of the `index`-th selected record. The selection
-// is the `held` held-out records if `takes_held`, and else all the others. Unless `list` states the
-// split, the records are cut into `held` equal stretches, and one record of each is held out.
+// is the `held_out` held-out records if `selects_held_out`, and else all the others. Unless
+// `split_list` states the split, the records are cut into `held_out` equal stretches, and one
+// record of each is held out.
 int64_t Selection::operator()(int64_t index) const {
-  if (held == 0) return index;
-  if (list) return listed_record(*list, takes_held ? total - held + index : index);
+  if (held_out == 0) return index;
+  if (split_list)
+    return listed_record(*split_list, selects_held_out ? total - held_out + index : index);
   // Stretch s starts at floor(s * total / held), and s records before it are held out.
   const int64_t stretch =
-      takes_held ? index
-                 : static_cast<int64_t>(((static_cast<__int128_t>(index + 1) * held) - 1) / size());
-  const int64_t start = scaled_down(stretch, total, held);
-  const int64_t length = scaled_down(stretch + 1, total, held) - start;
+      selects_held_out
+          ? index
+          : static_cast<int64_t>(((static_cast<__int128_t>(index + 1) * held_out) - 1) / size());
+  const int64_t start = scaled_down(stretch, total, held_out);
+  const int64_t length = scaled_down(stretch + 1, total, held_out) - start;
   const int64_t chosen = start + static_cast<int64_t>(RandomKey(~seed).below(stretch, length));
-  if (takes_held) return chosen;
+  if (selects_held_out) return chosen;
   return index + stretch + (index + stretch >= chosen ? 1 : 0);
 }
 

@@ -37,19 +37,19 @@ inline constexpr int64_t shuffle_block_records = 512;
 /// Fills `numbers` with a slice of a shuffle of [0, records), starting at position `first`.
 void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<int64_t> numbers);
 
-/// The records of a file that one data set takes. To hold out `held` records, the file is cut into
-/// that many equal ranges and one record is drawn from each, so even a sorted file is sampled
+/// The records of a file that one data set takes. To hold out `held_out` records, the file is cut
+/// into that many equal ranges and one record is drawn from each, so even a sorted file is sampled
 /// fairly.
 struct Selection {
   int64_t total = 0;
-  int64_t held = 0;
-  bool takes_held = false;  // Whether the held-out records are selected, or all the others.
+  int64_t held_out = 0;
+  bool selects_held_out = false;  // Whether the held-out records are selected, or all the others.
   uint64_t seed = 0;
   /// Set when a column decides the split. A file that lists the numbers of the training records,
   /// and then those of the held-out records.
-  std::shared_ptr<const Store> list;
+  std::shared_ptr<const Store> split_list;
 
-  [[nodiscard]] int64_t size() const { return takes_held ? held : total - held; }
+  [[nodiscard]] int64_t size() const { return selects_held_out ? held_out : total - held_out; }
   /// The number in the file of the selection's `index`-th record. It rises with `index`.
   [[nodiscard]] int64_t operator()(int64_t index) const;
 };

@@ -6,7 +6,7 @@
 
 namespace edl {
 
-void RecordBytes::grow(size_t size) { room_.resize(2 * (size_ + size)); }
+void RecordBytes::grow(size_t size) { buffer_.resize(2 * (size_ + size)); }
 
 bool RecordCursor::take_is_missing(const Column& column) {
   bool is_missing = true;
@@ -19,7 +19,7 @@ bool RecordCursor::take_is_missing(const Column& column) {
     skip(column);
     is_missing = false;
   } else {
-    take_ids(column.list, [&](uint64_t id) { is_missing &= id == no_id; });
+    take_ids(column.is_list, [&](uint64_t id) { is_missing &= id == no_id; });
   }
   return is_missing;
 }
@@ -32,7 +32,7 @@ void RecordCursor::start_run() {
 
 void RecordCursor::pass_absent_bytes(size_t size) {
   if (!rest_.empty() || later_bytes_ == 0) refuse_damaged_store();
-  RecordCursor next = later();
+  RecordCursor next = cursor_after_run();
   const auto absent = next.take<AbsentColumns>();
   if (size > absent.bytes - passed_absent_bytes_) refuse_damaged_store();
   passed_absent_bytes_ += size;

@@ -35,7 +35,7 @@ struct AbsentColumns {
 };
 
 inline size_t number_bytes(const Column& column) {
-  return column.width * (column.doubles ? sizeof(double) : sizeof(float));
+  return column.width * (column.stores_doubles ? sizeof(double) : sizeof(float));
 }
 
 /// The bytes of a missing value, or 0 for a column that a sparse record cannot leave out.
@@ -43,7 +43,7 @@ inline size_t missing_value_bytes(const Column& column) {
   using enum Column::Kind;
   if (column.kind == number) return number_bytes(column);
   if (column.kind == category || column.kind == id) {
-    return column.list ? sizeof(uint32_t) : sizeof no_id;
+    return column.is_list ? sizeof(uint32_t) : sizeof no_id;
   }
   return column.kind == indices ? sizeof(uint32_t) : 0;
 }
@@ -70,24 +70,24 @@ class RecordBytes {
   }
   template <typename T>
   void replace(size_t offset, const T& value) {
-    std::memcpy(room_.data() + offset, &value, sizeof value);
+    std::memcpy(buffer_.data() + offset, &value, sizeof value);
   }
   void cut_to(size_t size) { size_ = size; }
 
   [[nodiscard]] size_t size() const { return size_; }
-  [[nodiscard]] std::string_view view() const { return {room_.data(), size_}; }
+  [[nodiscard]] std::string_view view() const { return {buffer_.data(), size_}; }
 
  private:
   [[gnu::always_inline]] char* extend(size_t size) {
-    if (size_ + size > room_.size()) [[unlikely]]
+    if (size_ + size > buffer_.size()) [[unlikely]]
       grow(size);
     size_ += size;
-    return room_.data() + size_ - size;
+    return buffer_.data() + size_ - size;
   }
 
   void grow(size_t size);
 
-  std::string room_;
+  std::string buffer_;
   size_t size_ = 0;
 };
 
@@ -133,7 +133,7 @@ class RecordCursor {
   /// Skips all the absent columns that come next, and returns their number. Call between columns.
   size_t skip_absent_columns() {
     if (!rest_.empty() || later_bytes_ == 0) return 0;
-    const auto absent = later().take<AbsentColumns>();
+    const auto absent = cursor_after_run().take<AbsentColumns>();
     pass_absent_bytes(absent.bytes);
     return absent.count;
   }
@@ -142,7 +142,7 @@ class RecordCursor {
 
   /// One of a number column's `width` values.
   double take_number(const Column& column) {
-    return column.doubles ? take<double>() : take<float>();
+    return column.stores_doubles ? take<double>() : take<float>();
   }
 
   /// Calls `visit(id)` for each id of the column, or once with `no_id` when there is none.
@@ -169,7 +169,7 @@ class RecordCursor {
     } else if (column.kind == Column::Kind::image) {
       take_bytes(take<StoredImage>().bytes);
     } else {
-      take_bytes((column.list ? take<uint32_t>() : 1) * sizeof(uint64_t));
+      take_bytes((column.is_list ? take<uint32_t>() : 1) * sizeof(uint64_t));
     }
   }
 
@@ -179,7 +179,7 @@ class RecordCursor {
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
-  [[nodiscard]] RecordCursor later() const {
+  [[nodiscard]] RecordCursor cursor_after_run() const {
     return RecordCursor({rest_.data() + rest_.size(), later_bytes_});
   }
   /// Cuts `rest_`, which starts with the size of a run, to that run.

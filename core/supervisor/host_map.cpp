@@ -43,7 +43,7 @@ void HostMap::remove(const std::string& name) {
   std::erase_if(hosts_, [&](const Host& host) { return host.options.name == name; });
 }
 
-void HostMap::keep_only(wire::Kind kind, int count) {
+void HostMap::forget_hosts_from_index(wire::Kind kind, int count) {
   assigned_hosts_.erase(assigned_hosts_.lower_bound({kind, count}),
                         assigned_hosts_.upper_bound({kind, INT32_MAX}));
 }

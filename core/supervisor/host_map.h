@@ -15,8 +15,8 @@
 namespace edl {
 
 struct PodStatus {
-  std::string name;     // Empty between the loss of a pod and the creation of its replacement.
-  std::string pending;  // Why it has not started, if that takes long: "has no node".
+  std::string name;  // Empty between the loss of a pod and the creation of its replacement.
+  std::string pending_reason;  // Why it has not started, if that takes long: "has no node".
 };
 
 /// The host name for a process's pod. The name stays the same when the pod is replaced.
@@ -35,7 +35,7 @@ class HostMap {
   enum class State : uint8_t { joining, up, down, leaving, pending };
   enum class Placement : uint8_t {
     shared_hosts,
-    pod_each,  // A process runs only on its own `pod_host`, and waits until that is up.
+    pod_per_process,  // A process runs only on its own `pod_host`, and waits until that is up.
   };
 
   struct Host {
@@ -56,10 +56,10 @@ class HostMap {
   /// The name by which users know the host.
   [[nodiscard]] std::string shown_name(const std::string& name) const;
 
-  [[nodiscard]] bool are_pods() const { return placement_ == Placement::pod_each; }
+  [[nodiscard]] bool are_pods() const { return placement_ == Placement::pod_per_process; }
   /// States which pods must be up to hold the model's shards: those of the first `count` processes
   /// of the kind `holder`, which is servers, or workers under all-reduce.
-  void set_shards(wire::Kind holder, int count) { shards_ = {holder, count}; }
+  void set_shard_holders(wire::Kind holder, int count) { shards_ = {holder, count}; }
   /// Whether every shard would have a host if all shards were started now.
   [[nodiscard]] bool can_hold_shards() const {
     return are_pods() ? !missing_shard_pod() : any_up();
@@ -87,7 +87,7 @@ class HostMap {
   [[nodiscard]] std::optional<std::string> host_for_replica(int shard,
                                                             const std::string& servers_host);
   /// Forgets the hosts of the processes numbered `count` and above.
-  void keep_only(wire::Kind kind, int count);
+  void forget_hosts_from_index(wire::Kind kind, int count);
 
  private:
   /// The usable host that is least loaded with processes of `kind`, or null.
@@ -96,7 +96,7 @@ class HostMap {
 
   bool is_local_;  // Whether the job has no hosts but the supervisor's.
   Placement placement_;
-  std::pair<wire::Kind, int> shards_;  // The arguments of `set_shards`.
+  std::pair<wire::Kind, int> shards_;  // The arguments of `set_shard_holders`.
   std::vector<Host> hosts_;
   std::map<std::pair<wire::Kind, int>, std::string> assigned_hosts_;
 };

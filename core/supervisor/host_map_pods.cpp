@@ -62,7 +62,7 @@ void HostMap::set_pod(const std::string& name, const PodStatus& pod) {
   if (host == nullptr || pod.name.empty()) return;
   host->pod = pod;
   if (host->state == State::leaving) return;
-  if (!pod.pending.empty()) {
+  if (!pod.pending_reason.empty()) {
     host->state = State::pending;
   } else if (host->state == State::pending) {
     host->state = State::joining;
@@ -80,7 +80,7 @@ Diagnostic lack_of_pods(const HostMap& hosts, const ClusterOptions& cluster) {
   std::string cause = "its pod has not started";
   if (const HostMap::Host* host = host_named(hosts.all(), name)) {
     if (!host->problem.empty()) cause = host->problem;
-    if (!host->pod.pending.empty()) cause = "its pod " + host->pod.pending;
+    if (!host->pod.pending_reason.empty()) cause = "its pod " + host->pod.pending_reason;
   }
   return {.code = "pods_pending",
           .message = fmt::format("gave up on {} after {} s (`cluster.kubernetes."

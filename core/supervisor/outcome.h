@@ -21,8 +21,8 @@ struct Progress {
   int64_t epoch = 0;         // From 1.
   std::optional<double> loss;
   double records_per_second = 0;
-  int64_t scored_minibatches = 0;   // Done so far, while evaluating or predicting.
-  int64_t scoring_minibatches = 0;  // The total that `scored_minibatches` counts up to.
+  int64_t scored_minibatches = 0;          // Done so far, while evaluating or predicting.
+  int64_t total_minibatches_to_score = 0;  // The total that `scored_minibatches` counts up to.
   int64_t workers = 0;
 };
 

@@ -25,7 +25,7 @@ void Supervisor::pod_changed(const std::string& host, const PodStatus& pod) {
 void Supervisor::lose_pod(const std::string& host, const std::string& problem) {
   hosts_.set_state(host, HostMap::State::down);
   const bool is_news = hosts_.set_problem(host, problem);
-  if (!is_news || processes_.uses(host, /*shards_only=*/false)) return;
+  if (!is_news || processes_.has_process_on(host, /*shards_only=*/false)) return;
   observer_.warning({.code = "host_lost",
                      .message = fmt::format("{}: {}; another pod takes its place", host, problem)});
 }
@@ -42,7 +42,8 @@ std::set<std::string> Supervisor::wanted_pods() const {
   }
   // A pod keeps its copy of a shard until the supervisor has ended that process.
   for (const HostMap::Host& host : hosts_.all()) {
-    if (processes_.uses(host.options.name, /*shards_only=*/true)) wanted.insert(host.options.name);
+    if (processes_.has_process_on(host.options.name, /*shards_only=*/true))
+      wanted.insert(host.options.name);
   }
   for (int shard = 0; shard < wanted_shards(); ++shard) {
     // The pod named for a shard's server is kept for the next generation to start in. While the
@@ -54,9 +55,9 @@ std::set<std::string> Supervisor::wanted_pods() const {
   return wanted;
 }
 
-void Supervisor::keep_pods() {
-  if (!hosts_.are_pods() || ending_) return;
-  hosts_.set_shards(is_allreduce() ? wire::WORKER : wire::SERVER, wanted_shards());
+void Supervisor::match_pods_to_processes() {
+  if (!hosts_.are_pods() || pending_outcome_) return;
+  hosts_.set_shard_holders(is_allreduce() ? wire::WORKER : wire::SERVER, wanted_shards());
   std::set<std::string> wanted = wanted_pods();
   for (const HostMap::Host& host : hosts_.all()) {
     if (wanted.erase(host.options.name) > 0) continue;
@@ -69,7 +70,7 @@ void Supervisor::keep_pods() {
 }
 
 void Supervisor::limit_wait_for_pods() {
-  if (!hosts_.are_pods() || ending_) return;
+  if (!hosts_.are_pods() || pending_outcome_) return;
   // A generation goes on with its own servers while the pods for more of them are pending.
   const bool is_waiting = stage_ == Stage::running ? !hosts_.has_worker_pod() : !hosts_.can_train();
   if (!is_waiting) {

@@ -12,19 +12,20 @@ namespace edl {
 void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shards) {
   EDL_ASSERT(empty());
   launch_ = std::move(launch);
-  for_workers_.Clear();
-  for_others_.Clear();
+  workers_directory_.Clear();
+  full_directory_.Clear();
   master_ = node_of(start(add_process(wire::MASTER, 0, "")).self());
 
   const wire::Kind holder = workers_host_shards ? wire::WORKER : wire::SERVER;
-  hosts_.keep_only(holder, launch_.shards());
-  hosts_.keep_only(wire::REPLICA, launch_.shards());
+  hosts_.forget_hosts_from_index(holder, launch_.shards());
+  hosts_.forget_hosts_from_index(wire::REPLICA, launch_.shards());
   for (int shard = 0; shard < launch_.shards(); ++shard) {
     const std::string host = hosts_.any_host_for(holder, shard);
     wire::Launch& started = start(add_process(holder, shard, host));
     if (!workers_host_shards) continue;
     Process& guest = add_process(wire::SERVER, shard, host);
-    guest.inside = node_of(started.self());  // This server runs inside the worker's process.
+    guest.hosting_worker =
+        node_of(started.self());  // This server runs inside the worker's process.
     *started.mutable_hosted_shard() = guest.peer;
   }
 }
@@ -47,8 +48,8 @@ wire::Launch& ProcessTable::start(const Process& process) {
   return launch;
 }
 
-void ProcessTable::keep_workers(int count) {
-  hosts_.keep_only(wire::WORKER, count);
+void ProcessTable::ensure_workers(int count) {
+  hosts_.forget_hosts_from_index(wire::WORKER, count);
   std::vector<bool> running(count);
   for (const auto& [node, process] : processes_) {
     if (process.retired || process.peer.kind() != wire::WORKER) continue;
@@ -78,7 +79,7 @@ void ProcessTable::keep_workers(int count) {
   }
 }
 
-void ProcessTable::keep_replicas(bool wanted) {
+void ProcessTable::ensure_replicas(bool wanted) {
   // Counts each shard's server and replicas. A retired process counts until it has ended, since a
   // new replica may need its memory and its port.
   std::vector<int> copies(shards());
@@ -105,7 +106,7 @@ void ProcessTable::keep_replicas(bool wanted) {
 }
 
 // Two masters never run at once, so they never write to the run's folder at once.
-void ProcessTable::keep_master(const std::optional<wire::MasterState>& inherited) {
+void ProcessTable::ensure_master(const std::optional<wire::MasterState>& inherited) {
   if (processes_.contains(master_) || is_delayed(wire::MASTER, 0)) return;
   wire::Launch& launch = start(add_process(wire::MASTER, 0, ""));
   if (inherited) *launch.mutable_inherited() = *inherited;
@@ -128,15 +129,15 @@ const ProcessTable::Process* ProcessTable::live(wire::Kind kind, int index) cons
 
 const ProcessTable::Process* ProcessTable::server_in(NodeId node) const {
   for (const auto& [own_node, process] : processes_) {
-    const bool is_there = own_node == node || process.inside == node;
+    const bool is_there = own_node == node || process.hosting_worker == node;
     if (is_there && process.peer.kind() == wire::SERVER) return &process;
   }
   return nullptr;
 }
 
-bool ProcessTable::is_protected(int shard) const {
+bool ProcessTable::has_filled_replica(int shard) const {
   const Process* replica = live(wire::REPLICA, shard);
-  return replica != nullptr && replica->is_filled;
+  return replica != nullptr && replica->has_server_state;
 }
 
 bool ProcessTable::is_server_cut_off(const Process& server, const Process& replica) const {
@@ -152,7 +153,7 @@ bool ProcessTable::is_server_cut_off(const Process& server, const Process& repli
 }
 
 bool ProcessTable::promote(int shard) {
-  if (!is_protected(shard)) return false;
+  if (!has_filled_replica(shard)) return false;
   processes_.at(node_of(live(wire::REPLICA, shard)->peer)).peer.set_kind(wire::SERVER);
   changed_ = true;
   return true;
@@ -160,19 +161,19 @@ bool ProcessTable::promote(int shard) {
 
 void ProcessTable::retire(NodeId node) {
   Process& process = processes_.at(node);
-  if (std::exchange(process.retired, true) || process.inside) return;
+  if (std::exchange(process.retired, true) || process.hosting_worker) return;
   outbox_.effects.kills.push_back(node);
-  for (auto& [guest_node, guest] : processes_) guest.retired |= guest.inside == node;
+  for (auto& [guest_node, guest] : processes_) guest.retired |= guest.hosting_worker == node;
   changed_ |= process.peer.kind() != wire::WORKER;
 }
 
 void ProcessTable::remove(NodeId node) {
-  std::erase_if(processes_, [&](const auto& entry) { return entry.second.inside == node; });
+  std::erase_if(processes_, [&](const auto& entry) { return entry.second.hosting_worker == node; });
   processes_.erase(node);
   changed_ = true;
 }
 
-bool ProcessTable::uses(const std::string& host, bool shards_only) const {
+bool ProcessTable::has_process_on(const std::string& host, bool shards_only) const {
   return std::ranges::any_of(processes_, [&](const auto& entry) {
     const wire::Peer& peer = entry.second.peer;
     const bool counts =
@@ -202,8 +203,9 @@ void ProcessTable::take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat)
   process.silent_servers.assign(heartbeat.silent_servers().begin(),
                                 heartbeat.silent_servers().end());
   const auto replica = processes_.find(NodeId{heartbeat.filled_replica()});
-  if (replica != processes_.end()) replica->second.is_filled = true;
-  const wire::Directory& latest = process.peer.kind() == wire::WORKER ? for_workers_ : for_others_;
+  if (replica != processes_.end()) replica->second.has_server_state = true;
+  const wire::Directory& latest =
+      process.peer.kind() == wire::WORKER ? workers_directory_ : full_directory_;
   if (heartbeat.directory_revision() < latest.revision()) send_directory(process);
 }
 
@@ -212,13 +214,13 @@ void ProcessTable::tick() {
     process.silence.tick();
     // Repeats the kill of a process that has never sent a heartbeat. Kills are carried out before
     // starts, so a kill that was ordered together with the process's start had no effect.
-    if (process.retired && !process.inside && !process.silence.heard()) {
+    if (process.retired && !process.hosting_worker && !process.silence.heard()) {
       outbox_.effects.kills.push_back(node);
     }
   }
 }
 
-void ProcessTable::publish() {
+void ProcessTable::publish_endpoints() {
   if (!std::exchange(changed_, false)) return;
   wire::Directory minimal;  // The workers' directory, whose peers are the master and the servers.
   wire::Directory all;
@@ -238,12 +240,13 @@ void ProcessTable::publish() {
   }
   if (minimal.peers_size() < 1 + launch_.shards()) return;
 
-  minimal.set_revision(for_workers_.revision());
-  const bool concerns_workers = minimal.SerializeAsString() != for_workers_.SerializeAsString();
+  minimal.set_revision(workers_directory_.revision());
+  const bool concerns_workers =
+      minimal.SerializeAsString() != workers_directory_.SerializeAsString();
   if (concerns_workers) minimal.set_revision(minimal.revision() + 1);
-  all.set_revision(for_others_.revision() + 1);
-  for_workers_ = std::move(minimal);
-  for_others_ = std::move(all);
+  all.set_revision(full_directory_.revision() + 1);
+  workers_directory_ = std::move(minimal);
+  full_directory_ = std::move(all);
   for (const auto& [node, process] : processes_) {
     const bool concerned = concerns_workers || process.peer.kind() != wire::WORKER;
     if (concerned && !process.retired && process.silence.heard()) send_directory(process);
@@ -253,14 +256,14 @@ void ProcessTable::publish() {
 void ProcessTable::send_directory(const Process& process) {
   Message message;
   *message.header.mutable_directory() =
-      process.peer.kind() == wire::WORKER ? for_workers_ : for_others_;
+      process.peer.kind() == wire::WORKER ? workers_directory_ : full_directory_;
   outbox_.send(node_of(process.peer), std::move(message));
 }
 
-std::vector<wire::Peer> ProcessTable::reporting() const {
+std::vector<wire::Peer> ProcessTable::peers_with_heartbeat() const {
   std::vector<wire::Peer> peers;
   for (const auto& [node, process] : processes_) {
-    if (!process.retired && !process.inside && process.silence.heard()) {
+    if (!process.retired && !process.hosting_worker && process.silence.heard()) {
       peers.push_back(process.peer);
     }
   }

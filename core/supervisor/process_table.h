@@ -22,11 +22,13 @@ class ProcessTable {
     wire::Peer peer;
     Instant started{};
     SilenceTimer silence;
-    bool retired = false;          // Killed on purpose.
-    std::optional<NodeId> inside;  // For a server under all-reduce: the worker that it runs in.
+    bool retired = false;  // Killed on purpose.
+    std::optional<NodeId>
+        hosting_worker;  // For a server under all-reduce: the worker that it runs in.
     /// The kind that names the process's log file, even after a replica is promoted to server.
     wire::Kind started_as = wire::SUPERVISOR;
-    bool is_filled = false;  // For a replica: it has its server's state, and could replace it.
+    bool has_server_state =
+        false;  // For a replica: it has its server's state, and could replace it.
     /// For a worker: the servers that have stopped answering it, according to its last heartbeat.
     std::vector<uint64_t> silent_servers;
   };
@@ -35,11 +37,11 @@ class ProcessTable {
   /// until the shards must be loaded anew. `launch` holds the settings that its processes share.
   void begin_generation(wire::Launch launch, bool workers_host_shards);
   /// Starts and retires workers so that those numbered below `count` are running.
-  void keep_workers(int count);
+  void ensure_workers(int count);
   /// Starts a replica for each shard that has none, or retires them all.
-  void keep_replicas(bool wanted);
+  void ensure_replicas(bool wanted);
   /// Starts a master if the last one has ended. The new one takes over `inherited`, if set.
-  void keep_master(const std::optional<wire::MasterState>& inherited);
+  void ensure_master(const std::optional<wire::MasterState>& inherited);
   /// Holds back the start of the next process of that kind and index.
   void delay(wire::Kind kind, int index, Instant until) { delayed_[{kind, index}] = until; }
 
@@ -48,7 +50,7 @@ class ProcessTable {
   /// Makes the shard's replica its server. False if it has no filled replica.
   bool promote(int shard);
   /// Whether the shard has a filled replica.
-  [[nodiscard]] bool is_protected(int shard) const;
+  [[nodiscard]] bool has_filled_replica(int shard) const;
   /// For a server and its replica that cannot reach each other: whether the server is the one that
   /// is cut off, judged by whether a worker cannot reach it either.
   [[nodiscard]] bool is_server_cut_off(const Process& server, const Process& replica) const;
@@ -62,7 +64,7 @@ class ProcessTable {
   void tick();
 
   /// Sends a changed directory to the processes that need it.
-  void publish();
+  void publish_endpoints();
 
   [[nodiscard]] bool empty() const { return processes_.empty(); }
   [[nodiscard]] int shards() const { return launch_.shards(); }
@@ -71,9 +73,9 @@ class ProcessTable {
   /// Null unless such a process runs and is not retired.
   [[nodiscard]] const Process* live(wire::Kind kind, int index) const;
   /// The processes that have sent a heartbeat: the master, then the servers, replicas and workers.
-  [[nodiscard]] std::vector<wire::Peer> reporting() const;
+  [[nodiscard]] std::vector<wire::Peer> peers_with_heartbeat() const;
   /// Whether any process but the master is still on `host`. With `shards_only`, no worker counts.
-  [[nodiscard]] bool uses(const std::string& host, bool shards_only) const;
+  [[nodiscard]] bool has_process_on(const std::string& host, bool shards_only) const;
   [[nodiscard]] NodeId master() const { return master_; }
 
   /// The master, replicas and servers that have been silent for `timeout`. A server that has sent a
@@ -95,8 +97,9 @@ class ProcessTable {
   NodeId master_{};
   std::map<std::pair<wire::Kind, int>, Instant> delayed_;
 
-  wire::Directory for_workers_;  // The master and the servers. Empty until all have an endpoint.
-  wire::Directory for_others_;   // Also lists the workers and the replicas.
+  wire::Directory
+      workers_directory_;           // The master and the servers. Empty until all have an endpoint.
+  wire::Directory full_directory_;  // Also lists the workers and the replicas.
   bool changed_ = false;
 };
 

@@ -40,7 +40,7 @@ RunHistory::RunHistory(const Plan& plan, Observer& observer)
   const TrainOptions& train = plan.job.train;
   if (train.is_async()) return;
   slots_ = plan.job.data.follow ? train.grads_to_wait
-                                : Schedule(train, last_segment_of(plan)).max_slots();
+                                : Schedule(train, last_segment_of(plan)).max_minibatches_per_step();
 }
 
 void RunHistory::begin_generation(const StartingPoint& point) {
@@ -51,7 +51,7 @@ void RunHistory::begin_generation(const StartingPoint& point) {
   }
   steps_replayed_ += std::max<int64_t>(0, report_.version() - point.version);
   forget_master();
-  state_.reset();
+  master_state_.reset();
   const int64_t records_scored = report_.records_scored();
   report_.Clear();
   report_.set_version(point.version);
@@ -69,11 +69,11 @@ void RunHistory::forget_master() {
 // A report leaves out the first `segments_kept` segments, so they come from the previous state.
 void RunHistory::keep_state(wire::MasterState state) {
   google::protobuf::RepeatedPtrField<std::string> segments;
-  if (state_) segments.Swap(state_->mutable_segments());
+  if (master_state_) segments.Swap(master_state_->mutable_segments());
   while (std::cmp_greater(segments.size(), state.segments_kept())) segments.RemoveLast();
   segments.MergeFrom(state.segments());
   state.mutable_segments()->Swap(&segments);
-  state_ = std::move(state);
+  master_state_ = std::move(state);
 }
 
 // Called when the starting checkpoint proves damaged: the next generation then counts as the first.
@@ -132,11 +132,13 @@ void RunHistory::show_progress(int64_t workers) const {
                       .loss = report_.has_loss() ? std::optional(report_.loss()) : std::nullopt,
                       .records_per_second = report_.records_per_second(),
                       .scored_minibatches = report_.scored_minibatches(),
-                      .scoring_minibatches = report_.scoring_minibatches(),
+                      .total_minibatches_to_score = report_.scoring_minibatches(),
                       .workers = workers});
 }
 
-bool RunHistory::owes_answer() const { return master_waits_ || faults_recorded_ < fault_count_; }
+bool RunHistory::owes_master_an_update() const {
+  return master_waits_ || faults_recorded_ < fault_count_;
+}
 
 void RunHistory::fill_in(wire::SupervisorUpdate& supervisor_update) const {
   supervisor_update.set_report_received(report_serial_);

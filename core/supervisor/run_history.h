@@ -34,9 +34,11 @@ class RunHistory {
   [[nodiscard]] int64_t version() const { return report_.version(); }
   [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
   /// The reported state from which a replacement master continues. Unset unless training.
-  [[nodiscard]] const std::optional<wire::MasterState>& master_state() const { return state_; }
+  [[nodiscard]] const std::optional<wire::MasterState>& master_state() const {
+    return master_state_;
+  }
   /// Whether the master needs an update, to confirm its report or to learn of new faults.
-  [[nodiscard]] bool owes_answer() const;
+  [[nodiscard]] bool owes_master_an_update() const;
   void fill_in(wire::SupervisorUpdate& supervisor_update) const;
   void fill_in(wire::RunStatus& status) const;
   /// The outcome so far, without its status, signal and error.
@@ -50,7 +52,7 @@ class RunHistory {
   int64_t slots_ = 0;  // The most minibatches in one step. 0 in async mode.
 
   wire::Report report_;  // This generation's latest report.
-  std::optional<wire::MasterState> state_;
+  std::optional<wire::MasterState> master_state_;
   uint64_t report_serial_ = 0;  // The number of the current master's latest report.
   bool master_waits_ = false;
   uint64_t notices_received_ = 0;  // How many of the master's warnings and events were shown.

@@ -19,8 +19,8 @@ void Supervisor::take_control(const wire::Control& control) {
   resize(workers_, control.workers(), max_workers, "worker");
   if (!is_allreduce()) resize(servers_, control.servers(), max_servers, "server");
   if (plan_.job.cluster.launcher == "ssh") change_hosts(control);
-  keep_pods();
-  if (wants_master_stopped()) send_update();
+  match_pods_to_processes();
+  if (wants_master_stopped()) send_update_to_master();
   reconcile();
 }
 
@@ -47,7 +47,7 @@ void Supervisor::release_leaving_hosts() {
   for (const HostMap::Host& host : std::vector(hosts_.all())) {
     const std::string& name = host.options.name;
     if (host.state != HostMap::State::leaving) continue;
-    if (processes_.uses(name, /*shards_only=*/false)) continue;
+    if (processes_.has_process_on(name, /*shards_only=*/false)) continue;
     hosts_.remove(name);
     outbox().effects.hosts_to_leave.push_back(name);
   }
@@ -57,7 +57,7 @@ void Supervisor::host_changed(Instant now, const std::string& host, const std::s
                               int64_t cores) {
   handle(now, [&] {
     const std::optional<HostMap::State> state = hosts_.state_of(host);
-    if (!state || state == HostMap::State::leaving || ending_) return;
+    if (!state || state == HostMap::State::leaving || pending_outcome_) return;
     if (problem.empty()) {
       if (hosts_.are_pods() && history_.under_way()) {
         observer_.note("the pod " + hosts_.shown_name(host) + " has joined");
@@ -87,8 +87,8 @@ void Supervisor::lose_host(const std::string& host, const std::string& problem) 
   hosts_.set_state(host, HostMap::State::down);
   // Only the loss of all hosts spends the restart budget. It is charged to the supervisor itself,
   // which a default `Peer` stands for.
-  if (!hosts_.any_up() && !budget_.spend(wire::Peer(), Seconds::max(), fault)) {
-    give_up(budget_.first_fault().value_or(fault));
+  if (!hosts_.any_up() && !non_worker_budget_.spend(wire::Peer(), Seconds::max(), fault)) {
+    give_up(non_worker_budget_.first_fault().value_or(fault));
   } else if (is_new) {
     fault.message += "; its work moves to the others, and it will be tried again";
     observer_.warning(fault);
@@ -102,21 +102,21 @@ wire::RunStatus Supervisor::status() const {
   status.set_workers(workers_);
   status.set_servers(is_allreduce() ? 0 : servers_);
   status.set_launcher(plan_.job.cluster.launcher);
-  for (wire::Peer& peer : processes_.reporting()) {
+  for (wire::Peer& peer : processes_.peers_with_heartbeat()) {
     peer.set_host(hosts_.shown_name(peer.host()));
     *status.add_processes() = std::move(peer);
   }
   status.set_wants_replicas(wants_replicas());
   const int shards = stage_ == Stage::running ? processes_.shards() : wanted_shards();
   for (int shard = 0; shard < shards; ++shard) {
-    if (!processes_.is_protected(shard)) status.add_unprotected(shard);
+    if (!processes_.has_filled_replica(shard)) status.add_unprotected(shard);
   }
 
   constexpr std::array state_names = {"joining", "up", "down", "leaving", "pending"};
   for (const HostMap::Host& host : hosts_.all()) {
     wire::HostStatus& entry = *status.add_hosts();
     entry.set_name(hosts_.shown_name(host.options.name));
-    if (host.state == HostMap::State::pending) entry.set_problem(host.pod.pending);
+    if (host.state == HostMap::State::pending) entry.set_problem(host.pod.pending_reason);
     entry.set_state(state_names.at(static_cast<size_t>(host.state)));
   }
   for (const auto& [name, problem] : refused_hosts_) {
@@ -129,7 +129,7 @@ wire::RunStatus Supervisor::status() const {
 }
 
 std::string Supervisor::state_name() const {
-  if (ending_ || stop_wanted_) return "stopping";
+  if (pending_outcome_ || stop_wanted_) return "stopping";
   if (stage_ == Stage::running && wants_master_stopped()) return "resharding";
   return stage_ == Stage::running && history_.under_way() ? "running" : "starting";
 }

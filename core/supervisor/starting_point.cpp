@@ -57,7 +57,7 @@ StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t 
         files, plan.checkpoints_folder(), point.warnings,
         search.verifies_table_files ? VerifyDepth::all_checksums : VerifyDepth::dense_checksums);
     if (!point.warnings.empty()) {
-      if (!checkpoint && search.must_find) {
+      if (!checkpoint && search.fails_if_all_damaged) {
         throw UserError(
             {.code = std::string(no_whole_checkpoint_code), .message = point.warnings[0]});
       }

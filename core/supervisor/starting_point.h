@@ -27,7 +27,8 @@ struct CheckpointSearch {
   /// Whether to verify the embedding tables' files too. The servers verify them anyway on loading,
   /// so this is set only after a server has found a damaged file.
   bool verifies_table_files = false;
-  bool must_find = false;  // If false, training starts anew when every checkpoint is damaged.
+  bool fails_if_all_damaged =
+      false;  // If false, training starts anew when every checkpoint is damaged.
 };
 
 /// For training, returns the newest intact checkpoint and a generation number that the run has

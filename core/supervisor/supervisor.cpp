@@ -32,18 +32,18 @@ Supervisor::Supervisor(const Plan& plan, FileSystem& files, Observer& observer,
       files_(files),
       observer_(observer),
       options_(std::move(options)),
-      hosts_(options_.hosts, plan.job.cluster.uses_pods() ? HostMap::Placement::pod_each
+      hosts_(options_.hosts, plan.job.cluster.uses_pods() ? HostMap::Placement::pod_per_process
                                                           : HostMap::Placement::shared_hosts),
       processes_(outbox(), hosts_),
       history_(plan, observer),
       worker_budget_(plan.job.cluster.max_restarts, RestartBudget::Refill::any_progress),
-      budget_(plan.job.cluster.max_restarts, RestartBudget::Refill::further_progress),
+      non_worker_budget_(plan.job.cluster.max_restarts, RestartBudget::Refill::further_progress),
       workers_(static_cast<int>(plan.job.cluster.workers)),
       servers_(static_cast<int>(plan.job.cluster.servers)) {}
 
 void Supervisor::on_start() {
   began_ = outbox().now;
-  keep_pods();
+  match_pods_to_processes();
   reconcile();
 }
 
@@ -55,9 +55,9 @@ void Supervisor::on_tick() {
   for (const NodeId node : processes_.lost(timeout, /*watches_servers=*/wants_replicas())) {
     handle_loss(node, {.cause = "stopped answering"});
   }
-  keep_pods();
+  match_pods_to_processes();
   limit_wait_for_pods();
-  if (!ending_) history_.show_progress(workers_);
+  if (!pending_outcome_) history_.show_progress(workers_);
   reconcile();
 }
 
@@ -94,14 +94,15 @@ void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat)
   processes_.take_heartbeat(sender, heartbeat);
   const ProcessTable::Process* replica = processes_.find(NodeId{heartbeat.lost_replica()});
   if (replica != nullptr && replica->peer.kind() == wire::REPLICA) {
-    if (replica->is_filled && processes_.is_server_cut_off(*processes_.find(sender), *replica)) {
+    if (replica->has_server_state &&
+        processes_.is_server_cut_off(*processes_.find(sender), *replica)) {
       handle_loss(sender, {.cause = "stopped answering its workers and its replica"});
     } else {
       handle_loss(node_of(replica->peer), {.cause = "stopped answering its server"});
     }
   }
   if (heartbeat.is_crowded()) drop_default_replicas();
-  processes_.publish();
+  processes_.publish_endpoints();
 }
 
 // Frees memory on crowded hosts by ending the replicas, unless the job explicitly asks for them.
@@ -128,7 +129,8 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
   if (failure.code() == "invalid_checkpoint" && std::exchange(table_files_unverified_, false)) {
     // A server found the checkpoint damaged. Search for a checkpoint again, and this time verify
     // the embedding tables' files, which the search normally leaves to the servers.
-    search_ = {.verifies_table_files = true, .must_find = history_.retract_first_start()};
+    search_ = {.verifies_table_files = true,
+               .fails_if_all_damaged = history_.retract_first_start()};
     end_generation();
     return;
   }
@@ -141,7 +143,7 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
 void Supervisor::take_report(const wire::Report& report) {
   if (!history_.take(report)) return;
   worker_budget_.observe(report);
-  budget_.observe(report);
+  non_worker_budget_.observe(report);
   if (report.phase() == wire::Report::FINISHED) {
     end(Outcome::Status::finished);
   } else if (report.has_failure()) {
@@ -153,7 +155,7 @@ void Supervisor::take_report(const wire::Report& report) {
   } else {
     for (const uint64_t node : report.lost())
       handle_loss(NodeId{node}, {.cause = "stopped answering"});
-    if (history_.owes_answer() || wants_master_stopped()) send_update();
+    if (history_.owes_master_an_update() || wants_master_stopped()) send_update_to_master();
   }
 }
 
@@ -184,7 +186,7 @@ void Supervisor::interrupt(Instant now, int signal) {
       end(Outcome::Status::stopped);
     } else {
       observer_.note("stopping after a checkpoint; a second Ctrl-C stops at once");
-      send_update();
+      send_update_to_master();
     }
     reconcile();
   });
@@ -193,7 +195,8 @@ void Supervisor::interrupt(Instant now, int signal) {
 void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
   const ProcessTable::Process* process = processes_.find(node);
   // Under all-reduce a server runs inside a worker, and its loss counts as that worker's.
-  if (process != nullptr && process->inside) process = processes_.find(*process->inside);
+  if (process != nullptr && process->hosting_worker)
+    process = processes_.find(*process->hosting_worker);
   if (process == nullptr) return;
   const wire::Peer& peer = process->peer;
   std::optional<int> shard;
@@ -209,7 +212,7 @@ void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
   if (!end.last_output.empty()) fault.message += fmt::format(" ({})", printable(end.last_output));
 
   const bool is_worker = peer.kind() == wire::WORKER && !shard;
-  RestartBudget& budget = is_worker ? worker_budget_ : budget_;
+  RestartBudget& budget = is_worker ? worker_budget_ : non_worker_budget_;
   const std::optional<Seconds> delay = budget.spend(peer, outbox().now - process->started, fault);
   if (!delay) {
     give_up(budget.first_fault().value_or(fault));
@@ -249,19 +252,19 @@ void Supervisor::give_up(Diagnostic error) {
 }
 
 void Supervisor::fail(Diagnostic error, bool users_mistake) {
-  if (ending_) return;
-  ending_ = history_.outcome();
-  ending_->status = Outcome::Status::failed;
-  ending_->error = std::move(error);
-  ending_->users_mistake = users_mistake;
+  if (pending_outcome_) return;
+  pending_outcome_ = history_.outcome();
+  pending_outcome_->status = Outcome::Status::failed;
+  pending_outcome_->error = std::move(error);
+  pending_outcome_->users_mistake = users_mistake;
   end_generation();
 }
 
 void Supervisor::end(Outcome::Status status) {
-  if (ending_) return;
-  ending_ = history_.outcome();
-  ending_->status = status;
-  if (status == Outcome::Status::stopped) ending_->signal = signal_;
+  if (pending_outcome_) return;
+  pending_outcome_ = history_.outcome();
+  pending_outcome_->status = status;
+  if (status == Outcome::Status::stopped) pending_outcome_->signal = signal_;
   end_generation();
 }
 
@@ -279,12 +282,12 @@ void Supervisor::reconcile() {
                                    hosts_.count(HostMap::State::joining) == 0);
   release_leaving_hosts();
   if (stage_ == Stage::running) {
-    processes_.keep_master(history_.master_state());
-    processes_.keep_workers(is_allreduce() ? processes_.shards() : workers_);
-    processes_.keep_replicas(wants_replicas());
-    processes_.publish();
-  } else if (ending_) {
-    if (processes_.empty()) outcome_ = ending_;
+    processes_.ensure_master(history_.master_state());
+    processes_.ensure_workers(is_allreduce() ? processes_.shards() : workers_);
+    processes_.ensure_replicas(wants_replicas());
+    processes_.publish_endpoints();
+  } else if (pending_outcome_) {
+    if (processes_.empty()) outcome_ = pending_outcome_;
   } else if (stage_ == Stage::draining && processes_.empty() && hosts_ready &&
              outbox().now >= next_generation_at_) {
     stage_ = Stage::finding_checkpoint;
@@ -300,7 +303,7 @@ void Supervisor::reconcile() {
 
 void Supervisor::begin_generation(const StartingPoint& point) {
   stage_ = Stage::draining;
-  if (ending_ || !hosts_.can_hold_shards()) return;
+  if (pending_outcome_ || !hosts_.can_hold_shards()) return;
   outbox().set_generation(point.generation);
   history_.begin_generation(point);
   table_files_unverified_ =
@@ -343,14 +346,14 @@ bool Supervisor::wants_replicas() const {
 bool Supervisor::wants_master_stopped() const {
   const bool shard_must_move = std::ranges::any_of(hosts_.all(), [&](const HostMap::Host& host) {
     return host.state == HostMap::State::leaving &&
-           processes_.uses(host.options.name, /*shards_only=*/true);
+           processes_.has_process_on(host.options.name, /*shards_only=*/true);
   });
   // Training goes on while the pods for more shards are pending.
   const bool reshards = wanted_shards() != processes_.shards() && hosts_.can_hold_shards();
   return stop_wanted_ || reshards || shard_must_move;
 }
 
-void Supervisor::send_update() {
+void Supervisor::send_update_to_master() {
   if (stage_ != Stage::running) return;
   Message message;
   wire::SupervisorUpdate& supervisor_update = *message.header.mutable_supervisor_update();
@@ -367,7 +370,7 @@ std::string Supervisor::name_of(const wire::Peer& peer) const {
 std::string Supervisor::log_hint(const wire::Peer& peer) const {
   wire::Peer owner = peer;
   if (const ProcessTable::Process* process = processes_.find(node_of(peer))) {
-    owner.set_kind(process->inside ? wire::WORKER : process->started_as);
+    owner.set_kind(process->hosting_worker ? wire::WORKER : process->started_as);
   }
   return fmt::format("its log is {}/{}", printable(options_.logs_folder), log_name(owner));
 }

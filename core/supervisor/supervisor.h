@@ -95,7 +95,7 @@ class Supervisor final : public Role {
   void reconcile();
   void release_leaving_hosts();
   /// Adds and drops hosts until each process that is wanted has its pod.
-  void keep_pods();
+  void match_pods_to_processes();
   void limit_wait_for_pods();
   /// The host name of the pod for the shard's replica.
   [[nodiscard]] std::string replica_pod_of(int shard) const;
@@ -107,7 +107,7 @@ class Supervisor final : public Role {
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
   [[nodiscard]] bool wants_replicas() const;
   [[nodiscard]] bool wants_master_stopped() const;
-  void send_update();
+  void send_update_to_master();
   [[nodiscard]] std::string name_of(const wire::Peer& peer) const;
   [[nodiscard]] std::string log_hint(const wire::Peer& peer) const;
   [[nodiscard]] std::string state_name() const;
@@ -121,7 +121,7 @@ class Supervisor final : public Role {
   ProcessTable processes_;
   RunHistory history_;
   RestartBudget worker_budget_;
-  RestartBudget budget_;  // Restarts of non-workers, and after the loss of all hosts.
+  RestartBudget non_worker_budget_;  // Restarts of non-workers, and after the loss of all hosts.
 
   Stage stage_ = Stage::draining;
   Instant began_{};
@@ -141,7 +141,7 @@ class Supervisor final : public Role {
   int signal_ = 0;
   Instant signalled_at_{};
 
-  std::optional<Outcome> ending_;  // The outcome, while the processes are still ending.
+  std::optional<Outcome> pending_outcome_;  // The outcome, while the processes are still ending.
   std::optional<Outcome> outcome_;
 };
 

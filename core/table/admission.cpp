@@ -7,13 +7,13 @@
 
 namespace edl {
 
-void Admission::Selection::clear() {
+void Admission::IdRows::clear() {
   ids.clear();
   rows.clear();
   values.clear();
 }
 
-void Admission::Selection::add(uint64_t id, int64_t row, std::span<const float> floats) {
+void Admission::IdRows::add(uint64_t id, int64_t row, std::span<const float> floats) {
   ids.push_back(id);
   rows.push_back(row);
   values.insert(values.end(), floats.begin(), floats.end());

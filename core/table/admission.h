@@ -34,7 +34,7 @@ class Admission {
 
  private:
   /// Ids with their row numbers and some floats each. The memory is kept from step to step.
-  struct Selection {
+  struct IdRows {
     std::vector<uint64_t> ids;
     std::vector<int64_t> rows;
     std::vector<float> values;
@@ -49,9 +49,9 @@ class Admission {
   size_t dim_;
   RowStore waiting_;
 
-  Selection rowless_;        // The step's ids that have no row, as found in `waiting_`.
-  Selection still_waiting_;  // The rowless ids that stay below `min_count_`, with new counts.
-  Selection trained_;        // The step's other ids, as found in the table, with their gradients.
+  IdRows rowless_;        // The step's ids that have no row, as found in `waiting_`.
+  IdRows still_waiting_;  // The rowless ids that stay below `min_count_`, with new counts.
+  IdRows trained_;        // The step's other ids, as found in the table, with their gradients.
   std::vector<int64_t> changed_rows_;
 };
 

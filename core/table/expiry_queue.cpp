@@ -15,7 +15,7 @@ constexpr int64_t most_steps_per_pass = 1024;
 }  // namespace
 
 std::vector<int64_t> ExpiryQueue::take_expired(const SlabList& slabs, int64_t version) {
-  if (version - first_version_ >= std::ssize(candidates_)) list_coming(slabs, version);
+  if (version - first_version_ >= std::ssize(candidates_)) list_candidates(slabs, version);
   std::vector<int64_t> expired;
   for (const uint32_t row : std::exchange(candidates_[version - first_version_], {})) {
     if (slabs.version(row) <= version - steps_) expired.push_back(row);
@@ -25,7 +25,7 @@ std::vector<int64_t> ExpiryQueue::take_expired(const SlabList& slabs, int64_t ve
 
 // Lists, in one pass over all rows, those due to expire at each of the coming versions. The pass
 // looks at most `steps_` ahead, so a row that is updated after it cannot expire before the next.
-void ExpiryQueue::list_coming(const SlabList& slabs, int64_t version) {
+void ExpiryQueue::list_candidates(const SlabList& slabs, int64_t version) {
   first_version_ = version;
   candidates_.resize(std::min(steps_, most_steps_per_pass));
   const int64_t expiring_now = version - steps_;

@@ -19,7 +19,7 @@ class ExpiryQueue {
   [[nodiscard]] std::vector<int64_t> take_expired(const SlabList& slabs, int64_t version);
 
  private:
-  void list_coming(const SlabList& slabs, int64_t version);
+  void list_candidates(const SlabList& slabs, int64_t version);
 
   int64_t steps_;
   int64_t first_version_ = 0;

@@ -129,7 +129,7 @@ uint32_t RowIndex::part_of(uint64_t hash) const {
 }
 
 void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) const {
-  if (numbered_ == 0) {
+  if (next_unused_row_ == 0) {
     std::ranges::fill(rows, absent);
     return;
   }
@@ -154,7 +154,7 @@ void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) cons
 }
 
 void RowIndex::insert(std::span<const uint64_t> ids, std::span<int64_t> rows) {
-  if (numbered_ == 0 && !ids.empty()) parts_[0] = empty_part(1, 0);
+  if (next_unused_row_ == 0 && !ids.empty()) parts_[0] = empty_part(1, 0);
   for (size_t next = 0; next < ids.size() + index_lookahead; ++next) {
     if (next < ids.size() && rows[next] == absent) {
       const uint64_t hash = mix_bits(ids[next]);
@@ -168,7 +168,7 @@ void RowIndex::insert(std::span<const uint64_t> ids, std::span<int64_t> rows) {
 }
 
 int64_t RowIndex::insert_one(uint64_t id) {
-  const int64_t free_row = free_rows_.empty() ? numbered_ : free_rows_.back();
+  const int64_t free_row = free_rows_.empty() ? next_unused_row_ : free_rows_.back();
   if (free_row > UINT32_MAX) {
     throw UserError({.code = "server_memory",
                      .message = "a table has 4,294,967,296 rows on one server, which is the limit",
@@ -176,8 +176,8 @@ int64_t RowIndex::insert_one(uint64_t id) {
   }
   const uint32_t part = part_of(mix_bits(id));
   const int64_t row = parts_[part].insert(id, static_cast<uint32_t>(free_row));
-  if (row == numbered_) {
-    ++numbered_;
+  if (row == next_unused_row_) {
+    ++next_unused_row_;
   } else if (row == free_row) {
     free_rows_.pop_back();
   }

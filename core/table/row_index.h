@@ -32,7 +32,7 @@ class RowIndex {
   /// Removes an id that is present, and frees its row number.
   void erase(uint64_t id);
 
-  [[nodiscard]] int64_t size() const { return numbered_ - std::ssize(free_rows_); }
+  [[nodiscard]] int64_t size() const { return next_unused_row_ - std::ssize(free_rows_); }
   [[nodiscard]] int64_t bytes() const;
 
  private:
@@ -52,7 +52,7 @@ class RowIndex {
   /// Part numbers, by the first `depth_` bits of an id's position.
   std::vector<uint32_t> directory_;
   unsigned depth_ = 0;
-  int64_t numbered_ = 0;  // How many row numbers have been given out, free ones included.
+  int64_t next_unused_row_ = 0;  // How many row numbers have been given out, free ones included.
   std::vector<uint32_t> free_rows_;
 };
 

@@ -32,7 +32,7 @@ void RowMerge::add_rows(std::span<const float> rows, float share,
   rows_added_ += places.size();
   if (!occurrences.empty()) occurrences_.resize(ids().size());
   for (size_t i = 0; i < occurrences.size(); ++i) occurrences_[places[i]] += occurrences[i];
-  with_width(dim_, [&](auto dim) {
+  with_constant_width(dim_, [&](auto dim) {
     const float* row = rows.data();
     for (const uint32_t place : places) {
       float* sum = sum_.data() + (place * dim);

@@ -16,8 +16,8 @@ void RowStore::remove(std::span<const int64_t> rows, const BeforeChange& before_
     if (slabs_.is_vacant(row)) continue;  // A malformed gradient push may name an id twice.
     index_.erase(slabs_.id(row));
     slabs_.version(row) = vacant_version;  // Marks the row as removed.
-    // `numbering_` hashes every addition and removal, so equal hashes mean equal row numbers.
-    numbering_ = RandomKey(~numbering_).bits(slabs_.id(row));
+    // `numbering_hash_` hashes every addition and removal, so equal hashes mean equal row numbers.
+    numbering_hash_ = RandomKey(~numbering_hash_).bits(slabs_.id(row));
   }
 }
 

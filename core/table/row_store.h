@@ -39,7 +39,7 @@ class RowStore {
 
   /// A hash of all additions and removals, in order. Two RowStores with equal hashes give each id
   /// the same row number.
-  [[nodiscard]] uint64_t numbering() const { return numbering_; }
+  [[nodiscard]] uint64_t numbering_hash() const { return numbering_hash_; }
   void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const {
     index_.find(ids, rows);
   }
@@ -55,7 +55,7 @@ class RowStore {
     for (size_t i = 0; i < rows.size(); ++i) {
       if (found.rows[i] != RowIndex::absent || !slabs_.is_vacant(rows[i])) continue;
       slabs_.occupy(rows[i], found.ids[i]);
-      numbering_ = RandomKey(numbering_).bits(found.ids[i]);
+      numbering_hash_ = RandomKey(numbering_hash_).bits(found.ids[i]);
       fill(i, slabs_.values(rows[i]));
     }
   }
@@ -69,7 +69,7 @@ class RowStore {
   RowIndex index_;
   SlabList slabs_;
   std::optional<ExpiryQueue> expiry_;  // Unset if rows never expire.
-  uint64_t numbering_ = 0;
+  uint64_t numbering_hash_ = 0;
 };
 
 }  // namespace edl

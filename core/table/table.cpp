@@ -40,7 +40,7 @@ Table::Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed,
              const std::shared_ptr<Allocator>& long_lived)
     : spec_(std::move(spec)),
       optimizer_(&optimizer),
-      key_(RandomKey(seed).with("rows").with(spec_.name)),
+      init_random_key_(RandomKey(seed).with("rows").with(spec_.name)),
       rows_({.dim = spec_.dim, .state_variables = std::ssize(optimizer.state_variables())},
             spec_.life_cycle.expire_after_steps, long_lived),
       admission_(spec_.life_cycle, spec_.dim) {}
@@ -51,10 +51,10 @@ int64_t Table::bytes() const {
   return rows_.bytes() + admission_.waiting().bytes() + static_cast<int64_t>(step_bytes);
 }
 
-void Table::read(const FoundRows& found, RowRead how, std::span<float> weights) const {
+void Table::read(const FoundRows& found, RowReadOptions how, std::span<float> weights) const {
   const SlabList& slabs = rows_.slabs();
   how.unseen_zeros |= spec_.life_cycle.admits_by_count();
-  with_width(spec_.dim, [&](auto dim) {
+  with_constant_width(spec_.dim, [&](auto dim) {
     const auto& [ids, rows] = found;
     for (size_t next = 0; next < ids.size() + rows_ahead_of_read; ++next) {
       if (next < ids.size() && rows[next] != RowIndex::absent) {
@@ -96,7 +96,7 @@ void Table::undo_last_step(std::span<const uint64_t> ids, bool unseen_zeros, flo
 
 void Table::fill_unseen(uint64_t id, bool zeros, float* weights) const {
   const Initializer initializer = zeros ? Initializer{} : spec_.initializer;
-  const RandomKey key = key_.with(id);
+  const RandomKey key = init_random_key_.with(id);
   switch (initializer.kind) {
     case Initializer::Kind::constant:
       std::fill_n(weights, spec_.dim, initializer.scale);
@@ -135,7 +135,7 @@ void Table::step(TableGradient gradient, const UpdateStep& update, int64_t versi
   });
   update_rows(gradient.values, update, version);
   expired_rows_ = rows_.expire(version, preserve_rows);
-  expired_ += std::ssize(expired_rows_);
+  expired_count_ += std::ssize(expired_rows_);
 }
 
 void Table::update_rows(std::span<const float> gradients, const UpdateStep& update,
@@ -149,7 +149,7 @@ void Table::update_rows(std::span<const float> gradients, const UpdateStep& upda
   std::array<float*, rows_per_update> rows{};
   for (size_t first = 0; first < count; first += rows_per_update) {
     const size_t size = std::min(rows_per_update, count - first);
-    with_width(spec_.dim, [&](auto width) {
+    with_constant_width(spec_.dim, [&](auto width) {
       for (size_t i = first; i < first + size; ++i) {
         if (i + rows_per_update < count) prefetch_row(slabs, step_rows_[i + rows_per_update]);
         rows[i - first] = slabs.values(step_rows_[i]);

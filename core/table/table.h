@@ -17,7 +17,7 @@
 namespace edl {
 
 /// Options for `Table::read`.
-struct RowRead {
+struct RowReadOptions {
   bool previous = false;  // Reads the rows as they were before the last step.
   /// An id without a row reads as zeros, instead of as its initial value. Such an id always reads
   /// as zeros in a table that gives an id a row only after several occurrences (`min_count` > 1).
@@ -44,11 +44,11 @@ class Table {
   [[nodiscard]] int64_t bytes() const;
 
   /// How many rows have expired.
-  [[nodiscard]] int64_t expired() const { return expired_; }
-  void set_expired(int64_t rows) { expired_ = rows; }
+  [[nodiscard]] int64_t expired_row_count() const { return expired_count_; }
+  void set_expired(int64_t rows) { expired_count_ = rows; }
 
   /// `weights` is [ids, dim].
-  void read(const FoundRows& found, RowRead how, std::span<float> weights) const;
+  void read(const FoundRows& found, RowReadOptions how, std::span<float> weights) const;
 
   /// Applies the step that leads to `version`: gives rows to the ids that have now occurred often
   /// enough, updates the rows, and then drops what has expired.
@@ -66,10 +66,10 @@ class Table {
 
   TableSpec spec_;
   const Optimizer* optimizer_;
-  RandomKey key_;  // With an id, it seeds that id's initial weights.
+  RandomKey init_random_key_;  // With an id, it seeds that id's initial weights.
   RowStore rows_;
   Admission admission_;  // Decides when an id has occurred often enough to get a row.
-  int64_t expired_ = 0;
+  int64_t expired_count_ = 0;
 
   // The last step's changes, kept so that `read` can serve the previous version.
   std::vector<int64_t> step_rows_;

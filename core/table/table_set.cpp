@@ -81,7 +81,7 @@ std::vector<TableSet::Family> TableSet::families(std::span<const SplitRequest> r
   std::unordered_map<uint64_t, size_t> by_numbering(tables_.size());
   for (size_t table = 0; table < tables_.size(); ++table) {
     const auto [entry, is_first] =
-        by_numbering.try_emplace(tables_[table].store().numbering(), found.size());
+        by_numbering.try_emplace(tables_[table].store().numbering_hash(), found.size());
     const auto has_same_ids = [&, first_member = is_first ? table : found[entry->second][0]](
                                   const SplitRequest& request) {
       return std::ranges::equal(request.ids(table), request.ids(first_member));
@@ -107,7 +107,7 @@ void TableSet::for_each_family(
   }
 }
 
-void TableSet::read(const RowRequest& request, RowRead how, std::span<float> rows) const {
+void TableSet::read(const RowRequest& request, RowReadOptions how, std::span<float> rows) const {
   const SplitRequest split(request, tables_, rows.size());
   for_each_family({&split, 1}, [&](const Family& family, ThreadScratch& scratch) {
     const std::span<const uint64_t> ids = split.ids(family[0]);
@@ -177,7 +177,7 @@ std::shared_ptr<TableSnapshot> TableSet::snapshot(std::optional<int64_t> max_cop
   // The `waiting` store holds the counts of ids that have not occurred often enough to get a row.
   const auto source_of = [](const Table& table) {
     return TableSnapshot::Source{table.spec().name, table.store(RowKind::row),
-                                 table.store(RowKind::waiting), table.expired()};
+                                 table.store(RowKind::waiting), table.expired_row_count()};
   };
   auto taken = std::make_shared<TableSnapshot>(
       mapped(tables_, source_of), mapped(optimizer_->state_variables(), &StateVariable::name),
@@ -195,7 +195,9 @@ std::vector<int64_t> TableSet::row_counts(RowKind kind) const {
   return mapped(tables_, [kind](const Table& table) { return table.store(kind).size(); });
 }
 
-std::vector<int64_t> TableSet::expired_counts() const { return mapped(tables_, &Table::expired); }
+std::vector<int64_t> TableSet::expired_counts() const {
+  return mapped(tables_, &Table::expired_row_count);
+}
 
 int64_t TableSet::bytes() const {
   int64_t total = 0;

@@ -49,7 +49,7 @@ class TableSet {
            ThreadPool* pool = nullptr);
 
   /// Reading never adds a row. An unseen id's initial value is a function of (seed, table, id).
-  void read(const RowRequest& request, RowRead how, std::span<float> rows) const;
+  void read(const RowRequest& request, RowReadOptions how, std::span<float> rows) const;
 
   /// Applies the step that leads to `version`, using the weighted sum of `gradients`, added in
   /// order. A gradient's ids are distinct within each table. Ids gain and lose rows by their

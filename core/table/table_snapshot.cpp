@@ -19,7 +19,7 @@ int64_t TableSnapshot::Copies::bytes() const {
 }
 
 template <typename Visit>
-void TableSnapshot::Held::each_row(int64_t slab, const Visit& visit) const {
+void TableSnapshot::StoreSnapshot::each_row(int64_t slab, const Visit& visit) const {
   const Copies& aside = copies[slab];
   const int64_t first = slab * slabs.rows_per_slab();
   const int64_t end = std::min(first + slabs.rows_per_slab(), slabs.rows());
@@ -35,7 +35,7 @@ void TableSnapshot::Held::each_row(int64_t slab, const Visit& visit) const {
 TableSnapshot::TableSnapshot(const std::vector<Source>& sources,
                              std::vector<std::string> optimizer_state_names, int64_t max_copy_bytes)
     : names_(mapped(sources, &Source::name)),
-      expired_(mapped(sources, &Source::expired)),
+      expired_(mapped(sources, &Source::expired_row_count)),
       optimizer_state_names_(std::move(optimizer_state_names)),
       max_copy_bytes_(max_copy_bytes) {
   EDL_ASSERT(max_copy_bytes > 0);
@@ -50,13 +50,13 @@ TableSnapshot::TableSnapshot(const std::vector<Source>& sources,
 
 int64_t TableSnapshot::bytes() const {
   int64_t total = 0;
-  for (const Held& held : stores_) total += held.rows * held.slabs.shape().bytes();
+  for (const StoreSnapshot& held : stores_) total += held.rows * held.slabs.shape().bytes();
   return total;
 }
 
 int64_t TableSnapshot::bytes_changed_after(int64_t version) {
   int64_t total = 0;
-  for (const Held& held : stores_) {
+  for (const StoreSnapshot& held : stores_) {
     for (int64_t slab = 0; slab < held.slabs.slab_count(); ++slab) {
       const std::scoped_lock lock(mutex_);
       held.each_row(slab, [&](uint64_t /*id*/, int64_t changed_at, const float* /*values*/) {
@@ -68,7 +68,7 @@ int64_t TableSnapshot::bytes_changed_after(int64_t version) {
 }
 
 RowBatch TableSnapshot::take(size_t table, int64_t min_bytes, RowKind kind) {
-  Held& held = stores_[store_of(table, kind)];
+  StoreSnapshot& held = stores_[store_of(table, kind)];
   const RowShape row_shape = held.slabs.shape();
   const int64_t per_slab = held.slabs.rows_per_slab();
   const int64_t slabs = std::min(ceil_div(min_bytes, per_slab * row_shape.bytes()),
@@ -88,7 +88,7 @@ RowBatch TableSnapshot::take(size_t table, int64_t min_bytes, RowKind kind) {
   return batch;
 }
 
-void TableSnapshot::take_slab(Held& held, RowBatch& batch) {
+void TableSnapshot::take_slab(StoreSnapshot& held, RowBatch& batch) {
   const std::scoped_lock lock(mutex_);
   const int64_t dim = held.slabs.shape().dim;
   held.each_row(held.slabs_taken, [&](uint64_t id, int64_t version, const float* values) {
@@ -103,7 +103,7 @@ void TableSnapshot::take_slab(Held& held, RowBatch& batch) {
   release_slab(held);
 }
 
-void TableSnapshot::release_slab(Held& held) {
+void TableSnapshot::release_slab(StoreSnapshot& held) {
   copy_bytes_ -= held.copies[held.slabs_taken].bytes();
   held.copies[held.slabs_taken] = {};
   held.slabs.release(held.slabs_taken++);
@@ -111,20 +111,21 @@ void TableSnapshot::release_slab(Held& held) {
 
 void TableSnapshot::abandon() {
   const std::scoped_lock lock(mutex_);
-  for (Held& held : stores_) {
+  for (StoreSnapshot& held : stores_) {
     while (held.slabs_taken < held.slabs.slab_count()) release_slab(held);
   }
 }
 
 bool TableSnapshot::is_drained() {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::all_of(
-      stores_, [](const Held& held) { return held.slabs_taken == held.slabs.slab_count(); });
+  return std::ranges::all_of(stores_, [](const StoreSnapshot& held) {
+    return held.slabs_taken == held.slabs.slab_count();
+  });
 }
 
 void TableSnapshot::preserve(size_t table, RowKind kind, std::span<const int64_t> rows) {
   const std::scoped_lock lock(mutex_);
-  Held& held = stores_[store_of(table, kind)];
+  StoreSnapshot& held = stores_[store_of(table, kind)];
   const SlabList& slabs = held.slabs;
   int64_t added_bytes = 0;
   for (const int64_t row : rows) {

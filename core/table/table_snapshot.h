@@ -22,7 +22,7 @@ class TableSnapshot {
     std::string name;
     const RowStore& rows;
     const RowStore& waiting;  // Counts of the ids that have not occurred often enough for a row.
-    int64_t expired = 0;      // How many rows have expired.
+    int64_t expired_row_count = 0;  // How many rows have expired.
   };
 
   TableSnapshot(const std::vector<Source>& sources, std::vector<std::string> optimizer_state_names,
@@ -71,7 +71,7 @@ class TableSnapshot {
   };
 
   /// The snapshot of one RowStore: a table's rows, or its counts of ids that have no row yet.
-  struct Held {
+  struct StoreSnapshot {
     SlabList slabs;
     int64_t rows = 0;            // How many of the slabs' rows are in use.
     std::vector<Copies> copies;  // Per slab.
@@ -85,13 +85,13 @@ class TableSnapshot {
   static size_t store_of(size_t table, RowKind kind) {
     return (table * row_kinds.size()) + static_cast<size_t>(kind);
   }
-  void take_slab(Held& held, RowBatch& batch);
-  void release_slab(Held& held);
+  void take_slab(StoreSnapshot& held, RowBatch& batch);
+  void release_slab(StoreSnapshot& held);
 
   /// Guards `copies` and `slabs_taken`. A step changes rows without the lock, but only rows that
   /// have a copy or were taken, and the writer reads neither kind from the slab.
   std::mutex mutex_;
-  std::vector<Held> stores_;
+  std::vector<StoreSnapshot> stores_;
   std::vector<std::string> names_;
   std::vector<int64_t> expired_;
   std::vector<std::string> optimizer_state_names_;

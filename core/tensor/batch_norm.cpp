@@ -181,7 +181,8 @@ void batch_norm_backward(const BatchNormalization& norm, ConstFloats x,
   sum_column_gradients(norm, scales, x, gradients.output, sums, scratch);
   copy_floats(sums.first(width), gradients.bias);
   const int64_t rows = std::ssize(x) / width;
-  const float inverse_rows = norm.measured && rows > 0 ? 1 / static_cast<float>(rows) : 0;
+  const float inverse_rows =
+      norm.uses_batch_statistics && rows > 0 ? 1 / static_cast<float>(rows) : 0;
   for (int64_t c = 0; c < width; ++c) {
     const float inverse = inverse_deviation(norm, c);
     if (!gradients.weight.empty()) gradients.weight[c] = sums[width + c] * inverse;

@@ -123,7 +123,7 @@ bool suits_bfloat16(const Convolution& convolution) {
 void convolve_bfloat16(Convolution convolution, const Tensor& x, const Tensor& weights, Floats y,
                        Scratch& scratch) {
   if (y.empty()) return;
-  convolution.terms = Terms::bfloat16_pairs;
+  convolution.terms = OperandFormat::bfloat16_pairs;
   convolution.window.channels /= 2;
   convolution.weights = paired_along(/*axis=*/2, weights, scratch).floats();
   convolve_patches(convolution, pairs_in(x), y, scratch);
@@ -142,7 +142,7 @@ void convolve_bfloat16_backward(Convolution convolution, const Tensor& x, const 
   }
   epilogue_backward(convolution.epilogue.relu ? y : ConstFloats(), gradients.output, gradients.bias,
                     scratch);
-  convolution.terms = Terms::bfloat16_pairs;
+  convolution.terms = OperandFormat::bfloat16_pairs;
   const Tensor dy = rounded_gradient(gradients.output, x.shape[0], scratch);
   if (!gradients.weights.empty()) {
     const Floats x_pairs = paired_along(/*axis=*/0, x, scratch).floats();

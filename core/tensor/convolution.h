@@ -11,9 +11,10 @@ struct Convolution {
   Window window;
   int64_t filters = 0;
   int64_t groups = 1;
-  ConstFloats weights;          // [window height, window width, channels / groups, filters]
-  Epilogue epilogue;            // The bias and the ReLU that are applied to the result, if any.
-  Terms terms = Terms::floats;  // Whether each 32 bits of input hold a float or two bfloat16s.
+  ConstFloats weights;  // [window height, window width, channels / groups, filters]
+  Epilogue epilogue;    // The bias and the ReLU that are applied to the result, if any.
+  OperandFormat terms =
+      OperandFormat::floats;  // Whether each 32 bits of input hold a float or two bfloat16s.
 };
 
 void convolve(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);

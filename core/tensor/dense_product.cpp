@@ -37,7 +37,7 @@ class DenseBlocks {
       : product_(product),
         part_(part),
         b_in_place_(reads_b_in_place(product.b, part.end_row - part.first_row)),
-        copies_a_(product.a.rows.has_runs_of(16) && product.a.columns.step() >= 256),
+        copies_a_(product.a.rows.is_contiguous_in_runs_of(16) && product.a.columns.step() >= 256),
         height_(block_length(part.end_row - part.first_row, most_block_rows, /*unit=*/48)),
         width_(block_length(part.end_column - part.first_column, most_block_columns,
                             kernels_.panel_columns)),
@@ -49,11 +49,11 @@ class DenseBlocks {
   void run() {
     for (b_ = block_at(0, part_.first_column); columns() > 0; b_ = next_block()) {
       pack_b();
-      product_.a.columns.list(b_.first_row, terms(), term_offsets_.data());
+      product_.a.columns.write_offsets(b_.first_row, terms(), term_offsets_.data());
       for (int64_t row = part_.first_row; row < part_.end_row; row += height_) {
         const int64_t rows = std::min(height_, part_.end_row - row);
-        product_.a.rows.list(row, rows + most_tile_rows, a_rows_.data());
-        product_.result_rows.list(row, rows + most_tile_rows, result_rows_.data());
+        product_.a.rows.write_offsets(row, rows + most_tile_rows, a_rows_.data());
+        product_.result_rows.write_offsets(row, rows + most_tile_rows, result_rows_.data());
         const Block a{product_.a.data, a_rows_.data(), term_offsets_.data(), rows, terms()};
         look_ahead(row + rows);
         run_tiles(copies_a_ ? copy_of(a) : a);
@@ -102,8 +102,9 @@ class DenseBlocks {
     const Factor& b = product_.b;
     const bool consecutive = b.columns.step() == 1;
     std::array<int64_t, most_block_columns> offsets;
-    b.columns.list(b_.first_column + columns_in_place_, consecutive ? 1 : count, offsets.data());
-    b.rows.list(b_.first_row, terms(), term_offsets_.data());
+    b.columns.write_offsets(b_.first_column + columns_in_place_, consecutive ? 1 : count,
+                            offsets.data());
+    b.rows.write_offsets(b_.first_row, terms(), term_offsets_.data());
     panel_step_ = std::min(panel, round_up(count, kernels_.lanes));
     kernels_.copy({b.data, term_offsets_.data(), offsets.data(), terms(), count, consecutive},
                   {panels_.data(), panel_step_, panel_floats()});
@@ -122,8 +123,8 @@ class DenseBlocks {
                      /*consecutive_columns=*/true},
                     {&copied_a_[row], step, kernels_.panel_columns, /*padded=*/false});
     }
-    Offsets(1).list(0, a.rows + most_tile_rows, a_rows_.data());
-    Offsets(step).list(0, a.columns, copied_term_offsets_.data());
+    Offsets(1).write_offsets(0, a.rows + most_tile_rows, a_rows_.data());
+    Offsets(step).write_offsets(0, a.columns, copied_term_offsets_.data());
     return {copied_a_.data(), a_rows_.data(), copied_term_offsets_.data(), a.rows, a.columns};
   }
 
@@ -134,14 +135,14 @@ class DenseBlocks {
     const int64_t tall_tiles = a.rows % tiles;
     lookahead_.share_among(tiles * ceil_div(columns(), kernels_.panel_columns));
     Tile tile{.a = a,
-              .result_rows = result_rows_.data(),
+              .result_row_offsets = result_rows_.data(),
               .relu = ends_chains() && product_.epilogue.relu,
-              .add = b_.first_row > 0 || product_.write == Write::add};
+              .accumulates = b_.first_row > 0 || product_.write == Write::add};
     for (int64_t index = 0; index < tiles; ++index) {
       tile.a.rows = short_rows + (index < tall_tiles ? 1 : 0);
       run_panels(tile);
       tile.a.row_offsets += tile.a.rows;
-      tile.result_rows += tile.a.rows;
+      tile.result_row_offsets += tile.a.rows;
     }
   }
 
@@ -166,7 +167,7 @@ class DenseBlocks {
       // The first panel prefetches a's next rows during all terms. Other panels need only enough
       // terms to prefetch the listed lines and the next tile's result, at two terms a result line.
       const int64_t for_result = 2 * tile.a.rows * ceil_div(tile.columns, 16);
-      tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.line_count);
+      tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.prefetch_line_count);
       tile_kernels_[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
     }
   }
@@ -174,7 +175,7 @@ class DenseBlocks {
   const Kernels& kernels_ = kernels();
   const Product& product_;
   const Kernels::DenseTable& tile_kernels_ =
-      product_.terms == Terms::floats ? kernels_.dense : pair_kernels();
+      product_.operand_format == OperandFormat::floats ? kernels_.dense : bfloat16_pair_kernels();
   Part part_;
   bool b_in_place_;
   bool copies_a_;

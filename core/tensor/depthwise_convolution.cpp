@@ -64,8 +64,8 @@ struct Prefetchers {
 /// Prefetches the input rows that output row `index`, counted across images, is the first to read.
 RowPrefetcher new_input_rows(const Window& w, ConstFloats x, int64_t index, int64_t calls) {
   const int64_t row_floats = w.across.length * w.channels;
-  const int64_t end = w.down.start(index % w.down.positions()) + w.down.reach();
-  const int64_t rows = std::min(w.down.stride, w.down.reach());
+  const int64_t end = w.down.start(index % w.down.positions()) + w.down.dilated_size();
+  const int64_t rows = std::min(w.down.stride, w.down.dilated_size());
   return {x, (index / w.down.positions() * w.image_floats()) + ((end - rows) * row_floats),
           rows * row_floats, calls};
 }
@@ -107,7 +107,7 @@ template <typename Value, int64_t Vectors, int64_t Pixels>
       weights += run.across.weight_step;
     }
   }
-  const auto floor = repeated<Value>(run.floor);
+  const auto floor = in_every_lane<Value>(run.floor);
 #pragma GCC unroll 4
   for (int64_t v = 0; v < Vectors; ++v) {
     const int64_t first = channel + (v * floats_in<Value>);
@@ -174,7 +174,7 @@ void convolve_row(const Convolution& c, const float* image, const Sweep& down, i
   for (int64_t column = 0, end = columns.positions(); column < end; column += run.pixels) {
     const TapsInside taps = taps_inside(columns, column);
     const bool is_whole = taps.count == columns.size && taps.count > 0;
-    const int64_t room = columns.length - columns.reach() - taps.first_pixel;
+    const int64_t room = columns.length - columns.dilated_size() - taps.first_pixel;
     run.pixels = is_whole ? std::min((room / columns.stride) + 1, end - column) : 1;
     run.across = {taps.count, columns.dilation * channels, across.weight_step * channels};
     if (rows.count > 0 && taps.count > 0) {
@@ -197,7 +197,7 @@ void input_gradient(const Convolution& c, ConstFloats dy, Floats dx) {
     const float* image = &dy[index / w.down.length * w.output_pixels() * w.channels];
     const Sweep down = Sweep::of({w.down, row % w.down.stride});
     const int64_t dy_row_floats = w.across.positions() * w.channels;
-    const int64_t dy_row = down.window.start(row / w.down.stride) + down.window.reach();
+    const int64_t dy_row = down.window.start(row / w.down.stride) + down.window.dilated_size();
     const int64_t calls = ceil_div(row_floats, block_floats);
     Prefetchers prefetchers{
         {dy, (image - dy.data()) + (dy_row * dy_row_floats), dy_row_floats, calls},

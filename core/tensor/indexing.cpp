@@ -71,9 +71,10 @@ void gather_along(AlongAxis axis, const Tensor& x, std::span<const int64_t> indi
                   const Tensor& y) {
   const int64_t count = std::ssize(indices);
   if (axis.outer * count * axis.inner == 0) return;
-  // Rows are measured in 4-byte words, as `with_width` makes common counts compile-time constants.
+  // Rows are measured in 4-byte words, as `with_constant_width` makes common counts compile-time
+  // constants.
   constexpr int64_t word = sizeof(float);
-  with_width(axis.inner * element_bytes(x.type) / word, [&](auto words) {
+  with_constant_width(axis.inner * element_bytes(x.type) / word, [&](auto words) {
     parallel_for(axis.outer * count, words, [&](int64_t begin, int64_t end) {
       const int64_t bytes = words * word;
       const int64_t length = axis.length;
@@ -96,7 +97,7 @@ void scatter_add_along(AlongAxis axis, ConstFloats rows, std::span<const int64_t
   const int64_t length = axis.length;
   // A thread owns a range of the sums' rows, and skips the indices that point elsewhere.
   const int64_t floats_each = axis.inner * (1 + (count / length));
-  with_width(axis.inner, [&](auto width) {
+  with_constant_width(axis.inner, [&](auto width) {
     parallel_for(axis.outer * length, floats_each, [&](int64_t begin, int64_t end) {
       std::fill_n(&sums[begin * width], (end - begin) * width, 0.0F);
       for (int64_t outer = begin / length; outer * length < end; ++outer) {

@@ -36,7 +36,7 @@ void store_at(float* to, Value value) {
 
 /// `number` in every lane. It subtracts zero, since adding zero would turn -0 into +0.
 template <typename Value>
-Value repeated(float number) {
+Value in_every_lane(float number) {
   return number - Value{};
 }
 
@@ -84,18 +84,18 @@ inline float max_of(const float* x, int64_t count) {
     most = most < next ? next : most;
     saw_nan |= nan_lanes(next);
   }
-  most = saw_nan ? repeated<Lanes>(std::numeric_limits<float>::quiet_NaN()) : most;
+  most = saw_nan ? in_every_lane<Lanes>(std::numeric_limits<float>::quiet_NaN()) : most;
   most = greater_of(most, __builtin_shufflevector(most, most, 4, 5, 6, 7, 0, 1, 2, 3));
   most = greater_of(most, __builtin_shufflevector(most, most, 2, 3, 0, 1, 6, 7, 4, 5));
   return greater_of(most, __builtin_shufflevector(most, most, 1, 0, 3, 2, 5, 4, 7, 6))[0];
 }
 
 /// The most terms that `sum_of` adds up as floats.
-inline constexpr int64_t sum_block = 1024;
+inline constexpr int64_t terms_per_sum_block = 1024;
 
-/// The sum of `term(operands[i]...)` for at most `sum_block` terms. Groups of 32 terms go into 32
-/// partial sums, which are then reduced to 8. Any further groups of 8 are added to those 8 sums,
-/// which are then reduced to one. The last few terms are added one by one.
+/// The sum of `term(operands[i]...)` for at most `terms_per_sum_block` terms. Groups of 32 terms go
+/// into 32 partial sums, which are then reduced to 8. Any further groups of 8 are added to those 8
+/// sums, which are then reduced to one. The last few terms are added one by one.
 template <typename Term, typename... Operands>
 [[gnu::always_inline]] inline float sum_of_block(int64_t count, const Term& term,
                                                  const Operands*... operands) {
@@ -126,10 +126,10 @@ template <typename Term, typename... Operands>
 template <typename Term, typename... Operands>
 [[gnu::always_inline]] inline float sum_of(int64_t count, const Term& term,
                                            const Operands*... operands) {
-  if (count <= sum_block) return sum_of_block(count, term, operands...);
+  if (count <= terms_per_sum_block) return sum_of_block(count, term, operands...);
   double total = 0;
-  for (int64_t i = 0; i < count; i += sum_block) {
-    total += sum_of_block(std::min(count - i, sum_block), term, (operands + i)...);
+  for (int64_t i = 0; i < count; i += terms_per_sum_block) {
+    total += sum_of_block(std::min(count - i, terms_per_sum_block), term, (operands + i)...);
   }
   return static_cast<float>(total);
 }

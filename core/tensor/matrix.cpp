@@ -1,5 +1,5 @@
-// Matrix products and copies. A matrix's `down` and `across` are its row and column strides, in
-// floats. An epilogue is the optional bias and ReLU that are applied to a product's result.
+// Matrix products and copies. A matrix's `down` and `column_stride` are its row and column strides,
+// in floats. An epilogue is the optional bias and ReLU that are applied to a product's result.
 #include "core/tensor/matrix.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@ products::Product products::product_of(const Matrix& a, const Matrix& b, float* 
   EDL_ASSERT(a.columns == b.rows);
   EDL_ASSERT(epilogue.bias.empty() || std::ssize(epilogue.bias) == b.columns);
   const auto factor = [](const Matrix& m) {
-    return Factor{m.data, Offsets(m.down), Offsets(m.columns == 1 ? 1 : m.across)};
+    return Factor{m.data, Offsets(m.row_stride), Offsets(m.columns == 1 ? 1 : m.column_stride)};
   };
   return {a.rows, a.columns,          b.columns, factor(a), factor(b),
           result, Offsets(b.columns), epilogue,  write};
@@ -25,9 +25,9 @@ products::Product products::product_of(const Matrix& a, const Matrix& b, float* 
 
 // `terms` says whether each 32 bits of `a` and `b` hold a float or two bfloat16 numbers.
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue,
-              Write write, Terms terms) {
+              Write write, OperandFormat terms) {
   products::Product product = products::product_of(a, b, result, epilogue, write);
-  product.terms = terms;
+  product.operand_format = terms;
   products::compute(product);
 }
 
@@ -43,9 +43,10 @@ void copy_matrix(const Matrix& from, float* to, int64_t down) {
                                   column_offsets.data(),
                                   std::min(block_side, from.rows - row),
                                   std::min(block_side, from.columns - column),
-                                  /*consecutive_columns=*/from.across == 1};
-      products::Offsets(from.down).list(row, block.rows, row_offsets.data());
-      products::Offsets(from.across).list(column, block.columns, column_offsets.data());
+                                  /*consecutive_columns=*/from.column_stride == 1};
+      products::Offsets(from.row_stride).write_offsets(row, block.rows, row_offsets.data());
+      products::Offsets(from.column_stride)
+          .write_offsets(column, block.columns, column_offsets.data());
       kernels.copy(block,
                    {to + (row * down) + column, down, kernels.panel_columns, /*padded=*/false});
     }

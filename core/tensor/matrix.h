@@ -14,10 +14,10 @@ struct Matrix {
   const float* data = nullptr;
   int64_t rows = 0;
   int64_t columns = 0;
-  int64_t down = columns;  // Floats from one row to the next.
-  int64_t across = 1;      // Floats from one column to the next.
+  int64_t row_stride = columns;  // Floats from one row to the next.
+  int64_t column_stride = 1;     // Floats from one column to the next.
 
-  [[nodiscard]] Matrix t() const { return {data, columns, rows, across, down}; }
+  [[nodiscard]] Matrix t() const { return {data, columns, rows, column_stride, row_stride}; }
 };
 
 /// With `add`, each element's sum starts from the value already in the result, and not from 0.
@@ -25,7 +25,7 @@ enum class Write : uint8_t { replace, add };
 
 /// What each 32 bits of an input matrix hold: a float, or the bfloat16 numbers of two consecutive
 /// inner indices.
-enum class Terms : uint8_t { floats, bfloat16_pairs };
+enum class OperandFormat : uint8_t { floats, bfloat16_pairs };
 
 /// What is applied to each element after its sum: a bias, and then a ReLU.
 struct Epilogue {
@@ -36,7 +36,7 @@ struct Epilogue {
 /// Writes a · b to the row-major [a.rows, b.columns] floats at `result`. Within a parallel loop it
 /// uses the calling thread alone.
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue = {},
-              Write write = Write::replace, Terms terms = Terms::floats);
+              Write write = Write::replace, OperandFormat terms = OperandFormat::floats);
 
 /// Copies `from`, which may be a transpose, to rows that lie `down` floats apart. Uses one thread.
 void copy_matrix(const Matrix& from, float* to, int64_t down);

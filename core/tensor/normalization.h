@@ -30,7 +30,7 @@ struct BatchNormalization : Normalization {
   ConstFloats variance;
   /// Whether `mean` and `variance` were computed from the input batch, so that the gradient flows
   /// through them too.
-  bool measured = false;
+  bool uses_batch_statistics = false;
   /// Applied to the result: a ReLU, or a function whose derivative is computed from its input.
   std::optional<Function> activation;
 };

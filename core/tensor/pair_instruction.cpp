@@ -20,8 +20,8 @@ bool instruction_matches_emulation(const Kernels& table) {
   constexpr int64_t rows = full_tile_rows;
   std::array<int64_t, terms> term_offsets{};
   std::array<int64_t, rows + most_tile_rows> row_offsets{};
-  Offsets(1).list(0, terms, term_offsets.data());
-  Offsets(columns).list(0, rows, row_offsets.data());
+  Offsets(1).write_offsets(0, terms, term_offsets.data());
+  Offsets(columns).write_offsets(0, rows, row_offsets.data());
 
   const FlushDenormals flush;
   for (const uint32_t least_exponent : {0U, 56U, 60U, 120U}) {
@@ -40,7 +40,7 @@ bool instruction_matches_emulation(const Kernels& table) {
            .b = &pairs[rows * columns],
            .b_step = columns,
            .result = result.data(),
-           .result_rows = row_offsets.data(),
+           .result_row_offsets = row_offsets.data(),
            .columns = columns});
       return std::bit_cast<std::array<uint32_t, rows * columns>>(result);
     };
@@ -51,7 +51,7 @@ bool instruction_matches_emulation(const Kernels& table) {
 
 }  // namespace
 
-const Kernels::DenseTable& pair_kernels() {
+const Kernels::DenseTable& bfloat16_pair_kernels() {
   const Kernels& table = kernels();
   if (&table != &avx512_kernels) return table.emulated_pairs;
   // Results must have the same bits on every machine, so the instruction is used only if it rounds

@@ -46,17 +46,19 @@ struct PatchBand {
 
 /// The number of input pixels that `positions` consecutive windows span along `axis`.
 int64_t pixels_under(const WindowAxis& axis, int64_t positions) {
-  return ((positions - 1) * axis.stride) + axis.reach();
+  return ((positions - 1) * axis.stride) + axis.dilated_size();
 }
 
 bool reads_padding(const WindowAxis& axis) {
-  return axis.before > 0 || axis.start(0) + pixels_under(axis, axis.positions()) > axis.length;
+  return axis.padding_before > 0 ||
+         axis.start(0) + pixels_under(axis, axis.positions()) > axis.length;
 }
 
 void copy_with_padding(const Window& w, const float* x, const PatchBand& band, float* padded) {
   const int64_t lines = pixels_under(w.down, band.rows);
-  const int64_t left = std::clamp<int64_t>(w.across.before * w.channels, 0, band.line_floats);
-  const int64_t skipped = std::max<int64_t>(0, -w.across.before) * w.channels;
+  const int64_t left =
+      std::clamp<int64_t>(w.across.padding_before * w.channels, 0, band.line_floats);
+  const int64_t skipped = std::max<int64_t>(0, -w.across.padding_before) * w.channels;
   const int64_t image_line = w.across.length * w.channels;
   const int64_t copied = std::clamp<int64_t>(image_line - skipped, 0, band.line_floats - left);
   parallel_each(band.images * lines, band.line_floats, [&](int64_t line) {
@@ -122,7 +124,7 @@ struct FilterGroups {
   void compute(int64_t pixels, const ProductFor& product_for) const {
     const auto compute_one = [&](int64_t group) {
       Product product = product_for(group);
-      product.terms = terms;
+      product.operand_format = terms;
       products::compute(product);
     };
     if (count >= compute_threads()) {
@@ -132,7 +134,7 @@ struct FilterGroups {
     }
   }
 
-  Terms terms;  // Whether each 32 bits hold a float or two bfloat16 numbers.
+  OperandFormat terms;  // Whether each 32 bits hold a float or two bfloat16 numbers.
   int64_t count;
   int64_t channels;  // Of one group.
   int64_t filters;   // Of one group.

@@ -32,7 +32,7 @@ struct LaneReader {
   template <typename Value>
   [[nodiscard]] Value at(int64_t row_index, int64_t column) const {
     const float* first = first_row + (row_index * row_stride);
-    return broadcast ? repeated<Value>(*first) : load_as<Value>(first + column);
+    return broadcast ? in_every_lane<Value>(*first) : load_as<Value>(first + column);
   }
 };
 

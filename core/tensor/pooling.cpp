@@ -86,7 +86,7 @@ template <typename Value>
     const auto unordered = nan_lanes(next);
     using Bits = decltype(unordered);
     const auto mark = std::bit_cast<Value>(((next > best) | unordered) &
-                                           std::bit_cast<Bits>(repeated<Value>(tap)));
+                                           std::bit_cast<Bits>(in_every_lane<Value>(tap)));
     winner = mark > winner ? mark : winner;
     best = std::bit_cast<Value>(std::bit_cast<Bits>(next > best ? next : best) | unordered);
   }
@@ -101,7 +101,7 @@ template <typename Value, int64_t Count>
   std::array<Value, Count> bests;
   std::array<Value, Count> taps{};
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < Count; ++i) bests[i] = repeated<Value>(-float_infinity);
+  for (int64_t i = 0; i < Count; ++i) bests[i] = in_every_lane<Value>(-float_infinity);
   pixels.each([&](int64_t offset, float tap) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < Count; ++i)
@@ -151,7 +151,7 @@ void pool_backward(const Window& window, Floats dx, const Visit& visit) {
     const WindowAxis& down = window.down;
     float* zeroed = &dx[image * floats];
     for (int64_t row = 0; row < rows; ++row) {
-      const int64_t reached = row + 1 == rows ? down.length : down.start(row) + down.reach();
+      const int64_t reached = row + 1 == rows ? down.length : down.start(row) + down.dilated_size();
       float* end = &dx[image * floats] +
                    (std::clamp<int64_t>(reached, 0, down.length) * (floats / down.length));
       std::fill(std::exchange(zeroed, end), end, 0.0F);

@@ -30,7 +30,7 @@ Product transposed(const Product& product) {
           .columns = product.rows,
           .a = product.b.t(),
           .b = product.a.t(),
-          .terms = product.terms};
+          .operand_format = product.operand_format};
 }
 
 /// Transposing needs evenly spaced rows, in `a` and in the result.
@@ -38,10 +38,12 @@ bool can_transpose(const Product& product) {
   return product.a.rows.is_evenly_spaced() && product.result_rows.is_evenly_spaced();
 }
 
-/// The sparse kernel needs `sparse_depth` consecutive floats at a time, along either axis of `a`.
+/// The sparse kernel needs `terms_per_sparse_tile` consecutive floats at a time, along either axis
+/// of `a`.
 bool can_skip_zeros(const Product& product) {
-  return product.terms == Terms::floats && product.depth > 0 &&
-         (product.a.columns.has_runs_of(sparse_depth) || product.a.rows.has_runs_of(sparse_depth));
+  return product.operand_format == OperandFormat::floats && product.depth > 0 &&
+         (product.a.columns.is_contiguous_in_runs_of(terms_per_sparse_tile) ||
+          product.a.rows.is_contiguous_in_runs_of(terms_per_sparse_tile));
 }
 
 Route quickest_route(const Product& product) {
@@ -158,7 +160,7 @@ void compute(const Product& product, Method method) {
   EDL_ASSERT(!route.sparse || can_skip_zeros(route.transposed ? transposed(product) : product));
   const ComputePart compute_part = route.sparse ? compute_sparse : compute_dense;
   const int64_t column_unit =
-      route.sparse && !route.transposed ? sparse_vectors * kernels().lanes : 16;
+      route.sparse && !route.transposed ? vectors_per_sparse_row * kernels().lanes : 16;
   each_part(product, column_unit, [&](const Part& part) {
     if (route.transposed) {
       compute_transposed(product, part, compute_part);

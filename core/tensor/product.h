@@ -28,11 +28,11 @@ class Offsets {
   [[nodiscard]] int64_t step() const { return loops_[0].step; }
   [[nodiscard]] bool is_evenly_spaced() const { return loops_[0].count == Loop().count; }
   /// Whether each aligned group of `length` offsets addresses consecutive floats.
-  [[nodiscard]] bool has_runs_of(int64_t length) const {
+  [[nodiscard]] bool is_contiguous_in_runs_of(int64_t length) const {
     return step() == 1 && (is_evenly_spaced() || loops_[0].count % length == 0);
   }
   /// Writes `count` offsets, starting with that of row or column `first`.
-  void list(int64_t first, int64_t count, int64_t* offsets) const;
+  void write_offsets(int64_t first, int64_t count, int64_t* offsets) const;
 
  private:
   std::array<Loop, 3> loops_;
@@ -60,14 +60,16 @@ struct Product {
   Offsets result_rows;  // A row's columns are consecutive.
   Epilogue epilogue;    // An optional bias and ReLU, applied to the result.
   Write write = Write::replace;
-  Terms terms = Terms::floats;  // Whether `a` and `b` hold floats or pairs of bfloat16.
+  OperandFormat operand_format =
+      OperandFormat::floats;  // Whether `a` and `b` hold floats or pairs of bfloat16.
 };
 
 [[nodiscard]] Product product_of(const Matrix& a, const Matrix& b, float* result,
                                  const Epilogue& epilogue = {}, Write write = Write::replace);
 
-/// A factor whose zeros are skipped must hold floats, and `has_runs_of(64)` must be true of its
-/// rows or its columns. To skip the zeros of `b`, all offsets must also be evenly spaced.
+/// A factor whose zeros are skipped must hold floats, and `is_contiguous_in_runs_of(64)` must be
+/// true of its rows or its columns. To skip the zeros of `b`, all offsets must also be evenly
+/// spaced.
 void compute(const Product& product, Method method = Method::quickest);
 
 /// A rectangle of a matrix, such as the part of a result that one thread computes.

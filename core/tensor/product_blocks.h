@@ -54,7 +54,7 @@ struct Blocks {
     const int64_t panels_end = from.columns / panel_columns * panel_columns;
     const int64_t vectors_end = from.columns / V::lanes * V::lanes;
     const auto rest = V::first(from.columns - vectors_end);
-    const auto written = to.padded ? V::first(V::lanes) : rest;
+    const auto written = to.rows_padded_to_vectors ? V::first(V::lanes) : rest;
     for (int64_t row = 0; row < from.rows; ++row) {
       const float* source = from.data + from.row_offsets[row] + from.column_offsets[0];
       float* target = to.data + (row * to.row_step);
@@ -77,7 +77,7 @@ struct Blocks {
   /// Copies `V::lanes` columns. Lanes past the block's last column repeat that column.
   static void gather_columns(const Block from, int64_t column, const Panels to) {
     const int64_t count = from.columns - column < V::lanes ? from.columns - column : V::lanes;
-    const auto written = V::first(to.padded ? V::lanes : count);
+    const auto written = V::first(to.rows_padded_to_vectors ? V::lanes : count);
     std::array<const float*, V::lanes> sources;
     for (int64_t i = 0; i < V::lanes; ++i) {
       sources[i] = from.data + from.column_offsets[column + (i < count ? i : count - 1)];
@@ -112,9 +112,9 @@ struct Blocks {
 
   static uint64_t mask_of(const float* values, int64_t count) {
     uint64_t mask = 0;
-    if (count == sparse_depth) {
+    if (count == terms_per_sparse_tile) {
 #pragma GCC unroll 8
-      for (int64_t i = 0; i < sparse_depth; i += V::lanes) {
+      for (int64_t i = 0; i < terms_per_sparse_tile; i += V::lanes) {
         mask |= V::nonzeros(V::load(values + i)) << i;
       }
       return mask;

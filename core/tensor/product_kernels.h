@@ -24,7 +24,7 @@ struct Panels {
   float* data = nullptr;
   int64_t row_step = 0;
   int64_t panel_step = 0;
-  bool padded = true;  // Whether the last vector of a row may be written whole.
+  bool rows_padded_to_vectors = true;  // Whether the last vector of a row may be written whole.
 };
 
 inline constexpr int64_t most_tile_rows = 8;
@@ -34,24 +34,26 @@ inline constexpr int64_t full_tile_rows = 6;
 
 /// One kernel call, which computes a few rows and columns of a · b by summing `a.columns` terms for
 /// each. To prefetch, a dense kernel reads up to `most_tile_rows` entries past the tile's rows in
-/// `a.row_offsets` and in `result_rows`.
+/// `a.row_offsets` and in `result_row_offsets`.
 struct Tile {
   Block a;
   const float* b = nullptr;  // Each row is a whole number of vectors.
   int64_t b_step = 0;
   float* result = nullptr;
-  const int64_t* result_rows = nullptr;  // Each row's offset from `result`.
+  const int64_t* result_row_offsets = nullptr;  // Each row's offset from `result`.
   int64_t columns = 0;
   const float* bias = nullptr;
   bool relu = false;
-  bool add = false;  // Whether the sums start from the result's values, rather than from 0.
-  const float* const* lines = nullptr;  // Cache lines that a dense kernel prefetches, one a term.
-  int64_t line_count = 0;
+  bool accumulates = false;  // Whether the sums start from the result's values, rather than from 0.
+  const float* const* prefetch_lines =
+      nullptr;  // Cache lines that a dense kernel prefetches, one a term.
+  int64_t prefetch_line_count = 0;
   int64_t prefetching_terms = 0;  // A dense kernel prefetches nothing after this many terms.
 };
 
-inline constexpr int64_t sparse_depth = 64;   // Terms per sparse tile: the bits in a row's mask.
-inline constexpr int64_t sparse_vectors = 8;  // The most vectors in a row of a sparse tile.
+inline constexpr int64_t terms_per_sparse_tile =
+    64;  // Terms per sparse tile: the bits in a row's mask.
+inline constexpr int64_t vectors_per_sparse_row = 8;  // The most vectors in a row of a sparse tile.
 
 /// Memory to prefetch during a sparse tile: for each of the tile's first `count` rows, `floats`
 /// consecutive floats at `data + offsets[row]`.
@@ -74,7 +76,7 @@ struct Kernels {
   DenseTable dense{};
   DenseTable emulated_pairs{};  // Kernels that multiply each pair of bfloat16s as two floats.
   DenseTable native_pairs{};    // Bit-identical kernels that use an instruction few CPUs have.
-  std::array<Sparse, sparse_vectors> sparse{};
+  std::array<Sparse, vectors_per_sparse_row> sparse{};
   void (*find_nonzeros)(const Block& a, uint64_t* masks) = nullptr;
   void (*copy)(const Block& from, const Panels& to) = nullptr;
   winograd::Transforms winograd;
@@ -86,6 +88,6 @@ extern const Kernels avx512_kernels;
 /// The kernels for the instruction set in use.
 const Kernels& kernels();
 /// The quickest kernels for bfloat16 pairs in `kernels()` that this CPU can run.
-const Kernels::DenseTable& pair_kernels();
+const Kernels::DenseTable& bfloat16_pair_kernels();
 
 }  // namespace edl::products

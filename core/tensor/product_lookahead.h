@@ -22,9 +22,9 @@ class Lookahead {
   /// Lists as many of a block's cache lines as fit. Skips an operand (`factor`) whose floats are
   /// contiguous along neither axis.
   void add(const Factor& factor, const Part& block) {
-    if (factor.columns.has_runs_of(line_floats)) {
+    if (factor.columns.is_contiguous_in_runs_of(line_floats)) {
       add_rows(factor, block);
-    } else if (factor.rows.has_runs_of(line_floats)) {
+    } else if (factor.rows.is_contiguous_in_runs_of(line_floats)) {
       add_rows(factor.t(), {block.first_column, block.end_column, block.first_row, block.end_row});
     }
   }
@@ -35,10 +35,11 @@ class Lookahead {
   }
 
   void assign(Tile& tile) {
-    tile.lines = lines_.data() + assigned_lines_;
+    tile.prefetch_lines = lines_.data() + assigned_lines_;
     // A tile prefetches at most one line per column of its left operand `a`.
-    tile.line_count = std::min({lines_per_tile_, line_count_ - assigned_lines_, tile.a.columns});
-    assigned_lines_ += tile.line_count;
+    tile.prefetch_line_count =
+        std::min({lines_per_tile_, line_count_ - assigned_lines_, tile.a.columns});
+    assigned_lines_ += tile.prefetch_line_count;
   }
 
  private:
@@ -51,9 +52,9 @@ class Lookahead {
         std::min(block.end_row - block.first_row, (std::ssize(lines_) - line_count_) / width);
     std::array<int64_t, longest_side> rows;
     std::array<int64_t, longest_side / line_floats> columns;
-    factor.rows.list(block.first_row, height, rows.data());
+    factor.rows.write_offsets(block.first_row, height, rows.data());
     for (int64_t j = 0; j < width; ++j) {
-      factor.columns.list(block.first_column + (j * line_floats), 1, &columns[j]);
+      factor.columns.write_offsets(block.first_column + (j * line_floats), 1, &columns[j]);
     }
     for (int64_t i = 0; i < height; ++i, line_count_ += width) {
       const float* row = factor.data + rows[i];

@@ -26,7 +26,7 @@ Offsets Offsets::nested(std::initializer_list<Loop> loops) {
   return result;
 }
 
-void Offsets::list(int64_t first, int64_t count, int64_t* offsets) const {
+void Offsets::write_offsets(int64_t first, int64_t count, int64_t* offsets) const {
   const auto [inner, middle, outer] = loops_;
   int64_t i = first;
   int64_t j = 0;

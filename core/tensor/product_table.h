@@ -42,7 +42,7 @@ consteval Kernels kernels_for() {
                 .copy = Blocks<V>::copy,
                 .winograd = winograd::transforms_for<V>()};
   add_dense_tiles<V, V::panel_vectors, full_tile_rows>(table);
-  add_sparse_tiles<V, sparse_vectors>(table);
+  add_sparse_tiles<V, vectors_per_sparse_row>(table);
   return table;
 }
 

@@ -72,11 +72,12 @@ template <typename V, int64_t Rows, int64_t Vectors>
       a.data + a.row_offsets[Rows + (pair % most_tile_rows)] + a.column_offsets[2 * pair], 0, 2);
   if (pair < Rows * row_lines) {
     __builtin_prefetch(
-        tile.result + tile.result_rows[Rows + (pair / row_lines)] + (pair % row_lines * 16), 0, 2);
+        tile.result + tile.result_row_offsets[Rows + (pair / row_lines)] + (pair % row_lines * 16),
+        0, 2);
   }
-  if (pair < static_cast<uint64_t>(tile.line_count) / 2) {
-    __builtin_prefetch(tile.lines[2 * pair], 0, 2);
-    __builtin_prefetch(tile.lines[(2 * pair) + 1], 0, 2);
+  if (pair < static_cast<uint64_t>(tile.prefetch_line_count) / 2) {
+    __builtin_prefetch(tile.prefetch_lines[2 * pair], 0, 2);
+    __builtin_prefetch(tile.prefetch_lines[(2 * pair) + 1], 0, 2);
   }
 }
 
@@ -99,12 +100,12 @@ template <typename V, int64_t Rows, int64_t Vectors, auto add_product>
 [[gnu::flatten]] void dense_tile(const Tile& tile) {
   using Row = Chains<V, Vectors>;
   const auto mask = Row::last_lanes(tile);
-  const bool accumulates = tile.add;
+  const bool accumulates = tile.accumulates;
   std::array<Row, Rows> rows;
   std::array<const float*, Rows> a;
 #pragma GCC unroll 8
   for (int64_t row = 0; row < Rows; ++row) {
-    rows[row].start(tile.result + tile.result_rows[row], accumulates, mask);
+    rows[row].start(tile.result + tile.result_row_offsets[row], accumulates, mask);
     a[row] = tile.a.data + tile.a.row_offsets[row];
     asm("" : "+r"(a[row]));  // Keeps the compiler from adding the offset again for each term.
   }
@@ -135,7 +136,7 @@ template <typename V, int64_t Rows, int64_t Vectors, auto add_product>
   const Row bias = Row::bias_of(tile, mask);
   const auto floor = Row::floor_of(tile);
   float* const result = tile.result;
-  const int64_t* const result_rows = tile.result_rows;
+  const int64_t* const result_rows = tile.result_row_offsets;
 #pragma GCC unroll 8
   for (int64_t row = 0; row < Rows; ++row) {
     rows[row].finish(bias, floor, result + result_rows[row], mask);
@@ -169,15 +170,15 @@ template <typename V, int64_t Vectors>
   const auto floor = Row::floor_of(tile);
   // Zero times infinity is NaN, so no term may be skipped unless all of `b` is finite.
   const uint64_t forced =
-      is_finite<V, Vectors>(tile) ? 0 : ~uint64_t{0} >> (sparse_depth - tile.a.columns);
+      is_finite<V, Vectors>(tile) ? 0 : ~uint64_t{0} >> (terms_per_sparse_tile - tile.a.columns);
   for (int64_t row = 0; row < tile.a.rows; ++row) {
     for (int64_t i = 0; row < next.count && i < next.floats; i += 16) {
       __builtin_prefetch(next.data + next.offsets[row] + i, 0, 2);
     }
-    float* result = tile.result + tile.result_rows[row];
+    float* result = tile.result + tile.result_row_offsets[row];
     const float* a = tile.a.data + tile.a.row_offsets[row];
     Row chains;
-    chains.start(result, tile.add, mask);
+    chains.start(result, tile.accumulates, mask);
     for (uint64_t terms = masks[row] | forced; terms != 0; terms &= terms - 1) {
       const auto k = static_cast<uint32_t>(__builtin_ctzll(terms));
       const auto left = V::all(a[tile.a.column_offsets[k]]);

@@ -25,11 +25,11 @@ void normalize_row(float* y, int64_t width) {
 /// log Σ eˣ, where the greatest x is 0. That term, e⁰ = 1, is left to `log1p`: in the sum it would
 /// round away the small terms that make up the loss of a confident prediction.
 float log_sum_of_exponentials(const float* x, int64_t width) {
-  std::array<float, sum_block> powers;
+  std::array<float, terms_per_sum_block> powers;
   double others = 0;
   double zeros = 0;  // How many x are 0. `others` sums the powers of the rest.
-  for (int64_t first = 0; first < width; first += sum_block) {
-    const int64_t count = std::min(width - first, sum_block);
+  for (int64_t first = 0; first < width; first += terms_per_sum_block) {
+    const int64_t count = std::min(width - first, terms_per_sum_block);
     exponentiate(x + first, count, powers.data());
     others += sum_of_block(
         count, [](auto value, auto power) { return value == 0 ? 0 : power; }, x + first,

@@ -17,10 +17,11 @@ namespace {
 
 constexpr int64_t most_band_rows = 256;
 constexpr int64_t most_band_columns = 512;
-constexpr int64_t widest_sparse_tile = sparse_vectors * 16;  // An AVX-512 vector has 16 floats.
+constexpr int64_t widest_sparse_tile =
+    vectors_per_sparse_row * 16;  // An AVX-512 vector has 16 floats.
 
 int64_t sparse_width(int64_t columns, const Kernels& simd) {
-  return block_length(columns, sparse_vectors * simd.lanes, simd.lanes);
+  return block_length(columns, vectors_per_sparse_row * simd.lanes, simd.lanes);
 }
 
 /// Some rows and columns of b, with their offsets.
@@ -28,8 +29,8 @@ class BlockWithOffsets {
  public:
   void list(const Factor& b, int64_t k, int64_t depth, int64_t column, int64_t columns) {
     const bool consecutive = b.columns.step() == 1;
-    b.rows.list(k, depth, rows_.data());
-    b.columns.list(column, consecutive ? 1 : columns, columns_.data());
+    b.rows.write_offsets(k, depth, rows_.data());
+    b.columns.write_offsets(column, consecutive ? 1 : columns, columns_.data());
     block = {b.data, rows_.data(), columns_.data(), depth, columns, consecutive};
   }
 
@@ -45,7 +46,7 @@ class BlockWithOffsets {
   Block block;
 
  private:
-  std::array<int64_t, sparse_depth> rows_;
+  std::array<int64_t, terms_per_sparse_tile> rows_;
   std::array<int64_t, widest_sparse_tile> columns_;
 };
 
@@ -56,27 +57,27 @@ void compute_band(const Product& product, const Part& band) {
   const int64_t width = sparse_width(band.end_column - band.first_column, simd);
   std::array<int64_t, most_band_rows> a_rows;
   std::array<int64_t, most_band_rows> result_rows;
-  std::array<int64_t, sparse_depth> a_columns;
+  std::array<int64_t, terms_per_sparse_tile> a_columns;
   std::array<uint64_t, most_band_rows> nonzero_masks;
-  alignas(64) std::array<float, sparse_depth * widest_sparse_tile> packed_b;
-  product.a.rows.list(band.first_row, rows, a_rows.data());
-  product.result_rows.list(band.first_row, rows, result_rows.data());
+  alignas(64) std::array<float, terms_per_sparse_tile * widest_sparse_tile> packed_b;
+  product.a.rows.write_offsets(band.first_row, rows, a_rows.data());
+  product.result_rows.write_offsets(band.first_row, rows, result_rows.data());
 
   BlockWithOffsets b;
   const auto list_b = [&](int64_t k, int64_t column) {
-    b.list(product.b, k, std::clamp<int64_t>(product.depth - k, 0, sparse_depth), column,
+    b.list(product.b, k, std::clamp<int64_t>(product.depth - k, 0, terms_per_sparse_tile), column,
            std::min(width, band.end_column - column));
   };
   list_b(0, band.first_column);
-  for (int64_t k = 0; k < product.depth; k += sparse_depth) {
-    const bool is_last = k + sparse_depth >= product.depth;
+  for (int64_t k = 0; k < product.depth; k += terms_per_sparse_tile) {
+    const bool is_last = k + terms_per_sparse_tile >= product.depth;
     Tile tile{.a = {product.a.data, a_rows.data(), a_columns.data(), rows, b.block.rows,
-                    product.a.columns.has_runs_of(sparse_depth)},
+                    product.a.columns.is_contiguous_in_runs_of(terms_per_sparse_tile)},
               .b = packed_b.data(),
-              .result_rows = result_rows.data(),
+              .result_row_offsets = result_rows.data(),
               .relu = is_last && product.epilogue.relu,
-              .add = k > 0 || product.write == Write::add};
-    product.a.columns.list(k, tile.a.columns, a_columns.data());
+              .accumulates = k > 0 || product.write == Write::add};
+    product.a.columns.write_offsets(k, tile.a.columns, a_columns.data());
     simd.find_nonzeros(tile.a, nonzero_masks.data());
     for (int64_t column = band.first_column; column < band.end_column; column += width) {
       tile.result = product.result + column;
@@ -85,7 +86,7 @@ void compute_band(const Product& product, const Part& band) {
       const int64_t vectors = ceil_div(tile.columns, simd.lanes);
       simd.copy(b.block, {packed_b.data(), vectors * simd.lanes, simd.panel_columns});
       const bool wraps = column + width >= band.end_column;
-      list_b(wraps ? k + sparse_depth : k, wraps ? band.first_column : column + width);
+      list_b(wraps ? k + terms_per_sparse_tile : k, wraps ? band.first_column : column + width);
       simd.sparse[vectors - 1](tile, nonzero_masks.data(), b.runs());
     }
   }
@@ -99,8 +100,8 @@ double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
   for (int64_t run = 0; run < runs; ++run) {
     int64_t row = 0;
     int64_t column = 0;
-    a.rows.list(RandomKey().below(run, rows), 1, &row);
-    a.columns.list(RandomKey().below(runs + run, columns / length) * length, 1, &column);
+    a.rows.write_offsets(RandomKey().below(run, rows), 1, &row);
+    a.columns.write_offsets(RandomKey().below(runs + run, columns / length) * length, 1, &column);
 #pragma omp simd reduction(+ : count)
     for (int64_t i = 0; i < length; ++i) count += a.data[row + column + i] != 0 ? 1 : 0;
   }
@@ -113,16 +114,17 @@ double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
 // on a Sapphire Rapids Xeon.
 double sparse_cost(const Product& product) {
   const Kernels& simd = kernels();
-  const double share = product.a.columns.has_runs_of(sparse_depth)
+  const double share = product.a.columns.is_contiguous_in_runs_of(terms_per_sparse_tile)
                            ? share_of_nonzeros(product.a, product.rows, product.depth)
                            : share_of_nonzeros(product.a.t(), product.depth, product.rows);
   // A narrow tile takes as long as a full one, since each multiply-add waits for the one before.
-  const int64_t columns = round_up(product.columns, sparse_vectors * simd.lanes);
+  const int64_t columns = round_up(product.columns, vectors_per_sparse_row * simd.lanes);
   const double copy_cost = product.b.columns.step() == 1 ? 6 : 10;
   const auto rows = static_cast<double>(product.rows);
-  const double cost_per_result = (1.25 * share * static_cast<double>(product.depth)) +
-                                 ((0.15 + (copy_cost / std::min<double>(rows, most_band_rows))) *
-                                  static_cast<double>(round_up(product.depth, sparse_depth)));
+  const double cost_per_result =
+      (1.25 * share * static_cast<double>(product.depth)) +
+      ((0.15 + (copy_cost / std::min<double>(rows, most_band_rows))) *
+       static_cast<double>(round_up(product.depth, terms_per_sparse_tile)));
   return rows * static_cast<double>(columns) * cost_per_result;
 }
 

@@ -120,14 +120,15 @@ void sum_rows(ConstFloats x, int64_t length, Floats sums) {
     fill_zeros(sums);
   } else if (length == 1) {
     copy_floats(x, sums);
-  } else if (length >= most_sum_blocks * sum_block) {
+  } else if (length >= most_sum_blocks * terms_per_sum_block) {
     parallel_each(std::ssize(sums), length,
                   [&](int64_t row) { sums[row] = sum_long_row(&x[row * length], length); });
   } else {
-    with_width(length, [&](auto width) {  // Usual widths become constants, so loops unroll.
-      parallel_each(std::ssize(sums), width,
-                    [&](int64_t row) { sums[row] = sum_floats(&x[row * width], width); });
-    });
+    with_constant_width(
+        length, [&](auto width) {  // Usual widths become constants, so loops unroll.
+          parallel_each(std::ssize(sums), width,
+                        [&](int64_t row) { sums[row] = sum_floats(&x[row * width], width); });
+        });
   }
 }
 

@@ -27,8 +27,9 @@ struct UsedPlaces {
   int64_t first = 0;  // Counted over all records.
   int64_t count = 0;
 
-  UsedPlaces(const TargetAttention& attention, int64_t record) : first(record * attention.places) {
-    const int64_t end = first + attention.places;
+  UsedPlaces(const TargetAttention& attention, int64_t record)
+      : first(record * attention.sequence_length) {
+    const int64_t end = first + attention.sequence_length;
     while (first < end && attention.mask[first] == 0) ++first;
     count = end - first;
   }
@@ -36,7 +37,7 @@ struct UsedPlaces {
 
 /// Writes A + diag(q) B, where A and B are the weight matrices and q is the record's target.
 void mix_weights(const TargetAttention& attention, int64_t record, float* mixed) {
-  const int64_t units = attention.units;
+  const int64_t units = attention.hidden_units;
   for (int64_t row = 0; row < attention.width; ++row) {
     const float q = attention.targets[(record * attention.width) + row];
     const float* a = &attention.weights[row * units];
@@ -48,13 +49,13 @@ void mix_weights(const TargetAttention& attention, int64_t record, float* mixed)
 
 void attend_in_record(const TargetAttention& attention, int64_t record, float* mixed, float* y) {
   const int64_t width = attention.width;
-  const int64_t units = attention.units;
+  const int64_t units = attention.hidden_units;
   const UsedPlaces used(attention, record);
   std::fill_n(y, width, 0.0F);
   if (used.count == 0) return;
   const float* items = &attention.items[used.first * width];
   float* hidden = &attention.hidden[used.first * units];
-  const Floats shares = attention.shares.subspan(used.first, used.count);
+  const Floats shares = attention.probabilities.subspan(used.first, used.count);
 
   mix_weights(attention, record, mixed);
   multiply({items, used.count, width}, {mixed, width, units}, hidden,
@@ -73,8 +74,8 @@ void attend_in_record(const TargetAttention& attention, int64_t record, float* m
 class AttentionBackward {
  public:
   static int64_t temporary_floats(const TargetAttention& attention) {
-    return round_up(attention.width * attention.units, 16) +
-           round_up(attention.places * (attention.units + 1), 16);
+    return round_up(attention.width * attention.hidden_units, 16) +
+           round_up(attention.sequence_length * (attention.hidden_units + 1), 16);
   }
 
   /// `weight_sums` is the block's part of the weights' gradient, and starts at zero.
@@ -85,12 +86,12 @@ class AttentionBackward {
         weight_sums_(weight_sums),
         matrix_(temporary),
         hidden_gradient_(matrix_ + round_up(width_ * units_, 16)),
-        score_gradient_(hidden_gradient_ + (attention.places * units_)) {}
+        score_gradient_(hidden_gradient_ + (attention.sequence_length * units_)) {}
 
   void run(int64_t record, const float* dy) {
     const UsedPlaces used(attention_, record);
-    std::fill_n(&gradients_.items[record * attention_.places * width_], attention_.places * width_,
-                0.0F);
+    std::fill_n(&gradients_.items[record * attention_.sequence_length * width_],
+                attention_.sequence_length * width_, 0.0F);
     std::fill_n(&gradients_.targets[record * width_], width_, 0.0F);
     std::fill_n(&gradients_.offsets[record * units_], units_, 0.0F);
     if (used.count == 0) return;
@@ -104,10 +105,10 @@ class AttentionBackward {
     for (int64_t place = 0; place < used.count; ++place) {
       const int64_t at = used.first + place;
       score_gradient_[place] = dot_floats(dy, &attention_.items[at * width_], width_);
-      add_scaled(dy, attention_.shares[at], width_, &gradients_.items[at * width_]);
+      add_scaled(dy, attention_.probabilities[at], width_, &gradients_.items[at * width_]);
     }
     const Floats scores(score_gradient_, used.count);
-    softmax_backward(attention_.shares.subspan(used.first, used.count), scores, used.count,
+    softmax_backward(attention_.probabilities.subspan(used.first, used.count), scores, used.count,
                      /*logarithm=*/false, scores);
   }
 
@@ -149,7 +150,7 @@ class AttentionBackward {
   const TargetAttention& attention_;
   const TargetAttentionGradients& gradients_;
   int64_t width_ = attention_.width;
-  int64_t units_ = attention_.units;
+  int64_t units_ = attention_.hidden_units;
   float* weight_sums_;
   float* matrix_;           // [width, units]: the mixed weights, and then their gradient.
   float* hidden_gradient_;  // [places, units]
@@ -159,7 +160,7 @@ class AttentionBackward {
 /// Calls `body(block, record)` for each record.
 template <typename Body>
 void each_attended_record(const TargetAttention& attention, const Body& body) {
-  const int64_t floats_each = attention_block_records * attention.places * attention.width;
+  const int64_t floats_each = attention_block_records * attention.sequence_length * attention.width;
   parallel_each(ceil_div(attention.records, attention_block_records), floats_each,
                 [&](int64_t block) {
                   const int64_t first = block * attention_block_records;
@@ -171,7 +172,7 @@ void each_attended_record(const TargetAttention& attention, const Body& body) {
 }  // namespace
 
 void attend_to_target(const TargetAttention& attention, Floats y, Scratch& scratch) {
-  const int64_t stride = round_up(attention.width * attention.units, 16);
+  const int64_t stride = round_up(attention.width * attention.hidden_units, 16);
   const Floats mixed = scratch.take(ceil_div(attention.records, attention_block_records) * stride);
   each_attended_record(attention, [&](int64_t block, int64_t record) {
     attend_in_record(attention, record, &mixed[block * stride], &y[record * attention.width]);

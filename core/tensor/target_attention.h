@@ -16,9 +16,9 @@ namespace edl {
 
 struct TargetAttention {
   int64_t records = 0;
-  int64_t places = 0;  // The length of each sequence, padding included.
-  int64_t width = 0;   // The size of an item, and of a target.
-  int64_t units = 0;   // The size of the scoring network's hidden layer.
+  int64_t sequence_length = 0;  // The length of each sequence, padding included.
+  int64_t width = 0;            // The size of an item, and of a target.
+  int64_t hidden_units = 0;     // The size of the scoring network's hidden layer.
 
   ConstFloats items;    // k: [records, places, width]
   ConstFloats targets;  // q: [records, width]
@@ -27,8 +27,8 @@ struct TargetAttention {
   ConstFloats mask;     // [records, places], 0 for padding.
 
   // The forward pass saves these for the backward pass. It skips each record's leading padding.
-  Floats hidden;  // [records, places, units]: the outputs of the relu.
-  Floats shares;  // [records, places]: the softmax of the scores.
+  Floats hidden;         // [records, places, units]: the outputs of the relu.
+  Floats probabilities;  // [records, places]: the softmax of the scores.
 };
 
 /// Each gradient has the shape of the operand of the same name.

@@ -10,18 +10,23 @@ struct WindowAxis {
   int64_t size = 1;    // The window's taps along this axis.
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t before = 0;  // `before` and `after` are the pixels of padding at the axis's two ends.
-  int64_t after = 0;
+  int64_t padding_before =
+      0;  // `padding_before` and `padding_after` are the pixels of padding at the axis's two ends.
+  int64_t padding_after = 0;
 
   /// The pixels from the window's first tap to its last.
-  [[nodiscard]] int64_t reach() const { return (dilation * (size - 1)) + 1; }
-  [[nodiscard]] bool fits() const { return reach() <= before + length + after; }
+  [[nodiscard]] int64_t dilated_size() const { return (dilation * (size - 1)) + 1; }
+  [[nodiscard]] bool fits() const {
+    return dilated_size() <= padding_before + length + padding_after;
+  }
   /// The output's length along this axis.
   [[nodiscard]] int64_t positions() const {
-    return ((before + length + after - reach()) / stride) + 1;
+    return ((padding_before + length + padding_after - dilated_size()) / stride) + 1;
   }
   /// The pixel under the window's first tap. Negative in the padding.
-  [[nodiscard]] int64_t start(int64_t position) const { return (position * stride) - before; }
+  [[nodiscard]] int64_t start(int64_t position) const {
+    return (position * stride) - padding_before;
+  }
 };
 
 /// A window that slides over images of [height, width, channels].

@@ -21,7 +21,8 @@ inline TapsInside taps_inside(const WindowAxis& axis, int64_t position) {
   const int64_t start = axis.start(position);
   const auto taps_before = [&](int64_t pixel) {
     if (pixel <= start) return int64_t{0};
-    return pixel - start >= axis.reach() ? axis.size : ceil_div(pixel - start, axis.dilation);
+    return pixel - start >= axis.dilated_size() ? axis.size
+                                                : ceil_div(pixel - start, axis.dilation);
   };
   const int64_t skipped = taps_before(0);
   return {skipped, start + (skipped * axis.dilation), taps_before(axis.length) - skipped};
@@ -32,7 +33,9 @@ inline TapsInside taps_inside(const WindowAxis& axis, int64_t position) {
 struct StridePhase {
   StridePhase(const WindowAxis& axis, int64_t first_pixel)
       : first(first_pixel), tap_step(axis.stride / std::gcd(axis.stride, axis.dilation)) {
-    const auto distance = [&](int64_t tap) { return first + axis.before - (tap * axis.dilation); };
+    const auto distance = [&](int64_t tap) {
+      return first + axis.padding_before - (tap * axis.dilation);
+    };
     int64_t tap = axis.size - 1;
     while (tap >= 0 && distance(tap) % axis.stride != 0) --tap;
     window = {.length = axis.positions(), .size = 0};
@@ -40,10 +43,11 @@ struct StridePhase {
       last_tap = tap;
       window.size = (tap / tap_step) + 1;
       window.dilation = axis.dilation * tap_step / axis.stride;
-      window.before = -distance(tap) / axis.stride;
+      window.padding_before = -distance(tap) / axis.stride;
     }
     const int64_t pixels = ceil_div(axis.length - first, axis.stride);
-    window.after = pixels - 1 + window.reach() - window.before - window.length;
+    window.padding_after =
+        pixels - 1 + window.dilated_size() - window.padding_before - window.length;
   }
 
   int64_t first;

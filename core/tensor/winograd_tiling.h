@@ -19,8 +19,8 @@ class Tiling {
   static Tiling of_input(const Window& window) {
     return {window,
             // An axis is {image length, tile size, stride, dilation, padding before}.
-            {window.down.length, input_side, output_side, 1, window.down.before},
-            {window.across.length, input_side, output_side, 1, window.across.before},
+            {window.down.length, input_side, output_side, 1, window.down.padding_before},
+            {window.across.length, input_side, output_side, 1, window.across.padding_before},
             window.channels};
   }
   static Tiling of_output(const Window& window, int64_t filters) {

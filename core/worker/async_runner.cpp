@@ -24,7 +24,7 @@ class AsyncRunner final : public AssignmentRunner {
       : context_(context),
         pipeline_(context.pipeline),
         options_(context.runtime.plan.job.train),
-        schedule_(pipeline_.assigned().schedule()),
+        schedule_(pipeline_.assigned_segment().schedule()),
         copy_(context.runtime, context.map) {}
 
   void assign(const wire::Assignment& assignment) override {
@@ -51,7 +51,7 @@ class AsyncRunner final : public AssignmentRunner {
   }
 
   void fill_in(wire::WorkerStatus& status) const override {
-    for (const wire::RunLease& run : runs_.remaining()) *status.add_remaining() = run;
+    for (const wire::RangeLease& run : runs_.remaining()) *status.add_remaining() = run;
     status.set_idle(!attempt_ || !attempt_->under_way);
     if (attempt_ && needs_turn(*attempt_)) status.set_stuck(attempt_->step);
   }
@@ -82,7 +82,7 @@ class AsyncRunner final : public AssignmentRunner {
   }
 
   void choose_minibatch() {
-    if (const wire::RunLease* run = runs_.lowest()) {
+    if (const wire::RangeLease* run = runs_.lowest()) {
       attempt_ = Attempt{.run = run->id(), .step = run->first()};
     }
   }
@@ -100,7 +100,7 @@ class AsyncRunner final : public AssignmentRunner {
   void train_and_push(const Attempt& attempt, Fetched& fetched) {
     if (!fetched.served) throw IoError("a server has no current version to give");
     if (!fetched.shard_versions.empty()) {
-      copy_.pulled(fetched.weights.dense, std::move(fetched.shard_versions));
+      copy_.set_pulled_weights(fetched.weights.dense, std::move(fetched.shard_versions));
     }
     pipeline_.train(std::move(fetched.weights), copy_.versions().at(0),
                     [this, run = attempt.run](MinibatchGradient gradient) {
@@ -122,7 +122,7 @@ class AsyncRunner final : public AssignmentRunner {
       master_waits |= needs_turn(attempt);
     } else {
       copy_.apply_own_gradient(attempt.gradient);
-      wire::RunLease& run = *runs_.find(attempt.run);
+      wire::RangeLease& run = *runs_.find(attempt.run);
       run.set_first(run.first() + 1);
       master_waits |= run.first() == run.end();
       attempt_.reset();

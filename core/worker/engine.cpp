@@ -36,7 +36,7 @@ namespace {
 
 /// False for a multi-task job, whose model applies each task's class weights itself.
 bool weighs_records_by_class(const Schema& schema) {
-  return !schema.has_tasks() && !schema.targets.front().class_weights.empty();
+  return !schema.has_named_targets() && !schema.targets.front().class_weights.empty();
 }
 
 void replace_outlying_labels(const Features::Parts& features, Minibatch& minibatch) {
@@ -76,15 +76,16 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& fa
   // first files may be gone by now, so only the segment that the master assigns is opened, later.
   if (training && !job.data.follow) open_training_data(plan_.train, read);
   training_minibatches_ = ceil_div(plan_.train.records, read.minibatch_size);
-  if (plan_.scoring) {
+  if (plan_.scoring_data) {
     const bool predicting = plan_.purpose == Purpose::predict;
     read.use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
-    scoring_data_ = factories.open_data(*plan_.scoring, read);
+    scoring_data_ = factories.open_data(*plan_.scoring_data, read);
     // Metrics per slice of the data and feature importance need extra passes, whose minibatches are
     // numbered after those of the first pass.
-    const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring);
-    scoring_minibatches_ = passes.empty() ? ceil_div(plan_.scoring->records, read.minibatch_size)
-                                          : passes.back().end_minibatch();
+    const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring_data);
+    scoring_minibatches_ = passes.empty()
+                               ? ceil_div(plan_.scoring_data->records, read.minibatch_size)
+                               : passes.back().end_minibatch();
     if (!predicting && plan_.features.schema().is_retrieval()) ranker_.emplace(plan_);
   }
   network_ = factories.make_network({.max_records = job.train.minibatch_size,
@@ -132,7 +133,7 @@ void Engine::read_minibatch(MinibatchNumber next) {
     throw IoError("the master asked for data that this job does not have");
   }
   data->load(number_.pass, number_.index, minibatch_);
-  data->expect(next.pass, next.index);
+  data->prefetch(next.pass, next.index);
   // A retrieval model's loss needs the log of each item's share of the training records.
   if (source_ == Source::training && training_items_) training_items_->add_log_shares(minibatch_);
 }
@@ -149,7 +150,7 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   weigh_classes();
   if (source != Source::training) true_labels_ = minibatch_.labels;
   replace_outlying_labels(plan_.features.parts(), minibatch_);
-  routes_.plan(network_->ids(minibatch_));
+  routes_.plan(network_->collect_ids(minibatch_));
 }
 
 void Engine::weigh_classes() {
@@ -161,7 +162,7 @@ void Engine::weigh_classes() {
   }
 }
 
-bool Engine::needs_rows() const { return minibatch_.records > 0 && routes_.floats() > 0; }
+bool Engine::needs_rows() const { return minibatch_.records > 0 && routes_.total_row_floats() > 0; }
 
 MinibatchGradient Engine::train(const Weights& weights, int64_t version,
                                 GradientPartSender* early) {
@@ -191,7 +192,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
     fail_not_finite(gradient.loss, number_, version, divergence_hint(plan_, version, &minibatch_));
   }
   gradient.baseline_loss = plan_.model.baseline_loss(minibatch_);  // The loss of all-zero outputs.
-  if (weighs_classes) undo_class_mean(gradient, rows);
+  if (weighs_classes) restore_class_weight_scale(gradient, rows);
   // Clip before the rows are split by shard, so that the number of shards cannot change the norm.
   if (const std::optional<double> max_norm = plan_.optimization.clip_norm) {
     clip_gradient(trained_parts(gradient, rows), *max_norm);
@@ -202,7 +203,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
 
 // The network divides by the minibatch's own sum of weights. That would cancel the class weights in
 // each minibatch that lacks a rare class, and so weaken them most where they are needed most.
-void Engine::undo_class_mean(MinibatchGradient& gradient, const Blob& rows) {
+void Engine::restore_class_weight_scale(MinibatchGradient& gradient, const Blob& rows) {
   const double mean =
       std::accumulate(minibatch_.weights.begin(), minibatch_.weights.end(), 0.0) / gradient.weight;
   gradient.loss *= mean;

@@ -87,7 +87,7 @@ class Engine {
   void read_minibatch(MinibatchNumber next);
   void weigh_classes();
   /// Multiplies the loss and the gradient by the mean class weight, which the network divided out.
-  void undo_class_mean(MinibatchGradient& gradient, const Blob& rows);
+  void restore_class_weight_scale(MinibatchGradient& gradient, const Blob& rows);
   /// The spans of the gradient, except those that carry running statistics such as batch norm's.
   std::vector<std::span<float>>& trained_parts(const MinibatchGradient& gradient, const Blob& rows);
 

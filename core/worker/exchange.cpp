@@ -31,8 +31,8 @@ void Exchange::start(std::vector<Call> calls) {
   for (size_t shard = 0; shard < calls.size(); ++shard) {
     Call& call = calls[shard];
     call.request.header.set_request(request_);
-    bytes += call.request.payload() + static_cast<int64_t>(call.answer_bytes);
-    Message first = std::exchange(call.first_try, std::nullopt).value_or(call.request);
+    bytes += call.request.payload_bytes() + static_cast<int64_t>(call.answer_bytes);
+    Message first = std::exchange(call.shorter_first_request, std::nullopt).value_or(call.request);
     first.header.set_request(request_);
     links_.outbox.send(links_.servers[shard], std::move(first));
     waiting_.emplace_back(Waiting{.call = std::move(call)});
@@ -47,7 +47,7 @@ void Exchange::clear() {
 }
 
 void Exchange::redirect(size_t shard) {
-  if (!open()) return;
+  if (!is_pending()) return;
   std::optional<Waiting>& waiting = waiting_[shard];
   if (!waiting) return;
   waiting->ignored_ticks.reset();
@@ -56,7 +56,7 @@ void Exchange::redirect(size_t shard) {
 }
 
 bool Exchange::take(Message& answer) {
-  if (!open() || answer.header.request() != request_) return false;
+  if (!is_pending() || answer.header.request() != request_) return false;
   const size_t shard = std::ranges::find(links_.servers, answer.sender()) - links_.servers.begin();
   if (shard == waiting_.size()) return false;
   std::optional<Waiting>& waiting = waiting_[shard];
@@ -73,7 +73,7 @@ bool Exchange::take(Message& answer) {
 }
 
 void Exchange::tick() {
-  if (!open()) return;
+  if (!is_pending()) return;
   const bool is_retry_due = retry_.expired(links_.outbox.now);
   for (size_t shard = 0; shard < waiting_.size(); ++shard) {
     std::optional<Waiting>& waiting = waiting_[shard];
@@ -86,7 +86,7 @@ void Exchange::tick() {
 }
 
 bool Exchange::is_ignored_by(size_t shard) const {
-  if (!open()) return false;
+  if (!is_pending()) return false;
   const std::optional<Waiting>& waiting = waiting_[shard];
   return waiting && waiting->ignored_ticks;
 }

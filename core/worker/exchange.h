@@ -24,7 +24,7 @@ class Exchange {
   struct Call {
     Message request;
     /// The request without the parts that were sent ahead. It goes first; repeats send `request`.
-    std::optional<Message> first_try;
+    std::optional<Message> shorter_first_request;
     /// For a pull: the size of the weights that a successful answer must carry.
     size_t answer_bytes = 0;
   };
@@ -40,7 +40,7 @@ class Exchange {
   /// Call this on every timer tick. Repeats the unanswered calls when a retry is due.
   void tick();
 
-  [[nodiscard]] bool open() const { return missing_ > 0; }
+  [[nodiscard]] bool is_pending() const { return missing_ > 0; }
   [[nodiscard]] bool answered() const { return missing_ == 0 && !answers_.empty(); }
   [[nodiscard]] const std::vector<Message>& answers() const { return answers_; }
 

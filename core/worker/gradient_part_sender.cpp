@@ -32,7 +32,7 @@ void GradientPartSender::send(const Blob& dense, int64_t first) {
     if (!all_finite(part.frames[0].as<float>())) return;
     part.header.mutable_push_part()->set_gradient_number(number_);
     part.header.mutable_push_part()->set_first(from);
-    links_.outbox.send_from_work(links_.servers[shard], std::move(part));
+    links_.outbox.send_from_work_thread(links_.servers[shard], std::move(part));
     unsent_[shard] = from;
   }
 }

@@ -35,7 +35,7 @@ std::unique_ptr<Network> network_of_tower(const Plan& plan, Tower tower) {
 /// `weights` as they are.
 std::span<const float> tower_vectors(Network& tower, const Minibatch& minibatch,
                                      const WeightsView& weights) {
-  tower.ids(minibatch);
+  tower.collect_ids(minibatch);
   return tower.infer(minibatch, weights).outputs;
 }
 

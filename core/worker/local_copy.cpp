@@ -10,9 +10,9 @@ namespace edl {
 LocalCopy::LocalCopy(const RoleContext& runtime, const ShardMap& map)
     : runtime_(runtime),
       last_version_(Schedule(runtime.plan.job.train, runtime.plan.train.records).last_version()),
-      update_(runtime.plan.model.layout(), map.whole(), map.block_floats()) {}
+      update_(runtime.plan.model.layout(), map.whole_range(), map.block_floats()) {}
 
-void LocalCopy::pulled(Blob weights, std::vector<int64_t> versions) {
+void LocalCopy::set_pulled_weights(Blob weights, std::vector<int64_t> versions) {
   versions_ = std::move(versions);
   uses_left_ = runtime_.plan.job.train.get_model_steps;  // Minibatches between pulls.
   weights_.reset();

@@ -22,7 +22,7 @@ class LocalCopy {
   /// Per shard: the version pulled, plus the number of gradients that were applied locally since.
   [[nodiscard]] const std::vector<int64_t>& versions() const { return versions_; }
 
-  void pulled(Blob weights, std::vector<int64_t> versions);
+  void set_pulled_weights(Blob weights, std::vector<int64_t> versions);
   /// Updates the copy by a plain SGD step, with a gradient that every shard has accepted.
   void apply_own_gradient(const MinibatchGradient& gradient);
   void discard() { weights_.reset(); }

@@ -31,10 +31,10 @@ void fill_target_scores(const Plan& plan, const TargetMetrics& metrics,
   assign_field(scores.mutable_sums(), metrics.sums_of(scored, inference.logits, inference.loss));
   assign_field(scores.mutable_labels(), labelled.labels);
   assign_field(scores.mutable_weights(), labelled.weights);
-  if (metrics.ranks_all() || metrics.ranks_groups()) {
+  if (metrics.needs_global_ranking() || metrics.needs_ranking_per_group()) {
     assign_field(scores.mutable_scores(), inference.logits);
   }
-  if (metrics.ranks_groups()) assign_field(scores.mutable_groups(), labelled.groups);
+  if (metrics.needs_ranking_per_group()) assign_field(scores.mutable_groups(), labelled.groups);
   if (plan.purpose != Purpose::train) return;
   // A breakdown shows where the model errs, as a confusion matrix or a calibration curve does.
   scored.outputs = inference.logits;
@@ -90,7 +90,7 @@ wire::MinibatchScores metric_scores(const Plan& plan, const EvaluatedRecords& mi
                         ? static_cast<double>(minibatch.records)
                         : std::accumulate(minibatch.weights.begin(), minibatch.weights.end(), 0.0));
   const Schema& schema = plan.features.schema();
-  if (!schema.has_tasks()) {
+  if (!schema.has_named_targets()) {
     fill_target_scores(plan, plan.metrics.of_target(0), minibatch, inference,
                        *scores.add_targets());
     return scores;

@@ -22,7 +22,7 @@ Blob first_frame(const Message& answer) { return answer.frames[0]; }
 /// the short last minibatch of a pass set that time, every full minibatch would seem to hang.
 bool is_typical(const Plan& plan, int64_t records) {
   const PreparedData& data =
-      plan.purpose != Purpose::train && plan.scoring ? *plan.scoring : plan.train;
+      plan.purpose != Purpose::train && plan.scoring_data ? *plan.scoring_data : plan.train;
   return 2 * records >= std::min(plan.job.train.minibatch_size, data.records);
 }
 
@@ -31,7 +31,7 @@ bool is_typical(const Plan& plan, int64_t records) {
 MinibatchPipeline::MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch,
                                      const ShardMap& map, Outbox& outbox)
     : runtime_(runtime),
-      map_(map),
+      shard_map_(map),
       links_{.outbox = outbox},
       dense_(links_),
       rows_(links_),
@@ -55,16 +55,16 @@ void MinibatchPipeline::run(std::function<void()> work, std::function<void()> th
   links_.outbox.run(LongWork::Lane::foreground, std::move(work), [this, then = std::move(then)] {
     working_ = false;
     then();
-    changed_();
+    on_work_done_();
   });
 }
 
 void MinibatchPipeline::set_up(EngineFactories factories, std::function<void()> changed) {
-  changed_ = std::move(changed);
+  on_work_done_ = std::move(changed);
   auto engine = std::make_shared<std::unique_ptr<Engine>>();
   run(
       [this, engine, factories = std::move(factories)] {
-        *engine = std::make_unique<Engine>(runtime_, map_.shards(), factories);
+        *engine = std::make_unique<Engine>(runtime_, shard_map_.shards(), factories);
       },
       [this, engine] { engine_ = std::move(*engine); });
 }
@@ -103,13 +103,13 @@ void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vec
   }
   const Plan& plan = runtime_.plan;
   std::vector<int> distant;
-  for (int shard = 0; shard < map_.shards(); ++shard) {
+  for (int shard = 0; shard < shard_map_.shards(); ++shard) {
     if (!nearby[shard] || !plan.job.cluster.shared_memory) distant.push_back(shard);
   }
   // `early_` sends finished parts of a gradient while the backward pass still runs. Clipping rules
   // that out, since it rescales the whole gradient at the end.
   if (!early_ && !distant.empty() && !plan.optimization.clip_norm) {
-    early_ = std::make_unique<GradientPartSender>(links_, map_, runtime_.sizes.part_floats);
+    early_ = std::make_unique<GradientPartSender>(links_, shard_map_, runtime_.sizes.part_floats);
   }
   if (early_) early_->set_distant_shards(std::move(distant));
 }
@@ -146,17 +146,17 @@ void MinibatchPipeline::abandon_fetch() {
 }
 
 void MinibatchPipeline::pull_dense(const wire::Pull& pull) {
-  std::vector<Exchange::Call> calls(map_.shards());
-  for (int shard = 0; shard < map_.shards(); ++shard) {
+  std::vector<Exchange::Call> calls(shard_map_.shards());
+  for (int shard = 0; shard < shard_map_.shards(); ++shard) {
     *calls[shard].request.header.mutable_pull() = pull;
-    calls[shard].answer_bytes = map_.range(shard).bytes();
+    calls[shard].answer_bytes = shard_map_.range(shard).bytes();
   }
   dense_.start(std::move(calls));
 }
 
 void MinibatchPipeline::pull_rows(const wire::Pull& pull) {
-  std::vector<Exchange::Call> calls(map_.shards());
-  for (int shard = 0; shard < map_.shards(); ++shard) {
+  std::vector<Exchange::Call> calls(shard_map_.shards());
+  for (int shard = 0; shard < shard_map_.shards(); ++shard) {
     const RowRoutes::Route& route = engine_->routes().route(shard);
     Message& request = calls[shard].request;
     wire::Pull& asked = *request.header.mutable_pull() = pull;
@@ -168,17 +168,17 @@ void MinibatchPipeline::pull_rows(const wire::Pull& pull) {
 }
 
 std::optional<Fetched> MinibatchPipeline::take_fetched() {
-  if (!task_ || working_ || dense_.open() || rows_.open()) return std::nullopt;
+  if (!task_ || working_ || dense_.is_pending() || rows_.is_pending()) return std::nullopt;
 
   // `slot_filled` means that every shard already has this minibatch's gradient.
-  Fetched fetched{.slot_filled = dense_.answered()};
+  Fetched fetched{.has_gradient_already = dense_.answered()};
   for (const Exchange* exchange : {&dense_, &rows_}) {
     for (const Message& answer : exchange->answers()) {
       const wire::Pulled& pulled = answer.header.pulled();
       fetched.served &= pulled.result() == wire::Pulled::SERVED;
       fetched.highest_version = std::max(fetched.highest_version, pulled.shard_version());
       if (exchange != &dense_) continue;
-      fetched.slot_filled &= pulled.slot_filled();
+      fetched.has_gradient_already &= pulled.slot_filled();
       fetched.shard_versions.push_back(pulled.shard_version());
     }
   }
@@ -195,9 +195,9 @@ std::optional<Fetched> MinibatchPipeline::take_fetched() {
 Blob MinibatchPipeline::join_dense() {
   const std::vector<Message>& answers = dense_.answers();
   if (answers.size() == 1) return answers[0].frames[0];
-  Blob whole = runtime_.allocator.allocate(map_.whole().bytes());
-  for (int shard = 0; shard < map_.shards(); ++shard) {
-    const FloatRange range = map_.range(shard);
+  Blob whole = runtime_.allocator.allocate(shard_map_.whole_range().bytes());
+  for (int shard = 0; shard < shard_map_.shards(); ++shard) {
+    const FloatRange range = shard_map_.range(shard);
     std::copy_n(answers[shard].frames[0].as<float>().data(), range.count,
                 whole.as<float>().data() + range.first);
   }
@@ -250,8 +250,8 @@ void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, in
                              std::span<const int64_t> versions) {
   // A gradient that was begun under an earlier master is dropped.
   if (trained_for_ != master_) return;
-  std::vector<Exchange::Call> calls(map_.shards());
-  for (int shard = 0; shard < map_.shards(); ++shard) {
+  std::vector<Exchange::Call> calls(shard_map_.shards());
+  for (int shard = 0; shard < shard_map_.shards(); ++shard) {
     Message& request = calls[shard].request;
     wire::Push& push = *request.header.mutable_push();
     push.set_master(static_cast<uint64_t>(master_));
@@ -266,9 +266,9 @@ void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, in
     if (gradient.weight == 0) continue;
     const RowRoutes::Route& route = engine_->routes().route(shard);
     push.mutable_id_counts()->Assign(route.counts.begin(), route.counts.end());
-    request.frames = {map_.range(shard).of(gradient.dense), route.ids, gradient.rows[shard]};
+    request.frames = {shard_map_.range(shard).of(gradient.dense), route.ids, gradient.rows[shard]};
     if (runtime_.plan.model.layout().admits_by_count()) request.frames.push_back(route.occurrences);
-    if (early_) calls[shard].first_try = early_->remainder(shard, request);
+    if (early_) calls[shard].shorter_first_request = early_->remainder(shard, request);
   }
   push_.start(std::move(calls));
 }
@@ -289,8 +289,9 @@ void MinibatchPipeline::tick() {
   if (timer_) timer_->report();
 }
 
-void MinibatchPipeline::note_pause() {
-  if (timer_ && !working_ && !fetching() && !push_.open()) timer_->rest(runtime_.clock());
+void MinibatchPipeline::note_idle() {
+  if (timer_ && !working_ && !fetching() && !push_.is_pending())
+    timer_->note_idle(runtime_.clock());
 }
 
 void MinibatchPipeline::count_unanswered_ticks() {

@@ -27,7 +27,7 @@ struct MinibatchTask {
 /// The shards' answers to the pulls of a MinibatchTask.
 struct Fetched {
   bool served = true;                   // Every shard served the pull. If not, `weights` is empty.
-  bool slot_filled = false;             // Every shard already has this minibatch's gradient.
+  bool has_gradient_already = false;    // Every shard already has this minibatch's gradient.
   std::vector<int64_t> shard_versions;  // Empty when the dense weights were not pulled.
   int64_t highest_version = 0;
   Weights weights;
@@ -51,7 +51,7 @@ class MinibatchPipeline {
   /// Sets the number of compute threads from the next minibatch on, unless the job states it.
   void take_cores(const wire::CoreShare& share);
   /// The worker's assigned segment: a set of data files that are imported and trained on together.
-  [[nodiscard]] AssignedSegment& assigned() { return assigned_; }
+  [[nodiscard]] AssignedSegment& assigned_segment() { return assigned_; }
   /// Begins to open the assigned segment, as LongWork, unless a failure to do so is too recent.
   void open_segment();
   [[nodiscard]] bool ready() const { return engine_ && !links_.servers.empty(); }
@@ -79,13 +79,13 @@ class MinibatchPipeline {
   void take_answer(Message& answer);
   void tick();
   /// Called when the worker has done all that it can for now, so that a profile counts idle time.
-  void note_pause();
+  void note_idle();
 
   /// The time spent on the present LongWork, or on waiting for shards that do not answer. Waiting
   /// for other workers does not count.
   [[nodiscard]] Seconds busy_time() const;
   /// The time taken to read and compute a recent minibatch, by which stragglers are judged.
-  [[nodiscard]] Seconds typical_time() const { return typical_time_; }
+  [[nodiscard]] Seconds typical_minibatch_time() const { return typical_time_; }
   /// Whether some shard has long ignored all requests. New work does not restart that clock.
   [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
   /// The servers that have ignored all requests for `cluster.worker_timeout_seconds`.
@@ -99,7 +99,7 @@ class MinibatchPipeline {
   [[nodiscard]] Blob join_dense();
 
   RoleContext runtime_;
-  const ShardMap& map_;
+  const ShardMap& shard_map_;
   ShardLinks links_;
   // Each Exchange is one request to all shards: for dense weights, for embedding rows, or a push.
   Exchange dense_;
@@ -108,8 +108,8 @@ class MinibatchPipeline {
   /// Sends finished parts of a gradient while the backward pass still runs. Null if not in use.
   std::unique_ptr<GradientPartSender> early_;
 
-  std::unique_ptr<Engine> engine_;  // Reads minibatches and runs the model on them.
-  std::function<void()> changed_;   // Called whenever LongWork ends.
+  std::unique_ptr<Engine> engine_;      // Reads minibatches and runs the model on them.
+  std::function<void()> on_work_done_;  // Called whenever LongWork ends.
   std::optional<MinibatchTask> task_;
 
   NodeId master_{};

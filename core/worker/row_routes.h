@@ -28,7 +28,7 @@ class RowRoutes {
   /// Computes the routes for a minibatch's ids. The functions below use the latest routes.
   void plan(const TableIds& ids);
   [[nodiscard]] const Route& route(int shard) const { return routes_[shard]; }
-  [[nodiscard]] size_t floats() const { return floats_; }
+  [[nodiscard]] size_t total_row_floats() const { return floats_; }
 
   /// `gather` merges the shards' rows into the order of the ids, and `scatter` does the reverse.
   [[nodiscard]] Blob gather(std::span<const Blob> by_shard) const;

@@ -13,10 +13,10 @@ namespace edl {
 class RunQueue {
  public:
   /// Replaces the runs. A run that is already held keeps its progress.
-  void assign(const google::protobuf::RepeatedPtrField<wire::RunLease>& leases) {
-    std::vector<wire::RunLease> runs;
-    for (const wire::RunLease& lease : leases) {
-      const wire::RunLease* known = find(lease.id());
+  void assign(const google::protobuf::RepeatedPtrField<wire::RangeLease>& leases) {
+    std::vector<wire::RangeLease> runs;
+    for (const wire::RangeLease& lease : leases) {
+      const wire::RangeLease* known = find(lease.id());
       if (lease.first() >= 0) runs.push_back(known != nullptr ? *known : lease);
     }
     runs_ = std::move(runs);
@@ -25,17 +25,17 @@ class RunQueue {
   void clear() { runs_.clear(); }
 
   /// What is left of each run, finished runs included.
-  [[nodiscard]] const std::vector<wire::RunLease>& remaining() const { return runs_; }
+  [[nodiscard]] const std::vector<wire::RangeLease>& remaining() const { return runs_; }
 
-  [[nodiscard]] wire::RunLease* find(uint64_t id) {
-    const auto run = std::ranges::find(runs_, id, &wire::RunLease::id);
+  [[nodiscard]] wire::RangeLease* find(uint64_t id) {
+    const auto run = std::ranges::find(runs_, id, &wire::RangeLease::id);
     return run == runs_.end() ? nullptr : &*run;
   }
 
   /// The unfinished run whose next minibatch has the lowest number, or null.
-  [[nodiscard]] wire::RunLease* lowest() {
-    wire::RunLease* lowest = nullptr;
-    for (wire::RunLease& run : runs_) {
+  [[nodiscard]] wire::RangeLease* lowest() {
+    wire::RangeLease* lowest = nullptr;
+    for (wire::RangeLease& run : runs_) {
       if (run.first() >= run.end()) continue;
       if (lowest == nullptr || run.first() < lowest->first()) lowest = &run;
     }
@@ -43,7 +43,7 @@ class RunQueue {
   }
 
  private:
-  std::vector<wire::RunLease> runs_;
+  std::vector<wire::RangeLease> runs_;
 };
 
 }  // namespace edl

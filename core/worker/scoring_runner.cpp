@@ -39,7 +39,7 @@ class ScoringRunner final : public AssignmentRunner {
   void advance() override {
     if (std::optional<Fetched> fetched = pipeline_.take_fetched()) {
       score_fetched(*fetched);
-    } else if (const wire::RunLease* run = runs_.lowest();
+    } else if (const wire::RangeLease* run = runs_.lowest();
                run != nullptr && !pipeline_.fetching()) {
       fetch(*run);
     }
@@ -66,7 +66,7 @@ class ScoringRunner final : public AssignmentRunner {
     return item_minibatches_scored_ < pipeline_.item_minibatches();
   }
 
-  void fetch(const wire::RunLease& run) {
+  void fetch(const wire::RangeLease& run) {
     current_run_ = run.id();
     MinibatchTask task{.source = source_,
                        .number = {.index = run.first()},
@@ -93,13 +93,13 @@ class ScoringRunner final : public AssignmentRunner {
       if (leave_count != leave_count_) return;
       if (has_unscored_items()) {
         ++item_minibatches_scored_;
-      } else if (wire::RunLease* run = runs_.find(id)) {
+      } else if (wire::RangeLease* run = runs_.find(id)) {
         add_scores(*run, std::move(scores));
       }
     });
   }
 
-  void add_scores(wire::RunLease& run, wire::MinibatchScores minibatch) {
+  void add_scores(wire::RangeLease& run, wire::MinibatchScores minibatch) {
     RunScores& run_scores = run_scores_[run.id()];
     wire::Scores& scores = *run_scores.message.header.mutable_scores();
     if (!scores.has_run()) {

@@ -9,11 +9,11 @@
 namespace edl {
 
 void StepTimer::loaded(Interval load) {
-  if (!counted_until_ || resting_) {
+  if (!counted_until_ || is_idle_) {
     const double from = counted_until_.value_or(load.began);
     counted_until_ = pushed_at_ = profiler_.add("waiting", from, load.began - from);
     waited_seconds_ = apply_seconds_ = 0;
-    resting_ = false;
+    is_idle_ = false;
   }
   // The trace shows the load right after the last gradient, so that the stall is one span.
   counted_until_ = profiler_.add("input", *counted_until_, load.ended - load.began);
@@ -38,8 +38,8 @@ void StepTimer::take_server_time(const wire::ServerTime& time) {
   apply_seconds_ = std::max(apply_seconds_, time.apply_seconds());
 }
 
-void StepTimer::rest(double now) {
-  if (std::exchange(resting_, true)) return;
+void StepTimer::note_idle(double now) {
+  if (std::exchange(is_idle_, true)) return;
   count_stall(now);
   report();
 }

@@ -26,7 +26,7 @@ class StepTimer {
   void take_server_time(const wire::ServerTime& time);
 
   /// Called when the worker is idle until the master leases it more work.
-  void rest(double now);
+  void note_idle(double now);
   /// Stops timing during evaluation, which is not part of a step.
   void pause() { counted_until_.reset(); }
 
@@ -37,7 +37,7 @@ class StepTimer {
 
   Profiler profiler_;
   std::optional<double> counted_until_;  // The end of the time attributed so far.
-  bool resting_ = false;
+  bool is_idle_ = false;
 
   // When the last gradient was finished, and how long the servers have since reported waiting for
   // the step's other gradients and applying the step.

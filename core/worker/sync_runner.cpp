@@ -11,11 +11,11 @@ namespace {
 class SyncRunner final : public AssignmentRunner {
  public:
   explicit SyncRunner(const RunnerContext& context)
-      : pipeline_(context.pipeline), schedule_(pipeline_.assigned().schedule()) {}
+      : pipeline_(context.pipeline), schedule_(pipeline_.assigned_segment().schedule()) {}
 
   void assign(const wire::Assignment& assignment) override {
     const wire::StepLease& lease = assignment.steps();
-    if (lease.lane() >= std::min(lease.lanes(), schedule_.max_slots())) return;
+    if (lease.lane() >= std::min(lease.lanes(), schedule_.max_minibatches_per_step())) return;
     if (lease.distribution() != lease_.distribution()) {
       // The new lease may begin before the step whose weights this worker is waiting for.
       leave();
@@ -33,7 +33,7 @@ class SyncRunner final : public AssignmentRunner {
 
   void advance() override {
     // The next minibatch waits until every shard has the last gradient, which may need resending.
-    if (!pipeline_.pushes().open()) {
+    if (!pipeline_.pushes().is_pending()) {
       if (std::optional<Fetched> fetched = pipeline_.take_fetched()) use(std::move(*fetched));
     }
     if (!pipeline_.working() && !pipeline_.fetching()) fetch_next();
@@ -81,7 +81,7 @@ class SyncRunner final : public AssignmentRunner {
     const Slot place = at_;
     weights_ = fetched.weights.dense;
     move_to(after(at_));
-    if (fetched.slot_filled) return;
+    if (fetched.has_gradient_already) return;
 
     pipeline_.train(
         std::move(fetched.weights), place.step,

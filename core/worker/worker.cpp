@@ -46,7 +46,7 @@ void Worker::follow_master(NodeId master) {
   if (!previous || previous == master) return;
   if (runner_ != nullptr) std::exchange(runner_, nullptr)->leave();
   // Forgets the assigned *segment*, a set of data files that are trained on together.
-  pipeline_.assigned().take(/*assignment=*/{});
+  pipeline_.assigned_segment().take(/*assignment=*/{});
   revision_ = 0;
   send_status();
 }
@@ -54,7 +54,7 @@ void Worker::follow_master(NodeId master) {
 void Worker::handle_tick() {
   pipeline_.tick();
   if (runner_ != nullptr) runner_->tick();
-  if (pipeline_.assigned().needs_opening()) advance();
+  if (pipeline_.assigned_segment().needs_opening()) advance();
   send_status();
 }
 
@@ -74,7 +74,7 @@ void Worker::take_assignment(const wire::Assignment& assignment) {
   if (assignment.revision() <= revision_) return;
   revision_ = assignment.revision();
   if (assignment.cores().workers() > 0) pipeline_.take_cores(assignment.cores());
-  pipeline_.assigned().take(assignment);
+  pipeline_.assigned_segment().take(assignment);
   const auto found = runners_.find(assignment.work_case());
   AssignmentRunner* runner = found == runners_.end() ? nullptr : found->second.get();
   if (runner_ != nullptr && runner_ != runner) runner_->leave();
@@ -85,20 +85,20 @@ void Worker::take_assignment(const wire::Assignment& assignment) {
 void Worker::advance() {
   if (pipeline_.working()) return;
   if (std::exchange(has_new_servers_, false)) {
-    pipeline_.update_peers(nodes(wire::SERVER), servers_nearby());
+    pipeline_.update_peers(nodes(wire::SERVER), servers_on_this_host());
   }
   if (!pipeline_.ready()) return;
-  if (!said_ready_) {
-    said_ready_ = true;
+  if (!has_reported_ready_) {
+    has_reported_ready_ = true;
     runtime().log.info("ready");
     send_status();
   }
-  if (pipeline_.assigned().needs_opening()) {
+  if (pipeline_.assigned_segment().needs_opening()) {
     pipeline_.open_segment();
     return;
   }
   if (runner_ != nullptr) runner_->advance();
-  pipeline_.note_pause();
+  pipeline_.note_idle();
 }
 
 void Worker::tell_master(Message message) {
@@ -115,7 +115,7 @@ void Worker::send_status() {
   status.set_revision(revision_);
   status.set_ready(pipeline_.ready());
   status.set_busy_seconds(pipeline_.busy_time().count());
-  status.set_typical_seconds(pipeline_.typical_time().count());
+  status.set_typical_seconds(pipeline_.typical_minibatch_time().count());
   status.set_idle(true);
   if (runner_ != nullptr) runner_->fill_in(status);
   tell_master(std::move(message));

@@ -42,7 +42,7 @@ class Worker final : public SupervisedRole {
   uint64_t revision_ = 0;  // The number of the newest assignment taken.
   uint64_t status_serial_ = 0;
   bool has_new_servers_ = false;  // Whether `pipeline_` has yet to get the latest server list.
-  bool said_ready_ = false;
+  bool has_reported_ready_ = false;
 };
 
 }  // namespace edl

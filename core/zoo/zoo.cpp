@@ -106,7 +106,7 @@ ModelTemplate Zoo::find(const std::string& name) const {
   for (const std::string& file : graph_files_) {
     if (model_name_of(file) != name) names.push_back(model_name_of(file));
   }
-  for (const ModelTemplate& model_template : compiled_models()) {
+  for (const ModelTemplate& model_template : plugin_and_built_in_models()) {
     if (answers_to(model_template, name)) return model_template;
     names.push_back(model_template.name);
   }
@@ -122,11 +122,11 @@ std::vector<ModelTemplate> Zoo::all() const {
     if (std::optional<ModelTemplate> model_template = read_graph(file))
       templates.push_back(std::move(*model_template));
   }
-  std::ranges::move(compiled_models(), std::back_inserter(templates));
+  std::ranges::move(plugin_and_built_in_models(), std::back_inserter(templates));
   return templates;
 }
 
-std::vector<ModelTemplate> Zoo::compiled_models() const {
+std::vector<ModelTemplate> Zoo::plugin_and_built_in_models() const {
   std::vector<ModelTemplate> templates;
   std::ranges::transform(extensions_.models, std::back_inserter(templates), template_of);
   std::ranges::move(built_in_models(), std::back_inserter(templates));

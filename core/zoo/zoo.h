@@ -28,7 +28,7 @@ class Zoo {
 
  private:
   /// The plug-ins' models, and then the built-in ones.
-  [[nodiscard]] std::vector<ModelTemplate> compiled_models() const;
+  [[nodiscard]] std::vector<ModelTemplate> plugin_and_built_in_models() const;
 
   Extensions extensions_{.layers = built_in_layers(), .losses = built_in_losses()};
   std::vector<std::string> graph_files_;  // The paths of the TOML model files.

@@ -32,7 +32,7 @@ std::string cell_text(const Cell& cell) {
 
 class RecordCollector final : public RecordSink {
  public:
-  Cell& cell(std::string_view column) override { return cells_[column_key(column)]; }
+  Cell& cell(std::string_view column) override { return cells_[normalized_column_name(column)]; }
 
   void accept(const RecordLocation& /*location*/) override {
     ReadRecord& record = records.emplace_back();

@@ -259,8 +259,9 @@ TEST_CASE("a folder of images of any size gets a convolutional model") {
   for (const ImageSize size : {ImageSize{3, 5, 1}, ImageSize{20, 200, 3}}) {
     Workspace edl;
     for (int i = 0; i < 12; ++i) {
-      edl.write(fmt::format("photos/{}/{}.png", i % 2 == 0 ? "dark" : "light", i),
-                png_file(size, std::string(size.values(), static_cast<char>(i + (i % 2 * 100)))));
+      edl.write(
+          fmt::format("photos/{}/{}.png", i % 2 == 0 ? "dark" : "light", i),
+          png_file(size, std::string(size.value_count(), static_cast<char>(i + (i % 2 * 100)))));
     }
     CHECK(contains(edl.run("check photos").out, "conv_2"));
     edl.result("train photos/ --set train.epochs=1");

@@ -185,7 +185,7 @@ TEST_CASE("serve gives predict's bytes for images of any size and format, and op
   for (int i = 0; i < 10; ++i) {
     const ImageSize size{
         .height = 20 + (9 * i), .width = 120 - (9 * i), .channels = i % 3 == 0 ? 1 : 3};
-    std::string pixels(size.values(), '\0');
+    std::string pixels(size.value_count(), '\0');
     for (size_t place = 0; place < pixels.size(); ++place)
       pixels[place] = static_cast<char>(place * (i + 1) / 7);
     const std::string name = fmt::format("img/{}.{}", i, i % 2 == 0 ? "png" : "jpg");

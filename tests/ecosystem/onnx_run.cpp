@@ -99,8 +99,8 @@ class SingleRun {
     for (const Feed& feed : graph.feeds) {
       const TensorSpec& tensor = graph.layout.tensors[feed.index];
       memory_[feed.value] = allocate_floats(tensor.size());
-      from_stored(tensor, *model_.values(tensor.name),
-                  memory_[feed.value].as<float>().first(tensor.size()));
+      from_stored_layout(tensor, *model_.values(tensor.name),
+                         memory_[feed.value].as<float>().first(tensor.size()));
     }
     const int64_t records = std::max<int64_t>(records_, 1);
     Executable executable(plan_memory(graph.program, roots_, records));

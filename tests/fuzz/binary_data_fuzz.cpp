@@ -52,7 +52,8 @@ void run(std::string_view bytes) {
       break;
     case 'i':
       EDL_ASSERT(!decode_image(rest, 2, image) ||
-                 std::ssize(image.pixels) + std::ssize(image.deep_pixels) == image.size.values());
+                 std::ssize(image.pixels) + std::ssize(image.pixels_16_bit) ==
+                     image.size.value_count());
       break;
     default:
       test::read_records(rest);

@@ -9,7 +9,8 @@ std::vector<std::string> seeds() {
   using enum ModelNeeds::Sample;
   std::vector<std::string> stored;
   for (const ModelNeeds::Sample sample : {table, images, ids, line}) {
-    stored.push_back(synthetic_features({.sample = sample, .takes_ids = true}, {}).to_json());
+    stored.push_back(
+        synthetic_features({.synthetic_kind = sample, .takes_ids = true}, {}).to_json());
   }
   return stored;
 }

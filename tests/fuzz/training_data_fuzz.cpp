@@ -30,7 +30,7 @@ void run(std::string_view bytes) {
       {{.takes_ids = true},
        {.takes_ids = false},
        {.takes_ids = true, .id_count = 2, .id_limit = 9},
-       {.takes_ids = true, .image = {2, 2, 1}, .classes = 3}}};
+       {.takes_ids = true, .image_shape = {2, 2, 1}, .fixed_class_count = 3}}};
   test::DataFolder folder;
   folder.needs = models.at(static_cast<unsigned char>(bytes[0]) % models.size());
   folder.write("data", bytes.substr(1));

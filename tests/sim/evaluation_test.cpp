@@ -13,14 +13,14 @@ const std::vector<std::string> ranking_job = {
 
 TEST_CASE("scores that spill to disk over a lossy network rank as they do in one memory") {
   SimulatedJob job("linear", 16, ranking_job,
-                   {.drop = 0.1, .repeat = 0.1, .sizes = {.sorted_bytes = 300}});
+                   {.drop = 0.1, .repeat = 0.1, .sizes = {.sort_memory_bytes = 300}});
   const MetricValues metrics = job.finish().metrics;
   for (const auto& metric : metrics) CHECK(metric.second);
   CHECK(metrics == evaluate_serially(job.plan, train_serially(job.plan)));
 }
 
 TEST_CASE("a disk that is too full for an evaluation's scores fails the job, and says what to do") {
-  SimulatedJob job("linear", 16, ranking_job, {.sizes = {.sorted_bytes = 300}});
+  SimulatedJob job("linear", 16, ranking_job, {.sizes = {.sort_memory_bytes = 300}});
   job.files.set_gate(
       [](const test::FileChange& change) { return change.path.starts_with("/run"); });
   const Diagnostic error = job.failure();

@@ -138,7 +138,7 @@ void check_scores(FollowedRun& run, const std::vector<Segment>& segments) {
   if (run.plan.job.train.is_async()) return;
   const Segment& last = segments.back();
   Plan before = run.replay(last.first_version);
-  before.scoring = PreparedData{.records = last.records, .fingerprint = last.fingerprint};
+  before.scoring_data = PreparedData{.records = last.records, .fingerprint = last.fingerprint};
   const std::optional<double> loss = evaluate_serially(before, train_serially(before)).at(0).second;
   REQUIRE(scores[last.first_version]["metrics"]["loss"] == loss.value());
 }

@@ -49,9 +49,9 @@ std::unique_ptr<Dataset> open_simulated(const Plan& plan, const PreparedData& da
   if (data.fingerprint.starts_with("synthetic:")) {
     return open_dataset(data, plan.features, plan.job.data, read);
   }
-  return open_synthetic(
-      {.selection = {.total = data.records}, .synthetic_stream = 2 + std::stoi(data.fingerprint)},
-      plan.features, plan.job.data, read);
+  return open_synthetic({.selection = {.total = data.records},
+                         .synthetic_seed_salt = 2 + std::stoi(data.fingerprint)},
+                        plan.features, plan.job.data, read);
 }
 
 std::string last_checkpoint(FileSystem& files) {

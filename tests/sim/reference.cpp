@@ -131,7 +131,7 @@ class SerialTrainer {
     data_->load(number.pass, number.index, minibatch_);
     SlotResult slot{.records = static_cast<double>(minibatch_.records),
                     .dense = aligned_copy(state_.dense),
-                    .ids = network_->ids(minibatch_)};
+                    .ids = network_->collect_ids(minibatch_)};
     count_ids();
     const Blob weights = aligned_copy(state_.dense);
     slot.initial_rows = rows_of(plan_, state_, slot.ids, &no_rows_);
@@ -197,7 +197,7 @@ class SerialTrainer {
   }
 
   void step_average(int64_t step) {
-    const double share = plan_.optimization.dense.average;
+    const double share = plan_.optimization.dense.averaged_share_of_steps;
     if (share == 0) return;
     if (step == 0) average_ = state_.dense;
     const auto gain = static_cast<float>(1 / (1 + (share * static_cast<double>(step))));
@@ -310,7 +310,7 @@ ModelState train_serially(const Plan& plan) { return SerialTrainer(plan).train()
 
 MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
   const int64_t size = plan.job.train.minibatch_size;
-  const PreparedData& scoring = plan.scoring.value();
+  const PreparedData& scoring = plan.scoring_data.value();
   const std::unique_ptr<Dataset> data =
       open_simulated(plan, scoring,
                      {.use = ReadOptions::Use::evaluate,
@@ -326,7 +326,7 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
       make_evaluation_collector({.plan = plan, .files = files, .allocator = allocator, .log = log});
   for (int64_t index = 0; index * size < scoring.records; ++index) {
     data->load(0, index, minibatch);
-    const Blob rows = rows_of(plan, state, network->ids(minibatch), nullptr);
+    const Blob rows = rows_of(plan, state, network->collect_ids(minibatch), nullptr);
     const Inference inference =
         network->infer(minibatch, {.dense = weights.as<float>(), .rows = rows.as<float>()});
     collector->take(metric_scores(

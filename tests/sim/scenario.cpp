@@ -90,7 +90,7 @@ NetworkConditions random_network(SeededRandom& random) {
           .sizes = {.block_floats = random.one_of<int64_t>({16, 32, 4096}),
                     .part_floats = 16,
                     .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20}),
-                    .sorted_bytes = 100,
+                    .sort_memory_bytes = 100,
                     .replica_in_flight_bytes = random.one_of<int64_t>({0, 2000, 1 << 20})},
           .hosts = std::move(hosts)};
 }
@@ -153,7 +153,7 @@ void check_result(const Plan& plan, test::MemoryFileSystem& files, const Outcome
   const ModelState expected = train_serially(plan);
   const std::string differs = difference(plan, expected, files, last.folder);
   require(differs.empty(), differs);
-  if (plan.scoring) {
+  if (plan.scoring_data) {
     require(outcome.metrics == evaluate_serially(plan, expected), "the evaluation differs");
   }
 }

@@ -23,7 +23,9 @@ class SpiedNetwork final : public Network {
   SpiedNetwork(std::unique_ptr<Network> real, const Spies& spies)
       : real_(std::move(real)), spies_(spies) {}
 
-  const TableIds& ids(const Minibatch& minibatch) override { return real_->ids(minibatch); }
+  const TableIds& collect_ids(const Minibatch& minibatch) override {
+    return real_->collect_ids(minibatch);
+  }
 
   double train(const Minibatch& minibatch, RandomKey key, const WeightsView& weights,
                const GradientsView& gradients) override {

@@ -30,15 +30,16 @@ class PoisoningAllocator final : public Allocator {
 int64_t minibatches_in_job(const Plan& plan) {
   const Schedule schedule(plan.job.train, plan.train.records);
   if (plan.job.data.follow) {  // Each step's records are scored too, and may end an epoch.
-    const int64_t validation = plan.scoring ? plan.scoring->records : 0;
+    const int64_t validation = plan.scoring_data ? plan.scoring_data->records : 0;
     return plan.job.train.max_steps.value() * ((2 * plan.job.train.grads_to_wait) + validation);
   }
-  const int64_t trained = schedule.last_version() * schedule.max_slots();
-  if (!plan.scoring) return trained;
+  const int64_t trained = schedule.last_version() * schedule.max_minibatches_per_step();
+  if (!plan.scoring_data) return trained;
   const int64_t evaluations =
       ceil_div(schedule.last_version(),
                plan.job.evaluation.every_steps.value_or(schedule.steps_per_epoch()));
-  return trained + (evaluations * ceil_div(plan.scoring->records, plan.job.train.minibatch_size));
+  return trained +
+         (evaluations * ceil_div(plan.scoring_data->records, plan.job.train.minibatch_size));
 }
 
 }  // namespace

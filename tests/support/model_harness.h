@@ -91,7 +91,7 @@ class ModelHarness {
 
   /// Gives the minibatch's ids rows that depend on the table and the id alone.
   void fetch_rows() {
-    const TableIds& ids = network->ids(minibatch);
+    const TableIds& ids = network->collect_ids(minibatch);
     rows.clear();
     size_t next = 0;
     for (size_t table = 0; table < ids.counts.size(); ++table) {
@@ -132,7 +132,7 @@ class ModelHarness {
   /// One tensor of `weights` or `gradients`, in the stored layout.
   [[nodiscard]] std::vector<float> stored(std::span<float> all, const std::string& name) const {
     std::vector<float> values(spec_of(name).size());
-    to_stored(spec_of(name), part(all, name), values);
+    to_stored_layout(spec_of(name), part(all, name), values);
     return values;
   }
 

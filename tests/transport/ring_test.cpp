@@ -61,10 +61,10 @@ TEST_CASE("messages from another thread come whole and in order, wherever the ri
 
 TEST_CASE("a sleeping reader is woken once") {
   const auto ring = std::make_unique<Ring>();
-  CHECK_FALSE(ring->take_sleeping_reader());
+  CHECK_FALSE(ring->take_reader_sleeps_flag());
   ring->set_reader_sleeps(true);
-  CHECK(ring->take_sleeping_reader());
-  CHECK_FALSE(ring->take_sleeping_reader());
+  CHECK(ring->take_reader_sleeps_flag());
+  CHECK_FALSE(ring->take_reader_sleeps_flag());
 }
 
 }  // namespace edl

@@ -33,7 +33,7 @@ struct LinkedPair {
     server.link =
         SharedLink::accept(linked_run, server.arena, worker.link->introduction(worker.wake_pipe));
     REQUIRE(server.link);
-    REQUIRE(worker.link->complete(server.link->introduction(server.wake_pipe)));
+    REQUIRE(worker.link->finish_attaching(server.link->introduction(server.wake_pipe)));
   }
 };
 

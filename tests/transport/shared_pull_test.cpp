@@ -128,7 +128,7 @@ class PullingCluster {
       return;
     }
     Message answer{.frames = {weights_}};
-    answer.header.set_request(server.take_ask(message.sender(), note).header.request());
+    answer.header.set_request(server.unwrap_pull(message.sender(), note).header.request());
     answer.header.mutable_pulled()->set_shard_version(version_);
     if (!server.send(message.sender(), answer, now_)) post(message.sender(), answer);
   }

@@ -16,7 +16,7 @@ OutgoingMessage numbered_request(uint64_t number, size_t bytes) {
   Message message{.frames = {HeapAllocator().allocate(bytes)}};
   std::memset(message.frames[0].data(), 0, bytes);
   message.header.set_request(number);
-  return {.pieces = to_stream_pieces(std::move(message)), .request = number};
+  return {.pieces = to_stream_pieces(std::move(message)), .request_id = number};
 }
 
 void set_socket_buffer(const Descriptor& socket, int option, int bytes) {

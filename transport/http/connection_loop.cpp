@@ -164,11 +164,11 @@ void ConnectionLoop::forget(int socket) { connection_count_ -= connections_.eras
 void ConnectionLoop::close_overdue_connections() {
   const Clock::time_point now = Clock::now();
   const Clock::duration drained = now - draining_since_.value_or(now);
-  if (drained > shared_.options.limits.drain_time) shared_.is_abandoning = true;
+  if (drained > shared_.options.limits.drain_time) shared_.is_past_shutdown_deadline = true;
   for (const auto& [socket, connection] : connections_) {
     if (connection.suspended != nullptr) continue;
     const bool is_receiving = connection.exchange && !connection.is_answering;
-    if (now > connection.deadline || shared_.is_abandoning ||
+    if (now > connection.deadline || shared_.is_past_shutdown_deadline ||
         (!connection.exchange && drained > short_headers_time) ||
         (is_receiving && has_peer_closed(socket))) {
       ::shutdown(socket, SHUT_RDWR);  // The library sees that, and closes the connection.
@@ -215,7 +215,7 @@ bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection)
       wake_pipe_.wake();
     });
   } catch (const HttpRefusal&) {
-    exchange.fail();
+    exchange.answer_with_exception();
     return send_response(handle, connection);
   }
   connection.suspended = handle;
@@ -226,7 +226,7 @@ bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection)
 bool ConnectionLoop::send_response(MHD_Connection* handle, Connection& connection) const {
   connection.is_answering = true;
   connection.deadline = Clock::now() + shared_.options.limits.transfer_time;
-  connection.exchange->report();
+  connection.exchange->report_to_service();
   HttpResponse& response = *connection.exchange->response();
   const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> mhd_response(
       MHD_create_response_from_buffer(response.body.size(), response.body.data(),

@@ -56,7 +56,7 @@ void HttpAccess::check(const HttpRequest& request) const {
                        .message = "the request does not bear the server's token",
                        .hint = "send the header `Authorization: Bearer TOKEN`"});
   }
-  if (is_open) return;
+  if (allows_anyone) return;
   // Any web page may post to loopback, but the browser then adds an `Origin` header.
   if (request.header("Origin")) refuse_web_page("requests from web pages are not served");
   // A web page whose domain is made to resolve to loopback (DNS rebinding) could also read the

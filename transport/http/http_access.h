@@ -12,7 +12,7 @@ struct HttpAccess {
   std::string token;
   /// Whether to serve everyone when there is no token. If false, the server must listen on
   /// loopback, and it refuses requests from web pages, the only outsiders that can reach it there.
-  bool is_open = false;
+  bool allows_anyone = false;
 
   /// Throws an HttpRefusal unless the request may be served.
   void check(const HttpRequest& request) const;

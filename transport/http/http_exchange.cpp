@@ -36,7 +36,7 @@ HttpExchange::HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare)
   try {
     check_head(is_spare);
   } catch (...) {
-    fail();
+    answer_with_exception();
   }
 }
 
@@ -71,10 +71,10 @@ bool HttpExchange::receive(std::string_view piece) {
     return received_bytes_ <= dropped_body_factor * limit;
   try {
     if (received_bytes_ > limit) throw body_too_large(limit);
-    if (!hold(received_bytes_)) throw buffers_are_full();
+    if (!set_buffered_share(received_bytes_)) throw buffers_are_full();
     request_.body += piece;
   } catch (...) {
-    fail();
+    answer_with_exception();
   }
   return true;
 }
@@ -97,37 +97,40 @@ void HttpExchange::answer_quickly(size_t thread) {
   try {
     if (auto quick = shared_.service.answer_quickly(request_, thread)) respond(std::move(*quick));
   } catch (...) {
-    fail();
+    answer_with_exception();
   }
 }
 
 void HttpExchange::answer_slowly(size_t thread, bool is_overdue) {
   try {
-    if (is_overdue || shared_.is_abandoning) throw overloaded("the request has waited too long");
+    if (is_overdue || shared_.is_past_shutdown_deadline)
+      throw overloaded("the request has waited too long");
     // `buffered_bytes` includes the responses that clients have not yet read.
     if (shared_.buffered_bytes > shared_.options.limits.buffered_bytes) throw buffers_are_full();
     respond(shared_.service.answer(request_, thread));
   } catch (...) {
-    fail();
+    answer_with_exception();
   }
 }
 
-void HttpExchange::fail() { respond(describe_exception(shared_.service, request_)); }
+void HttpExchange::answer_with_exception() {
+  respond(describe_exception(shared_.service, request_));
+}
 
 void HttpExchange::respond(HttpResponse response) {
   std::string().swap(request_.body);
-  hold(response.body.size());
+  set_buffered_share(response.body.size());
   response_ = std::move(response);
 }
 
-void HttpExchange::report() const {
+void HttpExchange::report_to_service() const {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - began_;
-  shared_.service.answered(request_, response_->status, time.count());
+  shared_.service.on_answered(request_, response_->status, time.count());
 }
 
 // Sets this exchange's share of `buffered_bytes`. Returns false if the change leaves the total over
 // the limit.
-bool HttpExchange::hold(size_t bytes) {
+bool HttpExchange::set_buffered_share(size_t bytes) {
   if (bytes <= uncounted_body_bytes) bytes = 0;
   const size_t change = bytes - std::exchange(held_bytes_, bytes);  // Wraps around for a decrease.
   return change == 0 || (shared_.buffered_bytes += change) <= shared_.options.limits.buffered_bytes;

@@ -16,8 +16,9 @@ namespace edl {
 struct HttpShared {
   HttpService& service;
   HttpOptions options;
-  std::atomic<size_t> buffered_bytes = 0;   // The total size of the large bodies in memory.
-  std::atomic<bool> is_abandoning = false;  // Set when a graceful shutdown has run out of time.
+  std::atomic<size_t> buffered_bytes = 0;  // The total size of the large bodies in memory.
+  std::atomic<bool> is_past_shutdown_deadline =
+      false;  // Set when a graceful shutdown has run out of time.
 };
 
 /// An exchange belongs to one thread at a time. It does not throw: a failure becomes the answer.
@@ -27,7 +28,7 @@ class HttpExchange {
   /// `head` has no body yet. `is_spare` means that the connection exceeds the limit on connections,
   /// and so may only make a health check.
   HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare);
-  ~HttpExchange() { hold(0); }
+  ~HttpExchange() { set_buffered_share(0); }
   HttpExchange(const HttpExchange&) = delete;
   HttpExchange& operator=(const HttpExchange&) = delete;
 
@@ -47,17 +48,17 @@ class HttpExchange {
   /// Always sets the response. `is_overdue` means that the request queued too long, and is refused.
   void answer_slowly(size_t thread, bool is_overdue);
   /// Answers with the exception that is being handled.
-  void fail();
+  void answer_with_exception();
 
   [[nodiscard]] std::optional<HttpResponse>& response() { return response_; }
   /// Tells the service the response's status, and how long the exchange took.
-  void report() const;
+  void report_to_service() const;
 
  private:
   void check_head(bool is_spare);
   void respond(HttpResponse response);
   /// Sets this exchange's share of `HttpShared::buffered_bytes`. Returns whether the bytes fit.
-  bool hold(size_t bytes);
+  bool set_buffered_share(size_t bytes);
 
   HttpShared& shared_;
   HttpRequest request_;

@@ -19,7 +19,7 @@ std::optional<std::string_view> HttpRequest::header(std::string_view name) const
 // Builds the error response for the exception that is being handled. Call it from a `catch` block.
 HttpResponse describe_exception(const HttpService& service, const HttpRequest& request) {
   const auto describe = [&](HttpStatus status, const Diagnostic& failure) {
-    HttpResponse response = service.describe(request, failure);
+    HttpResponse response = service.response_for_failure(request, failure);
     response.status = status;
     if (status == HttpStatus::unavailable) response.headers.emplace_back("Retry-After", "1");
     if (status == HttpStatus::unauthorized)

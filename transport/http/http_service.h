@@ -74,8 +74,8 @@ class HttpService {
   virtual void answer_together(std::span<const HttpRequest* const> /*requests*/, size_t /*thread*/,
                                std::span<std::optional<HttpResponse>> /*responses*/) {}
   /// Builds the error response for `failure`. The caller sets its status.
-  [[nodiscard]] virtual HttpResponse describe(const HttpRequest& request,
-                                              const Diagnostic& failure) const = 0;
+  [[nodiscard]] virtual HttpResponse response_for_failure(const HttpRequest& request,
+                                                          const Diagnostic& failure) const = 0;
 
   /// The `Allow` header for the request's path.
   [[nodiscard]] virtual const char* allowed_methods(const HttpRequest& /*request*/) const {
@@ -84,8 +84,8 @@ class HttpService {
   /// A health check needs no auth token, and is answered under overload too.
   [[nodiscard]] virtual bool is_health_check(const HttpRequest& /*request*/) const { return false; }
   /// Called for every answer, with the time since the request's headers arrived.
-  virtual void answered(const HttpRequest& /*request*/, HttpStatus /*status*/, double /*seconds*/) {
-  }
+  virtual void on_answered(const HttpRequest& /*request*/, HttpStatus /*status*/,
+                           double /*seconds*/) {}
 };
 
 /// The service's error response for the exception that is being handled, with the status set.

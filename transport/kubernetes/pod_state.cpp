@@ -119,7 +119,7 @@ PodState stage_and_cause_of(const Json& pod, const std::string& warning) {
   for (const char* list : {"/status/initContainerStatuses", "/status/containerStatuses"}) {
     for (const Json& container : list_at(pod, list)) {
       const Json state = container.value("state", Json::object());
-      const bool is_own = container.value("name", "") == own_container;
+      const bool is_own = container.value("name", "") == edl_container_name;
       if (is_own && state.contains("running")) return {.stage = Stage::running};
       if (state.contains("terminated") &&
           (is_own || (has_failed && state["terminated"].value("exitCode", 0) != 0))) {
@@ -148,7 +148,7 @@ PodState state_of_pod(const Json& pod, const std::string& warning) {
   PodState state = stage_and_cause_of(pod, warning);
   state.node = text_at(pod, "/spec/nodeName");
   for (const Json& container : list_at(pod, "/spec/containers")) {
-    if (container.value("name", "") != own_container) continue;
+    if (container.value("name", "") != edl_container_name) continue;
     state.has_cpu_limit = !text_at(container, "/resources/limits/cpu").empty();
     state.requested_cores = whole_cores(text_at(container, "/resources/requests/cpu"));
   }

@@ -1,6 +1,6 @@
 // Builds the Kubernetes manifests of a job. A pod's role is supervisor, server or worker. The
 // `Owner` is a Job that runs nothing and owns the pods and the Secret of one `edl` command, so that
-// Kubernetes deletes them when that Job expires. `Owner::run` is that Job's name.
+// Kubernetes deletes them when that Job expires. `Owner::job_name` is that Job's name.
 #include "transport/kubernetes/pods.h"
 
 #include <algorithm>
@@ -83,17 +83,17 @@ void drop_unused_volumes(Json& spec) {
 
 void add_to_owner(Json& metadata, const Owner& owner, const std::string& name) {
   metadata["name"] = name;
-  metadata["labels"][run_label] = owner.run;
+  metadata["labels"][run_label] = owner.job_name;
   metadata["ownerReferences"] =
-      Json::array({owner_reference("batch/v1", "Job", owner.run, owner.uid)});
+      Json::array({owner_reference("batch/v1", "Job", owner.job_name, owner.uid)});
 }
 
 /// The name includes the owner's uid, since an expired owner's Secret may still exist when the next
 /// owner of the same name is made.
-std::string secret_name(const Owner& owner) { return owner.run + "-" + owner.uid; }
+std::string secret_name(const Owner& owner) { return owner.job_name + "-" + owner.uid; }
 
 Json anti_affinity_to_servers(const Owner& owner) {
-  const Json servers = {{"matchLabels", {{run_label, owner.run}, {role_label, "server"}}}};
+  const Json servers = {{"matchLabels", {{run_label, owner.job_name}, {role_label, "server"}}}};
   const Json term = {{"labelSelector", servers}, {"topologyKey", "kubernetes.io/hostname"}};
   constexpr int highest_weight = 100;
   return {{"preferredDuringSchedulingIgnoredDuringExecution",
@@ -152,7 +152,7 @@ Json pod_for_role(const Json& pod_template, const std::string& role, const Clust
   drop_unused_volumes(spec);
 
   Json& container = spec["containers"][0];
-  container["name"] = own_container;
+  container["name"] = edl_container_name;
   if (!cluster.kubernetes.image.empty()) container["image"] = cluster.kubernetes.image;
   container["command"] =
       Json::array({without_expansion(cluster.edl_path.empty() ? "edl" : cluster.edl_path)});
@@ -170,7 +170,7 @@ void mount_volume(Json& pod, const std::string& name, const std::string& folder,
   pod["spec"]["containers"][0]["volumeMounts"].push_back({{"name", name}, {"mountPath", folder}});
 }
 
-void add_field_variable(Json& pod, const std::string& name, const std::string& field) {
+void add_env_from_pod_field(Json& pod, const std::string& name, const std::string& field) {
   pod["spec"]["containers"][0]["env"].push_back(
       {{"name", name}, {"valueFrom", {{"fieldRef", {{"fieldPath", field}}}}}});
 }
@@ -185,7 +185,8 @@ Json owner_job(const std::string& run, int64_t seconds, const std::string& image
   const Json confined = Json::parse(R"({
     "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "runAsNonRoot": true,
     "seccompProfile": {"type": "RuntimeDefault"}})");
-  const Json container = {{"name", own_container}, {"image", image}, {"securityContext", confined}};
+  const Json container = {
+      {"name", edl_container_name}, {"image", image}, {"securityContext", confined}};
   const Json pod = {{"restartPolicy", "Never"}, {"containers", Json::array({container})}};
   return {{"apiVersion", "batch/v1"},
           {"kind", "Job"},
@@ -214,7 +215,7 @@ Json agent_pod(const Json& pod_template, const std::string& role, const ClusterO
   add_to_owner(pod["metadata"], owner, name);
   mount_volume(pod, "edl-keys", connection_folder,
                {{"secret", {{"secretName", secret_name(owner)}}}});
-  add_field_variable(pod, pod_name_variable, "metadata.name");
+  add_env_from_pod_field(pod, pod_name_variable, "metadata.name");
   Json& spec = pod["spec"];
   spec.emplace("automountServiceAccountToken", false);
   if (role == "server")
@@ -222,8 +223,8 @@ Json agent_pod(const Json& pod_template, const std::string& role, const ClusterO
   return pod;
 }
 
-const std::vector<Right>& supervisor_rights() {
-  static const std::vector<Right> rights = {
+const std::vector<RbacRule>& supervisor_rights() {
+  static const std::vector<RbacRule> rights = {
       {.group = "", .resource = "pods", .verbs = {"create", "list", "delete"}},
       {.group = "", .resource = "secrets", .verbs = {"create"}},
       {.group = "batch", .resource = "jobs", .verbs = {"create", "get", "patch", "delete"}},
@@ -234,7 +235,7 @@ const std::vector<Right>& supervisor_rights() {
   return rights;
 }
 
-Json access_review(const Right& right, const std::string& verb, const std::string& name_space) {
+Json access_review(const RbacRule& right, const std::string& verb, const std::string& name_space) {
   const Json request = {{"group", right.group},
                         {"resource", right.resource},
                         {"verb", verb},

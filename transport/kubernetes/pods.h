@@ -12,7 +12,7 @@
 namespace edl::kubernetes {
 
 /// The container that runs edl, in every pod.
-inline constexpr const char* own_container = "edl";
+inline constexpr const char* edl_container_name = "edl";
 /// All the objects that one edl command creates have this label, with the same value.
 inline constexpr const char* run_label = "edl/run";
 /// Where a pod finds the file that `connection_secret` holds, and the environment variable that
@@ -37,7 +37,7 @@ Json pod_for_role(const Json& pod_template, const std::string& role, const Clust
 /// Adds a volume, such as `{"emptyDir": {}}`, to a pod that `pod_for_role` returned.
 void mount_volume(Json& pod, const std::string& name, const std::string& folder, Json source);
 /// Gives edl's container an environment variable that holds a pod field, such as `metadata.name`.
-void add_field_variable(Json& pod, const std::string& name, const std::string& field);
+void add_env_from_pod_field(Json& pod, const std::string& name, const std::string& field);
 
 /// An entry for an object's `ownerReferences`. Deleting the named owner deletes that object too.
 Json owner_reference(std::string_view api_version, std::string_view kind, const std::string& name,
@@ -48,7 +48,7 @@ Json owner_job(const std::string& run, int64_t seconds, const std::string& image
 
 /// The Job of `owner_job`, which owns the pods and the Secret of one command.
 struct Owner {
-  std::string run;  // The Job's name, and the value of `run_label`.
+  std::string job_name;  // The Job's name, and the value of `run_label`.
   std::string uid;
 };
 
@@ -61,7 +61,7 @@ Json agent_pod(const Json& pod_template, const std::string& role, const ClusterO
                const Owner& owner, const std::string& name);
 
 /// A rule of an RBAC Role, for one resource.
-struct Right {
+struct RbacRule {
   std::string group;
   std::string resource;
   std::vector<std::string> verbs;
@@ -69,9 +69,9 @@ struct Right {
 };
 
 /// All the permissions that the supervisor uses on the API server.
-const std::vector<Right>& supervisor_rights();
+const std::vector<RbacRule>& supervisor_rights();
 
 /// A request that asks whether the caller may use `verb` on the right's resource.
-Json access_review(const Right& right, const std::string& verb, const std::string& name_space);
+Json access_review(const RbacRule& right, const std::string& verb, const std::string& name_space);
 
 }  // namespace edl::kubernetes

@@ -58,7 +58,7 @@ void expect_run_to_outlive_pod(const SupervisorSetup& setup) {
 
 Json role_rules() {
   Json rules = Json::array();
-  for (const Right& right : supervisor_rights()) {
+  for (const RbacRule& right : supervisor_rights()) {
     rules.push_back({{"apiGroups", Json::array({right.group})},
                      {"resources", Json::array({right.resource})},
                      {"verbs", right.verbs}});
@@ -148,9 +148,9 @@ class SupervisorObjects {
   }
 
   void add_job() {
-    add_field_variable(pod_, supervisor_pod_variable, "metadata.name");
-    add_field_variable(pod_, supervisor_uid_variable, "metadata.uid");
-    add_field_variable(pod_, supervisor_job_variable, "metadata.labels['job-name']");
+    add_env_from_pod_field(pod_, supervisor_pod_variable, "metadata.name");
+    add_env_from_pod_field(pod_, supervisor_uid_variable, "metadata.uid");
+    add_env_from_pod_field(pod_, supervisor_job_variable, "metadata.labels['job-name']");
     Json& spec = pod_["spec"];
     spec.emplace("terminationGracePeriodSeconds", seconds_for_last_checkpoint);
     // As a container's first process, edl would ignore SIGTERM while it imports the data.

@@ -33,13 +33,13 @@ Descriptor socket_for(const addrinfo& peer) {
 }  // namespace
 
 std::optional<std::string> resolve_address(const std::string& name) {
-  const AddressList found = look_up(name, placeholder_port, SOCK_STREAM);
+  const AddressList found = look_up_addresses(name, placeholder_port, SOCK_STREAM);
   return found ? numeric_text(found->ai_addr, found->ai_addrlen) : std::nullopt;
 }
 
 // Connecting a UDP socket sends nothing, but makes the kernel choose a route and a local address.
 std::optional<std::string> own_address_towards(const std::string& peer) {
-  const AddressList found = look_up(peer, placeholder_port, SOCK_DGRAM);
+  const AddressList found = look_up_addresses(peer, placeholder_port, SOCK_DGRAM);
   if (!found) return std::nullopt;
   const Descriptor socket = socket_for(*found);
   sockaddr_storage storage{};
@@ -57,7 +57,7 @@ bool is_loopback(const std::string& address) {
 }
 
 std::optional<std::string> why_unreachable(const std::string& address, int port) {
-  const AddressList found = look_up(address, std::to_string(port), SOCK_STREAM);
+  const AddressList found = look_up_addresses(address, std::to_string(port), SOCK_STREAM);
   if (!found) return "it is no address";
   const Descriptor socket = socket_for(*found);
   ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &connect_timeout, sizeof connect_timeout);

@@ -165,9 +165,9 @@ class Agent {
   /// does not report it, so the agent checks the container's count of OOM kills itself.
   std::string cause_of_end(int status) {
     const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-    if (!is_container_ || !was_killed) return cause_of(status);
+    if (!is_container_ || !was_killed) return describe_exit_status(status);
     const int64_t before = std::exchange(oom_kills_, container_oom_kills());
-    return oom_kills_ > before ? "was OOM-killed" : cause_of(status);
+    return oom_kills_ > before ? "was OOM-killed" : describe_exit_status(status);
   }
 
   void tell_of_end(uint64_t node, const std::string& cause, const std::string& last_output) {

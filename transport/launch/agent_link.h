@@ -46,7 +46,7 @@ class AgentLink {
   /// Whether the agent has answered the order to check its host and get its data ready.
   [[nodiscard]] bool has_prepared() const { return has_prepared_; }
   /// Whether the agent has received SIGTERM or SIGINT.
-  [[nodiscard]] bool was_terminated() const { return was_terminated_; }
+  [[nodiscard]] bool got_stop_signal() const { return was_terminated_; }
 
  private:
   Channel channel_;

@@ -23,13 +23,13 @@ std::vector<char*> environment_for(CommandLine& command) {
   std::vector<char*> variables;
   for (std::string& variable : command.variables) {
     variables.push_back(variable.data());
-    command.hidden_variables.push_back(variable.substr(0, variable.find('=') + 1));
+    command.dropped_env_prefixes.push_back(variable.substr(0, variable.find('=') + 1));
   }
   for (char** inherited = environ; *inherited != nullptr; ++inherited) {
     const auto hides = [&](const std::string& prefix) {
       return std::string_view(*inherited).starts_with(prefix);
     };
-    if (std::ranges::none_of(command.hidden_variables, hides)) variables.push_back(*inherited);
+    if (std::ranges::none_of(command.dropped_env_prefixes, hides)) variables.push_back(*inherited);
   }
   variables.push_back(nullptr);
   return variables;
@@ -63,15 +63,15 @@ ChildProcess::ChildProcess(CommandLine command, const Streams& streams) {
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 
   std::vector<char*> arguments;
-  arguments.reserve(command.words.size() + 1);
-  for (std::string& word : command.words) arguments.push_back(word.data());
+  arguments.reserve(command.argv.size() + 1);
+  for (std::string& word : command.argv) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   const int error = ::posix_spawnp(&pid_, command.program.c_str(), &files, &attributes,
                                    arguments.data(), environment_for(command).data());
   ::posix_spawn_file_actions_destroy(&files);
   ::posix_spawnattr_destroy(&attributes);
   errno = error;
-  if (error != 0) throw_errno("cannot run", command.words.at(0));
+  if (error != 0) throw_errno("cannot run", command.argv.at(0));
 }
 
 ChildProcess::~ChildProcess() {
@@ -101,7 +101,7 @@ int ChildProcess::wait() {
   return status_.emplace(status);
 }
 
-std::string cause_of(int status) {
+std::string describe_exit_status(int status) {
   if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   const char* name = ::sigabbrev_np(WTERMSIG(status));
   return name != nullptr ? fmt::format("was killed by SIG{}", name)
@@ -153,7 +153,7 @@ CapturedCommand::Result CapturedCommand::result() {
 std::string CapturedCommand::output() {
   Result ended = result();
   if (ended.status == 0) return std::move(ended.output);
-  throw IoError(fmt::format("`{}` {}: {}", program_, cause_of(ended.status),
+  throw IoError(fmt::format("`{}` {}: {}", program_, describe_exit_status(ended.status),
                             printable(last_line(ended.errors))));
 }
 

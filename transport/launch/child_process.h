@@ -12,13 +12,14 @@
 namespace edl {
 
 /// The running executable, even if a rebuild or an upgrade has replaced the file at its path.
-inline constexpr const char* own_program = "/proc/self/exe";
+inline constexpr const char* own_executable_path = "/proc/self/exe";
 
 struct CommandLine {
-  std::string program;                        // Looked for in PATH, unless it has a slash.
-  std::vector<std::string> words;             // argv. No shell interprets it.
-  std::vector<std::string> hidden_variables;  // Prefixes of environment variables not to inherit.
-  std::vector<std::string> variables;         // Environment overrides, each `NAME=value`.
+  std::string program;            // Looked for in PATH, unless it has a slash.
+  std::vector<std::string> argv;  // argv. No shell interprets it.
+  std::vector<std::string>
+      dropped_env_prefixes;            // Prefixes of environment variables not to inherit.
+  std::vector<std::string> variables;  // Environment overrides, each `NAME=value`.
 };
 
 /// The file descriptors that become a child's stdin, stdout and stderr.
@@ -52,7 +53,7 @@ class ChildProcess {
 };
 
 /// Describes a `waitpid` status, as in "was killed by SIGSEGV" or "exited with status 20".
-std::string cause_of(int status);
+std::string describe_exit_status(int status);
 
 struct Pipe {
   Pipe();

@@ -37,7 +37,7 @@ void size_for_hosts(Plan& plan, const std::vector<int64_t>& cores, const Warn& w
   }
   fit_cluster_to_hosts(plan.job, cores);
   const int64_t hosts = std::ssize(cores);
-  if (!cluster.workers_follow_cores || cluster.workers >= hosts) return;
+  if (!cluster.is_worker_count_automatic || cluster.workers >= hosts) return;
   if (plan.purpose != Purpose::train) {
     cluster.workers = hosts;
     return;

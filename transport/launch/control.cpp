@@ -67,7 +67,7 @@ ControlFile::ControlFile(const std::string& run_folder, uint64_t run, const std:
 
 ControlFile::~ControlFile() { ::unlink(path_.c_str()); }
 
-bool holds_run_number(const std::string& run_folder, uint64_t run) {
+bool control_file_has_run_id(const std::string& run_folder, uint64_t run) {
   try {
     const std::optional<wire::Launch> address = read_control_file(run_folder);
     return address && address->run() == run;

@@ -27,7 +27,7 @@ class ControlFile {
 };
 
 /// Whether this host and user can read the folder's control file, and it holds `run_number`.
-bool holds_run_number(const std::string& run_folder, uint64_t run_number);
+bool control_file_has_run_id(const std::string& run_folder, uint64_t run_number);
 
 /// Whether the command that last wrote the control file was still checking its data and hosts.
 bool is_preparing(const std::string& run_folder);

@@ -23,7 +23,9 @@ class HostAccess {
 
   /// For agents that open the connection themselves: the launching host's address as they see it.
   /// For such agents, `listen` is called before any `connect`.
-  [[nodiscard]] virtual std::optional<std::string> own_address() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<std::string> address_for_dial_back() const {
+    return std::nullopt;
+  }
   /// Called with the address on which the launching host listens.
   virtual void listen(const std::string& /*address*/, const Poller& /*poller*/) {}
 
@@ -34,7 +36,8 @@ class HostAccess {
   /// How many links may be waiting for their agent's first message.
   [[nodiscard]] virtual int64_t logins_at_once() const = 0;
   /// A hint for when an agent ended with `status` before its first message, or is another build.
-  [[nodiscard]] virtual std::string hint_for(const std::string& host, int status) const = 0;
+  [[nodiscard]] virtual std::string hint_for_failed_agent(const std::string& host,
+                                                          int status) const = 0;
 
   /// The host's network address. `reached_at` is the address that the host's agent has reported.
   [[nodiscard]] virtual std::string address_of(const std::string& host,
@@ -59,7 +62,7 @@ class LoginAccess : public HostAccess {
   /// A local command that runs `edl role agent` on the host, and relays its standard streams.
   [[nodiscard]] virtual CommandLine agent_command(const std::string& host) const = 0;
   /// The line of an agent command's stderr that tells why it failed.
-  [[nodiscard]] virtual std::string last_output(const std::string& errors) const {
+  [[nodiscard]] virtual std::string failure_line(const std::string& errors) const {
     return last_line(errors);
   }
   /// Whether an agent command with this status and output was refused by an overloaded server.

@@ -57,9 +57,10 @@ void prepare_data(Plan& plan) {
     // Evaluation may need the training data too: a retrieval model ranks that data's items.
     plan.train = prepare_again(plan.train, Use::train, plan.job.data, plan.features, context);
   }
-  if (plan.scoring) {
+  if (plan.scoring_data) {
     const Use use = plan.purpose == Purpose::predict ? Use::predict : Use::evaluate;
-    plan.scoring = prepare_again(*plan.scoring, use, plan.job.data, plan.features, context);
+    plan.scoring_data =
+        prepare_again(*plan.scoring_data, use, plan.job.data, plan.features, context);
   }
 }
 
@@ -76,14 +77,14 @@ void check_plan(const wire::Prepare& request, HostReadiness& readiness) {
   readiness.serialized_plan = serialize_plan(plan);
   const std::string& init_from = plan.job.model.init_from;
   readiness.sees_run_folder = !plan.run_folder.empty() &&
-                              holds_run_number(plan.run_folder, request.run()) &&
+                              control_file_has_run_id(plan.run_folder, request.run()) &&
                               (init_from.empty() || make_disk_file_system()->exists(init_from));
 }
 
 }  // namespace
 
 std::string build_digest() {
-  return fmt::format("{:016x}", hash_text(make_disk_file_system()->read_text(own_program)));
+  return fmt::format("{:016x}", hash_text(make_disk_file_system()->read_text(own_executable_path)));
 }
 
 std::string plugins_digest(const std::string& zoo) {

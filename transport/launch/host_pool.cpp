@@ -48,23 +48,24 @@ std::map<std::string, std::string> variables_for_hosts(const Job& job) {
 
 }  // namespace
 
-// `run` is the training run's random id. `access_` starts agents through ssh, Slurm or Kubernetes.
+// `run` is the training run's random id. `host_access_` starts agents through ssh, Slurm or
+// Kubernetes.
 HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
                    const Poller& poller, Warn warn)
     : plan_(plan),
       keys_(std::move(keys)),
       warn_(std::move(warn)),
-      access_(make_access(plan.job, run, keys_)),
-      logins_(access_->logins_at_once()),
-      settings_{.access = *access_,
+      host_access_(make_access(plan.job, run, keys_)),
+      logins_(host_access_->logins_at_once()),
+      settings_{.access = *host_access_,
                 .poller = poller,
-                .logins = logins_,
+                .login_queue = logins_,
                 .build = build_digest(),
                 .timeout = std::max(shortest_host_timeout,
                                     Seconds(plan.job.cluster.worker_timeout_seconds))} {
   for (const HostOptions& host : hosts()) hosts_.try_emplace(host.name, host.name, settings_);
   // Agents in Kubernetes pods connect to this host, so it must listen before they start.
-  if (const std::optional<std::string> address = access_->own_address()) {
+  if (const std::optional<std::string> address = host_access_->address_for_dial_back()) {
     listen(*address, sockets);
     send_plan(run);
     await_pods();
@@ -147,7 +148,7 @@ void HostPool::wait_or_suspend(const SignalQueue& ctrl_z) {
 
 int64_t HostPool::cores_of(const std::string& name) const {
   const std::optional<wire::HostInfo>& info = hosts_.at(name).info();
-  return info ? std::max<int64_t>(1, access_->cores_of(name, info->cores())) : 1;
+  return info ? std::max<int64_t>(1, host_access_->cores_of(name, info->cores())) : 1;
 }
 
 std::string HostPool::address_towards_hosts() const {
@@ -155,7 +156,8 @@ std::string HostPool::address_towards_hosts() const {
   for (const auto& [name, host] : hosts_) {
     if (!is_loopback(address)) break;
     const wire::HostInfo info = host.info().value_or(wire::HostInfo());
-    address = own_address_towards(access_->address_of(name, info.reached_at())).value_or(address);
+    address =
+        own_address_towards(host_access_->address_of(name, info.reached_at())).value_or(address);
   }
   return address;
 }
@@ -171,7 +173,7 @@ void HostPool::listen(std::string address, Sockets& sockets) {
       }
     }
     endpoint_ = sockets.listen(address_, cluster.ports);
-    access_->listen(address_, settings_.poller);
+    host_access_->listen(address_, settings_.poller);
   } catch (const IoError& error) {
     throw UserError(
         {.code = "invalid_job",
@@ -188,8 +190,9 @@ void HostPool::begin(FileSystem& files, std::string logs_folder) {
           .keys = keys_,
           .address = address_,
           .ports = plan_.job.cluster.ports,
-          .writable = plan_.purpose == Purpose::train ? plan_.checkpoints_folder() : "",
-          .readable = {plan_.checkpoint, plan_.job.model.init_from, start_weights_path(plan_)}});
+          .writable_folder = plan_.purpose == Purpose::train ? plan_.checkpoints_folder() : "",
+          .readable_paths = {plan_.checkpoint, plan_.job.model.init_from,
+                             start_weights_path(plan_)}});
   if (std::optional<wire::Prepare>& prepare = settings_.prepare) {
     prepare->set_plan(serialize_plan(plan_));
     prepare->set_timeout_seconds(settings_.timeout.count());
@@ -220,7 +223,7 @@ void HostPool::carry_out(const Effects& effects) {
 // Returns whether the job must stop soon.
 bool HostPool::poll(Supervisor& supervisor, Instant now) {
   bool must_stop_soon =
-      plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
+      plan_.purpose == Purpose::train && !time_was_up_ && host_access_->time_is_up(now);
   time_was_up_ |= must_stop_soon;
   if (must_stop_soon)
     warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
@@ -228,7 +231,7 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
   if (uses_pods) warn_of_pods();
   for (auto& [name, host] : hosts_) {
     const HostUpdate update = host.poll();
-    must_stop_soon |= update.terminated && plan_.job.cluster.launcher == "slurm";
+    must_stop_soon |= update.got_stop_signal && plan_.job.cluster.launcher == "slurm";
     if (uses_pods) supervisor.pod_changed(name, host.pod_status());
     if (update.became_ready) supervisor.host_changed(now, name, /*problem=*/"", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);

@@ -28,7 +28,7 @@ class HostPool {
   /// Waits for the Kubernetes API server if the job has pods.
   ~HostPool() { end(); }
 
-  [[nodiscard]] std::vector<HostOptions> hosts() const { return access_->hosts(); }
+  [[nodiscard]] std::vector<HostOptions> hosts() const { return host_access_->hosts(); }
   /// Each host's usable cores.
   [[nodiscard]] const std::vector<int64_t>& cores() const { return cores_; }
   /// The address and port at which this host listens.
@@ -72,7 +72,7 @@ class HostPool {
   const Plan& plan_;
   wire::LinkKeys keys_;
   Warn warn_;
-  std::unique_ptr<HostAccess> access_;  // Starts agents through ssh, Slurm or Kubernetes.
+  std::unique_ptr<HostAccess> host_access_;  // Starts agents through ssh, Slurm or Kubernetes.
   LoginQueue logins_;
   HostSettings settings_;
   std::map<std::string, RemoteHost> hosts_;

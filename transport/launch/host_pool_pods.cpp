@@ -50,9 +50,10 @@ void poll_starting_pod(const std::string& name, RemoteHost& host, HostMap& pods)
 void HostPool::await_pods() {
   const SignalQueue ctrl_z{SIGTSTP};
   const ClusterOptions& cluster = plan_.job.cluster;
-  HostMap pods(hosts(), HostMap::Placement::pod_each);
-  pods.set_shards(cluster.is_allreduce() ? wire::WORKER : wire::SERVER,
-                  static_cast<int>(cluster.is_allreduce() ? cluster.workers : cluster.servers));
+  HostMap pods(hosts(), HostMap::Placement::pod_per_process);
+  pods.set_shard_holders(
+      cluster.is_allreduce() ? wire::WORKER : wire::SERVER,
+      static_cast<int>(cluster.is_allreduce() ? cluster.workers : cluster.servers));
   // The start timeout does not run while some pod has connected and is still importing its data.
   // A pod has connected once its `info()` is set.
   Seconds waited{};
@@ -90,14 +91,14 @@ void HostPool::expect_route_to_pod(const std::string& name) const {
 }
 
 void HostPool::warn_of_pods() {
-  if (const std::optional<Diagnostic> warning = access_->take_warning()) warn_(*warning);
+  if (const std::optional<Diagnostic> warning = host_access_->take_warning()) warn_(*warning);
   std::map<std::string, std::vector<std::string>> newly_pending;  // Pods, by their cause.
   for (const auto& [name, host] : hosts_) {
     const PodStatus pod = host.pod_status();
-    if (pod.pending.empty()) {
+    if (pod.pending_reason.empty()) {
       if (host.info()) pending_warned_.erase(name);
-    } else if (pending_warned_[name].insert(pod.pending).second) {
-      newly_pending[pod.pending].push_back(pod.name);
+    } else if (pending_warned_[name].insert(pod.pending_reason).second) {
+      newly_pending[pod.pending_reason].push_back(pod.name);
     }
   }
   for (const auto& [cause, pods] : newly_pending) {

@@ -88,8 +88,8 @@ Kubectl::Kubectl(const KubernetesOptions& options)
 
 CommandLine Kubectl::command(const std::vector<std::string>& arguments) const {
   // A user's `kuberc` could change the commands' defaults, and make `delete` ask first.
-  CommandLine line{.program = "kubectl", .words = words_, .variables = {"KUBERC=off"}};
-  line.words.insert(line.words.end(), arguments.begin(), arguments.end());
+  CommandLine line{.program = "kubectl", .argv = words_, .variables = {"KUBERC=off"}};
+  line.argv.insert(line.argv.end(), arguments.begin(), arguments.end());
   return line;
 }
 
@@ -107,7 +107,7 @@ Kubectl::Result Kubectl::run(const std::vector<std::string>& arguments, const st
     }
     CapturedCommand::Result ended = running.result();
     if (ended.status != 0 && ended.errors.empty())
-      ended.errors = "kubectl " + cause_of(ended.status);
+      ended.errors = "kubectl " + describe_exit_status(ended.status);
     return {.ok = ended.status == 0,
             .output = std::move(ended.output),
             .errors = std::move(ended.errors)};
@@ -129,10 +129,10 @@ std::string Kubectl::name_space() const {
   return name.empty() ? "default" : name;
 }
 
-void Kubectl::expect_rights() const {
+void Kubectl::expect_permissions() const {
   const std::string used_namespace = name_space();
   std::string reviews;  // SelfSubjectAccessReviews, which ask whether the user may do something.
-  for (const kubernetes::Right& right : kubernetes::supervisor_rights()) {
+  for (const kubernetes::RbacRule& right : kubernetes::supervisor_rights()) {
     if (!right.is_required) continue;
     for (const std::string& verb : right.verbs) {
       reviews += kubernetes::access_review(right, verb, used_namespace)

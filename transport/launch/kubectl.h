@@ -32,7 +32,7 @@ class Kubectl {
              const std::stop_token& stop = {}) const;
 
   /// Throws unless the API server answers, and grants every permission needed to run a job's pods.
-  void expect_rights() const;
+  void expect_permissions() const;
   /// This host's address on its route to the cluster.
   [[nodiscard]] std::string own_address() const;
 

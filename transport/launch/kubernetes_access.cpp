@@ -21,14 +21,14 @@ class KubernetesAccess final : public HostAccess {
         pod_prefix_(fmt::format("{}-{:08x}", kubernetes::name_for_job(job.name),
                                 static_cast<uint32_t>(run))),
         keys_(keys) {
-    kubectl_.expect_rights();
+    kubectl_.expect_permissions();
   }
 
   [[nodiscard]] std::vector<HostOptions> hosts() const override {
     return pod_hosts(cluster_.is_allreduce() ? 0 : cluster_.servers, cluster_.workers);
   }
 
-  [[nodiscard]] std::optional<std::string> own_address() const override {
+  [[nodiscard]] std::optional<std::string> address_for_dial_back() const override {
     return kubectl_.own_address();
   }
 
@@ -52,7 +52,8 @@ class KubernetesAccess final : public HostAccess {
 
   [[nodiscard]] int64_t logins_at_once() const override { return INT64_MAX; }
 
-  [[nodiscard]] std::string hint_for(const std::string& /*host*/, int /*status*/) const override {
+  [[nodiscard]] std::string hint_for_failed_agent(const std::string& /*host*/,
+                                                  int /*status*/) const override {
     return "make the image from this build with `scripts/image`, or run the supervisor in the "
            "image too, with `edl kubernetes`";
   }
@@ -78,7 +79,7 @@ class KubernetesAccess final : public HostAccess {
         .message = "cannot renew the Job that owns the pods: " + problem,
         .hint = fmt::format("edl keeps trying; after {} s without a renewal, Kubernetes deletes "
                             "the pods",
-                            PodOwner::term.count())};
+                            PodOwner::lifetime_per_renewal.count())};
   }
 
  private:

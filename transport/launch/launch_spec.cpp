@@ -57,9 +57,9 @@ std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view s
   ::lseek(launch_spec.get(), 0, SEEK_SET);
   // The last two arguments, the role and its index, are only for people who read `ps`.
   return std::make_unique<ChildProcess>(
-      CommandLine{.program = own_program,
-                  .words = {program_invocation_name, "role", kind_name(launch.self().kind()),
-                            std::to_string(launch.self().index())}},
+      CommandLine{.program = own_executable_path,
+                  .argv = {program_invocation_name, "role", kind_name(launch.self().kind()),
+                           std::to_string(launch.self().index())}},
       Streams{.input = launch_spec.get(), .output = output, .errors = output});
 }
 

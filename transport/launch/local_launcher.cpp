@@ -34,8 +34,8 @@ EndedProcesses LocalLauncher::take_dying() {
   for (auto& [node, child] : children_) {
     if (const std::optional<int> status =
             child.exit_watch ? child.exit_watch->poll() : std::nullopt) {
-      dying.emplace_back(
-          node, ProcessEnd{.cause = cause_of(*status), .last_output = child.log.last_output()});
+      dying.emplace_back(node, ProcessEnd{.cause = describe_exit_status(*status),
+                                          .last_output = child.log.last_output()});
     }
   }
   return dying;
@@ -47,8 +47,8 @@ EndedProcesses LocalLauncher::reap() {
     const auto& [node, child] = entry;
     const std::optional<int> status = child.process->status();
     if (!status) return false;
-    ended.emplace_back(
-        node, ProcessEnd{.cause = cause_of(*status), .last_output = child.log.last_output()});
+    ended.emplace_back(node, ProcessEnd{.cause = describe_exit_status(*status),
+                                        .last_output = child.log.last_output()});
     return true;
   });
   return ended;

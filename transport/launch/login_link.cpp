@@ -31,7 +31,7 @@ class LoginLink final : public AgentLink {
         host_(std::move(host)),
         access_(access),
         timeout_(timeout),
-        program_(access.agent_command(host_).words.at(0)),
+        program_(access.agent_command(host_).argv.at(0)),
         command_(access.agent_command(host_), {.input = pipes.input.reader.get(),
                                                .output = pipes.output.writer.get(),
                                                .errors = pipes.errors.writer.get()}),
@@ -49,20 +49,20 @@ class LoginLink final : public AgentLink {
 
     const Seconds timeout = has_spoken() ? timeout_ : timeout_ + time_to_log_in;
     if (!status && channel().silence() <= timeout) return std::nullopt;
-    Diagnostic fault{.message = status
-                                    ? fmt::format("`{}` {}", printable(program_), cause_of(*status))
-                                    : fmt::format("no answer for {} s", timeout.count())};
-    if (const std::string output = access_.last_output(stderr_tail_); !output.empty()) {
+    Diagnostic fault{.message = status ? fmt::format("`{}` {}", printable(program_),
+                                                     describe_exit_status(*status))
+                                       : fmt::format("no answer for {} s", timeout.count())};
+    if (const std::string output = access_.failure_line(stderr_tail_); !output.empty()) {
       fault.message += fmt::format(" ({})", printable(output));
     }
-    if (!has_spoken()) fault.hint = access_.hint_for(host_, status.value_or(SIGKILL));
+    if (!has_spoken()) fault.hint = access_.hint_for_failed_agent(host_, status.value_or(SIGKILL));
     return fault;
   }
 
   [[nodiscard]] bool failed_transiently() override {
     const std::optional<int> status = command_.status();
     return !has_spoken() && status &&
-           access_.was_overloaded(*status, access_.last_output(stderr_tail_));
+           access_.was_overloaded(*status, access_.failure_line(stderr_tail_));
   }
 
   [[nodiscard]] bool has_ended() override { return command_.status().has_value(); }

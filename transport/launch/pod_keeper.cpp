@@ -61,7 +61,7 @@ PodKeeper::~PodKeeper() {
 void PodKeeper::add(const std::string& pod, const std::string& role) {
   const std::scoped_lock lock(mutex_);
   pods_[pod].role = role;
-  changed_at_ = Clock::now();
+  last_watch_began_at_ = Clock::now();
 }
 
 void PodKeeper::remove(const std::string& pod) {
@@ -73,7 +73,7 @@ void PodKeeper::remove(const std::string& pod) {
 void PodKeeper::set_watched(const std::string& pod, bool watched) {
   const std::scoped_lock lock(mutex_);
   pods_.at(pod).is_watched = watched;
-  if (watched) changed_at_ = Clock::now();
+  if (watched) last_watch_began_at_ = Clock::now();
 }
 
 PodState PodKeeper::state(const std::string& pod) const {
@@ -96,7 +96,7 @@ std::string PodKeeper::take_renewal_problem() {
 void PodKeeper::keep(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::this_thread::sleep_for(keeper_interval);
-    const std::vector<Order> wanted = unmade();
+    const std::vector<PodToCreate> wanted = unmade();
     // A pod must not be given to an owner that somebody has deleted.
     const bool is_urgent = owner_is_failing_ || !wanted.empty();
     if (Clock::now() - renewed_at_ > (is_urgent ? api_retry_interval : renewal_interval)) {
@@ -137,9 +137,9 @@ void PodKeeper::delete_removed(const std::stop_token& stop) {
 
 // The pods that are due to be created. Servers come first and replicas last, since a full cluster
 // gives its room to the pods that are created first.
-std::vector<PodKeeper::Order> PodKeeper::unmade() const {
+std::vector<PodKeeper::PodToCreate> PodKeeper::unmade() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<Order> orders;
+  std::vector<PodToCreate> orders;
   for (const char* role : {"server", "worker", "replica"}) {
     for (const auto& [name, pod] : pods_) {
       const bool is_due = pod.role == role && !pod.was_made && pod.due <= Clock::now();
@@ -150,7 +150,7 @@ std::vector<PodKeeper::Order> PodKeeper::unmade() const {
   return orders;
 }
 
-void PodKeeper::create(const std::vector<Order>& orders, const std::stop_token& stop) {
+void PodKeeper::create(const std::vector<PodToCreate>& orders, const std::stop_token& stop) {
   std::string manifests;
   for (const auto& [name, role] : orders) {
     manifests += kubernetes::agent_pod(template_, role == "replica" ? "server" : role, cluster_,
@@ -181,8 +181,9 @@ bool PodKeeper::is_listing_due() const {
   const auto is_watched = [](const auto& entry) {
     return entry.second.is_watched && entry.second.was_made;
   };
-  const Seconds interval = std::clamp<Seconds>(listing_share_of_wait * (Clock::now() - changed_at_),
-                                               shortest_listing_interval, longest_listing_interval);
+  const Seconds interval =
+      std::clamp<Seconds>(listing_share_of_wait * (Clock::now() - last_watch_began_at_),
+                          shortest_listing_interval, longest_listing_interval);
   return Clock::now() - listed_at_ > interval && std::ranges::any_of(pods_, is_watched);
 }
 

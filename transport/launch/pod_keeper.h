@@ -51,7 +51,7 @@ class PodKeeper {
   };
 
   /// A pod to be created.
-  struct Order {
+  struct PodToCreate {
     std::string name;
     std::string role;
   };
@@ -61,8 +61,8 @@ class PodKeeper {
   void renew_owner(const std::stop_token& stop);
   void delete_removed(const std::stop_token& stop);
   /// The pods whose creation is due.
-  [[nodiscard]] std::vector<Order> unmade() const;
-  void create(const std::vector<Order>& orders, const std::stop_token& stop);
+  [[nodiscard]] std::vector<PodToCreate> unmade() const;
+  void create(const std::vector<PodToCreate>& orders, const std::stop_token& stop);
   [[nodiscard]] bool is_listing_due() const;
   void list(const std::stop_token& stop);
   /// The newest warning event of each pod, if any pod has been slow to start.
@@ -83,7 +83,7 @@ class PodKeeper {
   mutable std::mutex mutex_;
   std::map<std::string, Pod> pods_;
   std::vector<std::string> removed_;
-  Clock::time_point changed_at_;  // When a pod last began to be watched.
+  Clock::time_point last_watch_began_at_;  // When a pod last began to be watched.
   std::string renewal_problem_;
 
   std::jthread thread_;

@@ -51,7 +51,7 @@ std::optional<Diagnostic> PodLink::fault_before_dialling() {
 
 std::optional<Diagnostic> PodLink::fault() {
   if (!has_spoken()) return fault_before_dialling();
-  const bool is_ending = channel().has_ended() || was_terminated();
+  const bool is_ending = channel().has_ended() || got_stop_signal();
   if (!is_ending && channel().silence() > timeout_) {
     return loss(fmt::format("gave no answer for {} s", timeout_.count()));
   }
@@ -65,7 +65,7 @@ std::optional<Diagnostic> PodLink::fault() {
   if (Clock::now() - troubled_since_.value_or(starting_since_) < share_to_learn_cause * timeout_) {
     return std::nullopt;
   }
-  return loss(was_terminated() ? "was sent SIGTERM" : "hung up");
+  return loss(got_stop_signal() ? "was sent SIGTERM" : "hung up");
 }
 
 bool PodLink::failed_transiently() {
@@ -78,13 +78,13 @@ PodStatus PodLink::pod_status() const {
   if (has_spoken()) return {.name = pod_};
   const kubernetes::PodState state = keeper_.state(pod_);
   if (state.stage == PodStage::pending || state.stage == PodStage::stuck) {
-    return {.name = pod_, .pending = state.cause};
+    return {.name = pod_, .pending_reason = state.cause};
   }
   if (Clock::now() - starting_since_ < usual_pod_start) return {.name = pod_};
   return {.name = pod_,
-          .pending = state.stage == PodStage::running
-                         ? "runs, but has not dialled in"
-                         : "is slow to start, and may be pulling its image"};
+          .pending_reason = state.stage == PodStage::running
+                                ? "runs, but has not dialled in"
+                                : "is slow to start, and may be pulling its image"};
 }
 
 }  // namespace edl

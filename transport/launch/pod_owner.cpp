@@ -1,6 +1,7 @@
 // Keeps a Kubernetes Job that runs nothing itself but owns a command's pods and their Secret, so
 // that deleting the Job deletes them all. The Job also deletes itself at its deadline, which
-// `renew` moves to `term` from now. The supervisor is the `edl` process that starts the pods.
+// `renew` moves to `lifetime_per_renewal` from now. The supervisor is the `edl` process that starts
+// the pods.
 #include "transport/launch/pod_owner.h"
 
 #include <cmath>
@@ -35,26 +36,26 @@ PodOwner::PodOwner(const Kubectl& kubectl, const KubernetesOptions& options, std
       options_(options),
       image_(std::move(image)),
       connection_info_(std::move(connection_info)),
-      owner_{.run = std::move(name)} {
+      owner_{.job_name = std::move(name)} {
   start_watcher();
   const std::string problem = create({});
   if (problem.empty()) return;
-  kubectl_.run(deletion());
+  kubectl_.run(delete_job_arguments());
   refuse_key("cluster.kubernetes.namespace", "cannot make the pods' Job and Secret: " + problem,
              "");
 }
 
-PodOwner::~PodOwner() { kubectl_.run(deletion()); }
+PodOwner::~PodOwner() { kubectl_.run(delete_job_arguments()); }
 
-std::vector<std::string> PodOwner::deletion() const {
-  return {"delete", "jobs.batch", owner_.run, "--wait=false", "--ignore-not-found"};
+std::vector<std::string> PodOwner::delete_job_arguments() const {
+  return {"delete", "jobs.batch", owner_.job_name, "--wait=false", "--ignore-not-found"};
 }
 
 // Starts a shell that deletes the Job when this process dies, which closes the pipe `lifeline_`.
 void PodOwner::start_watcher() {
-  CommandLine command = kubectl_.command(deletion());
+  CommandLine command = kubectl_.command(delete_job_arguments());
   command.program = "/bin/sh";
-  command.words.insert(command.words.begin(), {"sh", "-c", R"(read -r _; exec "$@")", "edl"});
+  command.argv.insert(command.argv.begin(), {"sh", "-c", R"(read -r _; exec "$@")", "edl"});
   Pipe pipe;
   const Descriptor nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
   try {
@@ -69,7 +70,8 @@ void PodOwner::start_watcher() {
 
 // Like `renew`, returns the error, or an empty string on success.
 std::string PodOwner::create(const std::stop_token& stop) {
-  Json job = kubernetes::owner_job(owner_.run, std::llround(term.count()), image_);
+  Json job =
+      kubernetes::owner_job(owner_.job_name, std::llround(lifetime_per_renewal.count()), image_);
   // If the supervisor runs in a pod, that pod owns this Job in turn, unless `options_` names a
   // namespace or a context: an owner must be in the same namespace as what it owns.
   const std::string pod = environment_text(kubernetes::supervisor_pod_variable);
@@ -95,7 +97,7 @@ std::string PodOwner::create(const std::stop_token& stop) {
   created_at_ = time_since_boot();
   const Kubectl::Result made = kubectl_.run(creation, job.dump(), stop);
   if (!made.ok) return made.cause();
-  const kubernetes::Owner owner{.run = owner_.run, .uid = made.output};
+  const kubernetes::Owner owner{.job_name = owner_.job_name, .uid = made.output};
   const Kubectl::Result secret =
       kubectl_.run(creation, kubernetes::connection_secret(owner, connection_info_).dump(), stop);
   if (!secret.ok) return secret.cause();
@@ -105,13 +107,15 @@ std::string PodOwner::create(const std::stop_token& stop) {
 
 std::string PodOwner::renew(const std::stop_token& stop) {
   if (owner_.uid.empty()) {
-    kubectl_.run(deletion(), "", stop);
+    kubectl_.run(delete_job_arguments(), "", stop);
     return create(stop);
   }
-  const int64_t seconds = std::llround((time_since_boot() - created_at_ + term).count());
+  const int64_t seconds =
+      std::llround((time_since_boot() - created_at_ + lifetime_per_renewal).count());
   const Json patch = {{"spec", {{"activeDeadlineSeconds", seconds}}}};
   const Kubectl::Result result = kubectl_.run(
-      {"patch", "jobs.batch", owner_.run, "--type=merge", "--patch=" + patch.dump()}, "", stop);
+      {"patch", "jobs.batch", owner_.job_name, "--type=merge", "--patch=" + patch.dump()}, "",
+      stop);
   if (result.ok) return "";
   if (!absl::StrContains(result.errors, "(NotFound)")) return result.cause();
   owner_.uid.clear();

@@ -16,7 +16,7 @@ namespace edl {
 /// deletes itself at its deadline.
 class PodOwner {
  public:
-  static constexpr Seconds term{300};  // How long the Job lives without a renewal.
+  static constexpr Seconds lifetime_per_renewal{300};  // How long the Job lives without a renewal.
 
   /// Makes the Job and the Secret, which holds `connection_info`: the address that the pods connect
   /// to, and the cryptographic keys for those connections. Throws a UserError.
@@ -26,14 +26,14 @@ class PodOwner {
 
   [[nodiscard]] const kubernetes::Owner& current() const { return owner_; }
 
-  /// Moves the deadline to `term` from now, or makes the Job and the Secret again if they are gone.
-  /// Returns the error, or an empty string on success.
+  /// Moves the deadline to `lifetime_per_renewal` from now, or makes the Job and the Secret again
+  /// if they are gone. Returns the error, or an empty string on success.
   [[nodiscard]] std::string renew(const std::stop_token& stop);
 
  private:
   [[nodiscard]] std::string create(const std::stop_token& stop);
   /// kubectl's arguments that delete the Job.
-  [[nodiscard]] std::vector<std::string> deletion() const;
+  [[nodiscard]] std::vector<std::string> delete_job_arguments() const;
   void start_watcher();
 
   const Kubectl& kubectl_;

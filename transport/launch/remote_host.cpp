@@ -19,11 +19,11 @@ constexpr int tolerated_refusals = 5;
 HostUpdate RemoteHost::poll() {
   HostUpdate update{.ended = std::exchange(failed_starts_, {})};
   if (!link_ && std::chrono::steady_clock::now() < next_attempt_) return update;
-  // `logins` is a queue that limits how many hosts are logging in at once.
-  if (!link_ && !settings_.logins.may_log_in(name_)) return update;
+  // `login_queue` is a queue that limits how many hosts are logging in at once.
+  if (!link_ && !settings_.login_queue.may_log_in(name_)) return update;
   try {
     if (!link_) link_ = settings_.access.connect(name_, settings_.timeout, settings_.poller);
-    for (const wire::AgentReport& report : link_->exchange()) take(report, update);
+    for (const wire::AgentReport& report : link_->exchange()) handle_report(report, update);
     std::optional<Diagnostic> fault = link_->fault();
     if (fault && link_->failed_transiently() && refusals_ < tolerated_refusals) {
       ++refusals_;
@@ -40,15 +40,16 @@ HostUpdate RemoteHost::poll() {
   return update;
 }
 
-void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
-  update.terminated |= report.terminated();
+void RemoteHost::handle_report(const wire::AgentReport& report, HostUpdate& update) {
+  update.got_stop_signal |= report.terminated();
   if (report.has_info() && report.info().build() != settings_.build) {
-    update.problems.push_back({.message = "its `edl` is another build than this one",
-                               .hint = settings_.access.hint_for(name_, /*status=*/0)});
+    update.problems.push_back(
+        {.message = "its `edl` is another build than this one",
+         .hint = settings_.access.hint_for_failed_agent(name_, /*status=*/0)});
   } else if (report.has_info()) {
     info_ = report.info();
     update.connected = true;
-    settings_.logins.leave(name_);
+    settings_.login_queue.leave(name_);
     refusals_ = 0;
     prepare();
   } else if (report.has_prepared()) {
@@ -78,7 +79,7 @@ void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
 void RemoteHost::disconnect(HostUpdate& update) {
   const std::string cause = link_ ? link_->cause_of_loss() : "";
   link_.reset();
-  settings_.logins.leave(name_);
+  settings_.login_queue.leave(name_);
   info_.reset();
   update.became_ready = false;
   for (const auto& [node, log] : std::exchange(running_, {})) {

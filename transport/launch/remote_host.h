@@ -18,7 +18,7 @@ namespace edl {
 struct HostSettings {
   HostAccess& access;
   const Poller& poller;
-  LoginQueue& logins;
+  LoginQueue& login_queue;
   std::string build;  // The hash of this binary, which every agent's must equal.
   Seconds timeout{};
   /// The message that gives agents the job's plan and the launching host's address. It is set once
@@ -30,7 +30,7 @@ struct HostSettings {
 struct HostUpdate {
   bool connected = false;
   bool became_ready = false;
-  bool terminated = false;           // The agent has received SIGTERM or SIGINT.
+  bool got_stop_signal = false;      // The agent has received SIGTERM or SIGINT.
   std::vector<Diagnostic> problems;  // After any problem, the host and its processes count as lost.
   EndedProcesses dying;              // Processes that have begun to exit, but are not yet gone.
   EndedProcesses ended;
@@ -42,7 +42,7 @@ class RemoteHost {
  public:
   RemoteHost(std::string name, const HostSettings& settings)
       : name_(std::move(name)), settings_(settings) {}
-  ~RemoteHost() { settings_.logins.leave(name_); }
+  ~RemoteHost() { settings_.login_queue.leave(name_); }
 
   [[nodiscard]] HostUpdate poll();
 
@@ -65,7 +65,7 @@ class RemoteHost {
   [[nodiscard]] bool is_connected() { return link_ && !link_->has_ended(); }
 
  private:
-  void take(const wire::AgentReport& report, HostUpdate& update);
+  void handle_report(const wire::AgentReport& report, HostUpdate& update);
   void disconnect(HostUpdate& update);
 
   std::string name_;

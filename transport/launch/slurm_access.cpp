@@ -22,9 +22,10 @@ constexpr int attempts_at_sinfo = 4;
 /// its streams.
 CommandLine slurm_command(const std::vector<std::string>& words) {
   return {.program = words.at(0),
-          .words = words,
-          .hidden_variables = {"SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS=", "SLURM_HINT=",
-                               "SLURM_STD", "SRUN_INPUT=", "SRUN_OUTPUT=", "SRUN_ERROR="}};
+          .argv = words,
+          .dropped_env_prefixes = {"SQUEUE_", "SINFO_", "SCONTROL_",
+                                   "SLURM_CLUSTERS=", "SLURM_HINT=", "SLURM_STD",
+                                   "SRUN_INPUT=", "SRUN_OUTPUT=", "SRUN_ERROR="}};
 }
 
 bool controller_was_busy(const std::string& error) {
@@ -74,7 +75,7 @@ class SlurmAccess final : public LoginAccess {
     // When a Slurm job ends, srun may kill its job step at once. So this node's agent is a direct
     // child, which survives to finish the leased training steps and write the checkpoint.
     if (host == own_node_) {
-      return {.program = own_program, .words = {program_invocation_name, "role", "agent"}};
+      return {.program = own_executable_path, .argv = {program_invocation_name, "role", "agent"}};
     }
     const Node& node = nodes_.at(host);
     std::vector<std::string> words = {"srun",
@@ -99,7 +100,7 @@ class SlurmAccess final : public LoginAccess {
   [[nodiscard]] int64_t logins_at_once() const override { return 64; }
 
   /// Skips srun's last line, which blames the job id whatever the cause.
-  [[nodiscard]] std::string last_output(const std::string& errors) const override {
+  [[nodiscard]] std::string failure_line(const std::string& errors) const override {
     return last_line(errors.substr(0, errors.rfind("srun: Check SLURM_JOB_ID")));
   }
 
@@ -107,7 +108,8 @@ class SlurmAccess final : public LoginAccess {
     return controller_was_busy(last_output);
   }
 
-  [[nodiscard]] std::string hint_for(const std::string& /*host*/, int /*status*/) const override {
+  [[nodiscard]] std::string hint_for_failed_agent(const std::string& /*host*/,
+                                                  int /*status*/) const override {
     return fmt::format("every node needs this same build at {}, or at `cluster.edl_path`",
                        backticked(edl_path_));
   }

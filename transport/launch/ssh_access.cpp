@@ -62,7 +62,7 @@ class SshAccess final : public LoginAccess {
     // The ssh that logs in to a jump host gets none of these options. The environment variables
     // make its prompts fail too, instead of waiting for the terminal.
     return {.program = "ssh",
-            .words = std::move(words),
+            .argv = std::move(words),
             .variables = {"SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force"}};
   }
 
@@ -72,7 +72,7 @@ class SshAccess final : public LoginAccess {
 
   /// Returns the last line of ssh's stderr that tells why it failed. Skips the two lines that
   /// follow a jump host's error, which say only that the tunnel has closed.
-  [[nodiscard]] std::string last_output(const std::string& errors) const override {
+  [[nodiscard]] std::string failure_line(const std::string& errors) const override {
     std::string reason = last_line(errors);
     for (const absl::string_view line : absl::StrSplit(errors, absl::ByAnyChar("\r\n"))) {
       if (line.empty() || absl::StrContains(line, "UNKNOWN port 65535")) continue;
@@ -89,7 +89,8 @@ class SshAccess final : public LoginAccess {
             absl::StrContains(last_output, "Connection reset by"));
   }
 
-  [[nodiscard]] std::string hint_for(const std::string& host, int status) const override {
+  [[nodiscard]] std::string hint_for_failed_agent(const std::string& host,
+                                                  int status) const override {
     if (WIFEXITED(status) && WEXITSTATUS(status) != ssh_own_failure) {
       return fmt::format("install this same build at {} there, or set `cluster.edl_path`",
                          backticked(program_));
@@ -119,7 +120,7 @@ std::unique_ptr<HostAccess> make_ssh_access(const ClusterOptions& cluster) {
 }
 
 std::string remote_program(const ClusterOptions& cluster) {
-  return cluster.edl_path.empty() ? std::filesystem::read_symlink(own_program).string()
+  return cluster.edl_path.empty() ? std::filesystem::read_symlink(own_executable_path).string()
                                   : cluster.edl_path;
 }
 

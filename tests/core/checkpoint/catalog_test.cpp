@@ -147,7 +147,7 @@ TEST_CASE("a fault in any file is named, and the checkpoint before is used with 
       run.advance(2);
       const std::string path = file_starting(run.files, "run/checkpoints/version-2", name);
       damage(run.files, path);
-      CHECK(verify_checkpoint(run.files, "run/checkpoints/version-2").size() == 1);
+      CHECK(checkpoint_faults(run.files, "run/checkpoints/version-2").size() == 1);
       CHECK(run.locate().version == 1);
       REQUIRE(run.warnings.size() == 1);
       CHECK(contains(run.warnings.front(), path));

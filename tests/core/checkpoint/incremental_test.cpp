@@ -57,7 +57,7 @@ struct LargeRun {
   }
 
   bool is_whole(const std::string& folder) {
-    return verify_checkpoint(files, folder).empty() &&
+    return checkpoint_faults(files, folder).empty() &&
            StoredModel(files, folder).compute_digest() ==
                open_checkpoint(files, folder).manifest.weights_digest;
   }
@@ -125,7 +125,7 @@ TEST_CASE("a damaged part leaves the other chain whole, and no new checkpoint ta
   for (int i = 0; i < 3; ++i) run.advance();
   const std::string part = test::file_starting(run.files, folder_of(4), "tables-0-0-2-");
   run.files.flip_bit(part, 100'000);
-  CHECK(verify_checkpoint(run.files, folder_of(2)).size() == 1);
+  CHECK(checkpoint_faults(run.files, folder_of(2)).size() == 1);
   CHECK(run.is_whole(folder_of(3)));
 
   CHECK(run.advance().warnings.empty());
@@ -200,7 +200,7 @@ TEST_CASE("an export and a diff see the rows of linked parts as they would those
   StoredModel older(run.files, folder_of(2));
   StoredModel newer(run.files, folder_of(4));
   CHECK(diff_models(newer, exported).empty());
-  CHECK(diff_models(older, newer).back().changed == 30);
+  CHECK(diff_models(older, newer).back().changed_count == 30);
 }
 
 TEST_CASE(

@@ -48,7 +48,7 @@ std::string mismatch_of(FileSystem& files, const StateSource& source,
                         const StateLayout& layout = test::toy_layout(),
                         const std::string& optimizer = "adam") {
   Problems problems;
-  check_source(files, source, layout, test::optimization_named(optimizer), problems);
+  check_weights_source(files, source, layout, test::optimization_named(optimizer), problems);
   return mistake_in([&] { problems.throw_if_errors(); });
 }
 
@@ -263,11 +263,11 @@ TEST_CASE("a diff counts changed numbers, changed rows and new rows") {
   const std::vector<Difference> differences = diff_models(first, second);
   REQUIRE(differences.size() == 2);
   CHECK(differences[0].name == "fc.bias");
-  CHECK(differences[0].changed == 1);
+  CHECK(differences[0].changed_count == 1);
   CHECK(differences[0].largest_change == doctest::Approx(2));
   CHECK(differences[1].second_shape == Shape{4, 4});
-  CHECK(differences[1].common == 3);
-  CHECK(differences[1].changed == 1);
+  CHECK(differences[1].common_count == 3);
+  CHECK(differences[1].changed_count == 1);
 }
 
 }  // namespace

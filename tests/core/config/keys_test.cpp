@@ -29,7 +29,7 @@ struct Order {
     keys.add("customer", customer, "Who eats it.").required();
     Keys& pizza = keys.section("pizza");
     pizza.add("size", size, "How big.").one_of({"Small", "Large"});
-    pizza.add("code", code, "On the menu.").any_scalar();
+    pizza.add("code", code, "On the menu.").takes_scalars_as_text();
     pizza.add("price", price, "In euros.").above(0).below(100);
     pizza.add("slices", slices, "Cuts.").at_least(1).at_most(8).default_text("uncut");
     pizza.add("photos", photos, "Of it.").path();

@@ -102,9 +102,9 @@ Layout layout_of_random_columns(bool is_inferred) {
   const auto add = [&](const std::string& name, Column::Kind kind) {
     layout.columns.push_back({.column = {.name = name,
                                          .kind = kind,
-                                         .strict = false,
-                                         .loose_syntax = true,
-                                         .doubles = kind == Column::Kind::number},
+                                         .refuses_unfit_values = false,
+                                         .reads_money_and_lists = true,
+                                         .stores_doubles = kind == Column::Kind::number},
                               .type_is_inferred = is_inferred,
                               .max_distinct = kind == Column::Kind::category ? 100 : 0});
   };
@@ -117,10 +117,11 @@ Layout layout_of_random_columns(bool is_inferred) {
 }
 
 auto compared_stats(const ColumnStats& seen) {
-  return std::tie(seen.cells, seen.blanks, seen.nas, seen.numbers, seen.non_numbers, seen.booleans,
-                  seen.amounts, seen.has_fractions, seen.range.least, seen.range.most, seen.sum,
-                  seen.lengths.least, seen.lengths.most, seen.first_length, seen.first_word,
-                  seen.first_value_bytes, seen.distinct, seen.too_many_distinct);
+  return std::tie(seen.cells, seen.blanks, seen.na_cells, seen.numbers, seen.non_numbers,
+                  seen.booleans, seen.money_or_percent_values, seen.has_fractions, seen.range.least,
+                  seen.range.most, seen.sum, seen.lengths.least, seen.lengths.most,
+                  seen.first_length, seen.first_non_number, seen.first_value_bytes, seen.distinct,
+                  seen.too_many_distinct);
 }
 
 }  // namespace

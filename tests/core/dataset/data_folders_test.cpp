@@ -169,7 +169,7 @@ TEST_CASE("an image is turned upright, unless the stored features say otherwise"
     const TrainingData data = folder.prepare("train = 'set'");
     CHECK(pixels_of(folder, data).front() == 0);
     Features::Parts parts = data.features.parts();
-    parts.inputs[0].column.as_displayed = false;
+    parts.inputs[0].column.is_upright_at_full_depth = false;
     const Features as_stored(parts);
     CHECK(pixels_of(folder, folder.prepare("train = 'set'", &as_stored)).front() == 1);
   }

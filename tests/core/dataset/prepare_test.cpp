@@ -48,13 +48,13 @@ TEST_CASE("synthetic data has each model's shape and touches no file") {
   CHECK(folder.load(data).dense[0].values !=
         folder.load(data.validation.value(), data.features).dense[0].values);
 
-  folder.needs = {.sample = ModelNeeds::Sample::images, .image = {32, 32, 3}};
+  folder.needs = {.synthetic_kind = ModelNeeds::Sample::images, .image_shape = {32, 32, 3}};
   data = folder.prepare(keys);
   CHECK(folder.load(data).dense[0].values.size() == 50 * 32 * 32 * 3);
   CHECK(data.features.schema().targets.front().classes.size() == 10);
 
   folder.needs = {
-      .sample = ModelNeeds::Sample::ids, .takes_ids = true, .id_count = 4, .id_limit = 9};
+      .synthetic_kind = ModelNeeds::Sample::ids, .takes_ids = true, .id_count = 4, .id_limit = 9};
   const Minibatch ids = folder.load(folder.prepare(keys));
   REQUIRE(ids.ids.size() == 4);
   CHECK(std::ranges::max(ids.ids[3].values) < 9);
@@ -64,7 +64,7 @@ TEST_CASE("synthetic data has each model's shape and touches no file") {
 
 TEST_CASE("synthetic data for a line is y = 2x + 1") {
   DataFolder folder;
-  folder.needs = {.sample = ModelNeeds::Sample::line};
+  folder.needs = {.synthetic_kind = ModelNeeds::Sample::line};
   const TrainingData data = folder.prepare("train = 'synthetic:5'");
   const Minibatch records = folder.load(data);
   const Feature& input = data.features.parts().inputs[0];

@@ -74,7 +74,7 @@ TEST_CASE("a number's missing flag joins its bins, and each part of a date is a 
   std::vector<std::vector<int64_t>> places;
   for (const ColumnBins& column : table.columns()) {
     places.emplace_back();
-    for (const Bin& bin : column) places.back().push_back(bin.place);
+    for (const Bin& bin : column) places.back().push_back(bin.dense_index);
   }
   // The trend, three hours, two weekdays, two months, and `x` with its mean as a third value.
   REQUIRE(places.size() == 5);
@@ -107,7 +107,7 @@ TEST_CASE("stored bins that read another feature's place are refused") {
   const BinnedTable table("x,label\n", 50,
                           [](int i) { return fmt::format("{},{}", i % 5, i % 2); });
   Features::Parts parts = table.data.features.parts();
-  parts.inputs[0].bins.at(0).at(0).place = 1;
+  parts.inputs[0].bins.at(0).at(0).dense_index = 1;
   CHECK(contains(mistake_in([&] { Features::from_json(Features(parts).to_json()); }), "damaged"));
 }
 

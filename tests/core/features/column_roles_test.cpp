@@ -265,12 +265,12 @@ TEST_CASE("a list in a field is read as the same list in JSON") {
   CHECK_FALSE(FittedColumn("a", cycle({"Paris, TX, US", "Rome, GA, US"}))
                   .data.features.parts()
                   .inputs[0]
-                  .column.list);
+                  .column.is_list);
 }
 
 TEST_CASE("a range of amounts is no list") {
   FittedColumn column("a", cycle({"$25,000 - $49,999", "$50,000 - $99,999"}));
-  CHECK_FALSE(column.data.features.parts().inputs[0].column.list);
+  CHECK_FALSE(column.data.features.parts().inputs[0].column.is_list);
 }
 
 TEST_CASE("amounts are numbers, in a feature and in the label") {

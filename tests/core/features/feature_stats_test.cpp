@@ -41,7 +41,7 @@ void check_same_stats(const FeatureStats& a, const FeatureStats& b) {
   CHECK((a.counts == b.counts));
   const auto flat_bins = [](const FeatureStats& stats) {
     std::vector<double> flat;
-    for (const auto& [place, bins] : stats.bins) {
+    for (const auto& [place, bins] : stats.histograms) {
       for (const NumberBin& bin : bins)
         flat.insert(flat.end(), {bin.range.least, bin.range.most, static_cast<double>(bin.count)});
     }
@@ -61,7 +61,7 @@ TEST_CASE("records of one size, counted by columns, give the bits of records cou
         "\n[features.count]\ntransform = 'log'\n[features.word]\nhash_buckets = 999");
     const auto store = Store::open(folder.path(".cache"), data.train.fingerprint);
     return compute_feature_stats(data.features.parts(), *store,
-                                 {.total = store->records(), .held = 100}, folder.context());
+                                 {.total = store->records(), .held_out = 100}, folder.context());
   };
   const std::vector<FeatureStats> by_columns = stats_with("ignore = 'zlist'");
   const std::vector<FeatureStats> by_records = stats_with("");  // A list has no fixed size.
@@ -78,7 +78,7 @@ TEST_CASE("a negative number that is 0 as a float shares the bin of 0, and no ot
   const auto store = Store::open(folder.path(".cache"), data.train.fingerprint);
   const std::vector<FeatureStats> stats = compute_feature_stats(
       data.features.parts(), *store, {.total = store->records()}, folder.context());
-  const std::vector<NumberBin>& bins = stats[0].bins.at(0);
+  const std::vector<NumberBin>& bins = stats[0].histograms.at(0);
   REQUIRE(bins.size() == 2);
   CHECK(bins[0].count == 1);
   CHECK(bins[1].count == 2);

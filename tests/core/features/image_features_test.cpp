@@ -13,13 +13,13 @@ namespace {
 
 std::vector<float> resized(const std::vector<float>& image, ImageSize from, ImageSize to,
                            std::string_view mode) {
-  std::vector<float> result(to.values());
+  std::vector<float> result(to.value_count());
   Resizer(to, mode).resize(image, from, result);
   return result;
 }
 
 std::string flat_png(ImageSize size, char value) {
-  return png_file(size, std::string(size.values(), value));
+  return png_file(size, std::string(size.value_count(), value));
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ TEST_CASE("resizing crops, pads, stretches and converts colour") {
 
 TEST_CASE("a folder of mixed images is fitted to the model, and its stray files are skipped") {
   DataFolder folder;
-  folder.needs.image = {4, 4, 3};
+  folder.needs.image_shape = {4, 4, 3};
   folder.write("set/cat/large.JPG", jpeg_file({200, 300, 1}, std::string(60'000, '\x33')));
   folder.write("set/cat/misnamed.jpg", flat_png({2, 2, 3}, '\x33'));
   folder.write("set/dog/a.png", flat_png({4, 4, 1}, '\x33'));
@@ -78,7 +78,7 @@ TEST_CASE("an image's label far above the others is out of range, unless the job
 
 TEST_CASE("an image in a tf.Example may be encoded, bare bytes or numbers") {
   DataFolder folder;
-  folder.needs.image = {8, 8, 1};
+  folder.needs.image_shape = {8, 8, 1};
   std::string pixels(64, '\0');
   pixels[9] = '\x7F';
   std::set<std::string> digests;
@@ -113,7 +113,7 @@ TEST_CASE("augmentation is a function of the seed and the position, and only tra
   };
   const std::vector<float> first = pixels_of_pass(0);
   CHECK(first != plain);
-  dataset->expect(0, 0);
+  dataset->prefetch(0, 0);
   CHECK(pixels_of_pass(1) != first);
   CHECK(pixels_of_pass(0) == first);
 }

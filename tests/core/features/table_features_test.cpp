@@ -182,7 +182,7 @@ TEST_CASE("a label outside the classes is named, with the renaming that mends it
   CHECK(contains(error, R"(data.label_map = {"no." = "no", "yes." = "yes"})"));
 
   TableHarness numbered("x,label\n1,0\n2,1\n3,12\n");
-  numbered.needs.classes = 10;
+  numbered.needs.fixed_class_count = 10;
   CHECK(contains(numbered.refusal(), "the label `12` is out of range"));
   CHECK(contains(numbered.refusal(), "train:4"));
   CHECK(numbered.fit("max_bad_records = 1").features.schema().targets.front().classes.size() == 10);
@@ -193,8 +193,8 @@ TEST_CASE("a copy of the label gets a warning, and row ids and an unnamed index 
     return fmt::format("{0},{1},n{0},{2},o{3},{3}", i, 139 - i, i % 7, i % 2);
   }));
   const TrainingData data = table.fit();
-  CHECK(data.suspects == Texts{"outcome"});
-  CHECK(data.features.parts().key == Texts{"name"});
+  CHECK(data.suspected_label_copies == Texts{"outcome"});
+  CHECK(data.features.parts().record_id_columns == Texts{"name"});
   CHECK(contains(table.warnings, "`outcome` looks like a copy of the label"));
   CHECK(data.features.parts().ignored == Texts{"column_0", "row"});
 }

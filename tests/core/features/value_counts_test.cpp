@@ -10,11 +10,11 @@
 namespace edl::test {
 namespace {
 
-ValueShares training_shares_of(const TrainingData& data, const std::string& title) {
+MissingAndUnseenShares training_shares_of(const TrainingData& data, const std::string& title) {
   const std::vector<Feature>& inputs = data.features.parts().inputs;
   const auto found = std::ranges::find(inputs, title, &Feature::title);
   REQUIRE(found != inputs.end());
-  return found->training_shares.value();
+  return found->missing_and_unseen_shares.value();
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ DecodedImage decoded(std::string_view file, bool as_displayed = true) {
 
 TEST_CASE("WebP, BMP, GIF and TIFF files give their pixels back") {
   const ImageSize colour{19, 21, 3};
-  const std::string pixels = noisy_pixels(colour.values());
+  const std::string pixels = noisy_pixels(colour.value_count());
   for (const std::string& file :
        {webp_file(colour, pixels), bmp_file(colour, pixels), tiff_file(colour, pixels),
         tiff_file(colour, pixels, {.tile = 16})}) {
@@ -44,7 +44,7 @@ TEST_CASE("WebP, BMP, GIF and TIFF files give their pixels back") {
 
 TEST_CASE("a truncated WebP, BMP, GIF or TIFF file is not decoded") {
   const ImageSize size{20, 20, 3};
-  const std::string pixels = noisy_pixels(size.values());
+  const std::string pixels = noisy_pixels(size.value_count());
   for (const std::string& file : {webp_file(size, pixels), bmp_file(size, pixels),
                                   gif_file({20, 60, 1}, pixels), tiff_file(size, pixels)}) {
     DecodedImage image;
@@ -95,12 +95,12 @@ TEST_CASE("each EXIF orientation turns the picture upright") {
 }
 
 TEST_CASE("PNG and TIFF files of 16 bits keep them all") {
-  CHECK(decoded(png_file({1, 2, 1}, "\x01\x02\xFF\xFE", 16)).deep_pixels ==
+  CHECK(decoded(png_file({1, 2, 1}, "\x01\x02\xFF\xFE", 16)).pixels_16_bit ==
         std::vector<uint16_t>{0x0102, 0xFFFE});
   const ImageSize size{19, 21, 3};
-  const std::string pixels = noisy_pixels(2 * size.values());
+  const std::string pixels = noisy_pixels(2 * size.value_count());
   for (const int tile : {0, 16}) {
-    CHECK(bytes_of(decoded(tiff_file(size, pixels, {.bits = 16, .tile = tile})).deep_pixels) ==
+    CHECK(bytes_of(decoded(tiff_file(size, pixels, {.bits = 16, .tile = tile})).pixels_16_bit) ==
           pixels);
   }
 }

@@ -79,14 +79,14 @@ TEST_CASE("numbers are read in their usual spellings, and nothing else is") {
   CHECK(parse_number("1e-400") == 0);
   CHECK_FALSE(parse_number("1e400"));
   CHECK(parse_number("12345678901234567890") == 12345678901234567890.0F);
-  CHECK(parse_number("1.234,5", {.decimal = ',', .grouped = true}) == 1234.5F);
-  CHECK(parse_number("1,234,567", {.grouped = true}) == 1234567);
+  CHECK(parse_number("1.234,5", {.decimal = ',', .allows_thousands_marks = true}) == 1234.5F);
+  CHECK(parse_number("1,234,567", {.allows_thousands_marks = true}) == 1234567);
   for (const char* word :
        {"", "-", "1e", "0x10", "inf", "nan", "1e60", "--1", "1 2", "1,234", "."}) {
     CHECK_MESSAGE(!parse_number(word), word);
   }
-  CHECK_FALSE(parse_number("1,23", {.grouped = true}));
-  CHECK_FALSE(parse_number("1.5", {.decimal = ',', .grouped = true}));
+  CHECK_FALSE(parse_number("1,23", {.allows_thousands_marks = true}));
+  CHECK_FALSE(parse_number("1.5", {.decimal = ',', .allows_thousands_marks = true}));
 }
 
 TEST_CASE("a category has one id however its number or accents are written") {
@@ -99,8 +99,8 @@ TEST_CASE("a category has one id however its number or accents are written") {
 }
 
 TEST_CASE("columns match in any case and spacing, and sort by the numbers in their names") {
-  CHECK(column_key(" Body  Mass ") == "body_mass");
-  CHECK(column_key("GRÖSSE") == column_key("Größe"));
+  CHECK(normalized_column_name(" Body  Mass ") == "body_mass");
+  CHECK(normalized_column_name("GRÖSSE") == normalized_column_name("Größe"));
   CHECK(natural_less("c2", "c10"));
   CHECK(natural_less("c02", "c2") != natural_less("c2", "c02"));
 }

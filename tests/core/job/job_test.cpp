@@ -90,14 +90,15 @@ TEST_CASE("a plan comes back from its text as it was") {
   Plan plan = test::sample_plan({"data.validation=synthetic:32"});
   plan.purpose = Purpose::predict;
   plan.checkpoint = "/odd \xFF:path";
-  plan.output = {.path = "/out", .raw = true, .columns = {"a=prediction", "b=prediction"}};
+  plan.output = {
+      .path = "/out", .keeps_formulas = true, .columns = {"a=prediction", "b=prediction"}};
   const std::string text = serialize_plan(plan);
 
   const Plan copy = parse_plan(text);
 
   CHECK(serialize_plan(copy) == text);
   CHECK(copy.checkpoint == plan.checkpoint);
-  CHECK(copy.scoring.value_or(PreparedData{}).records == 32);
+  CHECK(copy.scoring_data.value_or(PreparedData{}).records == 32);
   CHECK_THROWS_AS(parse_plan(text.substr(0, text.size() - 1)), IoError);
 }
 

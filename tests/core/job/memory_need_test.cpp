@@ -17,7 +17,7 @@ Plan wide_plan(std::vector<std::string> settings = {}) {
 }
 
 std::string mistake_within(int64_t bytes, const Plan& plan) {
-  return test::mistake_in([&] { expect_to_fit(plan, bytes); });
+  return test::mistake_in([&] { expect_to_fit_in_memory(plan, bytes); });
 }
 
 }  // namespace

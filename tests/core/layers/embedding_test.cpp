@@ -22,7 +22,7 @@ TEST_CASE("a bag is combined by its weights, without its padding, and an empty o
     ModelHarness harness = summed(R"({type = "embedding", dim = 1, padding_id = 0, combiner = ")" +
                                       std::string(combiner) + "\"}",
                                   input);
-    REQUIRE(harness.network->ids(harness.minibatch).ids == std::vector<uint64_t>{7, 9});
+    REQUIRE(harness.network->collect_ids(harness.minibatch).ids == std::vector<uint64_t>{7, 9});
     harness.rows = {10, 1};
 
     CHECK(relative_error(harness.infer(), std::vector{34 / divisor, 0.0F, 0.0F}) < 1e-6);
@@ -46,7 +46,7 @@ TEST_CASE("each table is asked for each id once, and large ids stay apart") {
                                     {.values = {UINT64_MAX, 0}, .offsets = {0, 1, 2}},
                                     {.values = {large - 1, large}, .offsets = {0, 1, 2}}}};
   ModelHarness harness(definition_of("wide_deep").build(schema), minibatch);
-  const TableIds& ids = harness.network->ids(minibatch);
+  const TableIds& ids = harness.network->collect_ids(minibatch);
 
   CHECK(harness.model.layout().tables[0].name == "embedding.c0");
   CHECK(harness.model.layout().tables[3].name == "wide.c1");
@@ -73,7 +73,7 @@ TEST_CASE("layers share a table that the job names, and linear terms share a sec
   };
   CHECK(tables(1) == "a.t b.t c.t d.t ");
 
-  for (IdField& field : schema.ids) field.table_spans_layers = true;
+  for (IdField& field : schema.ids) field.layers_share_table = true;
   CHECK(tables(1) == "a.t c.t ");
   CHECK(contains(mistake_in([&] { tables(2); }), "table `a.t`, which is shared"));
 }
@@ -83,7 +83,8 @@ TEST_CASE("a feature's own embedding_dim holds for its vectors, but not for its 
   schema.ids[1].embedding_dim = 3;
   const Model model = definition_of("wide_deep").build(schema);
 
-  CHECK(model.graph().program.value(model.graph().layers[0].value).type.dims == batched({8 + 3}));
+  CHECK(model.graph().program.value(model.graph().layers[0].output_id).type.dims ==
+        with_batch_axis({8 + 3}));
   CHECK(model.layout().tables[3].dim == 1);
   CHECK(contains(mistake_in([&] { (void)definition_of("deepfm").build(schema); }),
                  "the same `embedding_dim`"));

@@ -22,7 +22,7 @@ TEST_CASE("each layer gives what PyTorch's gives, from weights in PyTorch's layo
       if (tensor.name.ends_with("running_var")) {
         for (float& value : stored) value = std::abs(value);
       }
-      from_stored(tensor, stored, harness.part(harness.weights, tensor.name));
+      from_stored_layout(tensor, stored, harness.part(harness.weights, tensor.name));
     }
 
     CHECK_MESSAGE(relative_error(harness.infer(), floats_of(*example.find("outputs"))) < 2e-5,

@@ -15,9 +15,9 @@ Schema history_schema(int64_t max_length) {
     schema.ids.push_back({.name = name + 's',
                           .table = name,
                           .combiner = Combiner::none,
-                          .table_spans_layers = true,
+                          .layers_share_table = true,
                           .max_length = max_length,
-                          .made_sequence_by = "features." + name + "s.combiner"});
+                          .sequence_job_key = "features." + name + "s.combiner"});
   }
   return schema;
 }

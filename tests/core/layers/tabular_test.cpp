@@ -16,7 +16,7 @@ ModelHarness harness_on(const DenseField& field, const std::string& layers,
 
 void set_stored(ModelHarness& harness, const std::string& name, const std::vector<float>& values) {
   REQUIRE(harness.spec_of(name).size() == std::ssize(values));
-  from_stored(harness.spec_of(name), values, harness.part(harness.weights, name));
+  from_stored_layout(harness.spec_of(name), values, harness.part(harness.weights, name));
 }
 
 }  // namespace

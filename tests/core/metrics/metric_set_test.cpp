@@ -89,13 +89,14 @@ MetricValues score_all(const MetricSet& set, const ScoredData& data, Batching ba
     if (data.are_probabilities) logits = logits_of(scored);
     const std::vector<double> sums = metrics.sums_of(scored, logits, 1);
     MetricPart part{.sums = sums, .labels = scored.labels, .weights = scored.weights};
-    if (metrics.ranks_all() || metrics.ranks_groups()) part.scores = logits;
-    if (metrics.ranks_groups()) part.groups = std::span(data.groups).subspan(first, scored.records);
+    if (metrics.needs_global_ranking() || metrics.needs_ranking_per_group()) part.scores = logits;
+    if (metrics.needs_ranking_per_group())
+      part.groups = std::span(data.groups).subspan(first, scored.records);
     REQUIRE(collector.add(part));
   }
   MetricValues values = {{"loss", ratio_of(collector.weighted_loss(), collector.loss_weight())}};
   for (size_t i = 0; const MetricValue& value : collector.finish(shares_in(data))) {
-    values.emplace_back(metrics.members()[i++].name,
+    values.emplace_back(metrics.metrics()[i++].name,
                         batching.wants_constant ? value.constant : value.model);
   }
   return values;
@@ -342,8 +343,10 @@ TEST_CASE("a plug-in's metric gets sums of its own") {
 
 TEST_CASE("a calibration is better the nearer it is to 1, from either side") {
   const MetricSet metrics({"calibration"}, schema_with(2), {});
-  CHECK(metrics.merit("calibration", 0.9) > metrics.merit("calibration", 1.2));
-  CHECK(metrics.merit("calibration", 1.1) > metrics.merit("calibration", 0.8));
+  CHECK(metrics.higher_is_better_value("calibration", 0.9) >
+        metrics.higher_is_better_value("calibration", 1.2));
+  CHECK(metrics.higher_is_better_value("calibration", 1.1) >
+        metrics.higher_is_better_value("calibration", 0.8));
 }
 
 TEST_CASE("a task gets its own metrics and the job's that suit it, or else its usual ones") {

@@ -76,7 +76,7 @@ struct MirroredRun {
   test::MemoryFileSystem disk;
   test::MemoryFileSystem store;
   test::ToyCluster cluster{disk, 2};
-  MirrorPlace mirror{.files = store, .path = "mirror"};
+  MirrorPlace mirror{.file_system = store, .path = "mirror"};
   MirrorOwner owner{.job = "job", .run = "run", .writer = "first"};
   Uploader uploader{disk, "run/checkpoints", mirror, owner, keep};
   std::vector<std::string> warnings;
@@ -151,7 +151,7 @@ TEST_CASE("a mirror that lags takes the newest checkpoint next, after the best t
   run.uploader.upload_next(run.warnings);
 
   run.check_holds({best, run.cluster.state.version});
-  CHECK_FALSE(run.uploader.newest_if_lacking());
+  CHECK_FALSE(run.uploader.newest_if_not_mirrored());
 }
 
 TEST_CASE("a mirror that skips checkpoints keeps one that shares no file with its newest") {
@@ -177,7 +177,7 @@ TEST_CASE("a version that is saved again is mirrored again") {
   run.catch_up();
   run.cluster.state.records_trained = 77;
   run.cluster.save(run.keep);
-  CHECK(run.uploader.newest_if_lacking() == run.cluster.state.version);
+  CHECK(run.uploader.newest_if_not_mirrored() == run.cluster.state.version);
 
   run.catch_up();
 
@@ -198,7 +198,7 @@ TEST_CASE("a checkpoint that is damaged in the run is not mirrored, with one war
   run.check_holds({versions[0]});
   REQUIRE(run.warnings.size() == 1);
   CHECK(test::contains(run.warnings[0], "does not match its checksum"));
-  CHECK(run.uploader.newest_if_lacking() == versions[1]);
+  CHECK(run.uploader.newest_if_not_mirrored() == versions[1]);
 }
 
 TEST_CASE("a writer whose mirror another has taken over adds and removes no checkpoint") {
@@ -238,7 +238,7 @@ TEST_CASE("a restore passes over damaged and unfinished checkpoints, and brings 
   CHECK(run.warnings.size() == 1);
   CHECK(new_disk.list("checkpoints").size() == 2);
   for (const int64_t version : {versions[0], versions[1]}) {
-    CHECK(verify_checkpoint(new_disk, checkpoint_folder(new_disk, "checkpoints", version)).empty());
+    CHECK(checkpoint_faults(new_disk, checkpoint_folder(new_disk, "checkpoints", version)).empty());
   }
 }
 

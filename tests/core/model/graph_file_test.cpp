@@ -163,7 +163,7 @@ TEST_CASE("a job file in the zoo is not taken for the model of its name") {
   ScratchFolder zoo;
   zoo.write("mnist.toml", "[model]\ndef = \"mnist\"\n");
 
-  CHECK(ModelDefinition::find({.def = "mnist", .zoo = zoo.path()}).needs().image ==
+  CHECK(ModelDefinition::find({.def = "mnist", .zoo = zoo.path()}).needs().image_shape ==
         Shape{28, 28, 1});
 }
 

@@ -29,7 +29,7 @@ TEST_CASE("a steady step allocates nothing") {
     const Minibatch other = random_minibatch(harness.model.graph().schema, 8);
 
     const int64_t before = allocations_so_far();
-    harness.network->ids(other);
+    harness.network->collect_ids(other);
     harness.train(1);
     harness.network->infer(other, {harness.weights, harness.rows});
     const int64_t after = allocations_so_far();

@@ -34,7 +34,7 @@ class ImportedModel {
         weights_(floats_for(*graph_)),
         gradients_(floats_for(*graph_)) {
     for (const TensorSpec& tensor : graph_->layout.tensors) {
-      from_stored(tensor, model.values(tensor.name).value(), part(weights_, tensor));
+      from_stored_layout(tensor, model.values(tensor.name).value(), part(weights_, tensor));
     }
     for (const TableSpec& table : graph_->layout.tables) {
       tables_.push_back(model.values(table.name + ".weight").value());
@@ -72,7 +72,7 @@ class ImportedModel {
     std::map<std::string, std::vector<float>> values;
     for (const TensorSpec& tensor : graph_->layout.tensors) {
       values[tensor.name].resize(tensor.size());
-      to_stored(tensor, part(weights_, tensor), values[tensor.name]);
+      to_stored_layout(tensor, part(weights_, tensor), values[tensor.name]);
     }
     for (size_t table = 0; table < tables_.size(); ++table) {
       values[graph_->layout.tables[table].name + ".weight"] = tables_[table];
@@ -82,7 +82,7 @@ class ImportedModel {
 
   std::vector<float> first_logits() {
     const Minibatch minibatch = minibatch_of(0, 8);
-    network_->ids(minibatch);
+    network_->collect_ids(minibatch);
     const ConstFloats logits = network_->infer(minibatch, {weights_.as<float>(), {}}).logits;
     return {logits.begin(), logits.end()};
   }
@@ -134,7 +134,7 @@ class ImportedModel {
 
   /// Where each float of the minibatch's rows lies in `tables_`.
   std::vector<float*> row_places(const Minibatch& minibatch) {
-    const TableIds& ids = network_->ids(minibatch);
+    const TableIds& ids = network_->collect_ids(minibatch);
     std::vector<float*> places;
     for (size_t table = 0, next = 0; table < tables_.size(); ++table) {
       const int64_t dim = graph_->layout.tables[table].dim;

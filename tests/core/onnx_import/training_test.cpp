@@ -140,7 +140,7 @@ TEST_CASE("buffers are kept for the export, and are not weights") {
     REQUIRE(model.buffers().size() == 1);
     CHECK(model.buffers()[0].name == "places");
     CHECK(model.buffers()[0].bytes.size() == 6 * 8 * sizeof(float));
-    CHECK(model.absent_state().empty());
+    CHECK(model.omitted_state_dict_names().empty());
     CHECK_FALSE(model.values("out.weight"));
   }
 }

@@ -191,8 +191,10 @@ std::vector<Example> axis_examples() {
 
 std::vector<Example> product_examples() {
   const Dims image = {batch, 5, 6, 4};
-  const WindowOptions odd{{.stride = 2, .before = 1}, {.dilation = 2, .after = 2}, 2};
-  const WindowOptions pool{{.size = 2, .before = 1}, {.size = 3, .stride = 2, .after = 1}};
+  const WindowOptions odd{
+      {.stride = 2, .padding_before = 1}, {.dilation = 2, .padding_after = 2}, 2};
+  const WindowOptions pool{{.size = 2, .padding_before = 1},
+                           {.size = 3, .stride = 2, .padding_after = 1}};
   return {
       {"a fused product",
        {{batch, 2, 3}, {4, 3}, {4}},
@@ -212,14 +214,14 @@ std::vector<Example> product_examples() {
       {"a depthwise convolution",
        {image, {3, 3, 1, 4}},
        [](const Vars& x) {
-         const WindowAxis same{.before = 1, .after = 1};
+         const WindowAxis same{.padding_before = 1, .padding_after = 1};
          return relu(convolution(x[0], x[1], {}, {same, same, 4})) + x[0];
        }},
       {"transposed_convolution",
        {{batch, 2, 3, 4}, {3, 2, 3, 4}},
        [](const Vars& x) {
-         return transposed_convolution(x[0], x[1],
-                                       {{.length = 5, .stride = 2, .before = 1}, {.length = 4}, 2});
+         return transposed_convolution(
+             x[0], x[1], {{.length = 5, .stride = 2, .padding_before = 1}, {.length = 4}, 2});
        }},
       {"max_pool", {image}, [=](const Vars& x) { return max_pool(x[0], pool); }},
       {"sum_pool", {image}, [=](const Vars& x) { return sum_pool(x[0], pool, 0.5F); }},
@@ -258,7 +260,7 @@ TEST_CASE("a planned run gives the bits of folding constants, for any number of 
       for (const Dims& dims : example.inputs) {
         constants.push_back(floats(program, shape_at(dims, records), operands[constants.size()]));
       }
-      const Floats folded = example.build(constants).known().value().floats();
+      const Floats folded = example.build(constants).constant_value().value().floats();
       CHECK(std::ranges::equal(planned.run(operands, records)[0], folded));
     }
   }

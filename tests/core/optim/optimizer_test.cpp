@@ -83,13 +83,13 @@ TEST_CASE("the job's milestones replace the model's step size") {
 }
 
 TEST_CASE("only a cosine without an end of its own depends on the job's length") {
-  CHECK_FALSE(optimization_of("", model_optimizer).depends_on_last_version());
-  CHECK(optimization_of("schedule.name = 'cosine'").depends_on_last_version());
-  CHECK(optimization_of("embedding.schedule.name = 'cosine'").depends_on_last_version());
+  CHECK_FALSE(optimization_of("", model_optimizer).depends_on_job_length());
+  CHECK(optimization_of("schedule.name = 'cosine'").depends_on_job_length());
+  CHECK(optimization_of("embedding.schedule.name = 'cosine'").depends_on_job_length());
 
   const Optimization bounded =
       optimization_of("schedule = { name = 'cosine', total_steps = 10, final_factor = 0.5 }");
-  CHECK_FALSE(bounded.depends_on_last_version());
+  CHECK_FALSE(bounded.depends_on_job_length());
   CHECK(bounded.dense.learning_rate(25, 30) == 0.0005F);
 }
 

@@ -90,7 +90,7 @@ TEST_CASE("numbers need no guard, and --raw turns it off") {
   Predictions predictions{.key = {"k"}, .output = {.columns = {"k"}}};
   CHECK(predictions.of({{"-1", {}}, {"+2.5e-3", {}}, {"a=b", {}}}) == "k\n-1\n+2.5e-3\na=b\n");
 
-  predictions.output.raw = true;
+  predictions.output.keeps_formulas = true;
   CHECK(predictions.of({{"=1+1", {}}}) == "k\n=1+1\n");
   CHECK(predictions.warnings.empty());
 }

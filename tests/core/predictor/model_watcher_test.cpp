@@ -97,10 +97,10 @@ class ToyTrainer {
     request.dense.state_variables.assign(plan_.optimization.dense.stored_variables().size(),
                                          {dense});
     request.table_receipts = {save_tables(files_, request.staging, 0, *tables_->snapshot(),
-                                          {.checkpoints = checkpoints_,
+                                          {.checkpoints_folder = checkpoints_,
                                            .version = state.version,
                                            .previous_digest = digest_,
-                                           .keep = keep,
+                                           .checkpoints_to_keep = keep,
                                            .best_version = state.best_version})};
     const Committed committed = commit(files_, request);
     digest_ = committed.weights_digest;

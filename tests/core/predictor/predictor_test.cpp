@@ -74,7 +74,7 @@ class Served {
         for (const auto& [name, value] : row) {
           Cell& cell = sink.cell(name);
           cell.set_texts({&texts_.emplace_back(value), 1});  // As the reader of JSON does.
-          cell.plain_numbers = plain_numbers;
+          cell.texts_are_json_numbers = plain_numbers;
         }
         sink.accept({});
       }
@@ -284,7 +284,7 @@ TEST_CASE("an image is served from its bytes, and never from a path") {
   Rows requests;
   for (int row = 0; row < 10; ++row) {
     const ImageSize size{.height = 20 + row, .width = 24, .channels = 3};
-    std::string pixels(size.values(), '\0');
+    std::string pixels(size.value_count(), '\0');
     for (size_t i = 0; i < pixels.size(); ++i)
       pixels[i] = static_cast<char>(RandomKey(row).below(i, 256));
     const std::string bytes = bmp_file(size, pixels);
@@ -366,7 +366,7 @@ TEST_CASE("missing and unseen values are counted as `edl predict` counts them") 
     const auto share = [](int64_t part, int64_t whole) {
       return doctest::Approx(static_cast<double>(part) / std::max(1.0, static_cast<double>(whole)));
     };
-    CHECK(column["name"] == served.plan().columns()[i].name);
+    CHECK(column["name"] == served.plan().input_columns()[i].name);
     CHECK(column["missing"].get<double>() == share(counts.missing, answer.records));
     CHECK(column["unseen"].get<double>() == share(counts.unseen, counts.values));
     unseen += counts.unseen;

@@ -57,7 +57,8 @@ TEST_CASE("held-out and training records are in order, and are all the records b
     for (int64_t held = 1; held < total; ++held) {
       std::vector<int64_t> numbers;
       for (const bool takes_held : {false, true}) {
-        const Selection part{.total = total, .held = held, .takes_held = takes_held, .seed = 5};
+        const Selection part{
+            .total = total, .held_out = held, .selects_held_out = takes_held, .seed = 5};
         for (int64_t i = 0; i < part.size(); ++i) numbers.push_back(part(i));
         REQUIRE(std::is_sorted(numbers.end() - part.size(), numbers.end()));
       }

@@ -41,7 +41,7 @@ struct LivingTable {
     tables.apply({&only, 1}, {version, 1}, version);
   }
 
-  [[nodiscard]] float weight(uint64_t id, RowRead how = {}) const {
+  [[nodiscard]] float weight(uint64_t id, RowReadOptions how = {}) const {
     const uint32_t count = 1;
     float value = -1;
     tables.read({{&id, 1}, {&count, 1}}, how, {&value, 1});

@@ -28,7 +28,7 @@ struct OneTable {
                     uint64_t seed = 1)
       : dim(spec.dim), tables({std::move(spec)}, adagrad(), seed) {}
 
-  [[nodiscard]] Floats read(const Ids& ids, RowRead how = {}) const {
+  [[nodiscard]] Floats read(const Ids& ids, RowReadOptions how = {}) const {
     const std::vector<uint32_t> counts = {static_cast<uint32_t>(ids.size())};
     Floats rows(ids.size() * dim, NAN);
     tables.read({ids, counts}, how, rows);

@@ -95,7 +95,7 @@ TEST_CASE("a product of bfloat16 pairs has the bits of one chain, however its fa
         Scratch scratch;
         Numbers actual(expected.size(), nan);
         multiply(matrix_of_pairs(1, a, scratch), matrix_of_pairs(0, b, scratch), actual.data(), {},
-                 Write::replace, Terms::bfloat16_pairs);
+                 Write::replace, OperandFormat::bfloat16_pairs);
         check_bits(actual, expected);
       });
     }

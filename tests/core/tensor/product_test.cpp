@@ -17,8 +17,8 @@ Numbers reference_product(const Matrix& a, const Matrix& b, Numbers result,
     for (int64_t j = 0; j < b.columns; ++j) {
       float chain = write == Write::add ? result[(i * b.columns) + j] : 0;
       for (int64_t k = 0; k < a.columns; ++k) {
-        chain = std::fma(a.data[(i * a.down) + (k * a.across)],
-                         b.data[(k * b.down) + (j * b.across)], chain);
+        chain = std::fma(a.data[(i * a.row_stride) + (k * a.column_stride)],
+                         b.data[(k * b.row_stride) + (j * b.column_stride)], chain);
       }
       const float bias = epilogue.bias.empty() ? 0 : epilogue.bias[j];
       result[(i * b.columns) + j] = finished(chain, bias, epilogue.relu);
@@ -30,8 +30,8 @@ Numbers reference_product(const Matrix& a, const Matrix& b, Numbers result,
 /// Checks `multiply`, and each of `methods`. Nothing after the result may be written.
 void check_product(const Matrix& a, const Matrix& b, const std::vector<Method>& methods = {},
                    const Epilogue& epilogue = {}, Write write = Write::replace) {
-  INFO(a.rows << "x" << a.columns << "x" << b.columns << ", a.across " << a.across << ", b.across "
-              << b.across);
+  INFO(a.rows << "x" << a.columns << "x" << b.columns << ", a.across " << a.column_stride
+              << ", b.across " << b.column_stride);
   const Numbers before = thinned_numbers((a.rows * b.columns) + 16, 9, 0.5F);
   const Numbers expected = reference_product(a, b, before, epilogue, write);
   on_each_machine([&] {

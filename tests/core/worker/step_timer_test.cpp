@@ -18,10 +18,10 @@ TEST_CASE("the parts of a worker's profile add up to its time, not counting eval
   timer.loaded({107, 109});  // Hides 2 of the 5 seconds that the server waits.
   timer.take_server_time(server);
   timer.trained({116, 120}, layers);
-  timer.rest(121);
+  timer.note_idle(121);
   timer.loaded({131, 133});  // After 10 seconds without a lease.
   timer.trained({133, 137}, layers);
-  timer.rest(137);
+  timer.note_idle(137);
   timer.pause();
   timer.loaded({500, 502});
   timer.report();

@@ -46,7 +46,7 @@ TEST_CASE("each model has its stated parameters, under all its names") {
 
 TEST_CASE("resnet50 has as many classes as the data, unless the job states another number") {
   const Schema three_classes = schema_of({{"image", {32, 32, 3}}});
-  CHECK_FALSE(definition_of("resnet50").needs().classes);
+  CHECK_FALSE(definition_of("resnet50").needs().fixed_class_count);
   CHECK(definition_of("resnet50").build(three_classes).layout().trainable_parameters() ==
         parameters_of("resnet50", "num_classes=3"));
   CHECK(contains(

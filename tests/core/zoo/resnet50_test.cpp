@@ -25,8 +25,8 @@ TEST_CASE("resnet50 with the published weights gives timm's logits" *
   for (const TensorSpec& tensor : harness.model.layout().tensors) {
     const TensorEntry* entry = file.find(tensor.name);
     REQUIRE_MESSAGE((entry != nullptr && entry->shape == tensor.shape), tensor.name);
-    from_stored(tensor, file.read_floats(*entry, 0, tensor.size()),
-                harness.part(harness.weights, tensor.name));
+    from_stored_layout(tensor, file.read_floats(*entry, 0, tensor.size()),
+                       harness.part(harness.weights, tensor.name));
   }
 
   const std::vector<float> probabilities = harness.infer();

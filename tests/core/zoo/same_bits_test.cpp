@@ -59,7 +59,7 @@ TEST_CASE("every built-in model gives its digest with any threads and instructio
     INFO(model.name);
     const ModelDefinition definition = definition_of(model.name);
     Schema schema = example_schema(definition.needs());
-    int64_t records = definition.needs().image.empty() ? 300 : 11;
+    int64_t records = definition.needs().image_shape.empty() ? 300 : 11;
     if (model.name == "resnet50") {
       schema.dense[0].shape = {40, 36, 3};
       records = 3;

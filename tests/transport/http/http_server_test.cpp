@@ -40,8 +40,8 @@ struct LengthService final : HttpService {
         responses[i] = HttpResponse{.body = "one of " + std::to_string(requests.size())};
     }
   }
-  [[nodiscard]] HttpResponse describe(const HttpRequest& /*request*/,
-                                      const Diagnostic& why) const override {
+  [[nodiscard]] HttpResponse response_for_failure(const HttpRequest& /*request*/,
+                                                  const Diagnostic& why) const override {
     return {.body = why.message};
   }
   [[nodiscard]] bool is_health_check(const HttpRequest& request) const override {
@@ -268,7 +268,7 @@ TEST_CASE("a token guards everything but health") {
 
 TEST_CASE("without a token no web page is served, unless the server is open to all") {
   TestServer local;
-  TestServer open({.access = {.is_open = true}});
+  TestServer open({.access = {.allows_anyone = true}});
   for (const char* header : {"Origin: https://a.example\r\n", "Origin: null\r\n",
                              "Host: a.example:80\r\n", "Host: 127.0.0.1.a.example\r\n"}) {
     CHECK(local.client().get("/", header).status == 403);

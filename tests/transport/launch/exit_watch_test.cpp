@@ -9,7 +9,7 @@
 namespace edl {
 
 TEST_CASE("a killed child's status is seen before it is waited for, and a stopped child has none") {
-  ChildProcess child({.program = "sleep", .words = {"sleep", "1000"}},
+  ChildProcess child({.program = "sleep", .argv = {"sleep", "1000"}},
                      {.input = STDIN_FILENO, .output = STDOUT_FILENO, .errors = STDERR_FILENO});
   CHECK_FALSE(ExitWatch(child.pid()).poll().has_value());
   child.set_suspended(true);
@@ -21,7 +21,7 @@ TEST_CASE("a killed child's status is seen before it is waited for, and a stoppe
   siginfo_t ended{};
   REQUIRE(::waitid(P_PID, child.pid(), &ended, WEXITED | WNOWAIT) == 0);
   ExitWatch watch(child.pid());
-  CHECK(cause_of(watch.poll().value_or(0)) == "was killed by SIGKILL");
+  CHECK(describe_exit_status(watch.poll().value_or(0)) == "was killed by SIGKILL");
   CHECK_FALSE(watch.poll().has_value());
 }
 

@@ -12,12 +12,12 @@
 namespace edl {
 
 /// A uniform sample of record numbers or of ids, chosen by hash so that periodic data adds no bias.
-class ShareSample {
+class HashedSample {
  public:
   /// Holds every number.
-  ShareSample() = default;
+  HashedSample() = default;
   /// Samples at most about 16,384 of `records`, so a share's standard error is below 0.008.
-  explicit ShareSample(int64_t records)
+  explicit HashedSample(int64_t records)
       : limit_(std::numeric_limits<uint64_t>::max() /
                std::max<int64_t>(1, ceil_div(records, int64_t{1} << 14))) {}
 
@@ -41,7 +41,7 @@ void take_input_ids(const Feature& feature, RecordCursor& record, const Visit& v
         [&](uint32_t /*position*/, uint64_t index, float /*weight*/) { visit(index); });
     return;
   }
-  record.take_ids(feature.column.list, [&](uint64_t id) {
+  record.take_ids(feature.column.is_list, [&](uint64_t id) {
     if (id != no_id) visit(feature.hash_buckets > 0 ? id % feature.hash_buckets : id);
   });
 }

@@ -36,9 +36,9 @@ struct OnnxCall {
   Var result;
 };
 
-class OnnxForm {
+class OnnxEmitter {
  public:
-  virtual ~OnnxForm() = default;
+  virtual ~OnnxEmitter() = default;
 
   virtual std::string apply(const std::string& op, const OnnxNames& inputs,
                             const OnnxAttributes& attributes) = 0;
@@ -53,7 +53,7 @@ class OnnxForm {
     return apply("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
   }
 
-  virtual std::string real(double value) = 0;  // A float scalar constant.
+  virtual std::string float_constant(double value) = 0;  // A float scalar constant.
   /// A list of integers, computed at run time if any depends on the number of records.
   virtual std::string sizes(const Dims& dims) = 0;
   virtual std::string size(Size size) = 0;
