@@ -31,12 +31,14 @@ class StreamEnd {
 
   void close_output() { links_.send(peer_, {.frames = {Blob()}}); }
 
+  /// `piece` is unset when the peer's connection has ended.
   void take(const std::optional<Message>& piece) {
     has_heard_from_peer_ = true;
     has_ended_ |= !piece || piece->frames.size() != 1 || piece->frames[0].empty();
     if (!has_ended_) unread_.append(piece->frames[0].as<char>().data(), piece->frames[0].size());
   }
 
+  /// Appends what has arrived. Returns false once the stream has ended.
   bool read(std::string& text) {
     text += std::exchange(unread_, {});
     return !has_ended_;

@@ -38,7 +38,7 @@ FileService::~FileService() {
 }
 
 void FileService::serve() {
-  const int closing = closing_.read_fd();
+  const int closing = closing_.read_fd();  // A pipe, which the destructor makes readable.
   while (!sockets_.wait({&closing, 1}, Seconds(60))[0]) {
     for (const Message& request : sockets_.receive()) {
       if (request.header.has_file_request()) answer(request);

@@ -48,7 +48,7 @@ class FileService {
   std::string endpoint_;
   std::map<NodeId, Client> clients_;
 
-  WakePipe closing_;
+  WakePipe closing_;  // The destructor wakes it to end `thread_`.
   std::thread thread_;
 };
 

@@ -26,11 +26,15 @@ void Loop::stop_keep_alive() {
   if (keep_alive_.joinable()) keep_alive_.join();
 }
 
+// Wall-clock time that never jumps.
 Instant Loop::now() const { return start_ + (std::chrono::steady_clock::now() - steady_start_); }
 
+// Of the hooks, `launch` starts and kills the processes that effects ask for, `poll` gives the role
+// extra events, and `descriptor` wakes the loop when it is readable.
 void Loop::run(LoopHooks hooks) {
   std::unique_lock lock(turn_);
   hooks_ = std::move(hooks);
+  // Lets long work send a message before it finishes.
   role_.set_immediate_send([this](NodeId peer, Message message) {
     const std::scoped_lock turn(turn_);
     transport_.send(peer, std::move(message));
@@ -48,7 +52,7 @@ void Loop::run(LoopHooks hooks) {
       const Instant began = now();
       work.perform();
       lock.lock();
-      transport_.note_work_duration(now() - began);
+      transport_.note_work_duration(now() - began);  // Sets how long `receive` spins.
       role_.finish(now(), std::move(work));
       carry_out_effects();
     }
@@ -61,7 +65,7 @@ void Loop::keep_alive() {
   std::unique_lock closing(closing_mutex_);
   while (!closing_changed_.wait_for(closing, tick_interval / 2, [this] { return closing_; })) {
     if (const std::unique_lock lock(turn_, std::try_to_lock); lock) {
-      transport_.check_sockets_next();
+      transport_.check_sockets_next();  // `receive` mostly skips them while shared memory is busy.
       take_turn(/*may_sleep=*/false);
     }
   }

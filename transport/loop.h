@@ -27,8 +27,8 @@ struct LoopHooks {
 /// real time, sockets and threads. A turn is one iteration of the loop.
 ///
 /// A role asks for work that is too long for an event handler as foreground or background work.
-/// Foreground work runs on the loop's own thread, so a step costs no hand-over between threads.
-/// While such work lasts, a second thread runs the loop's turns to keep heartbeats going.
+/// Foreground work runs on the loop's own thread, so a training step costs no hand-over between
+/// threads. While such work lasts, a second thread runs the loop's turns to keep heartbeats going.
 class Loop {
  public:
   Loop(Role& role, Transport& transport);
@@ -46,7 +46,7 @@ class Loop {
   };
 
   void take_turn(bool may_sleep);
-  void carry_out_effects();
+  void carry_out_effects();  // Does what the role has asked for, such as sending messages.
   void start_in_background(LongWork work);
   void finish_background_work();
   void keep_alive();  // The body of the second thread.

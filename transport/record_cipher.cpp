@@ -108,6 +108,7 @@ void RecordCipher::decrypt(std::span<const std::byte> from, std::byte* to) {
 // `room` is the output buffer, here and in `open`.
 size_t RecordCipher::seal(ContentType type, std::span<const std::byte> content,
                           std::span<std::byte> room) {
+  // A record is its header, the content, one byte for the content's type, and the GCM tag.
   const size_t size = content.size() + overhead_bytes;
   EDL_ASSERT(size <= max_record_bytes && size <= room.size());
   std::ranges::copy(record_start, room.begin());

@@ -63,8 +63,7 @@ class RecordCipher {
   TrafficSecret secret_;
   std::unique_ptr<gcry_cipher_handle, void (*)(gcry_cipher_handle*)> cipher_;
   std::array<unsigned char, nonce_bytes> first_nonce_{};
-  uint64_t sequence_number_ =
-      0;  // The count under the current key. It makes each record's nonce unique.
+  uint64_t sequence_number_ = 0;  // Counts the current key's records, to make each nonce unique.
 };
 
 }  // namespace edl

@@ -67,7 +67,7 @@ class Ring {
     std::memcpy(bytes + head, bytes_.data(), size - head);
   }
 
-  alignas(64) std::atomic<uint64_t> written_;
+  alignas(64) std::atomic<uint64_t> written_;  // Bytes ever written; `read_` is bytes ever read.
   std::atomic<bool> reader_sleeps_;
   alignas(64) std::atomic<uint64_t> read_;
   alignas(64) std::array<char, capacity> bytes_;

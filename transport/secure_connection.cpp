@@ -1,5 +1,6 @@
 // A non-blocking connection that begins with a TLS 1.3 handshake. The bytes that follow are TLS
 // records or, if encryption is off, plain. "Record" in this file always means a TLS record.
+// A buffer's `held()` bytes run from `first` to `end`, and its `room()` is the free space after.
 #include "transport/secure_connection.h"
 
 #include <algorithm>
@@ -54,8 +55,8 @@ bool SecureConnection::shake_hands() {
   has_ended_ |= state == TlsHandshake::State::failed;
   if (state != TlsHandshake::State::complete) return false;
   if (context_.encrypts()) {
-    sealer_.emplace(handshake_->own_secret());
-    opener_.emplace(handshake_->peer_secret());
+    sealer_.emplace(handshake_->own_secret());   // Encrypts.
+    opener_.emplace(handshake_->peer_secret());  // Decrypts.
   }
   handshake_.reset();
   return true;
@@ -124,7 +125,7 @@ size_t SecureConnection::read_records(std::span<std::byte> bytes) {
 }
 
 std::span<std::byte> SecureConnection::next_record() {
-  while (!refuses_records_) {
+  while (!refuses_records_) {  // Set for good by a malformed record.
     const std::span<std::byte> held = incoming_.held();
     if (held.size() >= RecordCipher::header_bytes) {
       const std::optional<size_t> size =

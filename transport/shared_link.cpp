@@ -30,6 +30,7 @@ struct SharedLink::FinishedLoans {
   std::vector<uint64_t> loans;
 };
 
+// One end (the offerer) creates the rings, and the other accepts its `introduction`.
 std::unique_ptr<SharedLink> SharedLink::offer(uint64_t run, Arena& arena) {
   if (arena.mapping() == nullptr) return nullptr;
   std::shared_ptr<Mapping> rings = Mapping::create("edl-rings", sizeof(RingPair));

@@ -29,8 +29,8 @@ class SharedLink {
 
   /// The message that lets the other end attach to this one: the offer, or the answer to it.
   [[nodiscard]] wire::Attach introduction(const WakePipe& own_wake_pipe) const;
-  bool finish_attaching(
-      const wire::Attach& other);  // Maps the other end's arena. False if it cannot.
+  /// Maps the other end's arena. False if it cannot.
+  bool finish_attaching(const wire::Attach& other);
   [[nodiscard]] bool is_attached() const { return other_arena_ != nullptr; }
 
   /// False when the message must go through the socket after all.
@@ -46,7 +46,7 @@ class SharedLink {
   void set_sleeping(bool sleeping) { in_.set_reader_sleeps(sleeping); }
 
  private:
-  struct FinishedLoans;
+  struct FinishedLoans;  // The other end's loans that this end no longer uses.
 
   [[nodiscard]] bool borrow_frames(Message& message);
 
@@ -55,7 +55,7 @@ class SharedLink {
   Ring& in_;
   Ring& out_;
   std::shared_ptr<Mapping> other_arena_;
-  Descriptor other_wake_pipe_;
+  Descriptor other_wake_pipe_;  // Writing to it wakes the other end.
 
   std::map<uint64_t, Blob> lent_;  // The frames on loan, by loan number.
   uint64_t last_loan_ = 0;

@@ -14,7 +14,8 @@ namespace edl {
 using SocketSend = std::function<void(NodeId peer, Message message)>;
 
 /// Packs `shared` into a message. The message takes the request number of the pull or answer that
-/// `shared` wraps, since a socket's queue drops repeats by that number.
+/// `shared` wraps, since a socket's queue drops repeats by that number. `run` is the id of this run
+/// of the job.
 inline Message to_message(const wire::SharedPull& shared, uint64_t run, NodeId sender) {
   Message message{.frames = {HeapAllocator().allocate(shared.ByteSizeLong())}};
   shared.SerializeWithCachedSizesToArray(message.frames[0].as<uint8_t>().data());

@@ -13,6 +13,7 @@ SharedPullClient::SharedPullClient(uint64_t run, NodeId self, std::string host, 
                                    SocketSend send)
     : run_(run), self_(self), host_(std::move(host)), arena_(arena), send_(std::move(send)) {}
 
+// Returns false if the message is not a pull that can be shared, and so is left to the caller.
 bool SharedPullClient::send(NodeId server, const Message& message) {
   if (!message.header.has_pull() || !message.frames.empty()) return false;
   const auto found = servers_.find(server);
@@ -33,6 +34,8 @@ void SharedPullClient::ask(NodeId server, const ServerState& state) {
   send_(server, to_message(note, run_, self_));
 }
 
+// Handles a server's note, and returns the answer to the pull if the weights have now arrived. A
+// note's `serial` rises as the weights change, and its `place` locates them in shared memory.
 std::optional<Message> SharedPullClient::take(const wire::SharedPull& note,
                                               const Message& message) {
   const auto found = servers_.find(message.sender());

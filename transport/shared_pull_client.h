@@ -19,6 +19,7 @@ class SharedPullClient {
   /// network. A host on which copies always fail then seldom loses time trying one.
   static constexpr int whole_pulls_after_failure = 16;
 
+  /// `run` is the id common to a run's processes. `arena` allocates shared memory.
   SharedPullClient(uint64_t run, NodeId self, std::string host, Arena& arena, SocketSend send);
 
   /// Pulls of dense weights from this server are shared from now on.

@@ -26,7 +26,8 @@ SharedPullServer::Host* SharedPullServer::host_of(NodeId worker) {
   return name == host_names_.end() ? nullptr : &hosts_.at(name->second);
 }
 
-// Unwraps the pull that `note` carries. Only an ASK lets its answer be shared.
+// Unwraps the pull that `note` carries. A worker sends ASK if it can copy the weights from another
+// worker, and only then may the answer be shared.
 Message SharedPullServer::unwrap_pull(NodeId worker, const wire::SharedPull& note) {
   const std::string& host = host_names_.try_emplace(worker, note.host()).first->second;
   std::optional<uint64_t>& request = hosts_[host].workers[worker].shared_request;
@@ -35,6 +36,8 @@ Message SharedPullServer::unwrap_pull(NodeId worker, const wire::SharedPull& not
   return {.header = note.carried()};
 }
 
+// Sends or holds the answer to a pull, whose one frame (data blob) is the weights. Returns false if
+// it cannot be shared, and the caller must send it.
 bool SharedPullServer::send(NodeId worker, const Message& answer, Instant now) {
   if (!answer.header.has_pulled() || answer.frames.size() != 1) return false;
   const Blob& weights = answer.frames[0];
@@ -107,12 +110,13 @@ void SharedPullServer::take_published(NodeId worker, const wire::SharedPull& not
     // The time is capped at the deadline, so that a frozen worker is not mistaken for a slow link.
     const Seconds taken = std::min(now, publication.due) - publication.sent_at;
     host->transfer_time = std::max(taken, host->transfer_time.value_or(taken) / 2);
-  } else {
+  } else {  // The publisher could not share the weights.
     publication.due = std::min(now, publication.due);
   }
   release(publication);
 }
 
+// Sends the held answers: with the weights' place if there is one, and else with the weights.
 void SharedPullServer::release(Publication& publication) {
   for (auto& [worker, answer] : std::exchange(publication.held_answers, {})) {
     if (publication.place) {

@@ -23,7 +23,7 @@ class SharedPullServer {
 
   SharedPullServer(uint64_t run, NodeId self, SocketSend send);
 
-  /// Unwraps the pull that `note` carries, and returns it for the parameter server to answer.
+  /// Returns the pull that a worker has wrapped in `note`, for the parameter server to answer.
   [[nodiscard]] Message unwrap_pull(NodeId worker, const wire::SharedPull& note);
   /// Takes a publisher's report of where the weights lie in its shared memory.
   void take_published(NodeId worker, const wire::SharedPull& note, Instant now);

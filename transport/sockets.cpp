@@ -98,8 +98,7 @@ struct Sockets::State {
   std::map<NodeId, zmq::socket_t> connections;
   std::map<NodeId, std::vector<std::weak_ptr<QueuedTensors>>> queues;
   std::vector<zmq::socket_t*> polled;
-  /// One item per socket in `polled`, then the descriptors given to `wait`, then `tcp`'s
-  /// descriptor.
+  /// One item per socket in `polled`, then the descriptors given to `wait`, then that of `tcp`.
   std::vector<zmq::pollitem_t> items;
 
   std::optional<TcpLinks> tcp;  // Set from the first use of TCP.
@@ -190,6 +189,7 @@ void Sockets::send(NodeId peer, Message message) {
     return;
   if (state_->tcp_peers.contains(peer)) {
     const uint64_t request = tensors->bytes > 0 ? tensors->request.value_or(0) : 0;
+    // The link keeps `tensors` alive while the message is queued, which `join_queue` relies on.
     state_->open_tcp().send(routing_id(peer), std::move(message), std::move(tensors), request);
     return;
   }

@@ -24,6 +24,7 @@ Message file_request(FileOperation operation, const std::string& path) {
   return request;
 }
 
+/// Sends one request at a time, and repeats it until it is answered. `keys` secure the connection.
 class FileClient {
  public:
   FileClient(NodeId self, const std::string& endpoint, const wire::LinkKeys& keys)

@@ -1,6 +1,6 @@
 // Sends and receives one peer's messages over TLS, without blocking. A link outlives its
 // connections: `current_` is the present one. The side that dialled sends its `greeting` first.
-// A message's `request` is an id that its repeats share, or 0.
+// A message's `request_id` is shared by its repeats, or is 0. `waiting_` is the queue to send.
 #include "transport/tcp_link.h"
 
 #include <algorithm>

@@ -14,7 +14,7 @@ namespace edl {
 
 /// A message that waits to be sent.
 struct OutgoingMessage {
-  std::vector<Blob> pieces;
+  std::vector<Blob> pieces;                     // Its bytes, to be written in order.
   std::shared_ptr<const void> held_until_sent;  // Released when the message is sent or dropped.
   uint64_t request_id = 0;  // Unless 0, a later message with this number is a repeat of this one.
 };
@@ -50,6 +50,7 @@ class TcpLink {
     uint64_t end = 0;  // Where the message ends in the connection's byte stream.
   };
 
+  /// The state of one connection.
   struct Attachment {
     Attachment(const TlsContext& context, Descriptor socket, SecureConnection::Side side,
                Allocator& allocator)
@@ -57,7 +58,7 @@ class TcpLink {
 
     SecureConnection connection;
     MessageAssembler assembler;
-    bool is_established = false;
+    bool is_established = false;              // Whether the TLS handshake has finished.
     std::optional<OutgoingMessage> greeting;  // Until it is sent.
     size_t piece_index = 0;                   // The current message's piece that is being sent.
     size_t offset = 0;                        // The bytes of that piece that are already written.
@@ -66,6 +67,7 @@ class TcpLink {
 
   /// Whether the request was written to the socket and has not yet reached the peer's host.
   [[nodiscard]] bool is_under_way(uint64_t request) const;
+  /// Called once the greeting, or else the first waiting message, has been written in full.
   void finish_message(Attachment& current);
 
   std::optional<Attachment> current_;

@@ -265,7 +265,7 @@ class TcpLinks::Thread {
   void end_connection(LinkId id, Entry& entry) {
     const bool was_established = entry.link.is_established();
     if (was_established && !entry.peer.empty()) {
-      Arrival end{.peer = entry.peer};
+      Arrival end{.peer = entry.peer};  // An arrival without a message.
       arrivals_.add({&end, 1});
     }
     if (entry.endpoint.empty() || (was_established && entry.redial == Redial::never)) {
@@ -326,6 +326,7 @@ void TcpLinks::connect(std::string peer, std::string endpoint, Redial redial) {
 
 void TcpLinks::disconnect(std::string peer) { thread_->order(DisconnectOrder{std::move(peer)}); }
 
+// A nonzero `request` drops the message while the socket's buffer holds one with the same number.
 void TcpLinks::send(std::string peer, Message message, std::shared_ptr<const void> held_until_sent,
                     uint64_t request) {
   thread_->order(

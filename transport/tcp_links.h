@@ -28,7 +28,8 @@ class TcpLinks {
     std::optional<Message> message;  // Unset when the peer's connection has ended.
   };
 
-  /// `allocator` provides the memory for the frames (data blobs) of arriving messages.
+  /// `keys` holds the run's secret. `allocator` provides the memory for the frames (data blobs) of
+  /// arriving messages.
   TcpLinks(std::string own_name, const wire::LinkKeys& keys, Allocator& allocator);
   /// Drops the messages that the sockets have no room for.
   ~TcpLinks();

@@ -71,6 +71,7 @@ Descriptor accept_tcp(const Descriptor& port) {
   return Descriptor(::accept4(port.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
+// Starts to connect, without waiting. Returns an empty descriptor on failure.
 Descriptor dial_tcp(const std::string& endpoint) {
   const std::string port = endpoint.substr(endpoint.rfind(':') + 1);
   const AddressList peer =

@@ -45,6 +45,7 @@ SSL_CTX* new_tls_context() {
 
 }  // namespace
 
+// A connection changes its traffic key after `records_per_key` TLS records.
 TlsContext::TlsContext(wire::LinkKeys keys, uint64_t records_per_key)
     : keys_(std::move(keys)),
       records_per_key_(records_per_key),

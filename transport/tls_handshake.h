@@ -27,6 +27,7 @@ class TlsContext {
   /// RFC 8446 allows AES-GCM about 2^24.5 TLS records under one key.
   static constexpr uint64_t usual_records_per_key = uint64_t{1} << 22U;
 
+  /// `keys` holds the job's secret, and whether to encrypt after the handshake.
   explicit TlsContext(wire::LinkKeys keys, uint64_t records_per_key = usual_records_per_key);
   TlsContext(const TlsContext&) = delete;
   TlsContext& operator=(const TlsContext&) = delete;

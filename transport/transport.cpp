@@ -1,6 +1,7 @@
 // Carries a process's messages over sockets, or over a shared-memory link to a parameter server on
 // the same host. The two ends set up a link by exchanging `Attach` messages. In a shared pull, one
 // worker receives a remote server's dense weights, and its host's other workers copy them from it.
+// The arena is the allocator whose buffers the host's other processes can read in place.
 #include "transport/transport.h"
 
 #include <algorithm>
@@ -36,6 +37,7 @@ void Transport::connect(const wire::Peer& peer) {
   sockets_.connect(node_of(peer), peer.endpoint());
   if (!options_.shared_memory || peer.kind() != wire::SERVER) return;
   if (peer.host() != options_.host) {
+    // The mapping is null where shared memory is unavailable.
     if (arena_.mapping() != nullptr) pull_client_.add_server(node_of(peer));
   } else if (std::unique_ptr<SharedLink> link = SharedLink::offer(options_.run, arena_)) {
     introduce(node_of(peer), *link);
@@ -58,7 +60,7 @@ void Transport::take_attach(const Message& message) {
   if (known != links_.end()) {
     if (!known->second->is_attached() && !known->second->finish_attaching(attach))
       links_.erase(known);
-  } else if (attach.has_rings()) {
+  } else if (attach.has_rings()) {  // Only an offer carries the link's ring buffers.
     if (std::unique_ptr<SharedLink> link = SharedLink::accept(options_.run, arena_, attach)) {
       introduce(message.sender(), *link);
       links_[message.sender()] = std::move(link);
@@ -70,10 +72,10 @@ void Transport::take_attach(const Message& message) {
 std::optional<Message> Transport::take_shared_pull(const wire::SharedPull& note,
                                                    const Message& message) {
   switch (note.step()) {
-    case wire::SharedPull::ASK:
-    case wire::SharedPull::ASK_WHOLE:
+    case wire::SharedPull::ASK:        // A worker's pull, which may be answered by a local copy.
+    case wire::SharedPull::ASK_WHOLE:  // A worker's pull, whose answer must carry the weights.
       return pull_server_.unwrap_pull(message.sender(), note);
-    case wire::SharedPull::PUBLISHED:
+    case wire::SharedPull::PUBLISHED:  // A worker says where its host can copy the weights from.
       pull_server_.take_published(message.sender(), note, steady_now());
       return std::nullopt;
     default:
@@ -97,6 +99,7 @@ void Transport::send(NodeId peer, Message message) {
   }
 }
 
+// Wakes the peers, once for a batch of sends.
 void Transport::flush() {
   for (const auto& [peer, link] : links_) link->flush();
 }

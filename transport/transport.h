@@ -37,6 +37,7 @@ struct TransportOptions {
 /// the host's other workers copy them from its shared memory.
 class Transport {
  public:
+  /// `arena` allocates this process's buffers in shared memory.
   Transport(TransportOptions options, Arena& arena);
 
   /// The sockets, to listen on. Messages go through `send` and `receive`.
@@ -53,7 +54,7 @@ class Transport {
   /// Takes the duration of the role's latest work, which sets how long `receive` spins.
   void note_work_duration(Seconds time);
 
-  /// Waits for messages, for the wake pipe or for `descriptor`, but not past the timeout.
+  /// Waits for messages, for the wake pipe or for input on `descriptor`, but not past the timeout.
   [[nodiscard]] std::vector<Message> receive(Seconds timeout, int descriptor = -1);
 
   /// Makes the next `receive` poll the sockets. Most calls skip them while shared memory is busy.
@@ -69,11 +70,13 @@ class Transport {
   void read_links(std::vector<Message>& messages);
   void read_sockets(Seconds timeout, int descriptor, std::vector<Message>& messages);
   void spin(Seconds timeout, std::vector<Message>& messages);
+  /// Tells the peer, by socket, how to map this end of a shared-memory link.
   void introduce(NodeId peer, const SharedLink& link);
   /// Handles a peer's offer or acceptance of a shared-memory link.
   void take_attach(const Message& message);
   /// Handles one message of a shared pull. Returns any request or answer to pass on to the role.
   std::optional<Message> take_shared_pull(const wire::SharedPull& note, const Message& message);
+  /// A callback that sends by socket, never through shared memory.
   [[nodiscard]] SocketSend socket_send();
 
   TransportOptions options_;
@@ -83,10 +86,10 @@ class Transport {
   std::map<NodeId, std::unique_ptr<SharedLink>> links_;
   SharedPullClient pull_client_;
   SharedPullServer pull_server_;
-  bool answer_is_near_ = false;
+  bool answer_is_near_ = false;  // Whether `receive` should spin before it sleeps.
   Seconds spin_time_ = shortest_spin;
   std::chrono::steady_clock::time_point next_spin_;  // No spinning before this.
-  std::chrono::milliseconds spin_pause_{};  // How long spinning stays off after a slow yield.
+  std::chrono::milliseconds spin_pause_{};  // No spinning for this long after a slow sched_yield.
   int turns_without_sockets_ = 0;  // Calls of `receive` since the sockets were last polled.
 };
 

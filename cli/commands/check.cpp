@@ -33,7 +33,7 @@ Json records_json(const std::optional<PreparedData>& data) {
 Json tasks_json(const Schema& schema) {
   Json tasks = Json::array();
   for (const Target& target : schema.targets) {
-    if (target.name.empty()) continue;
+    if (target.name.empty()) continue;  // Only [task.NAME] tables give named targets.
     tasks.push_back(
         {{"name", target.name}, {"type", task_name(target.task)}, {"classes", target.classes}});
   }
@@ -51,14 +51,14 @@ class CheckCommand final : public Command {
 
   int run(Console& console) override {
     const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
-    const config::Node table = job_.load();
+    const config::Node table = job_.load();  // The job's parsed TOML.
     // A job with `data.follow` keeps training on data files as they arrive.
     Plan plan = has_data_follow(table)
-                    ? plan_followed_run(table, {}, *files, console)
+                    ? plan_followed_run(table, /*start=*/{}, *files, console)
                     : plan_new_run(check_training_job(table, console), *files, console);
     if (const std::string& mirror = plan.job.checkpoint.mirror; !mirror.empty()) {
       // The constructor checks the mirror (the folder or S3 prefix for copies of the checkpoints),
-      // and changes nothing.
+      // and changes nothing. With `resumes`, it checks as `edl train --resume` would.
       const RunMirror checked(mirror, plan.job.name, {.resumes = true});
     }
     if (checks_hosts_) {

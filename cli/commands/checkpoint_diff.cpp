@@ -25,6 +25,7 @@ Json difference_json(const Difference& difference) {
   return json;
 }
 
+/// A difference is in a dense tensor, or in an embedding table, whose rows are matched by id.
 std::string difference_text(const Difference& difference) {
   if (!difference.first_shape) return "only in the second";
   if (!difference.second_shape) return "only in the first";
@@ -83,7 +84,7 @@ class DiffCommand final : public Command {
  private:
   std::string first_;
   std::string second_;
-  CheckpointArguments choice_;
+  CheckpointArguments choice_;  // The flags that choose one of a run's checkpoints.
 };
 
 }  // namespace

@@ -22,6 +22,8 @@ int64_t stored_table_bytes(const StoredModel& stored, const StoredTable& table) 
          RowShape{table.dim, std::ssize(manifest->table_optimizer.state_variables)}.bytes();
 }
 
+/// A model version is a count of training steps. `written_bytes` leaves out the files that are
+/// linked from older checkpoints.
 Json inspection_json(StoredModel& stored) {
   Json result = {{"path", stored.path()}};
   if (const std::optional<Manifest>& manifest = stored.manifest()) {
@@ -47,6 +49,7 @@ Json inspection_json(StoredModel& stored) {
         {{"name", tensor.name}, {"shape", tensor.shape}, {"dtype", tensor.dtype}});
   }
   result["tables"] = Json::array();
+  // "waiting" counts the ids seen too seldom to have a row yet, and "expired" the dropped rows.
   for (const StoredTable& table : stored.tables()) {
     result["tables"].push_back({{"name", table.name},
                                 {"rows", table.rows},
@@ -91,7 +94,6 @@ std::string inspection_text(StoredModel& stored) {
   for (const TensorEntry& tensor : stored.tensors()) {
     tensors.push_back({printable(tensor.name), shape_text(tensor.shape), tensor.dtype});
   }
-  // "waiting" counts the ids seen too seldom to have a row yet, and "expired" the dropped rows.
   TextRows tables = {{"table", "rows", "dim", "size", "waiting", "expired"}};
   for (const StoredTable& table : stored.tables()) {
     tables.push_back({printable(table.name), with_commas(table.rows), with_commas(table.dim),
@@ -121,6 +123,7 @@ class InspectCommand final : public Command {
       // Each path gets a new FileSystem, since a FileSystem keeps a descriptor open for every
       // checkpoint that it locates.
       const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
+      // `locate_weights` also accepts a lone safetensors file, which has no versions to choose.
       StoredModel stored(*files, choice_.any_given()
                                      ? choice_.locate(*files, path, console).folder
                                      : choice_.locate_weights(*files, path, console));

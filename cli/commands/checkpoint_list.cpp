@@ -13,7 +13,7 @@ namespace {
 
 struct ListedCheckpoint {
   std::string folder;
-  std::optional<int64_t> version;
+  std::optional<int64_t> version;    // The model's count of training steps.
   std::optional<Manifest> manifest;  // Empty when the checkpoint is damaged.
   std::string damage;
   bool is_best = false;  // Whether it had the best evaluation of its run.

@@ -32,8 +32,8 @@ class EvaluateCommand final : public Command {
   int run(Console& console) override {
     Plan plan = scoring_.plan(console);
     std::vector<std::string> names = plan.metrics.names();
-    std::ranges::copy(drift_share_names(),
-                      std::back_inserter(names));  // Missing and unseen value rates.
+    // Drift shares are the rates of missing values, and of values that training never saw.
+    std::ranges::copy(drift_share_names(), std::back_inserter(names));
     const std::vector<Requirement> requirements = read_requirements(bounds_, names);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
     add_extra_passes(slice_column_, importance_, plan, console);
@@ -51,6 +51,7 @@ class EvaluateCommand final : public Command {
     std::ranges::copy(largest_drift_shares(drift), std::back_inserter(values));
     const std::vector<Diagnostic> unmet = unmet_requirements(requirements, values);
     if (!unmet.empty()) result = {{"status", "failed"}, {"error", console.report(unmet)}};
+    // The baseline is a constant predictor's metrics. Findings come from `--by` and `--importance`.
     result.update({{"checkpoint", plan.checkpoint},
                    {"model_version", scoring_.model_version()},
                    {"records", outcome.records_scored},

@@ -63,7 +63,7 @@ class ExportCommand final : public Command {
     const Checkpoint checkpoint = checkpoint_choice_.locate(*files, path_, console);
     if (!checkpoint_choice_.any_given()) expect_final_result(*files, checkpoint);
 
-    OutputGuard guard;
+    OutputGuard guard;  // Refuses an output that would overwrite an input.
     guard.protect_source_checkpoint(checkpoint);
     guard.protect_zoo(zoo_);
     const TemporaryFolder spool_folder;
@@ -107,6 +107,7 @@ class ExportCommand final : public Command {
                      .hint = "train it again with `--resume`, or " + choose});
   }
 
+  /// Rebuilds the job and its model from what the checkpoint records of them.
   [[nodiscard]] Plan plan_of(const Checkpoint& checkpoint) const {
     const Provenance& provenance = checkpoint.manifest.provenance;
     return plan_of_checkpoint(
@@ -135,7 +136,7 @@ class ExportCommand final : public Command {
                                  listed(absent)),
           .hint = "load it with `load_state_dict(..., strict=False)`"});
     }
-    metadata.merge(encoding_metadata(features));
+    metadata.merge(encoding_metadata(features));  // Class names, vocabularies and scalings.
     return export_safetensors(files, checkpoint, path, metadata, default_chunk_bytes,
                               state_dict_of(plan, manifest.state.version));
   }
@@ -148,6 +149,7 @@ class ExportCommand final : public Command {
     if (!layer_.empty()) cut_plan_after_layer(layer_, plan);
     StoredModel stored(files, checkpoint.folder);
     const std::unique_ptr<OutputFile> file = files.create(output.path());
+    // `export_onnx` writes and returns nothing if the model would exceed ONNX's limit of 2 GiB.
     if (const auto bytes = external_data_ ? std::nullopt : export_onnx(plan, stored, *file)) {
       file->sync();
       return *bytes;
@@ -171,7 +173,7 @@ class ExportCommand final : public Command {
   std::string path_;
   std::string output_;
   std::string layer_;
-  std::string zoo_;
+  std::string zoo_;  // A file or a folder with model definitions or plug-ins.
   bool external_data_ = false;
   std::string data_output_;  // Set if an ONNX model's weights went to a file of their own.
   CheckpointArguments checkpoint_choice_;

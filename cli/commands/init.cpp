@@ -1,4 +1,5 @@
-// `edl init`: inspects data files and writes a starter job for them.
+// `edl init`: inspects data files and writes a starter job for them. A `table` here is the job's
+// parsed TOML.
 #include <algorithm>
 #include <filesystem>
 
@@ -39,7 +40,7 @@ class InitCommand final : public Command {
     return {{"DATA", &paths_, "The files, folders or globs to train on.", /*required=*/true},
             {"--label COLUMN", &label_, "The column to predict, by name or by position from 0."},
             {"--output FILE", &output_, "Write the job to this new file, and not to stdout."},
-            {"--set KEY=VALUE", &job_.settings,
+            {"--set KEY=VALUE", &job_arguments_.settings,
              "Set a key of [data] or [task], or a date's format. May be repeated."}};
   }
 
@@ -49,28 +50,30 @@ class InitCommand final : public Command {
       throw command_error(backticked(output_) + " exists already",
                           "remove it, or name another file");
     }
-    config::Node table = stated_keys();
+    config::Node table = table_from_arguments();
     const DataOptions options = read_options(table);
-    OutputGuard guard;
+    OutputGuard guard;  // Keeps the output from replacing an input, or having more readers.
     if (!output_.empty()) {
       guard.protect_job({.data = options});
       guard.protect_source_data(options.train, options);
       guard.protect_source_data(options.validation, options);
       expect_writable(output_, guard);
     }
+    // Chooses a model and its settings from the data.
     AutoJob chosen = choose_job(table, /*warm_start=*/nullptr, data_context(console));
     for (const std::string& note : chosen.notes) console.say("note: " + note);
     const CheckedJob checked = check_job(chosen.table, {});
     PrepareContext context = data_context(console);
-    context.last_scan = chosen.scan;
+    context.last_scan = chosen.scan;  // Reuses that pass over the files.
+    // `needs` is what the model asks of its data. With no `fitted` features, they are fitted here.
     const TrainingData data =
         prepare_training(checked.job.data, checked.definition.needs(), /*fitted=*/nullptr, context);
 
-    config::Node& stated = section_of(chosen.table, "data");
-    stated.set("train", paths_from(output_, options.train));
+    config::Node& data_section = section_of(chosen.table, "data");
+    data_section.set("train", paths_from(output_, options.train));
     if (!options.validation.empty())
-      stated.set("validation", paths_from(output_, options.validation));
-    if (!options.predict.empty()) stated.set("predict", paths_from(output_, options.predict));
+      data_section.set("validation", paths_from(output_, options.validation));
+    if (!options.predict.empty()) data_section.set("predict", paths_from(output_, options.predict));
     const std::string job = starter_job(chosen.table, data);
 
     if (!output_.empty()) write_whole_output(output_, guard, job, console);
@@ -87,14 +90,14 @@ class InitCommand final : public Command {
   }
 
  private:
-  [[nodiscard]] config::Node stated_keys() const {
+  [[nodiscard]] config::Node table_from_arguments() const {
     std::vector<config::Node> paths;
     paths.reserve(paths_.size());
     for (const std::string& path : paths_) paths.push_back(path_value(path, "DATA"));
     config::Node table;
     section_of(table, "data").set("train", config::Node::of_array(std::move(paths)));
     if (!label_.empty()) section_of(table, "data").set("label", config::Node::of_string(label_));
-    job_.apply_settings(table);
+    job_arguments_.apply_settings(table);
     return table;
   }
 
@@ -129,7 +132,7 @@ class InitCommand final : public Command {
   std::vector<std::string> paths_;
   std::string label_;
   std::string output_;
-  JobArguments job_;
+  JobArguments job_arguments_;
 };
 
 }  // namespace

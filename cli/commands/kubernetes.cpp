@@ -23,8 +23,8 @@ namespace {
 using JobFiles = std::map<std::string, std::string>;
 
 /// Gives each path in the job as `written` the absolute form that it has in the job as `read`,
-/// since the job file moves to another folder. Nothing else is copied from `read`, so that the
-/// model `auto` can still choose the settings that the user left unset.
+/// since the job file moves to another folder. Nothing else is copied from `read`, so that
+/// automatic model selection can still choose the settings that the user left unset.
 void make_paths_absolute(config::Node& written, const config::Node& read) {
   using Kind = config::Node::Kind;
   // A single path that was written as a string may have been read as a list of one.
@@ -91,7 +91,7 @@ class KubernetesCommand final : public Command {
         cluster.kind == config::Node::Kind::table) {
       cluster.set("launcher", config::Node::of_string("kubernetes"));
     }
-    console.set_job(table);
+    console.set_job(table);  // Lets diagnostics point to the job file's lines.
     Problems problems;
     const Job job = read_job(table, problems);
     problems.throw_if_errors();

@@ -18,10 +18,11 @@ Json setting_json(const Setting& setting) {
 }
 
 const char* language_of(const ModelTemplate& model_template) {
-  if (!model_template.build) return "ONNX";
-  return model_template.source.empty() ? "C++" : "TOML";
+  if (!model_template.build) return "ONNX";  // An imported model has no build function.
+  return model_template.source.empty() ? "C++" : "TOML";  // `source` is a TOML file's text.
 }
 
+/// A model template is a model before its params (hyperparameters) and data are known.
 Json template_json(const ModelTemplate& model_template) {
   Json params = Json::array();
   for (const Param& param : model_template.params) {
@@ -39,6 +40,7 @@ Json template_json(const ModelTemplate& model_template) {
 Shape output_shape(const Graph& graph, const GraphLayer& layer) {
   if (layer.output_id < 0) return {};  // The layer has no single output.
   const Dims& dims = graph.program.value(layer.output_id).type.dims;
+  // `batch_size` is the symbolic size of the batch axis, which is dropped.
   const size_t first = !dims.empty() && dims[0] == batch_size ? 1 : 0;
   Shape shape;
   for (const Size size : std::span(dims).subspan(first)) shape.push_back(size.at(/*records=*/1));
@@ -130,8 +132,8 @@ class ModelsCommand final : public Command {
     }
   }
 
-  /// Builds the model for example data. Warns and returns nothing if the model needs its own data,
-  /// for example because it names its columns or fixes their number.
+  /// Builds the model for example data that meets its `needs`. Warns and returns nothing if that
+  /// fails, for example because the model names its columns or fixes their number.
   static std::optional<Model> build_for_example_data(const ModelDefinition& definition,
                                                      Console& console) {
     try {

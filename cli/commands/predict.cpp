@@ -80,6 +80,7 @@ class PredictCommand final : public Command {
     // The guard keeps the output from overwriting the job, its data or the checkpoint.
     const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
     expect_writable(output_, guard);
+    // Drift is how the data differs from the training data, such as by its unseen values.
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
     // Checks `--columns` again: an inferred row id column is dropped if the data lacks it.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
@@ -92,6 +93,7 @@ class PredictCommand final : public Command {
       return exit_not_met;
     }
 
+    // Parquet needs types for the key columns (`data.key`), which are copied from the data.
     if (plan.output.parquet) {
       plan.output.integer_keys =
           find_integer_keys({*plan.scoring_data, ReadOptions::Use::predict, plan.job.data,

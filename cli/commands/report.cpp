@@ -1,3 +1,4 @@
+// `edl report`: writes an HTML page about one training run, or several to compare.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -23,7 +24,7 @@ class ReportCommand final : public Command {
   int run(Console& console) override {
     std::vector<RecordedRun> runs;
     for (std::string& path : paths_) {
-      path = existing_run(path);
+      path = existing_run(path);  // A job's folder stands for its latest run.
       const RecordedRun& run = runs.emplace_back(read_recorded_run(path));
       if (run.unreadable_lines == 0) continue;
       console.warn(Diagnostic{.message = fmt::format("left out {} of {}/metrics.jsonl",
@@ -37,7 +38,7 @@ class ReportCommand final : public Command {
     }
 
     if (output_.empty()) output_ = short_path(paths_[0] + "/report.html");
-    OutputGuard guard;
+    OutputGuard guard;  // Keeps the page from replacing the runs' own files.
     for (const std::string& path : paths_) guard.protect_source_run(path);
     write_whole_output(output_, guard, page, console);
     console.say("wrote " + printable(output_));

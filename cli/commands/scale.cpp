@@ -38,6 +38,7 @@ int64_t missing_pods(const wire::RunStatus& status) {
   return hosts_in_state(status, "pending") + hosts_in_state(status, "down");
 }
 
+/// The status's `workers()` and `servers()` are the wanted counts, and `processes()` the live ones.
 bool has_wanted_size(const wire::RunStatus& status) {
   const auto count = [&](wire::Kind kind) {
     return std::ranges::count(status.processes(), kind, &wire::Peer::kind);
@@ -83,7 +84,7 @@ class ScaleCommand final : public Command {
   int run(Console& console) override {
     wire::Control control = checked_control();
     const LiveRun run(path_);
-    // An empty request only fetches the current status.
+    // An empty request only fetches the current status. There is none once the run has ended.
     std::optional<wire::RunStatus> status = run.send_and_wait({}, [](const auto&) { return true; });
     if (status) check_flags_against(*status);
     if (status && !added_hosts_.empty()) status = add_hosts(run, *status, control);

@@ -94,10 +94,11 @@ class ServeCommand final : public Command {
     Listener listener(address);
     const ListenAddress bound = listener.address();
     const std::unique_ptr<ModelWatcher> watcher = open_served_path(served_, console);
-    ModelService service(*watcher, options.threads, /*release=*/EDL_BUILD);
+    ModelService service(*watcher, options.threads, /*release=*/EDL_BUILD);  // edl's own version.
 
     allow_many_descriptors();
-    std::signal(SIGINT, SIG_DFL);  // The handlers for --json would print a second JSON object.
+    // With --json, the program's own handlers for these signals would print a second JSON object.
+    std::signal(SIGINT, SIG_DFL);
     std::signal(SIGTERM, SIG_DFL);
     std::optional<SignalQueue> signals(std::in_place, {SIGINT, SIGTERM, SIGHUP});
     std::optional<HttpServer> server(std::in_place, std::move(listener), service,
@@ -145,7 +146,7 @@ class ServeCommand final : public Command {
   std::string host_ = "127.0.0.1";
   std::optional<int64_t> port_;
   std::optional<int64_t> threads_;
-  AccessArguments access_arguments_;
+  AccessArguments access_arguments_;  // The flags that say who may send requests.
 };
 
 }  // namespace

@@ -30,6 +30,7 @@ std::string live_status_text(const wire::RunStatus& status) {
       {"restarts",
        fmt::format("{} of workers, {} of servers, {} of the master", status.worker_restarts(),
                    status.server_restarts(), status.master_restarts())},
+      // Steps that were trained again after a rollback to an earlier version.
       {"replayed", counted(status.steps_replayed(), "step")}};
   if (report.has_loss()) summary.insert(summary.begin() + 2, {"loss", metric_text(report.loss())});
   // A segment is a set of new data files that a run under `data.follow` has taken in.
@@ -86,7 +87,7 @@ class StatusCommand final : public Command {
                           "write `--require finished`");
     }
     const LiveRun run(path_);
-    const std::optional<wire::RunStatus> status = run.status();
+    const std::optional<wire::RunStatus> status = run.status();  // Empty unless it is running.
     Json object = run.to_json(status);
     const std::string state = object["state"];
     const bool unmet = !required_.empty() && state != required_;

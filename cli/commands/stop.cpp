@@ -1,3 +1,4 @@
+// `edl stop`: asks a live training run to stop, and waits until it has.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 

@@ -217,6 +217,7 @@ class TrainCommand final : public Command {
     if (!init_from_.empty()) {
       section_of(table, "model").set("init_from", path_value(init_from_, "--init-from"));
     }
+    // How a run under `data.follow` gets its first segment. It may wait for a first file.
     FollowedStart start{.may_wait = true};
     if (!replay_.empty()) start.replayed = segments_to_replay(replay_, table, *files_, console);
     Problems reported_later;
@@ -253,6 +254,7 @@ class TrainCommand final : public Command {
     return plan_resumed(table, *checkpoint, console);
   }
 
+  /// The segments that earlier attempts at this run have recorded in its folder.
   std::vector<Segment> logged_segments() {
     return folder_ ? read_segment_log(*files_, folder_->path()) : std::vector<Segment>();
   }
@@ -315,6 +317,7 @@ class TrainCommand final : public Command {
         .logs_folder = run + "/logs", .verbose = console.verbose(), .trace = !trace_.empty()};
     profile_ |= launch.trace;
     if (profile_) launch.on_profile = [this](const wire::Profile& part) { profiles_.take(part); };
+    // Adds a callback to `launch` that keeps the Prometheus metrics up to date.
     metrics_endpoint_.follow(run, launch);
     return launch;
   }

@@ -1,4 +1,5 @@
-// Draws the charts of the HTML report on training runs, as SVG.
+// Draws the charts of the HTML report on training runs, as SVG. A ChartPoint holds {x, y}, or a
+// range's {least, greatest}. A `style` is a list of CSS classes.
 #include "cli/report/chart.h"
 
 #include <algorithm>
@@ -64,7 +65,7 @@ class Plot {
   [[nodiscard]] std::string guides() const {
     std::string svg;
     for (const double value : chart_.horizontal_guides) svg += horizontal_line("guide", value);
-    if (!chart_.diagonal) return svg;
+    if (!chart_.diagonal) return svg;  // `diagonal` asks for a guide along y = x.
     return svg + fmt::format(R"(<path class="guide" d="M{} {}L{} {}"/>)", plot_left, plot_bottom,
                              plot_right, plot_top);
   }
@@ -72,6 +73,7 @@ class Plot {
   [[nodiscard]] std::string line(const ChartLine& line) const {
     using Form = ChartLine::Form;
     if (line.points.empty()) return "";
+    // Forms such as `curve` and `steps` get a dot only for a lone point, which draws no line.
     const bool has_dots =
         line.form == Form::line ? line.points.size() <= most_dots : line.points.size() == 1;
     const char* segment = line.form == Form::steps ? "H{:.1f}V{:.1f}" : "L{:.1f} {:.1f}";

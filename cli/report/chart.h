@@ -15,7 +15,7 @@ namespace edl {
 
 struct ChartLine {
   /// A `line` has dots if its points are few, and a `curve` only if it has a single point. An
-  /// `area` is a filled shape, whose outline is the points.
+  /// `area` is a filled shape, whose outline is the points. `steps` is a staircase.
   enum class Form : uint8_t { line, curve, steps, scatter, area };
 
   std::string label;

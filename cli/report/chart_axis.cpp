@@ -9,6 +9,8 @@
 
 namespace edl {
 
+// `range` is the data's lowest and highest value, and `pixels` are the axis's two ends. `step_` is
+// the distance between ticks.
 ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
                      std::array<double, 2> pixels)
     : pixels_(pixels), low_(range[0]), high_(range[1]) {
@@ -25,7 +27,7 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
     high_ = std::log10(high_);
   }
 
-  // Pad each end of the axis, unless it is a value that the axis must include (`scale.covers`).
+  // Pad each end of the axis, unless it is a value that the axis must include.
   const auto is_fixed = [&](double end) { return std::ranges::count(scale.must_include, end) > 0; };
   if (high_ - low_ <= (least_relative_span * std::abs(high_)) + std::numeric_limits<float>::min()) {
     const double padding = high_ == 0 ? 1 : std::abs(high_) / 10;

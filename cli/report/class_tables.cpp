@@ -43,7 +43,7 @@ std::string confusion_matrix(const RecordedBreakdown& errors) {
     }
     rows += element("tr", row) + '\n';
   }
-  return table_of(headings, rows, "confusion");
+  return table_of(headings, rows, /*style=*/"confusion");
 }
 
 std::string class_scores(const RecordedBreakdown& errors, bool has_weights) {
@@ -64,7 +64,7 @@ std::string class_scores(const RecordedBreakdown& errors, bool has_weights) {
   return table_of(element_with_class("th", "remark", "class") + heading("precision") +
                       heading("recall") + heading("F1") +
                       heading(has_weights ? "weight" : "records"),
-                  rows, "classes");
+                  rows, /*style=*/"classes");
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ std::string timeline_charts(const RecordedRun& run, size_t index) {
              .x = time,
              .y = {.must_include = {0}, .has_integer_ticks = true},
              .lines = {{run.name, style, run.workers, ChartLine::Form::steps}},
+             // Each legend entry is a label and a CSS class.
              .legend = {{"fault", "fault"}, {"rollback", "rollback"}, {"checkpoint", "checkpoint"}},
              .timeline = run.timeline}),
        draw({.title = "Records per second",
@@ -65,6 +66,7 @@ std::set<double> worker_counts(const RecordedRun& run) {
   std::set<double> counts;
   double previous = 0;
   bool is_joining = true;
+  // `run.workers` is a curve of [seconds, live workers] points.
   for (const auto& [seconds, workers] : run.workers) {
     is_joining = is_joining && seconds < run.workers[0][0] + joining_seconds && workers >= previous;
     if (is_joining) counts.clear();
@@ -88,8 +90,8 @@ std::string timeline(const RecordedRun& run, size_t index, bool is_only_run) {
     summary += fmt::format(", {} to {} workers", *workers.begin(), *workers.rbegin());
   }
   if (run.records_per_second) summary += ", " + rate_text(*run.records_per_second) + " records/s";
-  return collapsible(summary, timeline_charts(run, index) + event_list(run),
-                     faults > 0 || rollbacks > 0 || workers.size() > 1);
+  const bool starts_open = faults > 0 || rollbacks > 0 || workers.size() > 1;
+  return collapsible(summary, timeline_charts(run, index) + event_list(run), starts_open);
 }
 
 }  // namespace

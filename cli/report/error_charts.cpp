@@ -1,6 +1,7 @@
 // The HTML report's charts of validation errors: ROC, precision and recall, calibration and
 // residuals. They are drawn from the `Breakdown` of errors that each training run recorded.
-// Strings such as "guide", "run0" and "beside" are CSS classes.
+// Strings such as "guide", "run0" and "beside" are CSS classes. The task's name is empty in a job
+// without [task] tables, and a chart without points is drawn as an empty string.
 #include <algorithm>
 
 #include "cli/report/chart.h"
@@ -64,7 +65,7 @@ std::string precision_recall_chart(RunsErrors runs) {
   // A constant predictor's precision is the share of positive records.
   for (const RunErrors& run : runs) {
     if (run.classes.size() != 2) continue;
-    const auto& weights = run.breakdown.confusion;
+    const auto& weights = run.breakdown.confusion;  // [true class][predicted class]
     const double positive = weights[1][0] + weights[1][1];
     const double share = positive / (positive + weights[0][0] + weights[0][1]);
     if (share > 0 && share <= 1) chart.horizontal_guides.insert(share);
@@ -95,6 +96,7 @@ std::string calibration_chart(RunsErrors runs) {
             .must_include = {is_binary ? 0.0 : 1.0}},
       .legend = {{"calibrated", "guide"}},
       .diagonal = true};
+  // A row of `calibration` begins with a bin's mean probability and its observed frequency.
   add_lines(chart, runs, ChartLine::Form::line,
             [](const Breakdown& of) { return columns_of(of.calibration); });
   return draw(chart);
@@ -119,9 +121,10 @@ std::string residual_chart(RunsErrors runs) {
       .y = {.title = "label − prediction", .must_include = {0}},
       .legend = {{"mean", lone_run ? "run0" : ""}, {"middle 80%", lone_run ? "run0 area" : "area"}},
       .horizontal_guides = {0}};
+  // A row of `residual_bands` is (mean prediction, mean residual, 10th percentile, 90th).
   add_lines(chart, runs, ChartLine::Form::area, [](const Breakdown& of) {
-    Curve outline = columns_of(of.residual_bands, 0, 2);      // The residuals' 10th percentile.
-    const Curve upper = columns_of(of.residual_bands, 0, 3);  // Their 90th percentile.
+    Curve outline = columns_of(of.residual_bands, 0, 2);
+    const Curve upper = columns_of(of.residual_bands, 0, 3);
     outline.insert(outline.end(), upper.rbegin(), upper.rend());
     return outline;
   });

@@ -8,7 +8,7 @@ namespace edl {
 
 std::string html_escaped(std::string_view text) {
   std::string escaped;
-  for (const char letter : with_bytes_escaped(text)) {
+  for (const char letter : with_bytes_escaped(text)) {  // Escapes bytes that are not UTF-8.
     const bool is_control =
         static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t';
     if (is_control) {

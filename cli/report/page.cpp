@@ -29,14 +29,14 @@ std::string job_listings(Runs runs) {
 }  // namespace
 
 std::string report_page(Runs runs) {
-  const bool is_alone = runs.size() == 1;
-  const std::string name = html_escaped(is_alone ? runs[0].name : counted(std::ssize(runs), "run"));
+  const bool one_run = runs.size() == 1;
+  const std::string name = html_escaped(one_run ? runs[0].name : counted(std::ssize(runs), "run"));
   std::string body = element("h1", name);
-  body += is_alone ? run_result(runs[0]) : compared_results(runs);
+  body += one_run ? run_result(runs[0]) : compared_results(runs);
   body += section("Training", training_charts(runs));
   body += section("Errors on the validation records", error_charts(runs));
   body += section("Cluster", cluster_timelines(runs));
-  body += section(is_alone ? "Job" : "Jobs", job_listings(runs));
+  body += section(one_run ? "Job" : "Jobs", job_listings(runs));
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>

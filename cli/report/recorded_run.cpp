@@ -108,6 +108,7 @@ class EventReader {
       RecordedEvaluation evaluation{.version = version,
                                     .records = event.value("records", int64_t{0})};
       evaluation.metrics = metrics_in(event.at("metrics"));
+      // The same metrics for a trivial predictor, such as a constant.
       evaluation.baseline = metrics_in(event.value("baseline", Json::object()));
       evaluations_[version] = std::move(evaluation);
       breakdowns_.erase(version);
@@ -122,8 +123,8 @@ class EventReader {
   /// A run may be resumed, and each `edl train` command counts seconds from its own start. Joins
   /// those counts into one clock that leaves out the time between the commands.
   void follow_clock(double seconds, double command_began) {
-    constexpr double rounding = 0.01;
-    if (std::abs(command_began - command_began_) > rounding) {
+    constexpr double rounding_seconds = 0.01;
+    if (std::abs(command_began - command_began_) > rounding_seconds) {
       command_began_ = command_began;
       earlier_seconds_ = run_.seconds;
     }
@@ -252,7 +253,7 @@ RecordedRun read_recorded_run(const std::string& run) {
   }
   reader.finish();
 
-  const Json outcome = recorded_outcome(run);
+  const Json outcome = recorded_outcome(run);  // Empty while the run is live, and after a kill.
   history.status = text_at(outcome, "status");
   if (history.status.empty()) history.status = is_in_use(run) ? "running" : "interrupted";
   history.error = text_at(outcome.value("error", Json()), "message");

@@ -21,8 +21,8 @@ struct RunEvent {
   enum class Kind : uint8_t { checkpoint, fault, rollback, other };
 
   Kind kind = Kind::other;
-  double seconds = 0;
-  int64_t version = 0;
+  double seconds = 0;   // Since the run began.
+  int64_t version = 0;  // The model version, which counts the steps applied.
   std::string text;
 };
 
@@ -47,30 +47,30 @@ struct RecordedRun {
   std::string job;  // The text of job.toml.
   /// The job's dotted keys, with their values as TOML. Empty if the job cannot be read.
   std::vector<std::pair<std::string, std::string>> settings;
-  std::string status;
+  std::string status;  // How the run ended, or "running".
   std::string error;
   std::string weights_digest;
-  int64_t version = 0;  // The last model version, which counts the steps applied.
-  /// The best version, if early stopping chose an old one.
+  int64_t version = 0;  // The last model version.
+  /// Set if early stopping made an older version than `version` the run's result.
   std::optional<int64_t> early_stopping_version;
-  std::optional<int64_t> best_version;
+  std::optional<int64_t> best_version;           // The version that did best in validation.
   std::optional<double> steps_per_epoch;         // Known once an epoch has ended.
   std::string validation_fingerprint;            // Identifies the validation data. May be empty.
   std::map<std::string, bool> higher_is_better;  // By metric name. May lack any metric.
   std::optional<double> records_per_second;
-  int64_t unreadable_lines = 0;
+  int64_t unreadable_lines = 0;  // In metrics.jsonl.
 
   // Curves over the model version, without the steps that were rolled back.
   Curve loss;
   Curve epoch_loss;
   Curve learning_rate;
-  std::map<std::string, Curve> validation;
+  std::map<std::string, Curve> validation;  // By metric name.
 
   // Curves and events over time, including the steps that were rolled back.
   Curve throughput;  // Records per second.
-  Curve workers;
+  Curve workers;     // The number of workers.
   std::vector<RunEvent> timeline;
-  double seconds = 0;
+  double seconds = 0;  // The run's duration.
 
   // The evaluation at the version `early_stopping_version`, or else the last evaluation.
   std::optional<RecordedEvaluation> evaluation;

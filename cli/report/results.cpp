@@ -42,8 +42,8 @@ std::string version_text(const RecordedRun& run) {
 }
 
 std::string digest_text(const RecordedRun& run) {
-  constexpr size_t digest_letters = 12;
-  return run.weights_digest.substr(0, digest_letters);
+  constexpr size_t digest_characters = 12;
+  return run.weights_digest.substr(0, digest_characters);
 }
 
 /// Says how many records were scored, and at which model version if not at the run's final one.
@@ -75,6 +75,7 @@ std::string score_cards(const RecordedRun& run) {
     cards += score_card(name, *score_of(run, name), baseline_text(run, name));
   }
   const Curve& loss = run.epoch_loss.empty() ? run.loss : run.epoch_loss;
+  // A curve's points are (model version, value).
   if (!run.evaluation && !loss.empty()) cards = score_card("training loss", loss.back()[1], "");
   return cards.empty() ? "" : element_with_class("dl", "scores", cards);
 }
@@ -140,11 +141,11 @@ std::string metric_row(Runs runs, const std::string& name) {
 
 /// `html_of` gives the contents of a run's cell.
 template <typename Html>
-std::string row_of_runs(Runs runs, const std::string& title, const char* style,
+std::string row_of_runs(Runs runs, const std::string& title, const char* css_class,
                         const Html& html_of) {
   std::string row = heading(title);
   for (const RecordedRun& run : runs) row += element("td", html_of(run));
-  return element_with_class("tr", style, row) + '\n';
+  return element_with_class("tr", css_class, row) + '\n';
 }
 
 std::string group_row(Runs runs, const char* title) {

@@ -1,4 +1,5 @@
-// The HTML report's charts of the loss, the metrics and the learning rate during training.
+// The HTML report's charts of the loss, the metrics and the learning rate during training. A
+// model version is the number of steps trained.
 #include <algorithm>
 
 #include "cli/report/chart.h"
@@ -114,6 +115,7 @@ std::string training_charts(Runs runs) {
   if (grid.empty()) return remark("No step has been recorded, so there are no curves.");
   std::string legend = run_legend(runs);
   if (std::ranges::any_of(runs, [](const auto& run) { return run.best_version.has_value(); })) {
+    // The charts mark each run's best checkpoint with a ring.
     legend += element_with_class(
         "span", "named", element_with_class("i", "ring", "") + html_escaped(best_caption(runs)));
   }

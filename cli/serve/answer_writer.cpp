@@ -1,5 +1,6 @@
 // Writes predictions as HTTP responses, for /predict and for the Open Inference Protocol. `rows_`
 // formats a record's predictions as JSON. A key is an input column that is copied into them.
+// `plan_->plan()` is the served model's resolved job, and a target is something that it predicts.
 #include "cli/serve/answer_writer.h"
 
 #include <algorithm>
@@ -41,9 +42,9 @@ AnswerWriter::AnswerWriter(std::shared_ptr<const ServedPlan> plan)
     const Target& target = plan_->schema().targets[column.target];
     if (target.layer_width > 0) {  // The target is a layer's raw values, which form one tensor.
       if (column.index == 0) tensors_.push_back({target.name, "FP32", i, target.layer_width});
-    } else if (column.source != PredictionColumn::Source::prediction) {
+    } else if (column.source != PredictionColumn::Source::prediction) {  // Such as a probability.
       tensors_.push_back({column.name, "FP32", i});
-    } else if (rows_.values().is_double(column)) {
+    } else if (rows_.values().is_double(column)) {  // A regression.
       tensors_.push_back({column.name, "FP64", i});
     } else {
       tensors_.push_back({column.name, has_integer_classes(target) ? "INT64" : "BYTES", i});

@@ -15,7 +15,8 @@
 
 namespace edl {
 
-/// One writer serves every model version with the same ServedPlan: the same inputs and outputs.
+/// One writer serves all the model versions that share a ServedPlan: the resolved job, which fixes
+/// the model's inputs and outputs.
 class AnswerWriter {
  public:
   explicit AnswerWriter(std::shared_ptr<const ServedPlan> plan);
@@ -52,8 +53,8 @@ class AnswerWriter {
                      std::span<const float> outputs, std::string& binary) const;
 
   std::shared_ptr<const ServedPlan> plan_;
-  int64_t output_width_;
-  JsonRows rows_;
+  int64_t output_width_;  // The floats that the model outputs per record.
+  JsonRows rows_;         // Formats a record's predictions as JSON.
   std::vector<OutputTensor> tensors_;
 };
 

@@ -164,7 +164,7 @@ class InferRequest::Handler final
   }
 
   InferRequest& request_;
-  std::vector<InputTensor::Stated> inputs_;
+  std::vector<InputTensor::Stated> inputs_;  // As the JSON describes them, not yet checked.
   std::vector<std::string_view> path_;  // The key of each open object, or `in_list` for an array.
   int64_t values_ = 0;
 };
@@ -183,6 +183,7 @@ InferRequest::InferRequest(std::string_view body, std::optional<std::string_view
   std::string_view binary = body.substr(json_bytes);
   int64_t values_left = max_request_values;
   inputs_.reserve(handler.inputs().size());
+  // Each binary tensor takes its bytes off the front of `binary`.
   for (InputTensor::Stated& stated : handler.inputs()) {
     const InputTensor& input = inputs_.emplace_back(std::move(stated), binary, values_left);
     values_left -= input.records() * std::max<int64_t>(1, input.width());
@@ -212,17 +213,18 @@ void InferRequest::check_inputs(std::string_view binary) const {
 void InferRequest::read_records(std::span<const InputColumn> columns, RecordSink& sink) const {
   // The limit on a request's values bounds the inputs' widths only if there are records.
   if (records() == 0) return;
-  std::map<std::string, const InputColumn*> special;  // Images, and lists of any length.
+  std::map<std::string, const InputColumn*> images_and_lists;
   for (const InputColumn& column : columns) {
     if (column.width == 0 || column.kind == InputColumn::Kind::image)
-      special[normalized_column_name(column.name)] = &column;
+      images_and_lists[normalized_column_name(column.name)] = &column;
   }
   std::vector<TensorColumn> readers;
   readers.reserve(inputs_.size());
   for (const InputTensor& input : inputs_) {
-    const auto found =
-        special.empty() ? special.end() : special.find(normalized_column_name(input.name()));
-    readers.emplace_back(input, found == special.end() ? nullptr : found->second);
+    const auto found = images_and_lists.empty()
+                           ? images_and_lists.end()
+                           : images_and_lists.find(normalized_column_name(input.name()));
+    readers.emplace_back(input, found == images_and_lists.end() ? nullptr : found->second);
   }
   for (int64_t record = 0; record < records(); ++record) {
     for (TensorColumn& reader : readers) reader.fill(record, sink);

@@ -1,5 +1,6 @@
 // Checks one input tensor of an HTTP inference request, and reads its elements as text, like the
 // cells of a CSV file. The elements come either in the JSON or as binary data after it.
+// `stated_` is the tensor as the JSON describes it, and `binary` the binary data not yet taken.
 #include "cli/serve/input_tensor.h"
 
 #include <algorithm>

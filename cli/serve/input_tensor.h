@@ -41,7 +41,7 @@ class InputTensor {
 
   [[noreturn]] void refuse(const std::string& problem, std::string hint = "") const;
   void measure_shape(int64_t max_values);
-  void split_strings();
+  void split_strings();  // Cuts the binary data of a BYTES tensor into its elements.
 
   Stated stated_;
   const Datatype* datatype_ = nullptr;

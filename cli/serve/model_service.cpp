@@ -70,7 +70,7 @@ struct GroupMember {
   int64_t records = 0;
 };
 
-/// Copies the outputs and keys of `part.records` records, from `first` on.
+/// Copies the outputs and identifying columns (keys) of `part.records` records, from `first` on.
 void copy_records(const Predictions& all, int64_t first, Predictions& part) {
   const auto copy = [&](const auto& from, auto& to) {
     const int64_t width = all.records == 0 ? 0 : std::ssize(from) / all.records;
@@ -82,6 +82,8 @@ void copy_records(const Predictions& all, int64_t first, Predictions& part) {
 
 }  // namespace
 
+// The HTTP server has `threads` threads for connections, and as many again for slow requests.
+// `release` is edl's own version.
 ModelService::ModelService(const ModelWatcher& watcher, size_t threads, std::string release)
     : watcher_(watcher),
       release_(std::move(release)),

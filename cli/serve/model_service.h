@@ -34,6 +34,7 @@ class ModelService final : public HttpService {
   [[nodiscard]] const std::string& model_name() const { return model_name_; }
   [[nodiscard]] ServingMetrics& metrics() { return metrics_; }
 
+  /// Returns nothing if the request is not quick. It then goes to `answer`, on another thread.
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
   HttpResponse answer(const HttpRequest& request, size_t thread) override;
   /// Runs the records of small requests for predictions as one minibatch.
@@ -50,7 +51,7 @@ class ModelService final : public HttpService {
   struct ThreadState {
     Predictor predictor;
     std::optional<AnswerWriter> writer;
-    bool has_image = false;
+    bool has_image = false;  // Whether the model takes an image.
   };
 
   /// A request, with the model and the thread that answer it.
@@ -65,8 +66,8 @@ class ModelService final : public HttpService {
   std::optional<HttpResponse> route(const HttpRequest& request, size_t thread, bool must_be_quick);
   /// `rest` is the request's path after `/v2/models/`.
   std::optional<HttpResponse> route_to_model(const Call& call, std::string_view rest);
-  std::optional<HttpResponse> predict(const Call& call);
-  std::optional<HttpResponse> infer(const Call& call);
+  std::optional<HttpResponse> predict(const Call& call);  // POST /predict
+  std::optional<HttpResponse> infer(const Call& call);    // POST to `infer_path_`
 
   ThreadState& state_for(size_t thread, const ServedModel& model);
   [[nodiscard]] bool is_quick(const Call& call, int64_t records) const;

@@ -1,3 +1,4 @@
+// Parses the JSON body of a prediction request, and hands its records to a sink.
 #include "cli/serve/predict_request.h"
 
 #include <deque>
@@ -19,7 +20,7 @@ bool names_image(std::string_view column) {
   return column.size() <= longest_spelling_bytes && normalized_column_name(column) == "image";
 }
 
-constexpr const char* predict_form = R"(send {"records": [{"column": value, ...}]})";
+constexpr const char* predict_body_hint = R"(send {"records": [{"column": value, ...}]})";
 
 /// A RapidJSON handler that checks the body's outer form, and hands each record's contents to
 /// `record_`.
@@ -61,17 +62,17 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
     if (key != "records") {
       refuse_request(
           fmt::format("the body has the key {}, and takes only `records`", backticked(key)),
-          predict_form);
+          predict_body_hint);
     }
-    if (stage_ == Stage::end) refuse_request("the body has `records` twice", predict_form);
+    if (stage_ == Stage::end) refuse_request("the body has `records` twice", predict_body_hint);
     return enter(Stage::before_records);
   }
 
   bool EndObject(size_t members) {
-    if (stage_ == Stage::before_key) refuse_request("the body has no `records`", predict_form);
+    if (stage_ == Stage::before_key) refuse_request("the body has no `records`", predict_body_hint);
     if (stage_ != Stage::in_record) return true;
     record_.EndObject(members);
-    if (record_.is_open()) return true;
+    if (record_.is_open()) return true;  // Only a nested object has ended.
     record_.end();
     sink_.accept({.record = records_});
     return enter(Stage::between_records);
@@ -97,19 +98,22 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
 
   /// Counts a value towards the request's limit. Throws unless a value may come here.
   bool count_value() {
-    if (stage_ == Stage::start) refuse_request("the body is not a JSON object", predict_form);
-    if (stage_ == Stage::before_records) refuse_request("`records` is not a list", predict_form);
+    if (stage_ == Stage::start) refuse_request("the body is not a JSON object", predict_body_hint);
+    if (stage_ == Stage::before_records)
+      refuse_request("`records` is not a list", predict_body_hint);
     if (stage_ != Stage::in_record) {
       refuse_request(fmt::format("record {} is not a JSON object", with_commas(records_ + 1)),
-                     predict_form);
+                     predict_body_hint);
     }
     expect_at_most(++values_, max_request_values, "value");
     return true;
   }
 
+  /// Throws if `record_` has returned false, as it does for a long key or deep nesting.
   [[nodiscard]] bool check_limits(bool is_within_limits) const {
     if (is_within_limits) return true;
-    refuse_request(fmt::format("record {}: {}", with_commas(records_), record_.problem()), "");
+    refuse_request(fmt::format("record {}: {}", with_commas(records_), record_.problem()),
+                   /*hint=*/"");
   }
 
   PredictRequestOptions options_;
@@ -125,9 +129,9 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
 
 int64_t read_predict_request(std::string_view body, const PredictRequestOptions& options,
                              RecordSink& sink) {
-  std::string json = json_of_body(body, predict_form);
+  std::string json = json_of_body(body, predict_body_hint);
   PredictBody handler(options, sink);
-  parse_request_json(json, handler, predict_form);
+  parse_request_json(json, handler, predict_body_hint);
   return handler.records();
 }
 

@@ -11,6 +11,7 @@
 namespace edl {
 namespace {
 
+/// Escapes invalid UTF-8, and the characters that are special in a label's value.
 std::string label_value(std::string_view bytes) {
   return absl::StrReplaceAll(with_bytes_escaped(bytes),
                              {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
@@ -29,6 +30,7 @@ void PrometheusPage::begin(const char* type, const char* name, const char* help)
   text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
 }
 
+// Adds a line to the metric last begun. `suffix` extends its name, as in `_bucket`.
 void PrometheusPage::sample(double value, Labels labels, const char* suffix) {
   text_.append(name_).append(suffix);
   char before = '{';

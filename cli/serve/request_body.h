@@ -10,8 +10,8 @@
 
 namespace edl {
 
-// docs/serving.md lists these limits. The two limits on values bound the memory that a request of
-// any shape can take.
+// docs/serving.md lists these limits. The two limits on values (single numbers or strings) bound
+// the memory that a request of any shape can take.
 inline constexpr int64_t max_request_records = 10'000;
 inline constexpr int64_t max_request_values = 4'000'000;
 inline constexpr int64_t max_answer_values = 4'000'000;

@@ -17,7 +17,8 @@ namespace edl {
 
 class PrometheusPage;
 
-/// Counts requests, errors and the columns' missing and unseen values. Any thread may call it.
+/// Counts requests, errors and the columns' missing and unseen (not in the vocabulary) values.
+/// Any thread may call it.
 class ServingMetrics {
  public:
   explicit ServingMetrics(size_t threads) : thread_counts_(threads) {}
@@ -25,6 +26,7 @@ class ServingMetrics {
   void count_error(HttpStatus status);
   /// Counts the duration of a request that got its predictions.
   void count_latency(double seconds);
+  /// `plan` is the served model's job, and lists its input columns.
   void count_records(size_t thread, const std::shared_ptr<const ServedPlan>& plan,
                      const Predictions& predictions);
   /// Counts the outcome of a check for a newer model. `swapped` means that one is now served.
@@ -67,7 +69,7 @@ class ServingMetrics {
   std::atomic<double> latency_seconds_ = 0;
   std::array<std::atomic<int64_t>, error_statuses.size()> errors_{};
   std::atomic<int64_t> swaps_ = 0;
-  std::atomic<int64_t> watch_warnings_ = 0;  // The sum of `count_poll`'s `warnings`.
+  std::atomic<int64_t> watch_warnings_ = 0;  // Warnings from the checks for a newer model.
   std::vector<ThreadCounts> thread_counts_;
 
   std::mutex totals_mutex_;  // Guards the fields below. Taken after a `ThreadCounts::mutex`.

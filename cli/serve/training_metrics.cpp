@@ -1,4 +1,4 @@
-// The Prometheus metrics that `edl train` serves on `/metrics`.
+// The Prometheus metrics that `edl train` serves on `/metrics`. A version counts applied steps.
 #include "cli/serve/training_metrics.h"
 
 #include <algorithm>

@@ -13,8 +13,9 @@ namespace edl {
 /// Answers from the last status that it was given, so a scrape never waits for the cluster.
 class TrainingMetrics final : public HttpService {
  public:
-  void update(const std::string& run, wire::RunStatus status);
+  void update(const std::string& run_folder, wire::RunStatus status);
 
+  /// Only checks the path and method. It leaves the page to `answer`, which may be slow.
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
   HttpResponse answer(const HttpRequest& request, size_t thread) override;
   [[nodiscard]] HttpResponse response_for_failure(const HttpRequest& request,

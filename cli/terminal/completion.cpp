@@ -1,6 +1,7 @@
 // Generates the tab-completion scripts for bash, zsh and fish. Each script finds the edl command
 // from the words typed so far. After a dash it offers that command's options. Otherwise it offers
 // the command's subcommands or its arguments' allowed values, or file names if there are none.
+// `table` has a row for each command. A group, such as `checkpoint`, has a row with no `make`.
 #include "cli/terminal/completion.h"
 
 #include <fmt/core.h>
@@ -38,6 +39,7 @@ CommandOffers offers_of(const CommandRow& row, std::span<const CommandRow> table
   for (Argument& flag : console_arguments(console)) arguments.push_back(std::move(flag));
   for (const Argument& argument : arguments) {
     for (const std::string& choice : argument.choices) offers.words.push_back({choice, ""});
+    // A name looks like `JOB`, `--best` or `--output FILE`.
     const size_t start = argument.name.find("--");
     if (start == std::string::npos) continue;
     offers.options.push_back(

@@ -74,7 +74,7 @@ void Console::say_if_verbose(std::string_view line) {
 }
 
 void Console::warn(Diagnostic warning) {
-  config::locate_key(job_toml_, warning);
+  config::locate_key(job_toml_, warning);  // Adds the line of the job key that it names, if any.
   write_message(styled(warning, "warning"));
 }
 
@@ -82,6 +82,7 @@ void Console::warn(const std::vector<std::string>& warnings) {
   for (const std::string& message : warnings) warn(Diagnostic{.message = message});
 }
 
+// Shows the errors by line number, and returns the `error` object for --json output.
 Json Console::report(std::vector<Diagnostic> errors) {
   EDL_ASSERT(!errors.empty());
   set_status("");

@@ -13,6 +13,7 @@ namespace edl {
 namespace {
 
 constexpr int64_t max_listed_drift_columns = 10;
+constexpr size_t max_drift_name_bytes = 60;
 
 double larger_share(const ColumnDrift& column) { return std::max(column.missing, column.unseen); }
 
@@ -30,7 +31,7 @@ void say_drift(std::vector<ColumnDrift> columns, Console& console) {
   std::vector<std::vector<std::string>> rows = {
       {"column", "missing", "in training", "unseen", "in training"}};
   for (const ColumnDrift& column : std::span(columns).first(shown)) {
-    rows.push_back({printable(column.name, 60), share_text(column.missing),
+    rows.push_back({printable(column.name, max_drift_name_bytes), share_text(column.missing),
                     share_text(column.training_missing), share_text(column.unseen),
                     share_text(column.training_unseen)});
   }

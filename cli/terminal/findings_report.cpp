@@ -1,5 +1,6 @@
 // Formats the results (*findings*) of `edl evaluate --by` and `--importance`. A *slice* is the
-// records that share one value of the column named `by`.
+// records that share one value of the column named `by`. Its `baseline` is what a constant
+// predictor scores on it. An importance finding's `metrics` are changes, from shuffling a column.
 #include "cli/terminal/findings_report.h"
 
 #include <cmath>

@@ -33,6 +33,7 @@ bool is_of_retrieval(const MetricValues& metrics) {
   });
 }
 
+// The trivial predictor of a retrieval model ranks items by their popularity.
 std::string baseline_name(const MetricValues& baseline) {
   return is_of_retrieval(baseline) ? "popularity" : "a constant";
 }

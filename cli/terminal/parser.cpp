@@ -60,6 +60,7 @@ CLI::Option* add_field(CLI::App& app, const std::string& name, std::vector<std::
     return true;
   };
   CLI::Option* option = app.add_option(name, store)->take_all();
+  // A positional list takes one word or more.
   return name.starts_with('-') ? option : option->expected(1, -1)->allow_extra_args();
 }
 
@@ -88,12 +89,13 @@ class CommandParser {
     for (const CommandRow& row : table) add_command(row);
   }
 
+  /// Gives either the command to run, or a `text` to print, such as the help.
   Invocation parse(std::vector<std::string> words) {
     if (words.empty() || words.front() == "help") {
       words.erase(words.begin(), words.begin() + (words.empty() ? 0 : 1));
       words.emplace_back("--help");
     }
-    std::ranges::reverse(words);
+    std::ranges::reverse(words);  // CLI11 takes them from the back.
     try {
       root_.parse(words);
     } catch (const CLI::CallForHelp&) {

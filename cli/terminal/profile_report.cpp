@@ -60,7 +60,7 @@ Json StepProfile::json() const {
 }
 
 void ProfileCollector::take(const wire::Profile& profile) {
-  Process& process = processes_[profile.self().node()];  // `self` is the sender.
+  Process& process = processes_[profile.self().node()];  // `self` is the sender, `node` its id.
   process.name = peer_name(profile.self());
   process.is_worker = profile.self().kind() == wire::WORKER;
   // A process only appends parts and its times are running totals, so taking the maximum makes a
@@ -77,6 +77,7 @@ void ProfileCollector::take(const wire::Profile& profile) {
 }
 
 StepProfile ProfileCollector::per_step(const Outcome& outcome) const {
+  // A model's version counts its steps. Steps are replayed after a rollback to a checkpoint.
   const auto steps =
       static_cast<double>(outcome.model_version - outcome.start_version + outcome.steps_replayed);
   if (steps <= 0 || outcome.train_seconds <= 0) return {};

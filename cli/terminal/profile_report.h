@@ -36,16 +36,17 @@ class ProfileCollector {
  public:
   void take(const wire::Profile& profile);
 
-  /// The profile has no parts when no step was taken.
+  /// `outcome` is the finished run's result. The profile has no parts when no step was taken.
   [[nodiscard]] StepProfile per_step(const Outcome& outcome) const;
 
   /// Writes Chrome's trace event format, which Perfetto opens.
   void write_trace(OutputFile& file) const;
 
  private:
+  /// One stretch of time that a process spent on an activity.
   struct Span {
     uint32_t part = 0;  // An index into its process's `parts`.
-    double began = 0;
+    double began = 0;   // In seconds since 1970.
     double seconds = 0;
   };
 

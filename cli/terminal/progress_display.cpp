@@ -1,5 +1,6 @@
 // Shows a running job's progress in the terminal. A `version` of the model counts its training
-// steps. `epochs_` is 0 for a job that only evaluates or predicts.
+// steps. `epochs_` is 0 for a job that only evaluates or predicts, and `endless` if it has no end.
+// `status_` is the line of progress, which a terminal redraws in place.
 #include "cli/terminal/progress_display.h"
 
 #include <algorithm>
@@ -62,7 +63,7 @@ void ProgressDisplay::progress(const Progress& progress) {
 }
 
 void ProgressDisplay::event(const std::string& json) {
-  const Json event = Json::parse(json, nullptr, false);
+  const Json event = Json::parse(json, nullptr, /*allow_exceptions=*/false);
   if (!event.is_object() || epochs_ == 0) return;
   const std::string kind = event.value("event", "");
   const int64_t version = event.value("version", int64_t{0});
@@ -71,13 +72,13 @@ void ProgressDisplay::event(const std::string& json) {
     console_.say(fmt::format("{}  loss {}  {}", epoch_text(event.value("epoch", int64_t{0})),
                              value_text(event.value("loss", Json())), duration_text(seconds())));
   } else if (event.contains("segment")) {
-    // Under `data.follow`, this event gives the metrics on a new file before it is trained on.
+    // A job that trains on files (segments) as they arrive scores each before training on it.
     if (!admits_epoch_line(version)) return;
     console_.say(
         metrics_line(fmt::format("  before training on {}:", printable(event.value("file", ""))),
                      event.value("metrics", Json::object())));
   } else if (kind == "evaluation" && admits_epoch_line(version)) {
-    // Every evaluation of a run has the same baseline scores, so they are shown only once.
+    // The baseline is a trivial predictor. Its scores never change, so they are shown only once.
     const Json baseline = event.value("baseline", Json::object());
     if (!baseline.empty() && !std::exchange(showed_baseline_, true)) {
       MetricValues names;

@@ -37,12 +37,13 @@ class ProgressDisplay final : public Observer {
   ProgressDisplay(Console& console, int64_t epochs);
 
   void progress(const Progress& progress) override;
+  /// `json` is an entry of the run's metrics log, such as an epoch's end or an evaluation.
   void event(const std::string& json) override;
   void warning(const Diagnostic& diagnostic) override { console_.warn(diagnostic); }
   void note(const std::string& text) override { console_.say(text); }
 
  private:
-  [[nodiscard]] double seconds() const;
+  [[nodiscard]] double seconds() const;  // Since `start_`.
   [[nodiscard]] std::string time_left(const Progress& progress);
   [[nodiscard]] std::string epoch_text(int64_t epoch) const;
   [[nodiscard]] std::string status_text(const Progress& progress) const;
@@ -59,8 +60,8 @@ class ProgressDisplay final : public Observer {
   int64_t shown_version_ = -1;    // The model version of the last epoch or evaluation line.
   double shown_seconds_ = 0;      // When the last epoch or evaluation line was shown.
   bool showed_baseline_ = false;  // Whether the scores of a trivial predictor have been shown.
-  int64_t wait_logged_at_version_ =
-      -1;  // The version at which "waiting for files" was last logged.
+  /// The model version at which "waiting for files" was last logged.
+  int64_t wait_logged_at_version_ = -1;
 };
 
 }  // namespace edl

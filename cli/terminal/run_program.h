@@ -8,8 +8,8 @@
 
 namespace edl {
 
-/// Runs the subcommand in `table` that the command-line arguments `words` name, reports whatever it
+/// Runs the entry of `commands` that the command-line arguments `words` name, reports whatever it
 /// throws, and returns the exit status.
-int run_program(std::span<const CommandRow> table, const std::vector<std::string>& words);
+int run_program(std::span<const CommandRow> commands, const std::vector<std::string>& words);
 
 }  // namespace edl

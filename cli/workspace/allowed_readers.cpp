@@ -17,6 +17,7 @@ bool has_access_list(const std::string& path) {
 
 }  // namespace
 
+// Removes the readers who cannot read `file`, or cannot enter a folder on the way to it.
 void AllowedReaders::narrow_to(const std::string& file) {
   namespace fs = std::filesystem;
   if (!everyone_ && !group_) return;

@@ -22,7 +22,8 @@ bool is_end_of_training(const Checkpoint& checkpoint) {
   const TrainingState& state = checkpoint.manifest.state;
   const Provenance& provenance = checkpoint.manifest.provenance;
   const Job job = job_from_toml(provenance.job, checkpoint.folder);
-  // A segment is a group of training files. The last segment decides where training ends.
+  // A segment is a group of training files. The last segment decides where training ends. A
+  // version is a count of training steps.
   const Segment last =
       state.segments.empty() ? Segment{.records = provenance.data_records} : state.segments.back();
   return state.stopped_early || state.version >= last_version_of(job, last);
@@ -62,6 +63,7 @@ Checkpoint CheckpointArguments::locate(FileSystem& files, const std::string& pat
   return checkpoint;
 }
 
+// `path` may also be a file of weights.
 std::string CheckpointArguments::locate_weights(FileSystem& files, const std::string& path,
                                                 Console& console) const {
   return files.exists(path) && !files.is_folder(path) ? path : locate(files, path, console).folder;
@@ -84,6 +86,7 @@ std::optional<std::string> unfinished_run(const std::string& path, const Checkpo
     return newest && is_end_of_training(*newest) ? std::nullopt : std::optional(path);
   }
   const std::string run = holds_run(path) ? path : checkpoints.parent_path().string();
+  // run.json records the outcome. It is absent while the run is live, and after a kill.
   const Json status = recorded_outcome(run).value("status", Json());
   const bool finished = status.is_null() ? !is_in_use(run) && checkpoints_reach_the_end(checkpoints)
                                          : status == "finished";

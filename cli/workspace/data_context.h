@@ -6,7 +6,8 @@
 namespace edl {
 
 /// A context that prepares data with this machine's cores and cache, and shows warnings and a
-/// progress bar on the console. The bar is removed when the context is destroyed.
+/// progress bar on the console. The bar is removed when the context is destroyed. `seed`
+/// decides which records are held out for validation.
 PrepareContext data_context(Console& console, int64_t seed = 0);
 
 }  // namespace edl

@@ -68,6 +68,7 @@ DataPattern::DataPattern(const std::string& pattern, const DataOptions& options)
     reads_images_ = std::ranges::all_of(sources, &Source::is_image);
     std::set<std::string> folders;
     for (const Source& source : sources) {
+      // An array file, such as .npy, may have its labels in a second file.
       if (!source.label_path.empty()) files_.push_back(source.label_path);
       if (named.contains(source.path)) continue;
       files_.push_back(source.path);

@@ -36,7 +36,7 @@ class DataPattern {
 
   std::vector<std::string> files_;
   std::set<Start> starts_;
-  bool reads_images_ = false;
+  bool reads_images_ = false;  // All its files are images, so an output among them is not read.
 };
 
 }  // namespace edl

@@ -1,6 +1,6 @@
 // Plans a new training run under `data.follow`, which trains on files as they appear in a folder. A
 // segment is a group of files that are imported and trained on together. `table` is always the
-// job's parsed TOML.
+// job's parsed TOML, and a "version" is a count of training steps.
 #include "cli/workspace/followed_plan.h"
 
 #include <algorithm>
@@ -35,6 +35,8 @@ Segment first_files(const DataOptions& options, bool may_wait, Console& console)
     Segment segment;
     while (std::optional<SegmentFile> file = watch.take()) segment.files.push_back(*file);
     if (!segment.files.empty()) return segment;
+    // A file counts as complete once it has stayed unchanged for the settling time. The watch has
+    // settled once its looks span that time.
     if (watch.has_settled() && !may_wait) {
       refuse_key("data.train", folder + " has no whole file yet",
                  "`edl train` waits for the first, and fits the features on it");

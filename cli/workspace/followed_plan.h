@@ -16,7 +16,7 @@ namespace edl {
 bool has_data_follow(const config::Node& table);
 
 /// For `--replay`: the segments that the run or checkpoint at `path` has recorded. Also caps
-/// `train.max_steps` in `table` at that checkpoint's version.
+/// `train.max_steps` in `table` at that checkpoint's number of steps.
 std::vector<Segment> segments_to_replay(const std::string& path, config::Node& table,
                                         FileSystem& files, Console& console);
 
@@ -26,7 +26,8 @@ struct FollowedStart {
   bool may_wait = false;          // Whether to wait for a first file, if there is none yet.
 };
 
-/// Fits the features on the first segment in `start`, or else on the files fully written by now.
+/// Fits the features (vocabularies, scaling) on the first segment in `start`, or else on the files
+/// fully written by now.
 Plan plan_followed_run(const config::Node& table, const FollowedStart& start, FileSystem& files,
                        Console& console);
 

@@ -41,7 +41,8 @@ class MinibatchScorer {
     engine_.load(source, {.index = index}, /*next=*/{.index = index + 1});
     Weights weights{.dense = model_.dense};
     if (engine_.needs_rows()) {
-      const RowRoutes::Route& route = engine_.routes().route(0);  // The ids of the only shard.
+      // The ids to look up in the only shard. `counts` says how many belong to each table.
+      const RowRoutes::Route& route = engine_.routes().route(0);
       const std::span<const uint64_t> ids = route.ids.as<uint64_t>();
       model_.read_rows({.ids = {ids.begin(), ids.end()}, .counts = route.counts}, rows_);
       weights.rows = allocator_.copy_of(std::span(rows_));
@@ -78,8 +79,8 @@ Outcome collect_scores(const RoleContext& runtime, const Checkpoint& checkpoint,
           .model_version = checkpoint.manifest.state.version,
           .records_scored = result.records,
           .metrics = std::move(result.metrics),
-          .baseline = std::move(result.baseline),
-          .findings = std::move(result.findings)};
+          .baseline = std::move(result.baseline),   // A constant predictor's metrics.
+          .findings = std::move(result.findings)};  // From `--by` and `--importance`.
 }
 
 }  // namespace
@@ -96,6 +97,7 @@ bool suits_one_process(const Plan& plan) {
       plan.purpose == Purpose::evaluate && plan.features.schema().is_retrieval();
   const auto records = static_cast<double>(scored + (ranks_items ? plan.train.records : 0));
   const Shape& image = plan.features.parts().image.shape;
+  // Each dense weight (`layout().size` of them) counts as one multiplication.
   const double multiplies_per_record =
       static_cast<double>(plan.model.layout().size) +
       (image.empty() ? 0 : multiplies_per_image_value * static_cast<double>(element_count(image)));

@@ -95,6 +95,7 @@ std::vector<Argument> JobArguments::arguments(bool job_required) {
           {"--servers N", &servers, "Short for --set cluster.servers=N."}};
 }
 
+// For a command whose `path` may be training data instead of a job file.
 std::vector<Argument> JobArguments::job_or_data_arguments() {
   may_name_data = true;
   std::vector<Argument> all = arguments(/*job_required=*/true);
@@ -128,6 +129,7 @@ config::Node JobArguments::load() const {
   return table;
 }
 
+// The absolute path of the job file or the data. A piped job counts as `-` in the current folder.
 std::string JobArguments::location() const {
   if (path_is_data()) {
     const fs::path data = fs::absolute(path).lexically_normal();

@@ -16,15 +16,16 @@ struct JobArguments {
   std::string label;                  // `--label`: the column to predict.
   bool may_name_data = false;         // Whether `path` may be training data instead of a job file.
   std::vector<std::string> settings;  // Each `--set KEY=VALUE`.
-  std::optional<int64_t> workers;
-  std::optional<int64_t> servers;
+  std::optional<int64_t> workers;     // `--workers`: how many.
+  std::optional<int64_t> servers;     // `--servers`: how many parameter servers.
 
+  /// Declares the command line arguments, which the parser then stores in the fields above.
   [[nodiscard]] std::vector<Argument> arguments(bool job_required);
   /// For a command that also takes training data in place of a job file.
   [[nodiscard]] std::vector<Argument> job_or_data_arguments();
 
-  /// Whether `path` is data: a folder without a run's `job.toml`, or with `--label` anything but a
-  /// TOML file.
+  /// Whether `path` is data: a folder that lacks a run's `job.toml`, or, if `--label` is given,
+  /// anything but a TOML file.
   [[nodiscard]] bool path_is_data() const;
 
   /// The job as a TOML table, with its `name` filled in and `settings` applied. Throws a UserError.

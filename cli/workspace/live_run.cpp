@@ -1,5 +1,6 @@
 // A training run as `edl status`, `scale` and `stop` see it: through the run's supervisor process
-// while it is running, and through the files in its folder afterwards.
+// while it is running, and through the files in its folder afterwards. A model's version counts
+// its training steps.
 #include "cli/workspace/live_run.h"
 
 #include <thread>
@@ -47,6 +48,7 @@ int64_t LiveRun::saved_version() const {
 std::optional<wire::RunStatus> LiveRun::status() const {
   // A command that resumes the run may lock its folder at any moment, and then spend a long time on
   // checking data and hosts. Report "starting" rather than wait for that command's supervisor.
+  // `ask_supervisor` waits for an answer for as long as the callback returns true.
   bool preparing = false;
   std::optional<wire::RunStatus> answer = ask_supervisor(path_, /*control=*/{}, [&] {
     if (!is_in_use(path_)) return false;

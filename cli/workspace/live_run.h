@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// The model version at which training ends, as JSON. Null for a job that trains without end.
+/// The model version (count of steps) at which training ends, as JSON. Null if it never ends.
 Json version_json(int64_t last_version);
 
 class LiveRun {
@@ -23,8 +23,8 @@ class LiveRun {
   /// Returns nothing when the run is not live.
   [[nodiscard]] std::optional<wire::RunStatus> status() const;
 
-  /// Sends `control`, and returns the first status that `is_done` accepts, or nothing if the run
-  /// ends first. Throws a UserError when the run is not live to begin with.
+  /// Sends `control`, an order such as to scale or stop. Returns the first status that `is_done`
+  /// accepts, or nothing if the run ends first. Throws a UserError if it is not live to begin with.
   std::optional<wire::RunStatus> send_and_wait(
       const wire::Control& control,
       const std::function<bool(const wire::RunStatus&)>& is_done) const;
@@ -34,6 +34,7 @@ class LiveRun {
 
  private:
   [[nodiscard]] std::optional<wire::RunStatus> ask(const wire::Control& control) const;
+  /// The newest checkpoint's model version, or 0 if there is none.
   [[nodiscard]] int64_t saved_version() const;
   [[nodiscard]] Json ended_json() const;
 

@@ -15,6 +15,7 @@ namespace edl {
 namespace {
 
 /// Scrapers are few and send no bodies, and none may hold up the end of the command.
+/// Spare connections would admit health checks beyond the limit.
 constexpr HttpLimits scrape_limits{.body_bytes = 1 << 10,
                                    .connections = 32,
                                    .spare_connections = 0,
@@ -39,7 +40,7 @@ MetricsEndpoint::~MetricsEndpoint() = default;
 void MetricsEndpoint::add_to(std::vector<Argument>& arguments) {
   arguments.push_back(
       {"--metrics-address HOST:PORT", &address_, "Answer Prometheus there, on /metrics."});
-  access_.add_to(arguments);
+  access_.add_to(arguments);  // `--token-file` and `--no-auth`.
 }
 
 void MetricsEndpoint::open(Console& console) {
@@ -54,8 +55,8 @@ void MetricsEndpoint::open(Console& console) {
   const std::string line = fmt::format("metrics on http://{}/metrics", listener.address().text());
   metrics_ = std::make_unique<TrainingMetrics>();
   server_ = std::make_unique<HttpServer>(std::move(listener), *metrics_, std::move(options));
-  if (address.port() == 0) {  // The system chose the port, so the user must be told it.
-    console.say_always(line);
+  if (address.port() == 0) {   // The system chose the port, so the user must be told it.
+    console.say_always(line);  // Even with `--quiet`.
   } else {
     console.say(line);
   }

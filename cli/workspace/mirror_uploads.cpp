@@ -30,6 +30,7 @@ MirrorUploads::MirrorUploads(Uploader uploader, std::string mirror, Observer& di
 
 MirrorUploads::~MirrorUploads() { enter(Stage::abandoned); }
 
+// Reports of progress and events pass through this class on their way to `display_`.
 void MirrorUploads::progress(const Progress& progress) {
   show_notices();
   display_.progress(progress);
@@ -41,7 +42,7 @@ void MirrorUploads::event(const std::string& json) {
   if (fields.value("event", "") != "checkpoint") return;
   saved_versions_.insert(fields.value("version", int64_t{0}));
   const std::scoped_lock lock(mutex_);
-  is_due_ = true;
+  is_due_ = true;  // An upload is due.
   changed_.notify_all();
 }
 
@@ -75,6 +76,7 @@ Json MirrorUploads::json() const {
           {"skipped", skipped()}};
 }
 
+// The body of the upload thread.
 void MirrorUploads::work() {
   std::chrono::seconds pause = first_upload_pause;
   int attempts_left = upload_attempts_at_the_end;
@@ -99,6 +101,7 @@ void MirrorUploads::work() {
   changed_.notify_all();
 }
 
+// Returns false after a failure that is worth retrying. A UserError ends the uploads for good.
 bool MirrorUploads::try_to_catch_up() {
   const auto fail = [&](const Diagnostic& cause, std::string hint) {
     if (!failure_ || gave_up_) {

@@ -24,7 +24,7 @@ class MirrorUploads final : public Observer {
   ~MirrorUploads() override;
 
   void progress(const Progress& progress) override;
-  void event(const std::string& json) override;
+  void event(const std::string& json) override;  // A line of the run's metrics.jsonl.
   void warning(const Diagnostic& diagnostic) override { display_.warning(diagnostic); }
   void note(const std::string& text) override { display_.note(text); }
 
@@ -36,6 +36,8 @@ class MirrorUploads final : public Observer {
   [[nodiscard]] Json json() const;
 
  private:
+  /// The two `ending` stages are those of `finish`, without and with `newest_only`. The destructor
+  /// enters `abandoned`, which stops the uploads.
   enum class Stage : uint8_t { training, ending, ending_with_newest, abandoned };
 
   /// A message from the upload thread that waits to be shown on `display_`.

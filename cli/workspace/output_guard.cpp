@@ -63,6 +63,7 @@ bool is_checkpoint_file(const fs::path& path) {
   return version_of_folder(folder) ? has_manifest || has_model : has_manifest && has_model;
 }
 
+/// A folder is a mirror if it holds `mirror_owner_file`.
 bool is_mirror_file(const fs::path& path) {
   const fs::path folder = path.parent_path();
   const bool in_subfolder =
@@ -79,6 +80,7 @@ bool is_run_entry(fs::path name) {
 
 }  // namespace
 
+// `what` names the file in a refusal.
 void OutputGuard::protect_file(const std::string& path, const std::string& what) {
   if (!path.empty()) files_.emplace(is_s3(path) ? normal_url(path) : path, what);
 }
@@ -92,6 +94,7 @@ void OutputGuard::protect_zoo(const std::string& path) {
   }
 }
 
+// `run_parts_` lists the files and folders that are searched for hard links to an output.
 void OutputGuard::protect_weights(const std::string& path) {
   protect_file(path, "the weights");
   if (!is_s3(path) && is_folder(path)) run_parts_.insert(path);
@@ -113,6 +116,7 @@ void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
     }
   }
   for (const std::string& location : locations(job.model.zoo)) protect_zoo(location);
+  // `model.def` names a model, or is the path of an ONNX file.
   if (job.model.def.ends_with(".onnx")) {
     for (const std::string& location : locations(job.model.def)) {
       protect_file(location, "the model's file");
@@ -125,7 +129,7 @@ void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
   }
 }
 
-void OutputGuard::protect_job(const Job& job) { protect_inputs(job, ""); }
+void OutputGuard::protect_job(const Job& job) { protect_inputs(job, /*run=*/""); }
 
 void OutputGuard::protect_run(const std::string& path) {
   const std::string run = resolved_path(path);
@@ -155,6 +159,7 @@ void OutputGuard::protect_source_weights(const std::string& path) {
 void OutputGuard::protect_source_checkpoint(const Checkpoint& checkpoint) {
   protect_source_weights(checkpoint.folder);
   protect_job(job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder));
+  // A run keeps its checkpoints in `RUN/checkpoints/version-N`.
   const std::string run = fs::path(checkpoint.folder).parent_path().parent_path();
   if (holds_run(run)) protect_run(run);
 }
@@ -251,6 +256,7 @@ void OutputGuard::check_outside_runs(const std::string& path) const {
   }
 }
 
+// Refuses a `file` that a later command would read as data. The refusal calls it `shown`.
 void OutputGuard::check_is_no_data(const std::string& shown, const std::string& file,
                                    const char* hint) const {
   for (const auto& [pattern, data] : data_) {

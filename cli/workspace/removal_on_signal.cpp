@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::array removal_signals = {SIGINT, SIGTERM, SIGHUP};
 
-// A signal handler can reach nothing but globals.
+// A signal handler can reach nothing but globals. The live objects form a list, through `older_`.
 std::atomic<const RemovalOnSignal*> newest_removal;
 std::array<struct sigaction, removal_signals.size()> actions_before_removal;
 

@@ -1,5 +1,5 @@
 // Creates, locks and finds runs. A run is the folder that holds one training's checkpoints and
-// logs: `runs/NAME/001`, `002`... in the job's folder, or a folder that the user names. Its
+// logs: `001`, `002`... in the job folder `runs/NAME`, or a folder that the user names. Its
 // origin.json records the job file that it came from.
 #include "cli/workspace/run_folder.h"
 
@@ -177,6 +177,7 @@ bool holds_run(const std::string& path) {
   return (has_checkpoint || has_begun) && has_resolved_job(path);
 }
 
+// The names of the files and folders that edl itself keeps in a run.
 std::span<const std::string_view> run_entries() {
   static constexpr auto entries = std::to_array<std::string_view>(
       {"job.toml", "origin.json", "run.json", "metrics.jsonl", "segments.jsonl", "generation",
@@ -185,6 +186,7 @@ std::span<const std::string_view> run_entries() {
   return entries;
 }
 
+// The latest run comes first.
 std::vector<std::string> runs_in(const std::string& job_folder) {
   std::vector<std::string> runs;
   const auto add = [&](const fs::path& path) {
@@ -205,6 +207,7 @@ std::optional<std::string> run_of_saved_job_file(const std::string& job_file) {
   return file.parent_path();
 }
 
+// `path` is a run, which may be just starting, or a folder of runs, which stands for its latest.
 std::string existing_run(const std::string& path) {
   if (holds_run(path) || is_in_use(path)) return fs::canonical(path);
   if (const std::vector<std::string> runs = runs_in(path); !runs.empty()) return runs.front();

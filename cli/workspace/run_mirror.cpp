@@ -50,6 +50,7 @@ RunMirror::RunMirror(const std::string& path, const std::string& job_name, Local
       mirror_{.file_system = *files_, .path = normal_mirror_path(path)},
       local_(std::move(local)),
       owner_{.job = job_name} {
+  // A run's folder keeps the run's id in this file.
   const std::string id_file = path_in(local_.folder, mirror_id_file);
   if (!local_.folder.empty() && disk_->exists(id_file)) owner_.run = disk_->read_text(id_file);
   if (const std::optional<MirrorOwner> found = read_owner(mirror_)) {
@@ -91,6 +92,7 @@ void RunMirror::expect_no_other_files() const {
                 "name a new or empty folder, which only this run will use");
 }
 
+// Throws unless the owner is this run, or a run of this job that `--resume` may take over.
 void RunMirror::expect_own(const MirrorOwner& found) const {
   if (found.run.empty()) {
     refuse_mirror("invalid_job", path(), "has a `mirror.json` that is damaged, or is not edl's",

@@ -23,8 +23,8 @@ namespace fs = std::filesystem;
 
 struct Origin {
   std::string job_file;
-  std::string job_folder_id;
-  std::string run_dir;  // The run's path when it was created.
+  std::string job_folder_id;  // The `folder_id` of the folder that holds `job_file`.
+  std::string run_dir;        // The run's path when it was created.
 };
 
 std::string string_field(const Json& object, const char* key) {
@@ -35,7 +35,7 @@ std::string string_field(const Json& object, const char* key) {
 std::optional<Origin> read_origin(const std::string& run) {
   try {
     const Json object = parse_object(make_disk_file_system()->read_text(run + "/origin.json"));
-    if (!object.contains("edl_run")) return std::nullopt;
+    if (!object.contains("edl_run")) return std::nullopt;  // Not written by edl.
     return Origin{.job_file = string_field(object, "job_file"),
                   .job_folder_id = string_field(object, "job_folder_id"),
                   .run_dir = string_field(object, "run_dir")};
@@ -59,7 +59,7 @@ fs::path rebased_path(const fs::path& path, const fs::path& old_run, const fs::p
   return (run / path.lexically_normal().lexically_relative(old_run)).lexically_normal();
 }
 
-bool came_from(const std::string& run, const Origin& origin, const fs::path& job_folder) {
+bool came_from_folder(const std::string& run, const Origin& origin, const fs::path& job_folder) {
   const fs::path recorded = origin.job_file;
   return recorded.parent_path() == job_folder ||
          rebased_path(recorded, origin.run_dir, run).parent_path() == job_folder ||
@@ -140,22 +140,24 @@ Job job_of_run(const std::string& run) {
 
 // Where `path`, which the run recorded, is now if it has moved along with the run's folder.
 std::string moved_with_run(const std::string& run, const std::string& path) {
+  // The recorded outcome is run.json, which a run writes when it ends.
   std::string old_run = string_field(recorded_outcome(run), "run_dir");
   if (old_run.empty()) old_run = read_origin(run).value_or(Origin()).run_dir;
   return rebased_path(path, old_run, run);
 }
 
 std::optional<std::string> latest_run_of_job(const std::string& job_file, const Job& job) {
+  // `job_file` may itself be the job.toml inside a run.
   if (std::optional<std::string> run = run_of_saved_job_file(job_file)) return run;
   const fs::path file = job_file;
   std::optional<std::string> adopted;
-  for (const std::string& run : runs_in(folder_of_job(job.name))) {
+  for (const std::string& run : runs_in(folder_of_job(job.name))) {  // `runs/NAME`, latest first.
     const std::optional<Origin> origin = read_origin(run);
     if (!origin) {
       if (!has_other_owner(run, file, job)) return adopted.value_or(run);
       continue;
     }
-    const bool from_same_folder = came_from(run, *origin, file.parent_path());
+    const bool from_same_folder = came_from_folder(run, *origin, file.parent_path());
     if (from_same_folder && fs::path(origin->job_file).filename() == file.filename()) return run;
     if (!adopted && may_adopt(run, from_same_folder, job)) adopted = run;
   }

@@ -1,4 +1,6 @@
-// Scoring runs a checkpoint's model over data, for `edl evaluate` and `edl predict`.
+// Scoring runs a checkpoint's model over data, for `edl evaluate` and `edl predict`. `job_` is the
+// job file and `--set` arguments of the command line, `checkpoint_` is `--checkpoint`, and `data_`
+// is `--data`. The given job is the user's, and the recorded job is the checkpoint's.
 #include "cli/workspace/scoring.h"
 
 #include <algorithm>
@@ -31,7 +33,7 @@ namespace {
 
 /// Checks the job's keys but not its model, as the checkpoint may have another model.
 Job read_given_job(const config::Node& table, Console& console) {
-  console.set_job(table);
+  console.set_job(table);  // Lets diagnostics point to the job's lines.
   Problems problems;
   Job job = read_job(table, problems);
   problems.throw_if_errors();
@@ -135,6 +137,7 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   if (!job_.path.empty()) given_job_ = read_given_job(given, console);
   const std::string path = path_to_search();
   located_checkpoint_ = checkpoint_choice_.locate(*files_, path, console);
+  // A run whose training diverged is refused, unless the user chose one of its checkpoints.
   if (!checkpoint_choice_.any_given()) expect_no_divergence(path, located_checkpoint_);
   warn_if_unfinished(path, located_checkpoint_, console);
   const Provenance& provenance = located_checkpoint_.manifest.provenance;
@@ -161,10 +164,12 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   plan.purpose = purpose_;
   plan.checkpoint = located_checkpoint_.folder;
   if (!layer.empty()) cut_plan_after_layer(layer, plan);
+  // `choose_record_id_columns` returns true if it fell back on the training data's id column.
   key_is_inferred_ = purpose_ == Purpose::predict && choose_record_id_columns(plan);
   return plan;
 }
 
+// Also returns the drift: each column's shares of missing and unseen values, against training's.
 std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const {
   const DataOptions& data = plan.job.data;
   const bool predicting = purpose_ == Purpose::predict;
@@ -177,8 +182,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
          .hint = fmt::format("give `--data FILE`, or set `{}` in the job", key)});
   }
   const PrepareContext context = data_context(console, plan.job.seed);
-  // An inferred `data.key` is the training data's id column. The model does not read that column,
-  // so new data may lack it.
+  // The model does not read the column of an inferred `data.key`, so new data may lack it.
   if (key_is_inferred_ && !reads_with_key(plan, context)) plan.job.data.key.clear();
   const ReadOptions::Use use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
   const PreparedData prepared =
@@ -205,6 +209,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
   return drift;
 }
 
+// The guard keeps the predictions file from overwriting the job, its data or the checkpoint.
 OutputGuard Scoring::output_guard(const Plan& plan) const {
   OutputGuard guard;
   guard.protect_file(job_.path, "the job file");
@@ -219,8 +224,8 @@ Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& consol
   if (!has_cluster_options_ && suits_one_process(plan))
     return score_in_process(plan, *files_, located_checkpoint_, console);
   ProgressDisplay display(console, /*epochs=*/0);
-  Plan fitted = plan;
-  Cluster cluster(fitted, [&console](const Diagnostic& warning) { console.warn(warning); });
+  Plan cluster_plan = plan;
+  Cluster cluster(cluster_plan, [&console](const Diagnostic& warning) { console.warn(warning); });
   Outcome outcome =
       cluster.run({.logs_folder = scratch.path(), .verbose = console.verbose()}, display);
   if (outcome.status == Outcome::Status::failed) {

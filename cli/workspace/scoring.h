@@ -25,8 +25,8 @@ class Scoring {
   /// The command-line arguments, which are parsed into this object.
   [[nodiscard]] std::vector<Argument> arguments();
 
-  /// Finds the checkpoint, and checks the job. No data is read yet. With a `layer`, the plan
-  /// gives that layer's values in place of predictions.
+  /// Finds the checkpoint, and checks and resolves the job into a plan. No data is read yet. With a
+  /// `layer`, the plan gives that layer's values in place of predictions.
   Plan plan(Console& console, const std::string& layer = "");
   /// Prepares the data, and reports how it differs from the checkpoint's training data.
   std::vector<ColumnDrift> read_data(Plan& plan, Console& console) const;
@@ -49,14 +49,13 @@ class Scoring {
   /// The key in the job's [data] that names the files to score: `predict` or `validation`.
   [[nodiscard]] std::string data_key() const;
 
-  Purpose purpose_;
+  Purpose purpose_;  // To evaluate or to predict.
   JobArguments job_;
   std::string checkpoint_;  // The path of `--checkpoint`: a checkpoint, or a whole run.
   CheckpointArguments checkpoint_choice_;  // Which of a run's checkpoints to use.
   std::vector<std::string> data_;          // The paths of `--data`.
 
-  /// Holds a file lock on the checkpoint `located_checkpoint_`, so that a live run cannot delete
-  /// it.
+  /// Holds a file lock on `located_checkpoint_`, so that a live run cannot delete it.
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_checkpoint_;

@@ -58,6 +58,7 @@ void take_run_thresholds(FileSystem& files, const Checkpoint& checkpoint, config
 
 }  // namespace
 
+// `path` is what the user named: `checkpoint` itself, or the training run that holds it.
 config::Node recorded_job(FileSystem& files, const std::string& path,
                           const Checkpoint& checkpoint) {
   config::Node job = config::parse_toml(checkpoint.manifest.provenance.job,
@@ -79,6 +80,7 @@ Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
 // the row id column that training detected.
 bool choose_record_id_columns(Plan& plan) {
   std::vector<std::string>& keys = plan.job.data.key;
+  // A model that takes no label is a retrieval model.
   if (!plan.definition.needs().takes_label) keys = retrieval_id_columns(plan);
   if (!keys.empty()) return false;
   keys = plan.features.parts().record_id_columns;
@@ -117,7 +119,6 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   copy_task_keys(given, job);
   copy_key(given, job, "evaluation", "max_minibatches");
   // The minibatch size decides how sums round, so only a `--set` argument overrides it.
-  // `from_command_line` marks a value that came from `--set`.
   const config::Node* size = config::find_dotted(given, "train.minibatch_size");
   if (size != nullptr && size->from_command_line) copy_key(given, job, "train", "minibatch_size");
   return job;

@@ -16,8 +16,9 @@ namespace edl {
 /// the decision thresholds come from the run's job file, since a resume may have changed them.
 config::Node recorded_job(FileSystem& files, const std::string& path, const Checkpoint& checkpoint);
 
-/// Plans a checkpoint's recorded job without reading data. `zoo`, unless empty, replaces
-/// `model.zoo`, the path of the model's plug-in.
+/// Resolves a checkpoint's recorded job into a Plan, without reading data: `provenance` holds the
+/// model's source and fitted features. `zoo`, unless empty, replaces `model.zoo`, the path of the
+/// model's plug-in.
 Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
                         const std::string& zoo);
 

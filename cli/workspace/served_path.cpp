@@ -14,6 +14,8 @@
 namespace edl {
 namespace {
 
+/// A plan is a job with its features and its model's structure, but no weights. `served.zoo` is the
+/// path of the model's plug-in, if it has moved since training.
 Plan plan_to_serve(const ServedPath& served, FileSystem& files, const Checkpoint& checkpoint) {
   if (!served.checkpoint_choice.any_given()) expect_no_divergence(served.path, checkpoint);
   Plan plan = plan_of_checkpoint(recorded_job(files, served.path, checkpoint),
@@ -27,7 +29,7 @@ Plan plan_to_serve(const ServedPath& served, FileSystem& files, const Checkpoint
 /// With `--watch`, waits for a checkpoint for as long as `edl train` is running in `served.path`.
 Checkpoint first_checkpoint(const ServedPath& served, FileSystem& files, Console& console) {
   constexpr std::chrono::milliseconds retry_interval{200};
-  for (bool has_said = false;; std::this_thread::sleep_for(retry_interval)) {
+  for (bool has_said_waiting = false;; std::this_thread::sleep_for(retry_interval)) {
     // Check for a live training run before looking for a checkpoint. In the other order, a run that
     // saves and exits between the two checks would be reported as having no checkpoint.
     const bool may_wait =
@@ -37,7 +39,7 @@ Checkpoint first_checkpoint(const ServedPath& served, FileSystem& files, Console
     } catch (const UserError& error) {
       if (!may_wait || error.diagnostics().front().code != "no_checkpoint") throw;
     }
-    if (!std::exchange(has_said, true))
+    if (!std::exchange(has_said_waiting, true))
       console.say("waiting for a checkpoint of " + backticked_path(served.path));
   }
 }

@@ -12,9 +12,10 @@ namespace edl {
 struct ServedPath {
   std::string path;
   CheckpointArguments checkpoint_choice;
-  std::string layer;     // If set, this layer's outputs are served in place of predictions.
-  std::string zoo;       // The path of the model's plug-in, if it has moved since training.
-  bool watches = false;  // `--watch`, which also omits the warning that training is unfinished.
+  std::string layer;  // If set, this layer's outputs are served in place of predictions.
+  std::string zoo;    // `--zoo`: the model's plug-in, if it has moved since training.
+  /// `--watch`: newer checkpoints will be served too, so unfinished training draws no warning.
+  bool watches = false;
 };
 
 /// Finds the checkpoint that `path` and `checkpoint_choice` select, and loads it. With `watches`,

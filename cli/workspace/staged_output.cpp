@@ -60,7 +60,7 @@ StagedOutput::StagedOutput(const std::string& destination, const OutputGuard& gu
   const fs::file_status status = fs::status(destination, error);
   if (is_folder(destination) || (is_s3(destination) && destination.ends_with('/')))
     throw unwritable_output(destination, EISDIR);
-  if (!destination.empty()) guard.check_file(destination);
+  if (!destination.empty()) guard.check_file(destination);  // Refuses to overwrite an input.
   if (fs::exists(status) && ::access(destination.c_str(), W_OK) != 0) {
     throw unwritable_output(destination, errno);
   }

@@ -31,11 +31,12 @@ class StagedOutput {
 
  private:
   std::string destination_;
-  std::string staged_;
-  bool spooled_ = false;
+  std::string staged_;    // The temporary file's path.
+  bool spooled_ = false;  // Whether that file is in `spool_folder`.
   std::optional<RemovalOnSignal> removal_on_signal_;
 };
 
+/// Writes and delivers `text` through a `StagedOutput`.
 void write_whole_output(const std::string& destination, const OutputGuard& guard,
                         std::string_view text, Console& console);
 

@@ -1,6 +1,8 @@
 // Makes the plan (the resolved job, the fitted features and the imported data) of a new or resumed
 // training run, and describes it to the user. Here `table` is the job's parsed TOML, a "key" is a
 // job key, and a segment is a group of data files that are imported and trained on together.
+// A job with `data.follow` trains on files as they appear. A version is a count of training steps,
+// and a checkpoint's provenance is the job, features and model source that it was trained with.
 #include "cli/workspace/training_plan.h"
 
 #include <filesystem>
@@ -68,7 +70,7 @@ std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files
     return std::nullopt;
   }
   Checkpoint checkpoint = CheckpointArguments().locate(files, path, console);
-  expect_no_divergence(path, checkpoint);
+  expect_no_divergence(path, checkpoint);  // Refuses a run whose training diverged.
   path = checkpoint.folder;
   console.say("starting from the weights, classes and features of " + printable(short_path(path)));
   return checkpoint;
@@ -107,7 +109,7 @@ Features warm_features(const Features& start, const Checkpoint& checkpoint, Chec
   DataOptions& options = checked.job.data;
   const PrepareContext context = data_context(console, checked.job.seed);
   if (!options.follow) copy_pipes(options.train, context.cache_folder);
-  const ModelNeeds& needs = checked.definition.needs();
+  const ModelNeeds& needs = checked.definition.needs();  // What the model asks of its data.
   Features features = with_new_columns(without_dropped_columns(start, options, needs, context),
                                        options, needs, context);
   expect_keys_fit_checkpoint(checked.table, checkpoint, &features);
@@ -128,6 +130,7 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
     checkpoint = resolve_init_from(model.init_from, files, console);
     if (checkpoint) fitted = Features::from_json(checkpoint->manifest.provenance.features);
     ImageOptions& image = checked.job.data.image;
+    // Published pretrained weights come with the mean and std of their images.
     if (!checkpoint &&
         adopt_normalization(files, model.init_from, checked.definition.needs(), image)) {
       console.say(
@@ -137,7 +140,7 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
     }
   });
   if (checkpoint) {
-    expect_same_inputs(model, *checkpoint);
+    expect_same_inputs(model, *checkpoint);  // `model.inputs` maps columns to ONNX inputs.
     fitted = warm_features(*fitted, *checkpoint, checked, console);
   }
   Plan plan = make_training_plan(checked, fitted ? &*fitted : nullptr, data_context(console));
@@ -218,6 +221,7 @@ AutoJob choose_omitted_keys(const config::Node& table, const std::vector<std::st
   return job;
 }
 
+/// For a retrieval model: how many items it ranks, and the columns that identify an item.
 std::string items_summary(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   const std::vector<std::string> titles = mapped(item_identifying_inputs(parts), [&](size_t input) {
@@ -229,6 +233,7 @@ std::string items_summary(const Plan& plan) {
 
 }  // namespace
 
+// Under `data.follow`, an `auto` model is chosen from `first_files` alone.
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files) {
   console.set_job(table);
@@ -260,6 +265,7 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
   return plan;
 }
 
+// `logged` is the segments that the run's log says it began to train on.
 Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint,
                       std::span<const Segment> logged, Console& console) {
   console.set_job(table);

@@ -19,7 +19,7 @@ namespace edl {
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files = {});
 
-/// Plans a run from scratch, or from `model.init_from`.
+/// Plans a run from scratch, or from the weights that the job key `model.init_from` names.
 Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console);
 
 /// `table` is the job's TOML as written. It is checked after the keys that it omits are filled in

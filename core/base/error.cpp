@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t max_shown_source_bytes = 240;
 
+/// The file, line and column, and then the line's text (`source`) with carets under the mistake.
 std::string render_place(const Place& place) {
   std::string text = "  --> " + printable(place.file);
   if (place.line > 0) text += fmt::format(":{}", place.line);
@@ -65,6 +66,7 @@ void Problems::add_key_error(std::string key, std::string message, std::string h
   errors.push_back({"invalid_job", std::move(message), std::move(hint), {}, std::move(key)});
 }
 
+// `key` is a dotted key of the TOML job, such as `data.train`.
 void refuse_key(std::string key, std::string message, std::string hint) {
   throw UserError({"invalid_job", std::move(message), std::move(hint), {}, std::move(key)});
 }

@@ -21,6 +21,7 @@ Blob allocate_huge_pages(size_t bytes) {
   return {{data, [](std::byte* block) { ::operator delete(block, alignment); }}, bytes};
 }
 
+// A bump allocator: small blobs share a chunk of huge pages.
 Blob HugePagePacker::allocate(size_t bytes) {
   const size_t padded = (bytes + blob_alignment - 1) / blob_alignment * blob_alignment;
   const std::scoped_lock lock(mutex_);

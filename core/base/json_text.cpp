@@ -23,6 +23,7 @@ bool nests_too_deeply(std::string_view json) {
   return depth > max_depth;
 }
 
+// Gives an empty object for text that is no JSON object, or that nests too deeply.
 Json parse_object(std::string_view json) {
   Json parsed =
       nests_too_deeply(json) ? Json() : Json::parse(json, nullptr, /*allow_exceptions=*/false);

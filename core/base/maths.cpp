@@ -27,7 +27,7 @@ constexpr Wide ln2{std::numbers::ln2, 0x1.abc9e3b39803fp-56};
 constexpr Wide log10e{std::numbers::log10e, 0x1.95355baaafad3p-57};
 constexpr Wide two_thirds{2.0 / 3, 0x1.5555555555555p-55};
 constexpr Wide half_pi{std::numbers::pi / 2, 0x1.1a62633145c07p-54};
-constexpr double half_pi_rest = -0x1.f1976b7ed8fbcp-110;
+constexpr double half_pi_rest = -0x1.f1976b7ed8fbcp-110;  // pi / 2 - `half_pi`
 
 Wide exact_sum(double a, double b) {
   const double sum = a + b;
@@ -97,6 +97,7 @@ struct LogParts {
 
 bool has_finite_log(double x) { return x > 0 && x < infinity; }
 
+/// The log of 0, infinity, NaN or a negative number.
 double log_at_limit(double x) {
   if (x == 0) return -infinity;
   return x < 0 ? not_a_number : x;

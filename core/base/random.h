@@ -23,6 +23,7 @@ class RandomKey {
  public:
   constexpr explicit RandomKey(uint64_t seed = 0) : state_(mix_bits(seed + golden)) {}
 
+  /// Derives the key of an independent stream.
   [[nodiscard]] constexpr RandomKey with(uint64_t part) const {
     return RandomKey(state_ ^ mix_bits(part + golden));
   }

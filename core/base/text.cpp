@@ -83,6 +83,7 @@ std::string listed(std::span<const std::string> names) {
   return text;
 }
 
+// Advice for a `word` that is none of the `choices`.
 std::string suggestion(std::string_view word, std::span<const std::string> choices) {
   const std::string wanted = lowercase(word.substr(0, max_backticked_bytes));
   const std::string* nearest = nullptr;

@@ -28,7 +28,7 @@ class ThreadPool {
 
  private:
   void keep_helpers_off_this_core();
-  void help(int thread);
+  void help(int thread);  // A helper thread's main loop.
   void take_tasks(int thread);
   void perform(size_t task, int thread);
 

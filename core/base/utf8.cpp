@@ -26,6 +26,8 @@ iconv_t open_converter(const std::string& encoding) {
 TextDecoder::TextDecoder(const std::string& encoding)
     : converter_(open_converter(encoding), iconv_close) {}
 
+// Appends to `text` up to the first invalid or incomplete character, and returns the bytes used.
+// Empty `bytes` signal the end of the input.
 size_t TextDecoder::decode(std::string_view bytes, std::string& text) {
   char* from = bytes.empty() ? nullptr : const_cast<char*>(bytes.data());
   size_t left = bytes.size();

@@ -1,6 +1,7 @@
 // Finds, verifies and chooses among a run's checkpoints, which are the folders `version-N` in its
 // `checkpoints` folder. A run's "result" is the checkpoint that is used by default: the best if
 // the job sets `evaluation.patience` and an evaluation has given a score, and otherwise the newest.
+// A version counts the model's training steps. `checkpoints` is always that folder's path.
 #include "core/checkpoint/catalog.h"
 
 #include <algorithm>
@@ -61,7 +62,7 @@ struct OpenMode {
 constexpr OpenMode pinning{.pins = true};
 
 Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, OpenMode how) {
-  // Pin (lock) the checkpoint first, so that a live run cannot remove it once it is verified.
+  // Pinning comes first, so that the checkpoint cannot be removed once it is verified.
   if (how.pins) pin_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
   for (const StoredFile& file : checkpoint.manifest.files) {
@@ -130,6 +131,7 @@ std::optional<std::string> checkpoints_of(FileSystem& files, const std::string& 
   for (const char* inner : {"checkpoints", "latest/checkpoints"}) {
     if (files.is_folder(path_in(folder, inner))) return path_in(folder, inner);
   }
+  // A run has this file even before its first checkpoint.
   if (files.exists(path_in(folder, "metrics.jsonl"))) return path_in(folder, "checkpoints");
   if (!folder.ends_with("checkpoints") && checkpoint_versions(files, folder).empty()) {
     throw_holds_no_checkpoint(path);
@@ -200,7 +202,8 @@ Checkpoint choose_in_run(FileSystem& files, const std::string& checkpoints,
   }
 }
 
-void check_is_chosen(const Checkpoint& checkpoint, const CheckpointChoice& choice) {
+/// Throws if the user's `choice` conflicts with a path that names one checkpoint.
+void check_agrees_with_choice(const Checkpoint& checkpoint, const CheckpointChoice& choice) {
   const TrainingState& state = checkpoint.manifest.state;
   const std::string subject = fmt::format("{} is the checkpoint of version {}",
                                           backticked_path(checkpoint.folder), state.version);
@@ -230,7 +233,7 @@ void check_stored_file(FileSystem& files, const std::string& folder, const Store
       throw_damaged(path, fmt::format("it has {} and should have {}", counted(input.size(), "byte"),
                                       with_commas(file.bytes)));
     }
-    // Only a file of embedding rows has a `shard`.
+    // `dense_checksums` skips the files of embedding rows, which alone have a `shard`.
     if (depth == VerifyDepth::all_checksums ||
         (depth == VerifyDepth::dense_checksums && !file.shard)) {
       expect_checksum(path, files.checksum(path), file);
@@ -315,7 +318,7 @@ Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
   const std::optional<std::string> checkpoints = checkpoints_of(files, path);
   if (!checkpoints) {
     Checkpoint named = open_intact_checkpoint(files, without_final_slashes(path), pinning);
-    check_is_chosen(named, choice);
+    check_agrees_with_choice(named, choice);
     return named;
   }
   if (choice.version) return choose_version(files, *checkpoints, *choice.version);

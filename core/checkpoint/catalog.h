@@ -58,7 +58,7 @@ std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::str
 [[noreturn]] void throw_holds_no_checkpoint(const std::string& path);
 
 /// A run's "result" is the checkpoint that commands use by default. Returns whether that is the
-/// best and not the newest, as it is under `evaluation.patience` once an evaluation has a score.
+/// best and not the newest, as it is under early stopping once an evaluation has a score.
 bool result_is_best(const Manifest& newest);
 
 /// The manifest of a run's result, with no other file verified. Nothing if missing or unreadable.
@@ -72,8 +72,8 @@ struct CheckpointChoice {
 };
 
 /// The verified checkpoint that a user's path and choice stand for, or a UserError that lists what
-/// exists. A live run cannot remove the checkpoint while `files` lives. Each damaged checkpoint
-/// that is skipped adds a message to `warnings`.
+/// exists. A run that is still training cannot remove the checkpoint until `files` is destroyed.
+/// Each damaged checkpoint that is skipped adds a message to `warnings`.
 Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
                              const CheckpointChoice& choice, std::vector<std::string>& warnings);
 

@@ -10,16 +10,16 @@ namespace {
 
 /// The flat position in the stored tensor of the new tensor's value at `position`. For a value that
 /// is not stored, returns `zeroed` if any of its indices maps to `zeroed`, and otherwise `fresh`.
-int64_t stored_position(const TensorIndexMap& move, size_t position) {
+int64_t stored_position(const TensorIndexMap& map, size_t position) {
   int64_t stored = 0;
   int64_t stride = 1;
   int64_t least_index = 0;
-  for (size_t axis = move.indices.size(); axis-- > 0;) {
-    const int64_t index = move.indices[axis][position % move.indices[axis].size()];
+  for (size_t axis = map.indices.size(); axis-- > 0;) {
+    const int64_t index = map.indices[axis][position % map.indices[axis].size()];
     least_index = std::min(least_index, index);
     stored += index * stride;
-    stride *= move.stored_shape[axis];
-    position /= move.indices[axis].size();
+    stride *= map.stored_shape[axis];
+    position /= map.indices[axis].size();
   }
   return least_index < 0 ? least_index : stored;
 }

@@ -28,7 +28,7 @@ struct TensorIndexMap {
 };
 
 struct ColumnChange {
-  StateLayout stored_layout;                    // The model's layout for the checkpoint's columns.
+  StateLayout stored_layout;                    // The tensors and tables for the old columns.
   std::map<std::string, TensorIndexMap> moves;  // By tensor name. Other tensors load unchanged.
   std::set<std::string> new_names;  // Tensors and embedding tables for new columns only.
 };

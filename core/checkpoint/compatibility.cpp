@@ -194,7 +194,8 @@ class FitCheck {
 
 }  // namespace
 
-// An embedding table that is stored as one [ids, dim] tensor, as PyTorch saves it, or null.
+// An embedding table that is stored as one [ids, dim] tensor, as PyTorch saves it, or null. Only a
+// fixed vocabulary has an `id_limit`, and only a checkpoint has a manifest.
 const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table) {
   if (!table.id_limit || stored.manifest()) return nullptr;
   const TensorEntry* weight = stored.find_tensor(member_name(table.name, weight_column));
@@ -214,6 +215,8 @@ void require_finite(const StoredModel& stored, const std::string& name,
 void check_compatible(const StoredModel& stored, const StateSource& source,
                       const StateLayout& layout, const Optimization& optimization,
                       Problems& problems) {
+  // With a `column_change`, the checkpoint was trained on other data columns than the job's, and
+  // must fit the model as it was for those.
   FitCheck check(stored, source,
                  source.column_change ? source.column_change->stored_layout : layout, problems);
   check.check_globs();

@@ -1,3 +1,4 @@
+// Compares two stored models: their dense tensors, and the rows of their embedding tables by id.
 #include "core/checkpoint/diff.h"
 
 #include <algorithm>

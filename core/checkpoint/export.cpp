@@ -75,8 +75,8 @@ int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, cons
   }
   for (size_t number = 0; number < ids.size(); ++number) {
     const StoredTable& table = stored.tables()[number];
-    for (const auto pass : split_ids_into_chunks(ids[number], table.dim, max_chunk_bytes)) {
-      writer.write(weights_of_ids(stored, table, pass));
+    for (const auto chunk : split_ids_into_chunks(ids[number], table.dim, max_chunk_bytes)) {
+      writer.write(weights_of_ids(stored, table, chunk));
     }
   }
   for (const TensorEntry& tensor : stored.tensors()) writer.write(stored.read_tensor(tensor));

@@ -16,7 +16,7 @@ namespace edl {
 /// matrices, and the buffers that a checkpoint lacks, such as `num_batches_tracked`.
 struct StateDict {
   struct Buffer {
-    TensorEntry entry;
+    TensorEntry entry;  // Its name, dtype and shape.
     std::string bytes;
   };
 

@@ -51,6 +51,8 @@ std::string prepare_removal_name(FileSystem& files, std::string folder) {
   return folder;
 }
 
+/// Tidies up the folder `name`, if an interrupted save or removal left it. Keeps the staging folder
+/// `in_use`, and the later ones of its generation.
 void remove_leftover(FileSystem& files, const std::string& checkpoints, const std::string& name,
                      const StagingName& in_use) {
   const std::string folder = path_in(checkpoints, name);

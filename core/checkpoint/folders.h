@@ -28,7 +28,7 @@ std::vector<int64_t> checkpoint_versions(FileSystem& files, const std::string& c
 /// Where the checkpoint of `version` is, or would be.
 std::string checkpoint_folder(FileSystem& files, const std::string& checkpoints, int64_t version);
 
-/// Where generation `generation` gathers the files of `version`, inside `checkpoints`.
+/// Where `generation` gathers the files of `version`, inside `checkpoints`.
 std::string staging_folder(const std::string& checkpoints, int64_t version, uint64_t generation);
 
 /// Renames `staging` to be the checkpoint of `version`, and returns its folder. Call

@@ -26,7 +26,7 @@ inline constexpr std::string_view weight_column = "weight";
 /// occurred often enough to get a row. A waiting id's count is stored in place of weights.
 struct RowColumns {
   std::string_view ids;
-  std::string_view versions;
+  std::string_view versions;  // The step that last changed each row.
   std::string_view weights;
 };
 

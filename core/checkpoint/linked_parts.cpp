@@ -21,7 +21,7 @@ constexpr size_t most_checkpoints_in_a_chain = 64;
 bool share_a_part(const Manifest& first, const Manifest& second) {
   std::set<std::string> names;
   for (const StoredFile& file : first.files) {
-    if (file.shard) names.insert(file.name);
+    if (file.shard) names.insert(file.name);  // Only a part has a shard: its server's index.
   }
   return std::ranges::any_of(second.files,
                              [&](const StoredFile& file) { return names.contains(file.name); });
@@ -39,6 +39,7 @@ std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& cont
     return open_checkpoint(files, checkpoint_folder(files, context.checkpoints_folder, version));
   };
   Checkpoint base = open_version(versions.back());
+  // A `previous_digest` is that of the checkpoint that training had last saved or resumed from.
   if (base.manifest.weights_digest != context.previous_digest) return std::nullopt;
 
   std::optional<Checkpoint> fallback;
@@ -55,6 +56,7 @@ std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& cont
   return base;
 }
 
+/// Whether to write all rows anew, and link nothing. `snapshot` holds the live rows.
 bool needs_compaction(const std::vector<StoredFile>& parts, int64_t base_version,
                       TableSnapshot& snapshot) {
   std::set<int64_t> chain_versions;

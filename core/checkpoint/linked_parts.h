@@ -20,13 +20,12 @@ struct LinkedParts {
   /// The rows that changed after this version remain to be written. Unset if all rows do.
   std::optional<int64_t> base_version;
   std::vector<StoredFile> files;
-  std::string
-      damaged_part_name;  // The name of a part that failed its checksum. If set, nothing is linked.
+  std::string damaged_part_name;  // Set if a part failed its checksum. Then nothing is linked.
 };
 
 /// Links the shard's parts of the base into `staging`, the new checkpoint's folder, and verifies
 /// them. Links nothing if there is no base, if the file system has no hard links, or if it is time
-/// to compact the parts by writing all rows.
+/// to compact the parts by writing all rows. `snapshot` is the shard's rows that are being saved.
 LinkedParts link_parts(FileSystem& files, const std::string& staging, int shard,
                        TableSnapshot& snapshot, const SaveContext& context);
 

@@ -30,22 +30,21 @@ void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int
   std::ranges::copy(memory.subspan(start - tensor.offset, end - start), &vector[start - first]);
 }
 
-/// The opened files of a `StateSource`.
+/// The opened files of a `StateSource`, which says where weights and optimizer state come from.
 struct Origins {
-  std::optional<StoredModel> chosen;  // From `StateSource::path`.
-  std::optional<StoredModel>
-      base;  // From `StateSource::initial_values_file`. Supplies what `chosen` does not.
+  std::optional<StoredModel> chosen;          // From `StateSource::path`.
+  std::optional<StoredModel> initial_values;  // Supplies what `chosen` does not.
 
   /// Returns where to load a tensor or table from, or null if it gets its usual initial values.
   StoredModel* of(bool is_skipped) {
     if (chosen && !is_skipped) return &*chosen;
-    return base ? &*base : nullptr;
+    return initial_values ? &*initial_values : nullptr;
   }
 };
 
 /// Returns how the tensor's indices map to the checkpoint's, if the tensor depends on data columns
 /// that have changed since the checkpoint. Otherwise returns null.
-const TensorIndexMap* move_of(const StateSource& source, const TensorSpec& tensor) {
+const TensorIndexMap* index_map_of(const StateSource& source, const TensorSpec& tensor) {
   if (!source.column_change) return nullptr;
   const auto found = source.column_change->moves.find(tensor.name);
   return found == source.column_change->moves.end() ? nullptr : &found->second;
@@ -53,27 +52,27 @@ const TensorIndexMap* move_of(const StateSource& source, const TensorSpec& tenso
 
 /// Converts a tensor's weights from the layout of a checkpoint to the layout in memory.
 void take_weights(const TensorSpec& tensor, std::span<const float> stored,
-                  const TensorIndexMap* move, uint64_t seed, std::span<float> memory) {
-  std::vector<float> moved;
-  if (move != nullptr) {
-    moved.resize(tensor.size());
+                  const TensorIndexMap* index_map, uint64_t seed, std::span<float> memory) {
+  std::vector<float> remapped;
+  if (index_map != nullptr) {
+    remapped.resize(tensor.size());
     initialize(tensor, seed, memory);
-    to_stored_layout(tensor, memory, moved);
-    move->zero_new_weights(moved);  // Zeroes the new weights that must start at 0.
-    move->copy(stored, moved);
-    stored = moved;
+    to_stored_layout(tensor, memory, remapped);
+    index_map->zero_new_weights(remapped);  // Only those that must start at 0.
+    index_map->copy(stored, remapped);
+    stored = remapped;
   }
   from_stored_layout(tensor, stored, memory);
 }
 
 /// Like `take_weights`, for a state variable. It is `initial` for weights the checkpoint lacks.
-void take_state(const TensorSpec& tensor, std::span<const float> stored, const TensorIndexMap* move,
-                float initial, std::span<float> memory) {
-  std::vector<float> moved;
-  if (move != nullptr) {
-    moved.assign(tensor.size(), initial);
-    move->copy(stored, moved);
-    stored = moved;
+void take_state(const TensorSpec& tensor, std::span<const float> stored,
+                const TensorIndexMap* index_map, float initial, std::span<float> memory) {
+  std::vector<float> remapped;
+  if (index_map != nullptr) {
+    remapped.assign(tensor.size(), initial);
+    index_map->copy(stored, remapped);
+    stored = remapped;
   }
   from_stored_layout(tensor, stored, memory);
 }
@@ -105,8 +104,8 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
       continue;
     }
     const TensorEntry& entry = *stored->find_tensor(tensor.name);
-    const TensorIndexMap* move = move_of(source, tensor);
-    take_weights(tensor, stored->read_tensor(entry), move, seed, memory);
+    const TensorIndexMap* index_map = index_map_of(source, tensor);
+    take_weights(tensor, stored->read_tensor(entry), index_map, seed, memory);
     require_finite(*stored, tensor.name, memory);
     place_weights();
     const bool is_running_statistic = tensor.momentum.has_value();
@@ -115,9 +114,9 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
       const std::vector<float> values =
           stored->read_state_variable(entry, state_variables[variable].name);
       if (optimizer.averages() && variable + 1 == state_variables.size()) {
-        take_weights(tensor, values, move, seed, memory);
+        take_weights(tensor, values, index_map, seed, memory);
       } else {
-        take_state(tensor, values, move, state_variables[variable].initial, memory);
+        take_state(tensor, values, index_map, state_variables[variable].initial, memory);
       }
       place_in_shard(tensor, memory, target.first, target.state_variables[variable]);
     }
@@ -140,7 +139,8 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   const std::optional<Manifest>& manifest = stored.manifest();
   if (!manifest) return {};
   // `waiting` also reads the counts of ids that have not yet occurred often enough to get a row.
-  // Evaluation and prediction do not need those counts.
+  // Evaluation and prediction do not need those counts, but a resumed or a new training run does.
+  // `versions` reads the model version (the step) at which each row last changed.
   RowScan scan{.versions = true,
                .waiting = source.with_optimizer || source.new_run,
                .verifies_checksums = true,
@@ -196,6 +196,7 @@ void load_tables(Origins& origins, const StateSource& source, const StateLayout&
 
 void check_dense_files(FileSystem& files, const Manifest& manifest, const StateSource& source) {
   for (const StoredFile& file : manifest.files) {
+    // Only a file of table rows has a `shard`.
     if (file.shard || (file.name == optimizer_file && !source.with_optimizer)) continue;
     check_stored_file(files, source.path, file, VerifyDepth::all_checksums);
   }
@@ -209,6 +210,7 @@ bool StateSource::skips_tensor(const std::string& name) const {
 }
 
 bool StateSource::skips_table(const std::string& name) const {
+  // A glob matches a table by `NAME` or by `NAME.weight`.
   return skips_tensor(name) || skips_tensor(member_name(name, weight_column));
 }
 
@@ -229,14 +231,15 @@ void check_weights_source(FileSystem& files, const StateSource& source, const St
   problems.errors.push_back(unreadable);
 }
 
+// Returns how many updates the optimizer's state has seen, which is 0 unless it was loaded.
 int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayout& layout,
                    const Optimization& optimization, uint64_t seed, const ShardTarget& target) {
   Origins origins;
   Problems problems;
   int64_t optimizer_updates = 0;
   if (!source.initial_values_file.empty()) {
-    check_compatible(origins.base.emplace(files, source.initial_values_file), {}, layout,
-                     optimization, problems);
+    check_compatible(origins.initial_values.emplace(files, source.initial_values_file),
+                     /*source=*/{}, layout, optimization, problems);
   }
   if (!source.path.empty()) {
     const StoredModel& stored = origins.chosen.emplace(files, source.path);

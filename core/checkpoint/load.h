@@ -29,14 +29,15 @@ struct StateSource {
   std::string initial_values_file;
   /// Names of tensors that `path` may hold although the model does not load them.
   std::vector<std::string> tolerated_extra_tensors;
-  std::optional<ColumnChange>
-      column_change;  // Set when the checkpoint was trained on other columns.
+  /// Set when the checkpoint was trained on other columns.
+  std::optional<ColumnChange> column_change;
 
   [[nodiscard]] bool skips_tensor(const std::string& name) const;
   /// A glob matches a table by `NAME` or by `NAME.weight`.
   [[nodiscard]] bool skips_table(const std::string& name) const;
 };
 
+/// The memory to fill: the share of the model that shard number `shard` of `shards` holds.
 struct ShardTarget {
   int shard = 0;
   int shards = 1;
@@ -50,7 +51,7 @@ struct ShardTarget {
 void check_weights_source(FileSystem& files, const StateSource& source, const StateLayout& layout,
                           const Optimization& optimization, Problems& problems);
 
-/// Writes every float of `target`, whatever number of servers wrote the source. Returns how many
+/// Writes every float of `target`, whatever number of shards wrote the source. Returns how many
 /// updates the optimizer's state has seen, which is 0 unless it was loaded. Throws a UserError when
 /// the source does not fit, or a file that it needs does not match its checksum.
 int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayout& layout,

@@ -25,7 +25,7 @@ constexpr int64_t max_stored_file_bytes = int64_t{1} << 40U;
 constexpr int64_t max_stored_rows = int64_t{1} << 36U;
 constexpr int64_t max_stored_dim = int64_t{1} << 20U;
 constexpr int64_t max_stored_shards = int64_t{1} << 20U;
-constexpr size_t max_optimizer_slots = 16;
+constexpr size_t max_stored_state_variables = 16;
 
 // Each `visit_members` lists a struct's members in their stored order, for both a MemberWriter and
 // a MemberReader. A third argument to `visit` is the largest integer that the reader accepts.
@@ -58,7 +58,7 @@ void visit_members(Segment& segment, auto& visit) {
 }
 
 void visit_members(TrainingState& state, auto& visit) {
-  visit("version", state.version);
+  visit("version", state.version);  // The count of training steps.
   visit("optimizer_updates", state.optimizer_updates);
   visit("records_trained", state.records_trained);
   visit("epoch_loss_sum", state.epoch_loss_sum);
@@ -66,7 +66,8 @@ void visit_members(TrainingState& state, auto& visit) {
   visit("epoch_records", state.epoch_records);
   visit("evaluated_version", state.evaluated_version);
   visit("metrics", state.metrics);
-  // Manifests of earlier releases lack the members that `visit.has` guards.
+  // Manifests of earlier releases lack the members that `visit.has` guards. `baseline` holds the
+  // metrics of a constant predictor.
   if (visit.has("baseline")) visit("baseline", state.baseline);
   visit("best_version", state.best_version);
   visit("best_score", state.best_score);
@@ -84,7 +85,7 @@ void visit_members(TrainingState& state, auto& visit) {
 void visit_members(StoredOptimizer& optimizer, auto& visit) {
   visit("name", optimizer.name);
   visit("slots", optimizer.state_variables);
-  visit.require("slots", optimizer.state_variables.size() <= max_optimizer_slots);
+  visit.require("slots", optimizer.state_variables.size() <= max_stored_state_variables);
 }
 
 void visit_members(StoredTable& table, auto& visit) {
@@ -95,7 +96,7 @@ void visit_members(StoredTable& table, auto& visit) {
   // `waiting` counts the ids that have no row yet. Format 1 lacks it and the members after it.
   if (!visit.has("waiting")) return;
   visit("waiting", table.waiting, max_stored_rows);
-  visit("expired", table.expired);
+  visit("expired", table.expired);  // How many rows were dropped for their age.
   visit("expire_after_steps", table.expire_after_steps);
   visit("frozen", table.frozen);
 }
@@ -113,7 +114,8 @@ void visit_members(StoredFile& file, auto& visit) {
 }
 
 void visit_members(Manifest& manifest, auto& visit) {
-  std::string id_hash(id_hash_name);  // On reading, `check_supported` has compared it already.
+  // Names the function that hashes ids. On reading, `check_supported` has compared it already.
+  std::string id_hash(id_hash_name);
   visit("format_version", manifest.format_version);
   visit("weights_digest", manifest.weights_digest);
   if (visit.has("previous_digest")) visit("previous_digest", manifest.previous_digest);

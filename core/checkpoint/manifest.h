@@ -15,7 +15,7 @@ namespace edl {
 
 /// What the master needs to resume training from a checkpoint.
 struct TrainingState {
-  int64_t version = 0;            // Also determines the position in the data.
+  int64_t version = 0;            // The steps trained, which fix the position in the data.
   int64_t optimizer_updates = 0;  // `version`, plus a count loaded by `model.init_optimizer`.
   int64_t records_trained = 0;
   double epoch_loss_sum = 0;  // The `epoch_` fields cover the part of the epoch that is done.
@@ -87,7 +87,7 @@ struct Manifest {
   std::string weights_digest;
   /// The `weights_digest` of the previous checkpoint that training saved or resumed from, if any.
   std::string previous_digest;
-  int64_t parameters = 0;
+  int64_t parameters = 0;  // Trainable ones. Embedding tables count only if their size is fixed.
 
   StoredOptimizer dense_optimizer;
   StoredOptimizer table_optimizer;

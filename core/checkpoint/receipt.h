@@ -20,7 +20,7 @@ struct TableReceipt {
   std::vector<SavedTable> tables;
   std::vector<StoredFile> files;
   bool finite = true;        // False if any weight is a NaN or an infinity.
-  std::string damaged_part;  // An older checkpoint's file of rows that failed its checksum.
+  std::string damaged_part;  // An older checkpoint's file of rows that failed its checksum, or "".
 };
 
 std::string receipt_to_text(const TableReceipt& receipt);

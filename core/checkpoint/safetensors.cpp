@@ -27,6 +27,7 @@ bool converts_to_float(std::string_view dtype) {
   return dtype == "F32" || dtype == "F16" || dtype == "BF16" || dtype == "F64";
 }
 
+// `contents`, unless null, is read in place of the file at `path`.
 SafetensorsReader::SafetensorsReader(FileSystem& files, std::string path,
                                      std::shared_ptr<InputFile> contents)
     : files_(&files), path_(std::move(path)), contents_(std::move(contents)) {

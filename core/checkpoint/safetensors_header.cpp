@@ -85,8 +85,9 @@ void check_coverage(const std::vector<TensorEntry>& tensors, int64_t data_bytes,
   }
 }
 
-std::string header_string(const std::string& text) {
-  return HeaderJson(text).dump(-1, ' ', false, HeaderJson::error_handler_t::replace);
+std::string json_string_literal(const std::string& text) {
+  return HeaderJson(text).dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false,
+                               HeaderJson::error_handler_t::replace);
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ int64_t dtype_bytes(std::string_view dtype) {
 std::vector<TensorEntry> parse_safetensors_header(std::string_view text, int64_t data_bytes,
                                                   const std::string& path) {
   if (nests_too_deeply(text)) throw_not_safetensors(path, "its header nests too deeply");
-  const HeaderJson header = HeaderJson::parse(text, nullptr, false);
+  const HeaderJson header = HeaderJson::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object()) throw_not_safetensors(path, "its header is not a JSON object");
 
   std::vector<TensorEntry> tensors;
@@ -133,7 +134,7 @@ std::vector<TensorEntry> parse_safetensors_header(std::string_view text, int64_t
 }
 
 FileMetadata parse_safetensors_metadata(std::string_view text) {
-  const HeaderJson header = HeaderJson::parse(text, nullptr, false);
+  const HeaderJson header = HeaderJson::parse(text, nullptr, /*allow_exceptions=*/false);
   FileMetadata metadata;
   if (!header.contains("__metadata__")) return metadata;
   for (const auto& entry : header["__metadata__"].items()) {
@@ -147,19 +148,19 @@ std::string safetensors_header(const std::vector<TensorEntry>& tensors,
   // PyTorch's loaders look for the metadata entry "format": "pt".
   std::string text = R"({"__metadata__":{"format":"pt")";
   for (const auto& [key, value] : metadata) {
-    text += fmt::format(",{}:{}", header_string(key), header_string(value));
+    text += fmt::format(",{}:{}", json_string_literal(key), json_string_literal(value));
   }
   text += '}';
   int64_t offset = 0;
   for (const TensorEntry& tensor : tensors) {
     const int64_t end = offset + data_bytes_of(tensor);
     text += fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
-                        header_string(tensor.name), tensor.dtype, shape_text(tensor.shape), offset,
-                        end);
+                        json_string_literal(tensor.name), tensor.dtype, shape_text(tensor.shape),
+                        offset, end);
     offset = end;
   }
   text += '}';
-  text.resize(round_up(std::ssize(text), 8), ' ');
+  text.resize(round_up(std::ssize(text), 8), ' ');  // Aligns the data that follows.
   return text;
 }
 

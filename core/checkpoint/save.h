@@ -22,12 +22,11 @@ namespace edl {
 /// instead of writing it again. These fields decide which older checkpoint that is.
 struct SaveContext {
   std::string checkpoints_folder;  // The run's folder of checkpoints.
-  int64_t version = 0;             // The new checkpoint's version.
+  int64_t version = 0;             // The new checkpoint's count of training steps.
   /// The digest of the weights in the checkpoint that training last saved or resumed from, if any.
   std::string previous_digest;
-  int shards = 1;
-  int64_t checkpoints_to_keep =
-      0;  // How many of the newest checkpoints the run keeps. 0 keeps all.
+  int shards = 1;  // Parts are linked only from a checkpoint with this many shards.
+  int64_t checkpoints_to_keep = 0;      // The newest are kept. 0 keeps all.
   std::optional<int64_t> best_version;  // The best-scoring checkpoint, which is always kept.
   /// The node id of a server that has taken over the shard during the save, or else 0. The new
   /// server removes its predecessor's parts from the staging folder. The id keeps its unfinished
@@ -52,16 +51,15 @@ struct CommitRequest {
   std::string checkpoints;  // The run's folder of checkpoints.
   std::string staging;      // The folder that is filled, and then renamed.
   TrainingState state;
-  std::string previous_digest;  // As in SaveContext.
-  const Provenance* provenance = nullptr;
-  const StateLayout* layout = nullptr;
-  const Optimization* optimization = nullptr;
+  std::string previous_digest;                 // As in SaveContext.
+  const Provenance* provenance = nullptr;      // The job, model and data that it comes from.
+  const StateLayout* layout = nullptr;         // The model's tensors and embedding tables.
+  const Optimization* optimization = nullptr;  // The job's optimizer.
   DenseSnapshot dense;
   std::vector<std::string> table_receipts;  // One from each shard, if the model has tables.
   /// Older checkpoints beyond this many are removed, but never the best. 0 keeps all.
   int64_t keep = 0;
-  bool may_already_be_committed =
-      false;  // Set if an earlier master may already have finished this save.
+  bool may_already_be_committed = false;  // By an earlier master.
 };
 
 struct Committed {

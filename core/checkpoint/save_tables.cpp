@@ -60,6 +60,8 @@ class PartWriter {
     std::vector<RowBatch> batches;
   };
 
+  /// The part's tensors. `versions` holds the model version at which each row last changed, and
+  /// the state variables are the optimizer's, such as Adam's moments.
   [[nodiscard]] std::vector<TensorEntry> entries() const {
     std::vector<TensorEntry> all;
     for (const Piece& piece : pieces_) {
@@ -126,6 +128,7 @@ class PartWriter {
 
 /// Writes the rows that changed after `base_version`, or all rows if it is unset. Every row is read
 /// in either case, because the checkpoint's digest covers them all.
+/// The receipt tells the master what was saved.
 TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
                                 std::optional<int64_t> base_version) {
   TableReceipt receipt;
@@ -161,7 +164,8 @@ std::string save_tables(FileSystem& files, const std::string& staging, int shard
   try {
     // A server that takes over an unfinished save discards its predecessor's files.
     if (context.takeover_node_id != 0) remove_parts_of(shard, files, staging);
-    // An earlier checkpoint's parts are reused as hard links, where possible.
+    // An earlier checkpoint's parts are reused as hard links, where possible. None is reused if one
+    // fails its checksum, and the receipt then names that part.
     const LinkedParts linked = link_parts(files, staging, shard, snapshot, context);
     PartWriter writer(files, staging, shard, context, snapshot);
     TableReceipt receipt = write_changed_rows(writer, snapshot, linked.base_version);

@@ -1,5 +1,5 @@
 // Reads a stored embedding table's rows in the order of their ids. The ids are held in memory, and
-// the weights are read in passes of a bounded size.
+// the weights are read in chunks of a bounded size, with one scan of the table for each.
 #include "core/checkpoint/sorted_rows.h"
 
 #include <algorithm>
@@ -22,12 +22,12 @@ std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table) 
 
 std::vector<std::span<const uint64_t>> split_ids_into_chunks(std::span<const uint64_t> ids,
                                                              int64_t dim, int64_t max_chunk_bytes) {
-  const size_t pass_rows = ceil_div(max_chunk_bytes, dim * static_cast<int64_t>(sizeof(float)));
-  std::vector<std::span<const uint64_t>> passes;
-  for (size_t first = 0; first < ids.size(); first += pass_rows) {
-    passes.push_back(ids.subspan(first, std::min(pass_rows, ids.size() - first)));
+  const size_t chunk_rows = ceil_div(max_chunk_bytes, dim * static_cast<int64_t>(sizeof(float)));
+  std::vector<std::span<const uint64_t>> chunks;
+  for (size_t first = 0; first < ids.size(); first += chunk_rows) {
+    chunks.push_back(ids.subspan(first, std::min(chunk_rows, ids.size() - first)));
   }
-  return passes;
+  return chunks;
 }
 
 std::vector<float> weights_of_ids(StoredModel& stored, const StoredTable& table,

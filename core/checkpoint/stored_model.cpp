@@ -40,6 +40,7 @@ StoredModel::StoredModel(FileSystem& files, std::string path)
   if (files.is_folder(path_)) manifest_ = open_checkpoint(files, path_).manifest;
   const SafetensorsReader& file = reader(model_path());
   tensors_ = file.tensors();
+  // PyTorch's batch norm saves this counter, which is no weight.
   std::erase_if(tensors_, [](const TensorEntry& tensor) {
     return tensor.name.ends_with("num_batches_tracked");
   });
@@ -53,6 +54,7 @@ StoredModel::StoredModel(FileSystem& files, std::string path)
   if (table_indexes_.size() < tables_.size()) throw_damaged(path_, "it lists a table twice");
 }
 
+// In a lone file, an embedding table is a pair of tensors, its columns: the ids and their weights.
 void StoredModel::find_lone_tables(const SafetensorsReader& file) {
   const std::string ids_suffix = member_name("", ids_column);
   std::set<std::string> columns;
@@ -94,6 +96,7 @@ std::vector<float> StoredModel::read_tensor(const TensorEntry& tensor) {
   return reader(model_path()).read_floats(tensor, 0, element_count(tensor.shape));
 }
 
+// Reads one variable of the optimizer's state for `tensor`, such as its momentum.
 std::vector<float> StoredModel::read_state_variable(const TensorEntry& tensor,
                                                     const std::string& variable) {
   const SafetensorsReader& file = reader(path_in(path_, optimizer_file));
@@ -111,7 +114,7 @@ void StoredModel::scan_tables(std::span<const StoredTable> tables, const RowScan
                               const TableVisit& visit) {
   if (!manifest_) {
     for (size_t i = 0; i < tables.size(); ++i) {
-      TableReader(tables[i], scan).read(reader(path_), {}, std::bind_front(visit, i));
+      TableReader(tables[i], scan).read(reader(path_), PartAge{}, std::bind_front(visit, i));
     }
     return;
   }
@@ -130,6 +133,7 @@ void StoredModel::scan_tables(std::span<const StoredTable> tables, const RowScan
       visit(index, kind, batch);
     });
   }
+  // Only a scan of all the parts can check the manifest's counts.
   if (scan.changed_after || (shards_left_out > 0 && scan.shards > 1)) return;
   for (size_t i = 0; i < tables.size(); ++i) {
     expect_count(path_, tables[i], RowKind::row, found[i][RowKind::row]);
@@ -162,7 +166,7 @@ std::optional<std::string> StoredModel::compute_digest() {
   }
   for (const StoredTable& table : tables_) {
     RowChecksum sum;
-    scan_rows(table, {}, [&](const RowBatch& rows) { sum.add(rows, table.dim); });
+    scan_rows(table, RowScan{}, [&](const RowBatch& rows) { sum.add(rows, table.dim); });
     digest.add_table(table.name, table.dim, sum);
   }
   return digest.hex();

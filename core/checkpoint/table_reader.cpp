@@ -1,5 +1,6 @@
 // Reads an embedding table from one server's checkpoint files, which must come newest first. Leaves
-// out the rows that a newer file has replaced, and those that have expired.
+// out the rows that a newer file has replaced, and those that have expired. A row's version is the
+// training step at which it last changed. A `RowScan` says which rows and columns to read.
 #include "core/checkpoint/table_reader.h"
 
 #include <algorithm>

@@ -22,8 +22,7 @@ struct RowScan {
   std::vector<std::string> state_variables;  // The optimizer's variables to read, by name.
   /// Also reads the ids that have occurred too rarely to get a row, with their counts as weights.
   bool waiting = false;
-  bool verifies_checksums =
-      false;  // Each part is read into memory, and checked against its checksum.
+  bool verifies_checksums = false;  // If set, each part is read into memory to be checked.
   /// If set, only the rows that changed after this version, and only the parts that can hold them.
   std::optional<int64_t> changed_after;
   /// Parts that cannot hold an id of `shard` are skipped. The rest may hold other shards' ids too.

@@ -103,6 +103,7 @@ Key& Key::required() {
   return default_text("required");
 }
 
+// Treats a value as a file's path only if it has this ending.
 Key& Key::path_if_ending(std::string ending) {
   path_ending_ = std::move(ending);
   return *this;
@@ -123,6 +124,7 @@ Key& Key::default_text(std::string text) {
   return *this;
 }
 
+// The field's present value, or nothing if it is unset or empty.
 std::optional<Node> Key::write() const {
   return std::visit([](const auto* field) { return node_if_set(*field); }, field_);
 }
@@ -140,6 +142,7 @@ std::string Key::range_text() const {
 
 std::string Key::help_hint() const { return fmt::format("about `{}`: {}", name_, help_); }
 
+// The key's row in the reference documentation.
 KeyDoc Key::manual() const {
   std::string type = std::visit([](const auto* field) { return type_name(field); }, field_);
   if (is_path_) type = type == "text" ? "path" : "path list";

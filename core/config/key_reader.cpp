@@ -67,7 +67,7 @@ class Key::Reader {
     if (value.find('\0') != std::string::npos) return refuse(node, "cannot hold a NUL character");
     if (value.empty() && key_.required_) return refuse(node, "cannot be empty");
     if (key_.is_path_ || (!key_.path_ending_.empty() && value.ends_with(key_.path_ending_))) {
-      value = absolute_path(value, node.folder);
+      value = absolute_path(value, node.folder);  // Usually the folder of the job's file.
     }
     return key_.choices_.empty() || match_choice(node, value);
   }

@@ -1,6 +1,6 @@
 // Reads, writes and documents a TOML table from the declarations of its keys and sections. `where`
 // is the table's dotted name. `named_sections_` is set for a table of sub-tables that the user
-// names, such as [task.NAME].
+// names, such as [task.NAME], and gives access to the vector that they are read into.
 #include "core/config/keys.h"
 
 #include <algorithm>
@@ -73,8 +73,8 @@ void Keys::read_named(const Node& table, const std::string& where, Problems& pro
   for (size_t i = 0; i < table.children.size(); ++i) {
     const Node& entry = table.children[i];
     Keys keys;
-    named_sections_->declare(i, keys) =
-        entry.name;  // Declares item i's keys, and returns its name field.
+    std::string& section_name = named_sections_->declare(i, keys);  // Fills `keys` for item i.
+    section_name = entry.name;
     keys.read(entry, dotted(where, entry.name), problems);
   }
 }
@@ -124,6 +124,7 @@ std::string Keys::dotted_name() const {
   return parent_ == nullptr ? name_ : dotted(parent_->dotted_name(), name_);
 }
 
+// The current values of the variables that the keys are bound to, as a table.
 Node Keys::write() const {
   Node table;
   for (size_t i = 0; named_sections_ && i < named_sections_->size(); ++i) {
@@ -141,6 +142,7 @@ Node Keys::write() const {
   return table;
 }
 
+// The reference documentation of this table and the tables in it.
 std::vector<SectionDoc> Keys::manual(const std::string& where) const {
   if (named_sections_) {
     named_sections_->resize(1);

@@ -55,6 +55,7 @@ const Node* find_dotted(const Node& table, std::string_view dotted) {
   return nullptr;
 }
 
+// Sets the diagnostic's `place` (file and line) from its dotted `key`, such as `data.label`.
 void locate_key(const Node& table, Diagnostic& diagnostic) {
   // If the file omits the key, the diagnostic points at the table that would hold it.
   std::string_view key = diagnostic.key;

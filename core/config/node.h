@@ -25,7 +25,7 @@ struct Node {
   std::optional<Place> place;       // The file and line where the value is written.
   std::optional<Place> name_place;  // Where the key is written.
   std::string folder;               // A relative path in this value starts from this folder.
-  bool from_command_line = false;   // True for `--set`, where a bare number may be meant as text.
+  bool from_command_line = false;   // From the flag `--set`, where a number may be meant as text.
 
   static Node of_string(std::string value);
   static Node of_integer(int64_t value);
@@ -52,7 +52,7 @@ std::string describe(const Node& node);
 constexpr int64_t max_toml_bytes = 1 << 20;
 
 /// Parses UTF-8 text, or the encoding that a byte order mark states. `file` names the text in
-/// errors. Dates become strings. Throws a UserError.
+/// errors, and `folder` becomes each node's `folder`. Dates become strings. Throws a UserError.
 Node parse_toml(std::string_view text, const std::string& file, const std::string& folder = "");
 
 /// Parses one TOML value, or else returns `text` itself as a string. The nodes have no places.
@@ -61,6 +61,7 @@ Node parse_value(std::string_view text);
 /// Writes a table as a document, and any other node as a value. The text parses back exactly.
 std::string to_toml(const Node& node);
 
+/// Writes any node as a value, so a table becomes an inline table.
 std::string to_inline_toml(const Node& node);
 
 }  // namespace edl::config

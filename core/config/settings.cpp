@@ -50,7 +50,7 @@ Node parse_value_of_pair(std::string_view text) {
 /// relative paths start from.
 void locate(Node& node, const std::optional<Place>& place, const std::string& folder) {
   node.place = place;
-  node.name_place = place;
+  node.name_place = place;  // Where the key was written.
   node.folder = folder;
   for (Node& child : node.children) locate(child, place, folder);
 }
@@ -59,7 +59,7 @@ void locate(Node& node, const std::optional<Place>& place, const std::string& fo
 std::vector<std::string> key_names(std::string_view key) {
   if (key.find_first_of("#\n") != std::string_view::npos) return {};
   try {
-    const Node table = parse_toml(std::string(key) + "=0", "");
+    const Node table = parse_toml(std::string(key) + "=0", /*file=*/"");
     std::vector<std::string> names;
     for (const Node* node = &table; !node->children.empty(); node = &node->children.front()) {
       names.push_back(node->children.front().name);
@@ -79,6 +79,7 @@ UserError not_a_pair(std::string_view text, const std::optional<Place>& place, s
 
 }  // namespace
 
+// Sets a key of `table` from `setting`, a `dotted.key=value`. Messages cite `origin` as its file.
 void apply_setting(Node& table, std::string_view setting, const std::string& origin,
                    const std::string& folder) {
   const Place whole{.file = origin, .source = std::string(setting)};

@@ -18,6 +18,7 @@ constexpr size_t max_kept_line_bytes = 256;
 // `spelling`, which returns the source text at a position, returns nothing beyond this column.
 constexpr int64_t max_spelt_column = 4096;
 
+/// The size in bytes of the first `count` UTF-8 characters.
 size_t bytes_of_characters(std::string_view text, int64_t count) {
   size_t end = 0;
   for (; count > 0 && end < text.size(); --count) {
@@ -37,17 +38,17 @@ SourceText::SourceText(std::string_view bytes, std::string file) : file_(std::mo
                      .hint = "name data inside a job file, as in `train = \"data.csv\"`"});
   }
   const std::string encoding = take_byte_order_mark(bytes);
-  const bool is_text = TextDecoder(encoding).decode(bytes, text_) == bytes.size();
+  const bool is_fully_decoded = TextDecoder(encoding).decode(bytes, text_) == bytes.size();
   if (text_.find('\n') == std::string::npos) std::ranges::replace(text_, '\r', '\n');
   line_starts_.push_back(0);
   for (size_t at = 0; at < text_.size(); ++at) {
     if (text_[at] == '\n') line_starts_.push_back(at + 1);
   }
-  if (!is_text) {
+  if (!is_fully_decoded) {
     throw UserError({.code = "invalid_job",
                      .message = fmt::format("this line is not {} text", encoding),
                      .hint = "save the file as UTF-8",
-                     .place = place(std::ssize(line_starts_), 0, 0)});
+                     .place = place(std::ssize(line_starts_), /*column=*/0, /*length=*/0)});
   }
   check_nesting();
 }
@@ -98,9 +99,10 @@ void SourceText::check_nesting() const {
   const int64_t line = std::ranges::upper_bound(line_starts_, at - 1) - line_starts_.begin();
   throw UserError({.code = "invalid_job",
                    .message = fmt::format("keys and lists nest at most {} deep", max_toml_nesting),
-                   .place = place(line, 0, 0)});
+                   .place = place(line, /*column=*/0, /*length=*/0)});
 }
 
+// The position just past the quoted TOML string that opens at `start`.
 size_t end_of_string(std::string_view text, size_t start) {
   const char quote = text[start];
   const std::string triple(3, quote);

@@ -1,5 +1,6 @@
 // Imports data files into a store (a file of parsed records), unless the cache has one for these
 // files and options. A note is a small cache entry that describes an import and names its store.
+// A split list is a cached list of record numbers, with those held out for validation last.
 #include "core/dataset/cached_import.h"
 
 #include <optional>
@@ -155,6 +156,7 @@ Import cached_fitting(const SourceList& sources, const DataOptions& options,
 
 }  // namespace
 
+// Identifies this build of edl, so that no other build reuses its imports.
 std::string build_stamp() {
   struct stat status{};
   ::stat("/proc/self/exe", &status);
@@ -207,6 +209,7 @@ Import cached_import_for(const SourceList& sources, const Features& features, Re
   return import;
 }
 
+// Stores each record's group: its value in the column `data.group`, by which metrics group records.
 Import cached_import_of_groups(const SourceList& sources, const Features& features,
                                const DataOptions& options, const PrepareContext& context) {
   std::string purpose = "group " + options.group;
@@ -232,6 +235,7 @@ void import_again(const Locator& locator, const Features& features, ReadOptions:
                         locator.selection.held_out > 0 ? options : without_split(options), context);
   Locator here = locator;
   here.cache_folder = context.cache_folder;
+  // Equal names mean equal contents. `here.open()` succeeds if the cache already has every list.
   if (import.store_name == locator.store && import.split_list == locator.split_list &&
       (here.group_list.empty() ||
        cached_import_of_groups(sources, features, options, context).store_name ==

@@ -13,7 +13,7 @@ std::string build_stamp();
 /// A copy of `options` that holds no record out for validation.
 DataOptions without_split(DataOptions options);
 
-/// Imports training records, and fits the features to them.
+/// Imports training records, and fits the features to them. `needs` is what the model asks of them.
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context);
 
@@ -21,7 +21,7 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context);
 
-/// Imports the `data.group` column. The returned `store` names a list of each record's group.
+/// Imports the `data.group` column. The result's store is a list of each record's group.
 Import cached_import_of_groups(const SourceList& sources, const Features& features,
                                const DataOptions& options, const PrepareContext& context);
 

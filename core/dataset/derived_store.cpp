@@ -26,6 +26,7 @@ std::unique_ptr<Store> open_valid_store(const std::string& folder, const std::st
 
 }  // namespace
 
+// A DataPass is a data set with the options to read it. `use` is train, evaluate or predict.
 void DataPass::for_each_minibatch(const std::function<void(Minibatch&)>& visit) const {
   constexpr int64_t records_at_once = 1024;
   DataOptions in_order = options;
@@ -39,8 +40,10 @@ void DataPass::for_each_minibatch(const std::function<void(Minibatch&)>& visit) 
   }
 }
 
+// `subject` says what is computed, as part of the cache key. `write` runs only on a cache miss.
 std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass& pass,
                                      const std::function<void(StoreWriter&)>& write) {
+  // A locator says where the data set is cached, and how its records are selected or generated.
   const Locator locator = Locator::from_text(pass.data.locator);
   const std::string& folder = locator.cache_folder;
   Hasher hasher;

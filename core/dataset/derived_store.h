@@ -14,7 +14,7 @@ namespace edl {
 /// A data set, with the features and options to read it with.
 struct DataPass {
   const PreparedData& data;
-  ReadOptions::Use use;
+  ReadOptions::Use use;  // Training, evaluation or prediction.
   const Features& features;
   const DataOptions& options;
 

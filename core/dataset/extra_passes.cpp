@@ -32,6 +32,8 @@ void add_importance_passes(const Features& features, Locator& locator) {
                std::clamp(max_records_per_repeat / std::max<int64_t>(1, std::ssize(first_inputs)),
                           least_importance_sample, max_importance_sample));
   for (int64_t repeat = 0; repeat < importance_repeats; ++repeat) {
+    // Each repeat scores its own range of the randomly permuted records: once as they are, and
+    // then once with each column shuffled.
     ExtraPass pass;
     pass.set_kind(ExtraPass::SAMPLE);
     pass.set_records(records);
@@ -40,7 +42,7 @@ void add_importance_passes(const Features& features, Locator& locator) {
     locator.passes.push_back(pass);
     pass.set_kind(ExtraPass::SHUFFLED);
     for (const int64_t input : first_inputs) {
-      pass.set_name(inputs[input].title);
+      pass.set_name(inputs[input].title);  // The column's name, as the file spells it.
       pass.set_input(input);
       locator.passes.push_back(pass);
     }
@@ -59,15 +61,16 @@ PreparedData with_extra_passes(PreparedData data, const PassRequest& request,
         "`--by` and `--importance` need the columns of files, and these records are synthetic",
         "name the records to evaluate on with `--data FILE`");
   }
-  locator.evaluated_records = request.records;
+  locator.evaluated_records = request.records;  // The records of the main pass.
   if (!request.by.empty()) {
     locator.slice_column = request.by;
     Slices slices = slice_records(locator, features, options, context);
-    locator.slice_list = std::move(slices.list);
+    locator.slice_list = std::move(slices.list);  // Names the cached record numbers, by slice.
     locator.passes = std::move(slices.passes);
   }
   if (request.importance) add_importance_passes(features, locator);
 
+  // The extra passes' minibatches are numbered on from those of the main pass.
   int64_t minibatches = ceil_div(request.records, request.minibatch_size);
   for (ExtraPass& pass : locator.passes) {
     pass.set_first_minibatch(minibatches);

@@ -10,7 +10,8 @@
 namespace edl {
 namespace {
 
-/// Copies one column. A column that a sparse record lacks is written out as missing.
+/// Copies one column. A column that a sparse record lacks is written out as missing. An `indices`
+/// column is a list of ids with weights, and the last case is a single id or category.
 void copy_column(const Column& column, RecordCursor& from, RecordBytes& to) {
   const auto copy_bytes = [&](size_t size) { to.put_bytes(from.take_bytes(size).data(), size); };
   if (column.kind == Column::Kind::number) {
@@ -38,7 +39,8 @@ void copy_column(const Column& column, RecordCursor& from, RecordBytes& to) {
 }  // namespace
 
 // Fills `records` for minibatch `index`, and returns their record numbers in the data files.
-// `data.selection` maps an index among the evaluated records to such a number.
+// `data.selection` maps an index among the evaluated records to such a number. `data.slice_list`
+// holds the numbers grouped by slice, and `locator_` describes the data set and its passes.
 std::span<const int64_t> ExtraRecords::find(const OpenRecords& data, int64_t index,
                                             std::vector<RecordCursor>& records) {
   const auto pass = std::ranges::upper_bound(locator_.passes, index, {}, &ExtraPass::end_minibatch);
@@ -69,12 +71,13 @@ void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass
                                   std::vector<RecordCursor>& records) {
   const Permutation donors(locator_.evaluated_records,
                            RandomKey(data.selection.seed).with("donors").with(pass.repeat()));
+  // `inputs_` is the model's input features, several of which may read one column.
   const std::string& shuffled_name = inputs_.at(pass.input()).column.name;
   std::vector<size_t> ends;
-  spliced_.cut_to(0);
+  spliced_.cut_to(0);  // Empties the buffer that gets the changed copies of the records.
   for (size_t row = 0; row < records.size(); ++row) {
     RecordCursor own = records[row];
-    if (own.take_is_bad()) {
+    if (own.take_is_bad()) {  // Reads the RecordForm that every record starts with.
       spliced_.put(RecordForm::bad);
       ends.push_back(spliced_.size());
       continue;

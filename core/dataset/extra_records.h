@@ -15,7 +15,7 @@ namespace edl {
 /// column shuffled to measure that column's permutation importance (`--importance`).
 class ExtraRecords {
  public:
-  /// `locator` and `features` must outlive this object.
+  /// `locator` describes the data set and its extra passes. It and `features` must outlive this.
   ExtraRecords(const Locator& locator, const Features& features, int64_t minibatch_size)
       : locator_(locator), inputs_(features.parts().inputs), minibatch_size_(minibatch_size) {}
 
@@ -36,8 +36,8 @@ class ExtraRecords {
   const Locator& locator_;
   const std::vector<Feature>& inputs_;
   int64_t minibatch_size_;
-  std::vector<int64_t>
-      selection_indices_;           // The minibatch's records, as indices into `data.selection`.
+  /// The minibatch's records, as indices among those that the data set selects from its files.
+  std::vector<int64_t> selection_indices_;
   std::vector<int64_t> positions_;  // The positions that `find` returns.
   RecordBytes spliced_;             // Copies of the records, with one column from other records.
 };

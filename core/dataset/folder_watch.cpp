@@ -39,6 +39,8 @@ double settle_seconds_of(const DataOptions& options) {
   return options.settle_seconds.value_or(default_settle_seconds);
 }
 
+// The files in `recorded`, the job's data so far, count as taken. `segment_names_` converts between
+// a file's path and its name, which is its path below the folder of `data.train`.
 FolderWatch::FolderWatch(const DataOptions& options, std::span<const Segment> recorded, Warn warn)
     : options_(options), segment_names_(options), warn_(std::move(warn)) {
   for (const Segment& segment : recorded) {
@@ -59,12 +61,14 @@ void FolderWatch::look(double now) {
   }
 }
 
+// Whether the calls of `look` so far span the settling time.
 bool FolderWatch::has_settled() const {
   return first_look_ && now_ >= *first_look_ + settle_seconds_of(options_);
 }
 
+// Queues in `settled_` the new files that `take` may try now.
 void FolderWatch::list() {
-  const S3ListingCache listings;
+  const S3ListingCache listings;  // Caches S3 listings until this function returns.
   const std::vector<Source> sources = find_sources(options_.train, "data.train", options_);
   listed_.clear();
   for (const Source& source : sources) {
@@ -93,7 +97,7 @@ void FolderWatch::check_taken(const std::string& path, const FileStamp& stamp, S
   if (changed_.contains(taken.name)) return;
   bool is_same = true;  // An unreadable file counts as unchanged: it may just have been deleted.
   trouble_in([&] { is_same = is_unchanged(taken, path, stamp); });
-  taken.stamp = stamp.modified_text;
+  taken.stamp = stamp.modified_text;  // The modification time, as text.
   if (is_same) return;
   changed_.insert(taken.name);
   warn_({.code = "invalid_data",
@@ -102,6 +106,7 @@ void FolderWatch::check_taken(const std::string& path, const FileStamp& stamp, S
          .hint = "put new records in new files; `--resume` needs this one restored or removed"});
 }
 
+// Returns the next complete file. `use` is called on it first, and passes it over by throwing.
 std::optional<SegmentFile> FolderWatch::take(const std::function<void(const SegmentFile&)>& use) {
   while (!settled_.empty()) {
     const std::string name = std::move(settled_.front());

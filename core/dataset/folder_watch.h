@@ -24,8 +24,8 @@ class FolderWatch {
  public:
   using Warn = std::function<void(const Diagnostic&)>;
 
-  /// The files in `recorded`, the job's data so far, count as taken. `options` must outlive the
-  /// watch.
+  /// `recorded` is the job's data so far, in segments (groups of files). Those files count as
+  /// taken. `options` must outlive the watch.
   FolderWatch(const DataOptions& options, std::span<const Segment> recorded, Warn warn);
 
   /// Lists the files, and warns of taken ones that have changed.
@@ -55,11 +55,12 @@ class FolderWatch {
   /// Whether the file is a taken one under a new name.
   [[nodiscard]] bool was_moved(const SegmentFile& file);
   void remember(const SegmentFile& file);
+  /// Warns of `cause`, and sets the time of the file's next try.
   void pass_over(const std::string& name, NewFile& file, Diagnostic cause);
   void warn_once(std::string& last, const Diagnostic& warning) const;
 
   const DataOptions& options_;
-  SegmentNames segment_names_;
+  SegmentNames segment_names_;  // Converts between files' paths and their names in segments.
   Warn warn_;
   std::optional<double> first_look_;
   double now_ = 0;  // The time of the last `look`.

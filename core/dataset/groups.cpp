@@ -14,6 +14,7 @@ namespace edl {
 Import import_groups(const SourceList& sources, const Features& features,
                      const DataOptions& options, const PrepareContext& context) {
   const std::string key = "data.group";
+  // A side column is read apart from the model's features.
   const SideColumn column = read_side_column({.name = options.group, .key = key}, sources,
                                              features.parts(), options, context);
   const MissingValues missing(options.missing_values);

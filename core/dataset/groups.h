@@ -10,11 +10,12 @@
 namespace edl {
 
 /// Writes each record's group to a list in the cache, and returns the list's name and any warnings.
-/// Throws a UserError if the files lack the column, or no record has a value in it.
+/// `sources` are the data files. Throws a UserError if they lack the column, or no record has a
+/// value in it.
 Import import_groups(const SourceList& sources, const Features& features,
                      const DataOptions& options, const PrepareContext& context);
 
-class Store;
+class Store;  // A memory-mapped file in the cache.
 
 /// The hash of a record's group, or 0 if it has none. `list` is what `import_groups` wrote, and
 /// `number` is the record's position in the data files.

@@ -50,6 +50,7 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
   });
 }
 
+// A copy of the features, with the rates of missing and unseen values measured on these records.
 Features with_training_shares(const InspectedData& inspected) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   Features::Parts parts = inspected.features.parts();
@@ -74,7 +75,7 @@ std::vector<std::vector<double>> class_totals(const InspectedData& inspected) {
     Minibatch single;
     for (int64_t i = 0; i < selection.size(); ++i) {
       RecordCursor record = store.record(selection(i));
-      if (record.take_is_bad()) continue;
+      if (record.take_is_bad()) continue;  // A bad record is one that failed to import.
       for (const Feature& input : parts.inputs) record.skip(input.column);
       single.weights.clear();
       featurizer.load_labels({&record, 1}, single);
@@ -103,7 +104,7 @@ std::vector<bool> find_integer_keys(const InspectedData& inspected) {
     std::vector<bool> are_integers(keys, true);
     for (int64_t i = 0; i < store.records(); ++i) {
       RecordCursor record = store.record(i);
-      record.take_is_bad();  // Even a record that failed to import has its `data.key` columns.
+      record.take_is_bad();  // Even a bad record has its identifying (`data.key`) columns.
       for (size_t key = 0; key < keys; ++key) {
         const std::string_view text = record.take_text();
         int64_t number = 0;
@@ -115,6 +116,8 @@ std::vector<bool> find_integer_keys(const InspectedData& inspected) {
   });
 }
 
+// The cells as the files spell them. The store has only their hashes or numbers, so this imports
+// the files again.
 std::vector<std::string> cell_texts(const InspectedData& inspected,
                                     const std::vector<CellPlace>& places) {
   std::vector<std::string> texts(places.size());
@@ -134,8 +137,8 @@ std::vector<std::string> cell_texts(const InspectedData& inspected,
 
   PreparedData data;
   try {
-    data = prepare_scoring(Locator::from_text(inspected.data.locator).paths, "", inspected.use,
-                           options, as_texts, quiet);
+    data = prepare_scoring(Locator::from_text(inspected.data.locator).paths, /*key=*/"",
+                           inspected.use, options, as_texts, quiet);
   } catch (const UserError&) {
     return texts;  // No record has any of these columns.
   }

@@ -36,8 +36,8 @@ std::vector<std::vector<double>> class_totals(const InspectedData& inspected);
 /// The data must be training data from files. `label` is an index among the features' labels.
 RecordSample sample_records(const InspectedData& inspected, size_t label);
 
-/// For data to predict on: whether each column of `data.key` holds nothing but 64-bit integers,
-/// spelt without a plus sign or leading zeros.
+/// For data to predict on: whether each of the columns that identify a record (`data.key`) holds
+/// nothing but 64-bit integers, spelt without a plus sign or leading zeros.
 std::vector<bool> find_integer_keys(const InspectedData& inspected);
 
 struct CellPlace {

@@ -75,6 +75,7 @@ void write_items(const DataPass& pass, StoreWriter& writer) {
 
 }  // namespace
 
+// `records_` and `weights_` count only training records, by the place of their item.
 void ItemList::add(const PreparedData& data, ReadOptions::Use use) {
   const DataPass pass{.data = data, .use = use, .features = features_, .options = options_};
   const Store& store = *stores_.emplace_back(

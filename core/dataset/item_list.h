@@ -21,12 +21,12 @@ class ItemList {
   ItemList(const Features& features, const DataOptions& options)
       : features_(features), options_(options) {}
 
-  /// Appends the items that are new, each with the inputs of its first record. Only training
-  /// records are counted.
+  /// Appends the items that are new, each with the inputs of its first record. The records are
+  /// counted only if `use` is `train`.
   void add(const PreparedData& data, ReadOptions::Use use);
 
   [[nodiscard]] int64_t size() const { return std::ssize(records_); }
-  /// `item` is an item's hash, as in `Minibatch::items`. It must be from data that was added.
+  /// `item` is the hash that identifies an item. It must be from data that was added.
   [[nodiscard]] int64_t place_of(uint64_t item) const { return places_.at(item); }
   /// For each item, by its place: the sum of its training records' weights.
   [[nodiscard]] const std::vector<double>& weights() const { return weights_; }

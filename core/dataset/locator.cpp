@@ -3,6 +3,7 @@
 // of numbers: record numbers ordered for the validation split (`split_list`) or for
 // `edl evaluate --by` (`slice_list`), or each record's `data.group` (`group_list`).
 // `passes` are the extra passes of `edl evaluate` over the first `evaluated_records` records.
+// `synthetic` records are generated and not stored, from a seed and a salt (their `stream`).
 #include "core/dataset/locator.h"
 
 #include "core/base/error.h"

@@ -22,7 +22,7 @@ struct OpenRecords {
 /// Where a data set's records are, and which are selected: the held-out ones or the others. A group
 /// is the records that share a value of the column `data.group`.
 struct Locator {
-  Selection selection;  // Its `list` of record numbers is null until `open_selection` opens it.
+  Selection selection;  // Its `split_list` is null until `open_selection` opens it.
 
   bool synthetic = false;
   /// Mixed into the seed of generated records, so that training and scoring get different ones.

@@ -1,6 +1,7 @@
 // Prepares a job's data before training or scoring. An import parses the files once into a store of
 // binary records in the data cache. A `Locator` says which store a data set is in, and which of its
-// records the set selects.
+// records the set selects. A `split_list` names a cached list of the training and held-out records,
+// and is set when a column decides the split. `fitted` is the features of a checkpoint.
 #include "core/dataset/prepare.h"
 
 #include <algorithm>
@@ -125,6 +126,7 @@ void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& co
 void refuse_unused_csv_keys(const DataOptions& options, const TrainingData& data) {
   const auto is_csv = [](const PreparedData& part) { return part.summary.starts_with("csv"); };
   if (is_csv(data.train) || (data.validation && is_csv(*data.validation))) return;
+  // The files of `data.predict` are not read here, and may be of any format.
   if (!options.predict.empty() && options.format.empty()) return;
   const TextOptions& text = options.text;
   for (const auto& [key, is_stated] : {std::pair{"data.delimiter", !text.delimiter.empty()},
@@ -156,7 +158,7 @@ Features with_class_weights(const TrainingData& data, const DataOptions& options
   const std::vector<std::vector<double>> totals =
       class_totals({data.train, ReadOptions::Use::train, options, data.features, context});
   Features::Parts parts = data.features.parts();
-  size_t target = 0;
+  size_t target = 0;  // A target is one thing to predict. A label column may give several.
   for (LabelFeature& label : parts.labels) {
     const std::optional<config::Node> stated = label_options(options, label.name).class_weight;
     for (const size_t end = target + target_count(label); target < end; ++target) {
@@ -226,8 +228,8 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     data.features = Features::from_json(import.features);
     data.suspected_label_copies = import.suspected_label_copies;
     data.features = with_max_lengths(data.features, options);
-    // A model imported from ONNX (`needs.inputs`) takes lists padded to a fixed length. The stored
-    // records depend on that length, so a `max_length` in the job calls for a second import.
+    // A model imported from ONNX takes lists padded to a fixed length. The stored records depend on
+    // that length, so a `max_length` in the job calls for a second import.
     if (!needs.onnx_inputs.empty() &&
         std::ranges::any_of(options.features,
                             [](const auto& feature) { return feature.max_length.has_value(); })) {
@@ -258,6 +260,8 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   return data;
 }
 
+// Adds the training records' categories to the vocabularies, unless the job trains on files as they
+// arrive (`data.follow`).
 Features with_new_categories(const Features& fitted, const DataOptions& options,
                              const PrepareContext& context) {
   if (options.follow || synthetic_record_count(options.train, "data.train") ||

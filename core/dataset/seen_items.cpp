@@ -19,13 +19,13 @@ std::optional<uint64_t> query_of_record(const IdInput& ids, int64_t row) {
   return ids.values[ids.offsets[row]];
 }
 
-void write_seen_items(const DataPass& training, size_t field, StoreWriter& writer) {
+void write_seen_items(const DataPass& training, size_t query_field, StoreWriter& writer) {
   std::vector<std::pair<uint64_t, uint64_t>> pairs;  // A query and an item.
   pairs.reserve(training.data.records);
   training.for_each_minibatch([&](const Minibatch& minibatch) {
     for (int64_t row = 0; row < minibatch.records; ++row) {
       if (!minibatch.weights.empty() && minibatch.weights[row] == 0) continue;
-      if (const std::optional<uint64_t> query = query_of_record(minibatch.ids[field], row)) {
+      if (const std::optional<uint64_t> query = query_of_record(minibatch.ids[query_field], row)) {
         pairs.emplace_back(*query, minibatch.items[row]);
       }
     }
@@ -43,7 +43,7 @@ void write_seen_items(const DataPass& training, size_t field, StoreWriter& write
     for (const auto distinct_end = std::unique(first, end); first != distinct_end; ++first) {
       bytes.put(first->second);
     }
-    writer.append(bytes.view(), std::array<uint64_t, 1>{bytes.size()});
+    writer.append(bytes.view(), /*ends=*/std::array<uint64_t, 1>{bytes.size()});
     first = end;
   }
 }
@@ -67,6 +67,7 @@ std::optional<RecordCursor> find_query(const Store& store, uint64_t query) {
 }  // namespace
 
 void SeenItems::add(const DataPass& training) {
+  // Opens the cached store of this description, and writes it first if it is missing.
   stores_.push_back(derived_store(
       fmt::format("items seen by id field {}", query_id_field_), training,
       [&](StoreWriter& writer) { write_seen_items(training, query_id_field_, writer); }));

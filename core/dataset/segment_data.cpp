@@ -45,7 +45,7 @@ std::vector<std::string> SegmentNames::paths_of(const Segment& segment) const {
 
 void import_segment(Segment& segment, const Features& features, const DataOptions& options,
                     const PrepareContext& context) {
-  const DataOptions unsplit = without_split(options);
+  const DataOptions unsplit = without_split(options);  // Holds out no records for validation.
   const SourceList sources =
       list_sources(SegmentNames(options).paths_of(segment), "data.train", unsplit);
   // With `follow` each file is imported only once, so the import is not recorded for reuse.
@@ -59,9 +59,11 @@ void import_segment(Segment& segment, const Features& features, const DataOption
   segment.records = import.records;
   segment.fingerprint = import.store_name;  // The imported records' name in the cache.
   if (!options.follow || options.group.empty()) return;
+  // Also caches each record's value in the column `data.group`, for per-group metrics.
   segment.groups = import_groups(sources, features, unsplit, context).store_name;
 }
 
+// Describes an imported segment. The locator tells any process where to find its records.
 PreparedData segment_data(const Segment& segment, const DataOptions& options,
                           const std::string& cache_folder) {
   const Locator locator{.selection = {.total = segment.records},

@@ -24,7 +24,7 @@ constexpr int64_t range_sample_records = 10'000;
 constexpr size_t max_counted_values = 4096;
 constexpr size_t max_slice_name_bytes = 200;
 
-/// One record's value: `text` as written, and `order` as a number or time (NaN if it is neither).
+/// One record's value: `text` as written, and `sort_value` as a number or time, or else NaN.
 using SideCell = SideColumn::Cell;
 
 /// The slices' names, and a function that gives the index in `names` of a cell's slice.
@@ -40,6 +40,7 @@ class Slicer {
 
   [[nodiscard]] Slices slice(bool may_be_ranges, const std::string& cache_folder) const {
     const std::vector<SideCell> values = commonest_values();
+    // `Order::none` means that the column holds neither numbers nor times.
     const bool has_ranges = may_be_ranges && column_.order != SideColumn::Order::none &&
                             values.size() > max_value_slices;
     const SliceRule rule = has_ranges ? by_ranges() : by_values(values);
@@ -187,6 +188,7 @@ bool holds_ids_or_categories(const std::string& title, const Features& features)
 
 }  // namespace
 
+// `locator` says where the data set is stored, and which of its records are selected.
 Slices slice_records(const Locator& locator, const Features& features, const DataOptions& options,
                      const PrepareContext& context) {
   const SideColumn column = read_side_column({.name = locator.slice_column, .wants_order = true},

@@ -46,6 +46,7 @@ std::string commented_keys(const config::Node& section) {
 /// The value of the job key `features.NAME.type` that reproduces `feature`, or "" if stating a type
 /// would change how the column is read.
 std::string_view stated_type_of(const Feature& feature) {
+  // With a stated type, values that do not fit it would be refused.
   if (!feature.column.refuses_unfit_values) return "";
   if (feature.column.splits_into_words) return "text";
   if (feature.type == Feature::Type::numeric) return "numeric";
@@ -58,7 +59,7 @@ std::vector<std::string> columns_of_type(const TrainingData& data, std::string_v
   std::vector<std::string> titles;
   for (const Feature& feature : data.features.parts().inputs) {
     if (stated_type_of(feature) == type && feature.column.separator.empty()) {
-      titles.push_back(feature.title);
+      titles.push_back(feature.title);  // The column's name, as the file spells it.
     }
   }
   return titles.size() > max_written_columns ? std::vector<std::string>() : titles;

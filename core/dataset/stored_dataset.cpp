@@ -94,6 +94,7 @@ class StoredDataset final : public Dataset {
     if (data_.group_list) load_groups(record_numbers, minibatch);
   }
 
+  /// A group is the records that share a value of the column `data.group`, such as a user.
   /// `record_numbers` covers the whole minibatch, including skipped bad records.
   void load_groups(std::span<const int64_t> record_numbers, Minibatch& minibatch) const {
     for (int64_t row = 0; row < std::ssize(record_numbers); ++row) {
@@ -102,7 +103,7 @@ class StoredDataset final : public Dataset {
     }
   }
 
-  Locator locator_;
+  Locator locator_;  // Names the store and its data files, and selects the records to use.
   const Features& features_;
   const DataOptions& options_;
   ReadOptions read_;
@@ -112,7 +113,8 @@ class StoredDataset final : public Dataset {
   size_t key_columns_;  // How many columns are copied into the predictions.
   OpenRecords data_;
   MinibatchOrder order_;
-  ExtraRecords extra_records_;  // For the passes that `edl evaluate` scores after the data itself.
+  /// Slices and samples of the data, which `edl evaluate` scores after the data itself.
+  ExtraRecords extra_records_;
   std::vector<RecordCursor> records_;
 };
 
@@ -124,7 +126,7 @@ class ReadAheadDataset final : public Dataset {
       : dataset_(std::move(dataset)), minibatches_(minibatches) {}
 
   void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
-    if (loading_.valid() && expected_ == std::pair(pass, index)) {
+    if (loading_.valid() && announced_ == std::pair(pass, index)) {
       loading_.get();
       std::swap(minibatch, ahead_);
     } else {
@@ -135,9 +137,9 @@ class ReadAheadDataset final : public Dataset {
 
   void prefetch(int64_t pass, int64_t index) override {
     if (index < 0 || index >= minibatches_) return;
-    if (loading_.valid() && expected_ == std::pair(pass, index)) return;
+    if (loading_.valid() && announced_ == std::pair(pass, index)) return;
     if (loading_.valid()) loading_.wait();
-    expected_ = {pass, index};
+    announced_ = {pass, index};
     loading_ = std::async(std::launch::async,
                           [this, pass, index] { dataset_->load(pass, index, ahead_); });
   }
@@ -145,7 +147,7 @@ class ReadAheadDataset final : public Dataset {
  private:
   std::unique_ptr<Dataset> dataset_;  // Used by one thread at a time.
   int64_t minibatches_;
-  std::pair<int64_t, int64_t> expected_;
+  std::pair<int64_t, int64_t> announced_;  // The pass and the index of `ahead_`.
   Minibatch ahead_;
   std::future<void> loading_;  // Declared last, so that the thread is joined first.
 };

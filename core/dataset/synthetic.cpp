@@ -1,5 +1,7 @@
 // Generates `synthetic:N` data, in which each record is a function of the seed and its number. A
 // RandomKey names a stream of random numbers, and `key.with(x)` derives an independent stream.
+// `key.uniform(i)` and `key.below(i, bound)` are the stream's i-th number. A Locator says which
+// records to use.
 #include "core/dataset/synthetic.h"
 
 #include <algorithm>
@@ -46,6 +48,7 @@ uint64_t synthetic_groups(const Locator& locator, const DataOptions& options,
                           ReadOptions::Use use) {
   constexpr int64_t usual_group_records = 20;
   if (options.group.empty() || use != ReadOptions::Use::evaluate) return 0;
+  // The key may state the count, as `synthetic:N`.
   return synthetic_record_count({options.group}, "data.group")
       .value_or(ceil_div(locator.selection.size(), usual_group_records));
 }
@@ -93,6 +96,7 @@ class SyntheticDataset final : public Dataset {
   }
 
  private:
+  /// For two-tower retrieval: identifies each record's item by a hash of the item tower's ids.
   void identify_items(Minibatch& minibatch) const {
     minibatch.items.assign(minibatch.records, 0);
     for (size_t field = 0; field < schema_.ids.size(); ++field) {
@@ -111,6 +115,7 @@ class SyntheticDataset final : public Dataset {
       score += make_dense_values(record.with(2), row_of(minibatch.dense.back(), row));
     }
     const size_t classes = schema_.targets.front().classes.size();
+    // Targets have names in a multi-task or multi-label job, where the pattern is not the class.
     const size_t patterns = classes == 0 || schema_.has_named_targets() ? pattern_cells : classes;
     const uint64_t pattern = record.below(0, patterns);
     if (has_image) {
@@ -119,12 +124,12 @@ class SyntheticDataset final : public Dataset {
     }
     for (size_t target = 0; target < labelled_targets_ && !predicts_; ++target) {
       // Each label after the first adds its own noise, so the labels are correlated but not equal.
-      const float own =
+      const float own_score =
           target == 0 ? score : (0.8F * score) + (0.6F * centred(record.with(4).uniform(target)));
       minibatch.labels[(target * minibatch.records) + row] =
           has_image && classes > 0 && !schema_.has_named_targets()
               ? static_cast<float>(pattern)
-              : label_of(schema_.targets[target], own);
+              : label_of(schema_.targets[target], own_score);
     }
   }
 
@@ -145,7 +150,7 @@ class SyntheticDataset final : public Dataset {
     for (const int64_t number : record_numbers) id_keys_.push_back(stream_.with(number).with(1));
     id_scores_.assign(record_numbers.size(), 0);
     for (size_t i = 0; i < fields.size(); ++i) {
-      if (schema_.ids[i].combiner == Combiner::none) {
+      if (schema_.ids[i].combiner == Combiner::none) {  // The ids stay a sequence.
         make_histories(i, fields[i]);
         continue;
       }
@@ -167,25 +172,25 @@ class SyntheticDataset final : public Dataset {
     }
   }
 
-  /// A history is a list of ids, drawn like those of its target: the first field that shares its
-  /// embedding table. All of a record's histories have the same length. The record's score rises if
-  /// the target's id is in the history, and falls otherwise.
+  /// A history is a list of ids, drawn like those of its candidate: the first field that shares
+  /// its embedding table. All of a record's histories have the same length. The record's score
+  /// rises if the candidate's id is in the history, and falls otherwise.
   void make_histories(size_t index, IdInput& field) {
     const IdField& history = schema_.ids[index];
-    const uint64_t target =
+    const uint64_t candidate =
         std::ranges::find(schema_.ids, history.table, &IdField::table) - schema_.ids.begin();
     for (size_t row = 0; row < id_keys_.size(); ++row) {
       const RandomKey items = id_keys_[row].with(index);
       const uint64_t length = id_keys_[row].with("length").below(0, history.max_length + 1);
-      const uint64_t target_rank = ranks_(id_keys_[row].uniform(target));
-      bool has_target = false;
+      const uint64_t candidate_rank = ranks_(id_keys_[row].uniform(candidate));
+      bool has_candidate = false;
       for (uint64_t position = 0; position < length; ++position) {
         const uint64_t rank = ranks_(items.uniform(position));
-        has_target |= rank == target_rank;
-        field.values.push_back(mix_bits((target << 32U) + rank));
+        has_candidate |= rank == candidate_rank;
+        field.values.push_back(mix_bits((candidate << 32U) + rank));
       }
       field.offsets.push_back(field.values.size());
-      id_scores_[row] += has_target ? 1 : -1;
+      id_scores_[row] += has_candidate ? 1 : -1;
     }
   }
 
@@ -222,7 +227,7 @@ class SyntheticDataset final : public Dataset {
   RandomKey stream_;  // Draws the records, which differ between training and scoring.
   bool predicts_;
   size_t labelled_targets_;
-  size_t key_columns_;
+  size_t key_columns_;  // How many columns identify a record in the predictions.
   uint64_t group_count_;
   uint64_t id_limit_ = 0;  // An exclusive upper bound on ids, or 0 for none.
   ZipfRanks ranks_{synthetic_ids_per_field};

@@ -24,7 +24,7 @@ std::optional<int64_t> synthetic_record_count(const std::vector<std::string>& pa
 /// known in advance, and not fitted to data.
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options);
 
-/// Generates records for any `features`, even those that were fitted to real data.
+/// Generates the records that `locator` selects for any `features`, even ones fitted to real data.
 std::unique_ptr<Dataset> open_synthetic(const Locator& locator, const Features& features,
                                         const DataOptions& options, const ReadOptions& read);
 

@@ -27,8 +27,9 @@ constexpr int64_t usual_synthetic_classes = 10;
 Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string& name) {
   return {.type = type,
           .name = name,
-          .title = name,
+          .title = name,  // As a file would spell it.
           .column = {.name = name, .kind = kind},
+          // How many floats the feature adds to the dense input. 0 for ids and images.
           .dense_width = type == Feature::Type::numeric ? 1 : 0};
 }
 
@@ -74,9 +75,9 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
     if (!needs.history_targets.empty()) add(table, table);
     Feature& history = add(needs.histories[i], table);
     history.column.is_list = true;
-    history.combiner = Combiner::none;
+    history.combiner = Combiner::none;  // The embeddings stay a sequence, and are not pooled.
     history.max_length = synthetic_history_length;
-    history.sequence_job_key = "model.params";
+    history.sequence_job_key = "model.params";  // The job key that made it a sequence.
   }
 }
 
@@ -96,15 +97,15 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
   switch (needs.synthetic_kind) {
     case ModelNeeds::Sample::line:  // Points on a straight line.
       inputs.push_back(synthetic_input(numeric, Column::Kind::number, "x"));
-      inputs.back().mean = inputs.back().fill = 0.5F;  // `x` is uniform in [0, 1).
-      inputs.back().scale = 1 / std::sqrt(12.0F);
+      inputs.back().mean = inputs.back().fill = 0.5F;  // `fill` replaces a missing value.
+      inputs.back().scale = 1 / std::sqrt(12.0F);      // `x` is uniform in [0, 1).
       break;
     case ModelNeeds::Sample::images:
       inputs.push_back(synthetic_input(image, Column::Kind::image, "image"));
       parts.image = image_input(options.image,
                                 needs.image_shape.empty() ? Shape{28, 28, 1} : needs.image_shape);
       break;
-    case ModelNeeds::Sample::ids:
+    case ModelNeeds::Sample::ids:  // A record is `id_count` integers below `id_limit`.
       inputs.push_back(synthetic_input(indices, Column::Kind::indices, "ids"));
       inputs.back().id_field_count = inputs.back().column.width =
           needs.id_count.value_or(usual_synthetic_ids);
@@ -124,6 +125,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
 }
 
 LabelFeature synthetic_label(ModelNeeds needs, const TaskOptions& options) {
+  // A task has a name only in a multi-task model.
   if (!options.name.empty()) needs.fixed_class_count.reset();
   const bool is_line = needs.synthetic_kind == ModelNeeds::Sample::line;
   LabelFeature label{.name = options.name, .title = is_line ? "y" : "label"};
@@ -152,6 +154,7 @@ LabelFeature synthetic_label(ModelNeeds needs, const TaskOptions& options) {
 
 }  // namespace
 
+// The N of `synthetic:N`, or nothing for real data. `key` is the job key that gave `paths`.
 std::optional<int64_t> synthetic_record_count(const std::vector<std::string>& paths,
                                               const std::string& key) {
   const auto found = std::ranges::find_if(
@@ -171,7 +174,7 @@ Features synthetic_features(const ModelNeeds& needs, const DataOptions& options)
   for (const TaskOptions& task : label_options(options)) {
     if (needs.takes_label) parts.labels.push_back(synthetic_label(needs, task));
   }
-  if (!needs.takes_label) {
+  if (!needs.takes_label) {  // A two-tower retrieval model.
     add_synthetic_towers(needs, parts);
   } else if (needs.onnx_inputs.empty()) {
     add_synthetic_inputs(needs, options, parts);

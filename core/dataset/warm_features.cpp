@@ -1,6 +1,7 @@
 // For a warm start: brings a checkpoint's features (`start`) up to date with the columns of the new
 // data. A column's role is how the job uses it (number, category, id...). A column's title is its
 // name as the file spells it, which `normalized_column_name` normalises for matching.
+// `needs` is what the model requires of its data, and `Features::Parts` is the features' fields.
 #include "core/dataset/warm_features.h"
 
 #include <algorithm>
@@ -23,7 +24,8 @@ namespace edl {
 namespace {
 
 /// Whether columns may be added and dropped. Images, columns of integer indices and an imported
-/// model's inputs must keep the shape that the model was made for.
+/// model's inputs must keep the shape that the model was made for. So must synthetic data, and a
+/// job that keeps training on newly arriving files (`follow`).
 bool columns_may_change(const Features::Parts& parts, const DataOptions& options) {
   const auto is_fixed = [](const Feature& feature) {
     return feature.type == Feature::Type::indices || !feature.onnx_input_name.empty();
@@ -41,7 +43,8 @@ class NewColumns {
         role_patterns_(patterns_with_roles(options)),
         sources_(list_sources(options.train, "data.train", options)),
         sample_(sample_columns(sources_, start, options, context)) {
-    // The model gives roles too: to its two towers' columns, and to the columns of item sequences.
+    // The model gives roles too: to its two towers' columns, to sequences of items (`histories`),
+    // and to the columns that share their embedding tables (`history_targets`).
     for (const auto* columns :
          {&needs.query_columns, &needs.item_columns, &needs.histories, &needs.history_targets}) {
       role_patterns_.insert(role_patterns_.end(), columns->begin(), columns->end());
@@ -75,6 +78,7 @@ class NewColumns {
   ColumnSample sample_;
 };
 
+/// Whether a number that was constant in the checkpoint's data varies in the new data.
 bool has_begun_to_vary(const Feature& feature, const DataStats& stats) {
   const ColumnStats* seen = stats.find(feature.column.name);
   return feature.constant && feature.type == Feature::Type::numeric && seen != nullptr &&
@@ -189,21 +193,21 @@ bool has_feature(const std::vector<Feature>& features, const std::string& name) 
   return std::ranges::count(features, name, &Feature::name) > 0;
 }
 
-bool has_all_members(const Feature& cross, const Features::Parts& parts) {
+bool has_all_inputs(const Feature& cross, const Features::Parts& parts) {
   return std::ranges::all_of(cross.crossed_inputs, [&](const std::string& name) {
     return has_feature(parts.inputs, name);
   });
 }
 
-/// Fits all columns of the new data, as a run that starts from no checkpoint would.
+/// Fits all columns of the new data, as a run that starts from no checkpoint would. The result
+/// holds the fitted features as JSON, and the warnings.
 Import fit_anew(const Features::Parts& start, const std::set<std::string>& wanted,
                 DataOptions options, const NewColumns& data, ModelNeeds needs,
                 const PrepareContext& context) {
   if (options.label.empty() && options.tasks.empty() && !start.labels.empty()) {
     options.label = start.labels.front().title;
   }
-  needs.has_checkpoint_classes =
-      true;  // From the checkpoint, so the new data may have only one class.
+  needs.has_checkpoint_classes = true;  // So the new data may have only one class.
   // Ignored columns stay ignored unless they are wanted, since some cannot be read as features.
   for (const std::string& title : start.ignored) {
     if (!wanted.contains(normalized_column_name(title))) options.ignore.push_back(title);
@@ -252,8 +256,7 @@ Features without_dropped_columns(const Features& start, const DataOptions& optio
          .hint = "if that is meant, list it in `data.ignore`; a renamed column is learnt anew",
          .key = "data.train"});
   }
-  std::erase_if(parts.crosses,
-                [&](const Feature& cross) { return !has_all_members(cross, parts); });
+  std::erase_if(parts.crosses, [&](const Feature& cross) { return !has_all_inputs(cross, parts); });
   if (!data.sample().header.empty()) parts.header = data.sample().header;
   return Features(std::move(parts));
 }
@@ -285,7 +288,8 @@ Features with_new_columns(const Features& start, const DataOptions& options,
     const bool has_trained_rows =
         !feature.table.empty() &&
         std::ranges::count(start.parts().inputs, feature.table, &Feature::table) > 0;
-    // New embedding rows start as zeros, so that the new column has no effect at first.
+    // A feature of no dense width gives ids. Their new embedding rows start as zeros, so that the
+    // new column has no effect at first.
     feature.starts_at_zero = feature.dense_width == 0 && !has_trained_rows;
     features.push_back(std::move(feature));
   };
@@ -294,7 +298,7 @@ Features with_new_columns(const Features& start, const DataOptions& options,
     if (is_wanted(feature.column.name)) add(feature, parts.inputs);
   }
   for (const Feature& cross : fresh.crosses) {
-    if (!has_feature(parts.crosses, cross.name) && has_all_members(cross, parts)) {
+    if (!has_feature(parts.crosses, cross.name) && has_all_inputs(cross, parts)) {
       add(cross, parts.crosses);
     }
   }

@@ -74,6 +74,7 @@ FileContent read_whole_file(const std::string& path) {
       .ends_in_mid_line = is_text && !stored.tail.ends_with('\n') && !stored.tail.ends_with('\r')};
 }
 
+// `recorded` describes the file as it was when training took it. Its `stamp` is only the time.
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp) {
   return stamp.bytes == recorded.bytes &&
          (stamp.modified_text == recorded.stamp ||

@@ -18,7 +18,7 @@ struct FileContent {
 FileContent read_whole_file(const std::string& path);
 
 /// Whether the file at `path` still has the contents that `recorded` describes. `stamp` is its
-/// current metadata. The file is read only if its size matches and the rest of the stamp does not.
+/// current size and modification time. The file is read only if the time alone differs.
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp);
 
 /// Whether the file, or a folder in its relative path, has a name such as `x.tmp`, which programs

@@ -1,5 +1,6 @@
 // The master's log of training events. It writes metrics.jsonl and TensorBoard's files, and queues
 // notices (lines for the user) until the supervisor process confirms that it has received them.
+// A version is the model's count of training steps.
 #include "core/events/event_log.h"
 
 #include <algorithm>
@@ -62,6 +63,7 @@ Json metric_directions(const MetricSet& metrics) {
   Json directions = Json::object();
   for (const std::string& name : metrics.names()) {
     const Better better = metrics.better(name);
+    // A metric whose ideal value is 1 has no direction.
     if (better != Better::nearer_one) directions[name] = better == Better::higher;
   }
   return directions;
@@ -69,6 +71,7 @@ Json metric_directions(const MetricSet& metrics) {
 
 }  // namespace
 
+// `launch` is the message that started this master. `outbox` is used only for the current time.
 EventLog::EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox)
     : runtime_(runtime), launch_(launch), outbox_(outbox) {}
 
@@ -163,6 +166,7 @@ void EventLog::write_scores(Json fields, const std::string& tag_prefix, int64_t 
   if (write("evaluation", version, fields, Audience::user)) plot(version, scalars);
 }
 
+// Scores on a newly arrived file, before training on it. `segment` numbers such arrivals.
 void EventLog::segment_evaluation(size_t segment, const std::string& file, int64_t version,
                                   const ScoringResult& result) {
   write_scores({{"epoch", segment}, {"segment", segment}, {"file", file}}, "segment/", version,

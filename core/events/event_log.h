@@ -20,7 +20,7 @@ namespace edl {
 
 /// How training has gone since the previous progress event.
 struct ProgressEvent {
-  int64_t version = 0;
+  int64_t version = 0;  // The model's count of training steps.
   int64_t epoch = 0;
   int64_t records_trained = 0;
   double records_per_second = 0;
@@ -68,8 +68,8 @@ class EventLog {
   void read_earlier_masters_events();
   /// False if an earlier master has written the event already.
   bool write(const char* event, int64_t version, const Json& fields, Audience audience);
-  /// `tag` goes before each metric's name in TensorBoard.
-  void write_scores(Json fields, const std::string& tag, int64_t version,
+  /// `tag_prefix` goes before each metric's name in TensorBoard.
+  void write_scores(Json fields, const std::string& tag_prefix, int64_t version,
                     const ScoringResult& result);
   void append(const std::string& line);
   void plot(int64_t version, const MetricValues& scalars);
@@ -77,15 +77,15 @@ class EventLog {
   void notify(std::string text, bool is_warning);
 
   RoleContext runtime_;
-  const wire::Launch& launch_;
-  const Outbox& outbox_;
+  const wire::Launch& launch_;  // The message that started this master.
+  const Outbox& outbox_;        // Used only for the current time.
 
   std::unique_ptr<OutputFile> file_;  // Null at first, and after a failure.
   /// Reset for good after a failed write, which may have left half an event in the file.
   std::optional<TensorBoardWriter> tensorboard_;
   int64_t plotted_version_ = launch_.version();  // TensorBoard has progress up to this version.
   bool reported_lost_events_ = false;
-  int64_t file_bytes_ = 0;
+  int64_t file_bytes_ = 0;  // The size of metrics.jsonl.
   /// The events that an earlier master wrote after it last reported its state. This master resumes
   /// from that state, so it produces them again and must not write them twice.
   std::set<std::string> written_earlier_;

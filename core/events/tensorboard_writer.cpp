@@ -48,12 +48,12 @@ std::set<std::string> tags_past(FileSystem& files, const std::string& folder, in
   std::vector<std::string> names = files.list(folder);
   // Reads the files from the newest back, and stops after a file whose start event already made
   // TensorBoard drop the older files' points past `version`.
-  for (bool is_last = false; !is_last && !names.empty(); names.pop_back()) {
+  for (bool may_stop = false; !may_stop && !names.empty(); names.pop_back()) {
     if (!names.back().ends_with(".edl")) continue;
     const std::string text = files.read_text(fmt::format("{}/{}", folder, names.back()));
     std::string_view records = text;
     for (tensorboard::Event event; take_event(records, event);) {
-      is_last |= event.has_session_log() && event.step() <= version + 1;
+      may_stop |= event.has_session_log() && event.step() <= version + 1;
       if (event.step() <= version) continue;
       for (const tensorboard::Scalar& scalar : event.summary().value()) {
         if (scalar.has_simple_value()) tags.insert(scalar.tag());

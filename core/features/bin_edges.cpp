@@ -51,7 +51,7 @@ class LabelSum {
   double records_ = 0;
   double sum_ = 0;
   double squared_length_ = 0;  // The squared norm of the sum of the labels.
-  double label_squares_ = 0;
+  double label_squares_ = 0;   // The sum of the labels' squared norms.
 };
 
 /// A split of sorted records into a lower and an upper part, as in a regression tree.

@@ -22,6 +22,7 @@ constexpr int64_t most_bins_of_all_columns = 4096;  // A record's cost grows wit
 
 Minibatch sample_for_bins(const Store& store, const Selection& selection,
                           const Features& features) {
+  // The last dense input holds the numbers of all features.
   const int64_t width = features.schema().dense.back().shape[0];
   const int64_t count =
       std::min({selection.size(), most_sampled_records, ceil_div(most_sampled_numbers, width)});
@@ -31,7 +32,7 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
   std::vector<RecordCursor> records;
   for (int64_t i = 0; i < count; ++i) {
     RecordCursor record = store.record(selection(spread(i)));
-    if (!record.take_is_bad()) records.push_back(record);
+    if (!record.take_is_bad()) records.push_back(record);  // A bad record did not parse.
   }
   Featurizer featurizer(features, /*augment=*/{});
   Minibatch sample;
@@ -44,12 +45,13 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
 }
 
 /// Fits the bins of one feature. A `place` is an index into the feature's dense values, which start
-/// at index `first` among a record's dense values.
+/// at index `first` among a record's dense values. Those of an `indices` feature are a sparse
+/// vector, written out in full.
 struct BinFitter {
   const Minibatch& sample;
   int64_t first = 0;
   int64_t bins_per_column = 0;
-  int64_t classes = 0;
+  int64_t classes = 0;  // Of the label. 0 for a regression.
 
   [[nodiscard]] float number(int64_t record, int64_t place) const {
     const DenseInput& numbers = sample.dense.back();
@@ -62,7 +64,8 @@ struct BinFitter {
       sum += std::clamp((number(record, place) - low) / (high - low), 0.0F, 1.0F);
     }
     const auto records = static_cast<double>(std::max<int64_t>(1, sample.records));
-    return {place, low, high, static_cast<float>(sum / records)};
+    const auto mean = static_cast<float>(sum / records);
+    return {.dense_index = place, .low = low, .high = high, .mean = mean};
   }
 
   /// The bins of a numeric column. A constant column gets a single bin, so that no column has none.
@@ -100,8 +103,10 @@ struct BinFitter {
     while (place < (is_indices ? width : feature.column.width)) {
       columns.push_back(of_number(place++));
     }
+    // With `marks_missing`, the last place is 1 where the number is missing.
     if (feature.marks_missing) columns.back().push_back(bin(width - 1, 0, 1));
     // A datetime's one-hot hours, weekdays, months and days of the month are one column each.
+    // Their codes share one numbering, which `calendar_starts` divides into those four parts.
     for (const int64_t start : calendar_starts) {
       const int64_t end =
           feature.column.width + (std::ranges::lower_bound(feature.one_hot_calendar_codes, start) -

@@ -1,5 +1,6 @@
 // Each class's weight in the loss. `stated` is the job's `class_weight`: "balanced" or a TOML table
 // of weights. `totals` holds the summed weight of each class's training records.
+// A label's `name` is that of its task, or empty, and its `title` is its column's name.
 #include "core/features/class_weights.h"
 
 #include <algorithm>
@@ -27,10 +28,12 @@ double stated_weight(const config::Node& entry) {
 }
 
 std::vector<double> weights_of_table(const config::Node& table, const LabelFeature& label) {
+  // The setting's full job key, such as `task.NAME.class_weight`.
   const std::string key = task_key(label.name, "class_weight");
   const std::vector<std::string> classes =
       label.is_multilabel() ? std::vector<std::string>{"0", "1"} : label.classes;
   std::vector<double> weights(classes.size(), NAN);
+  // Classes are matched by a hash of their normalised spelling, in which `1.0` is `1`.
   const auto id_of = [&](const std::string& name) { return value_id(label.column, name); };
   for (const config::Node& entry : table.children) {
     const auto found = std::ranges::find(classes, id_of(entry.name), id_of);

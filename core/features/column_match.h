@@ -10,6 +10,7 @@
 namespace edl {
 
 /// Whether a name or glob in `patterns` stands for the column whose normalised name is `key`.
+/// `header` is the file's column names, which a pattern may also pick by position.
 inline bool covers_column(const std::vector<std::string>& patterns, const std::string& key,
                           const std::vector<std::string>& header) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
@@ -18,7 +19,7 @@ inline bool covers_column(const std::vector<std::string>& patterns, const std::s
 }
 
 /// The column names and globs to which the job gives a role (number, category, id...), in lists
-/// such as `data.numeric` or in [features].
+/// such as `data.numeric` or in the [features.NAME] tables of its TOML file.
 inline std::vector<std::string> patterns_with_roles(const DataOptions& options) {
   std::vector<std::string> patterns;
   for (const auto* list : {&options.numeric, &options.categorical, &options.ids, &options.datetime,

@@ -1,5 +1,6 @@
 // Heuristics that tell a column's role (numeric, categorical, datetime or text), and whether it is
-// a row id, from its name, its statistics and its first values.
+// a row id, from its name, its statistics (`seen`) and its first values. The statistics'
+// `lengths` is the range of the cells' list lengths, in which a single value counts as 1.
 #include "core/features/column_roles.h"
 
 #include <algorithm>
@@ -186,6 +187,7 @@ bool starts_with_booleans(const ColumnStats& seen) {
          !(has_letter_of("tfTF") && has_letter_of("ynYN"));
 }
 
+// Whether all values are booleans, and some are words such as `yes` rather than 0 or 1.
 bool holds_boolean_words(const ColumnStats& seen) {
   return seen.non_numbers > 0 && seen.booleans == seen.non_numbers && has_single_values(seen) &&
          !seen.has_fractions && seen.range.least >= 0 && seen.range.most <= 1 &&
@@ -218,6 +220,7 @@ bool may_be_row_id(const ColumnStats& seen) {
   if (is_mostly_numbers(seen) && !holds_whole_numbers(seen)) return false;
   if (distinct_share(seen.first_values()) < 0.95) return false;
   const ColumnRole role = infer_role(seen);
+  // A `serial` name is one such as `row` or `case_number`.
   if (role.type == "numeric") return hint_of_name(seen.title) == NameHint::serial;
   return role.type == "categorical" && role.separator.empty() &&
          !is_number_with_unit(seen.first_non_number) &&

@@ -34,6 +34,7 @@ double RepeatSample::distinct_share() const {
   return values == 0 ? 1 : static_cast<double>(counts_.size()) / static_cast<double>(values);
 }
 
+// Keeps a column's first values as examples, joined in `first_value_bytes` and each ended by NUL.
 void ColumnStats::add_first_value(std::string_view text) {
   constexpr size_t max_kept_value_bytes = 256;
   if (first_value_count == max_first_values) return;
@@ -66,13 +67,13 @@ std::string ColumnStats::exceeded_limit_text() const {
 }
 
 void ColumnStats::merge(ColumnStats&& later) {
-  if (title.empty()) title = std::move(later.title);
+  if (title.empty()) title = std::move(later.title);  // The name as the file spells it.
   is_unused_by_default |= later.is_unused_by_default;
   cells += later.cells;
   lengths.add(later.lengths);  // Values per cell. A list is a cell of several values.
   if (first_length == 0) first_length = later.first_length;
   multi_value_cells += later.multi_value_cells;
-  lists_without_separator += later.lists_without_separator;
+  lists_without_separator += later.lists_without_separator;  // Such as JSON arrays.
   blanks += later.blanks;
   na_cells += later.na_cells;
   for (const std::string_view text : later.first_values()) add_first_value(text);
@@ -92,6 +93,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   booleans += later.booleans;
   if (first_binary_value_bytes == 0) first_binary_value_bytes = later.first_binary_value_bytes;
 
+  // For a column of dates: how many values are not dates, and the first example of each kind.
   non_times += later.non_times;
   for (const auto example : {&ColumnStats::first_non_time, &ColumnStats::day_first_date,
                              &ColumnStats::month_first_date, &ColumnStats::ambiguous_date}) {
@@ -110,6 +112,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   max_distinct = later.max_distinct;
   if (too_many_distinct) return;
   std::string scratch;
+  // `distinct` maps each category's hash to its first spelling.
   for (auto& [id, text] : later.distinct) {
     const auto [entry, is_new] = distinct.try_emplace(id, std::move(text));
     if (is_new) distinct_bytes += std::ssize(normalized_category(entry->second, scratch));
@@ -129,6 +132,7 @@ void DataStats::add(const std::string& name) {
   columns.push_back({.name = name});
 }
 
+// An update without a `position` in `columns` is matched by name.
 void DataStats::merge(std::vector<StatsUpdate> updates) {
   for (auto& [position, later] : updates) {
     if (!position && !index_by_name.contains(later.name)) add(later.name);

@@ -51,10 +51,10 @@ struct ColumnStats {
   std::string title;                  // The name as the file spells it.
   bool is_unused_by_default = false;  // The column is a feature only if the job names it.
 
-  int64_t cells = 0;                    // Records that had the column, with a value or without.
-  Extent<int64_t> lengths;              // The lengths of list cells. Any other value counts as 1.
-  int64_t first_length = 0;             // The length of the first cell that has a value.
-  int64_t multi_value_cells = 0;        // Cells of several values.
+  int64_t cells = 0;         // Records that had the column, with a value or without.
+  Extent<int64_t> lengths;   // The lengths of list cells. Any other value counts as 1.
+  int64_t first_length = 0;  // The length of the first cell that has a value.
+  int64_t multi_value_cells = 0;
   int64_t lists_without_separator = 0;  // Lists that need no separator, such as JSON's.
   int64_t blanks = 0;                   // Cells that are empty or absent.
   int64_t na_cells = 0;                 // Cells that are `NA`.
@@ -65,17 +65,17 @@ struct ColumnStats {
   RepeatSample repeats;           // Filled only for a column whose first values look like row ids.
 
   int64_t numbers = 0;
-  bool has_fractions = false;           // Some number is not whole.
-  int64_t money_or_percent_values = 0;  // The numbers with a currency sign or a percent sign.
+  bool has_fractions = false;  // Some number is not whole.
+  int64_t money_or_percent_values = 0;
   Extent<double> range;
   double sum = 0;  // The sum of the numbers. Its rounding depends on how records were chunked.
 
   int64_t non_numbers = 0;       // Values that are neither numbers nor missing.
   int64_t booleans = 0;          // The `non_numbers` that spell a boolean.
   std::string first_non_number;  // The first of the `non_numbers`, truncated.
-  Place first_non_number_place;
-  int64_t first_binary_value_bytes =
-      0;  // The size of the first value that is binary data, not text.
+  Place first_non_number_place;  // Where it is in the data files.
+  /// The size of the first value that is binary data, not text.
+  int64_t first_binary_value_bytes = 0;
 
   // These fields are filled only for a column of dates or times. Each string holds the first
   // value of the kind that its name says.
@@ -127,8 +127,8 @@ struct StatsUpdate {
 struct DataStats {
   int64_t records = 0;               // Includes the records that could not be read.
   std::vector<ColumnStats> columns;  // The requested columns in order, then any others found.
-  std::map<std::string, size_t, std::less<>>
-      index_by_name;  // Each name's first index in `columns`.
+  /// Each name's first index in `columns`.
+  std::map<std::string, size_t, std::less<>> index_by_name;
 
   [[nodiscard]] const ColumnStats* find(std::string_view name) const;
   void add(const std::string& name);  // Appends an empty column.

@@ -1,4 +1,7 @@
 // Warns about data columns that train without an error but give a poor or misleading model.
+// `seen` is always one column's statistics, in which `distinct` maps each category's hash (its
+// `value_id`) to its text. A `title` is a column's name as the file spells it. A label's `name` is
+// that of its task, or empty. `records.selection` is the records that training uses.
 #include "core/features/column_warnings.h"
 
 #include <algorithm>
@@ -38,18 +41,19 @@ class ColumnChecker {
       if (!features_.labels[i].is_multilabel()) check_label_varies(features_.labels[i], seen);
       check_classes(features_.labels[i], seen, columns_.feature_stats[features_.inputs.size() + i]);
     }
-    check_group();
+    check_validation_group();
     check_image_options();
     for (size_t i = 0; i < features_.inputs.size(); ++i) {
       const Feature& feature = features_.inputs[i];
       if (feature.column.is_id_sequence) check_sequence(stats_.columns[i]);
+      // A column whose type the job states needs no further checks.
       if (!columns_.inferred.requests[i].is_type_inferred()) continue;
       if (feature.type == Feature::Type::numeric) check_numeric(feature, stats_.columns[i]);
       if (feature.column.is_timestamp) check_datetime(stats_.columns[i]);
       if (feature.column.kind == Column::Kind::category && !feature.column.splits_into_words)
         check_categorical(stats_.columns[i]);
     }
-    if (!features_.image.shape.empty()) return;
+    if (!features_.image.shape.empty()) return;  // Data with images is not searched for leaks.
     for (size_t i = 0; i < features_.labels.size(); ++i) check_leaks(i);
   }
 
@@ -70,7 +74,7 @@ class ColumnChecker {
   }
 
   void check_numeric(const Feature& feature, const ColumnStats& seen) {
-    if (stray_values(feature.column, seen) > 0) {
+    if (stray_values(feature.column, seen) > 0) {  // Values that did not parse as numbers.
       warn({.message =
                 fmt::format("the column {} holds numbers and {}, such as {}: it stays numeric, "
                             "and words count as missing",
@@ -111,6 +115,7 @@ class ColumnChecker {
                               [](const auto& entry) { return !parse_number(entry.second); }) *
                 2 <=
             distinct;
+    // `distinct` is 0 if the column had too many distinct values to keep.
     if (few_words ||
         (is_number_with_unit(seen.first_non_number) && (distinct > 10 || distinct == 0))) {
       warn({.message = fmt::format("the column {} looks numeric, and is read as categories because "
@@ -160,7 +165,7 @@ class ColumnChecker {
                                  : "; an empty field is a missing label, and no negative one")});
   }
 
-  void check_group() {
+  void check_validation_group() {
     const std::string& stated = columns_.input.options.validation_group;
     if (stated.empty()) return;
     const std::string group = resolve_column(stated, columns_.input.file_info.columns);

@@ -1,5 +1,6 @@
 // Feature crosses: features whose id stands for a combination of other features' ids. A `table`
-// here is a [features.NAME] table of the job file.
+// here is a [features.NAME] table of the job file. A feature with `Combiner::none` is a sequence,
+// whose ids are not pooled. A feature's `title` is its name before normalisation.
 #include "core/features/crosses.h"
 
 #include <algorithm>
@@ -61,6 +62,7 @@ void request_crossed_columns(const InferenceInput& input, const DataStats& stats
       const std::string column = resolve_column(name, input.file_info.columns);
       if (stats.find(column) == nullptr) continue;
       const auto [entry, is_new] = requests.by_column.try_emplace(column);
+      // A new entry needs a request, since an empty list would mean that the column is ignored.
       if (is_new) entry->second.push_back({.key = fmt::format("features.{}.cross", table.name)});
       for (FeatureRequest& request : entry->second) request.prefers_categories = true;
     }
@@ -77,6 +79,8 @@ std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Featu
                 [&](const std::string& name) { return crossed_input(name, key, parts).name; });
 }
 
+// Appends each record's ids of `cross` to `out_field`: one for each way to take an id from every
+// source. In an IdInput, record r's ids are the `values` from `offsets[r]` to `offsets[r + 1]`.
 void load_cross(const Feature& cross, std::span<const IdInput* const> sources, IdInput& out_field) {
   std::vector<uint64_t>& ids = out_field.values;
   for (size_t record = 0; record + 1 < sources[0]->offsets.size(); ++record) {

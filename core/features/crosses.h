@@ -20,12 +20,12 @@ inline constexpr uint64_t cross_multiplier = 0x9E3779B97F4A7C15;
 bool can_be_crossed(const Feature& feature);
 
 /// Asks that the columns which a cross names be read as categories if they hold whole numbers,
-/// unless the job states their type.
+/// unless the job states their type. `input` is what the data's schema is inferred from.
 void request_crossed_columns(const InferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests);
 
-/// The names of the input features that the job's [features.NAME] table crosses. Throws a UserError
-/// if a feature does not exist or cannot be crossed, or if NAME is taken.
+/// The names of the input features that the job's [features.NAME] table crosses. `parts` has the
+/// features. Throws a UserError if one does not exist or cannot be crossed, or if NAME is taken.
 std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Parts& parts);
 
 /// Appends each record's ids of `cross` to the minibatch's input `field`: one for each way to take

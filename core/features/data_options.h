@@ -27,17 +27,17 @@ struct FeatureOptions {
   std::vector<std::string> columns;
   std::vector<std::string> cross;  // Columns or features whose combination is one id.
   std::string type;
-  std::string format;
-  std::string transform;
-  std::vector<double> boundaries;
+  std::string format;               // A date's pattern, as for strptime.
+  std::string transform;            // For numbers: `standardize`, `log` or `none`.
+  std::vector<double> boundaries;   // Cut a number into buckets.
   std::optional<std::string> fill;  // Stands in for a missing value.
-  std::string separator;
-  std::string combiner;
+  std::string separator;            // Splits a field into a list.
+  std::string combiner;             // How the vectors of a list become one, such as `mean`.
   std::optional<int64_t> embedding_dim;
   std::optional<int64_t> hash_buckets;
-  std::optional<int64_t> min_count;
-  std::optional<int64_t> expire_after_steps;
-  std::optional<int64_t> max_length;
+  std::optional<int64_t> min_count;           // Values seen less often count as unseen.
+  std::optional<int64_t> expire_after_steps;  // Drops the row of an id unused for this long.
+  std::optional<int64_t> max_length;          // The length that a list is padded to.
   std::string table;  // The embedding table's name. Features with the same `table` share it.
 
   [[nodiscard]] std::vector<std::string> column_patterns() const {
@@ -75,11 +75,12 @@ struct DataOptions {
   std::optional<double> settle_seconds;  // How long such a file must first stay unchanged.
 
   std::string label;
-  std::string task;
+  std::string task;  // The kind of label, such as `multilabel`. Empty if it is to be inferred.
   std::map<std::string, std::string> label_map;
   std::string positive_label;
 
-  std::vector<std::string> columns;
+  std::vector<std::string> columns;  // Names the columns of a file that has no header.
+  // The next six lists hold columns or globs, by how they are read. `ids` are hashed to 64 bits.
   std::vector<std::string> numeric;
   std::vector<std::string> categorical;
   std::vector<std::string> ids;
@@ -91,7 +92,7 @@ struct DataOptions {
   std::string group;             // The column that metrics group records by. Changes no feature.
   std::optional<config::Node> class_weight;  // `balanced`, or a table of classes and weights.
 
-  TextOptions text;
+  TextOptions text;  // The delimiter, quoting and encoding of text files.
   std::optional<std::vector<std::string>> missing_values;
 
   std::string transform;  // The name of a plug-in's function over each minibatch.

@@ -38,8 +38,7 @@ struct MissingAndUnseenShares {
 
 struct Feature {
   enum class Type : uint8_t {
-    numeric,      // (x - mean) / scale, after applying `takes_signed_log` (a signed log) and
-                  // `outliers`.
+    numeric,      // (x - mean) / scale, after any signed log and the replacing of `outliers`.
     buckets,      // The number of `boundaries` that are at most x.
     categorical,  // The value's hash, if the value is in `vocabulary`.
     ids,          // The value's hash, modulo `hash_buckets` if that is set.
@@ -51,7 +50,7 @@ struct Feature {
   Type type = Type::numeric;
   std::string name;   // The name of the feature's id field.
   std::string title;  // The column's name as the file spells it.
-  Column column;
+  Column column;      // How the column is parsed.
   /// How many places the feature has in the dense input, or 0 if it gives ids. For a model that
   /// takes no ids, each id has a place, which holds the id's weight.
   int64_t dense_width = 0;
@@ -64,9 +63,8 @@ struct Feature {
   std::vector<double> boundaries;
   /// Whether a missing number sets a last dense place to 1, or has a last bucket of its own.
   bool marks_missing = false;
-  bool constant = false;  // Training saw only one value, which replaces any other.
-  bool spells_booleans_in_words =
-      false;  // Whether the training files spell a boolean column in words.
+  bool constant = false;                  // Training saw only one value, which replaces any other.
+  bool spells_booleans_in_words = false;  // As the training files do.
   /// The parts of a date that have a one-hot place, in one numbering: 0-23 are the hours, 24-30 the
   /// weekdays, 31-42 the months, and 43-73 the days of a month.
   std::vector<int64_t> one_hot_calendar_codes;
@@ -77,8 +75,7 @@ struct Feature {
   std::string fill_text;                // Stands in for a missing category or id, unless empty.
   int64_t hash_buckets = 0;
 
-  int64_t id_field_count =
-      1;  // The number of id fields. The last takes all the indices that remain.
+  int64_t id_field_count = 1;  // The last id field takes all the indices that remain.
   /// Where libsvm's `index:value` pairs fill the dense input: the index that goes to place 0.
   int64_t first_index = 0;
   std::vector<float> index_scales;  // For such pairs, the divisor of each place.
@@ -88,26 +85,25 @@ struct Feature {
   /// Set for a column that a warm start added. Its embedding rows start as zeros, so that they have
   /// no effect at first.
   bool starts_at_zero = false;
-  Combiner combiner = Combiner::sum;
-  int64_t embedding_dim = 0;  // 0 leaves the width to the model.
+  Combiner combiner = Combiner::sum;  // How a list's embeddings are pooled.
+  int64_t embedding_dim = 0;          // 0 leaves the width to the model.
 
   /// With `Combiner::none`, a list stays a sequence. These are how many of its last items are kept,
   /// and the job key that made it a sequence.
   int64_t max_length = 0;
   std::string sequence_job_key;
-  std::vector<std::string>
-      crossed_inputs;  // For a feature cross: the names of the inputs it combines.
+  /// For a feature cross: the names of the inputs it combines.
+  std::vector<std::string> crossed_inputs;
 
-  std::string
-      onnx_input_name;  // The input of an imported ONNX model that the feature feeds, or empty.
+  std::string onnx_input_name;  // Empty unless the feature feeds an imported ONNX model.
 
   Tower tower = Tower::none;  // The side of a two-tower retrieval model that the feature feeds.
   /// Set when `--layer` asks for the output of a layer that does not depend on this feature. The
   /// feature then reads as missing.
   bool is_unused_by_output = false;
 
-  std::optional<MissingAndUnseenShares>
-      missing_and_unseen_shares;  // Unset if the checkpoint did not record them.
+  /// Unset if the checkpoint did not record them.
+  std::optional<MissingAndUnseenShares> missing_and_unseen_shares;
 };
 
 /// A label column, with the statistics fitted on the training data. A multi-label column is a list

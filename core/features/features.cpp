@@ -1,6 +1,7 @@
 // Derives the model's schema (its inputs and targets) from the features that were fitted to the
 // data's columns, and summarises those features for the user. A feature gives either `dense_width`
-// floats, or id fields: named inputs whose ids are looked up in an embedding table.
+// floats, or id fields: named inputs whose ids are looked up in an embedding table. A `title`
+// is a column's name as the file spells it. A tower is one half of a two-tower retrieval model.
 #include "core/features/features.h"
 
 #include <algorithm>
@@ -58,7 +59,7 @@ std::string role_name(const Feature& feature) {
       return "categorical";
     case Feature::Type::ids:
       return "ids";
-    case Feature::Type::indices:
+    case Feature::Type::indices:  // Sparse indices, taken as dense inputs or as ids.
       return feature.dense_width > 0 ? "numeric" : "ids";
     case Feature::Type::image:
       break;
@@ -87,6 +88,7 @@ std::string column_traits_summary(const std::vector<Feature>& inputs) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : inputs) {
     const Column& column = feature.column;
+    // `stores_doubles` excludes numeric columns of pixels, which do not count as lists.
     if ((column.is_list && !column.splits_into_words) ||
         (column.kind == Column::Kind::number && column.width > 1 && column.stores_doubles)) {
       titles["lists"].push_back(
@@ -94,7 +96,7 @@ std::string column_traits_summary(const std::vector<Feature>& inputs) {
               ? feature.title
               : fmt::format("{} (split at {})", feature.title, backticked(column.separator)));
     }
-    if (feature.combiner == Combiner::none) {
+    if (feature.combiner == Combiner::none) {  // The items' embeddings are not pooled.
       const std::string table = feature.table.empty() ? "" : "; table " + feature.table;
       titles["sequences"].push_back(
           fmt::format("{} (last {}{})", feature.title, with_commas(feature.max_length), table));
@@ -197,6 +199,7 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   std::vector<ColumnBins> bins;
   std::vector<Tower> towers;
   for (const Feature& feature : parts_.inputs) {
+    // Bins encode a number piecewise linearly. `dense_index` is its index among the floats.
     for (const ColumnBins& column : feature.bins) {
       for (Bin& bin : bins.emplace_back(column)) bin.dense_index += width;
     }

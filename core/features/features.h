@@ -25,8 +25,8 @@ class Features {
     std::vector<LabelFeature> labels;  // In a stored record's order. None for retrieval.
     ImageInput image;                  // How images are resized and normalised.
     std::string weight_column;         // The column of record weights, or empty.
-    std::vector<std::string>
-        record_id_columns;             // The name of the column inferred to identify rows, if any.
+    /// The column that was inferred to identify records, if any.
+    std::vector<std::string> record_id_columns;
     std::vector<std::string> ignored;  // The unused columns, which `summary` lists.
     std::vector<std::string> header;   // The training file's column names, for headerless files.
     /// The training file's decimal mark, if it showed one. It applies to the records that `edl

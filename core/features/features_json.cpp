@@ -1,5 +1,6 @@
 // Writes and reads the fitted features as the JSON that checkpoints store. A member that has its
-// default value is left out, except for most enums.
+// default value is left out, except for most enums. A `title` is a column's name as the file spells
+// it, and a "tower" is one side of a two-tower retrieval model.
 #include <algorithm>
 #include <limits>
 
@@ -45,6 +46,7 @@ std::vector<std::string> enum_names(Column::DateOrder /*order*/) {
   return {"unknown", "day_first", "month_first"};
 }
 
+/// Each overload calls `visit(JSON key, member pointer)` for every stored member of its type.
 void visit_members(const Column& /*type*/, const auto& visit) {
   visit("name", &Column::name);
   visit("kind", &Column::kind);
@@ -71,6 +73,7 @@ void visit_members(const MissingAndUnseenShares& /*type*/, const auto& visit) {
   visit("unseen", &MissingAndUnseenShares::unseen);
 }
 
+/// A number under `below` or over `above` is an outlier, and is replaced by that side's stand-in.
 void visit_members(const OutlierBounds& /*type*/, const auto& visit) {
   visit("below", &OutlierBounds::below);
   visit("above", &OutlierBounds::above);
@@ -78,6 +81,7 @@ void visit_members(const OutlierBounds& /*type*/, const auto& visit) {
   visit("high_stand_in", &OutlierBounds::high_stand_in);
 }
 
+/// One bin of a number's piecewise-linear encoding.
 void visit_members(const Bin& /*type*/, const auto& visit) {
   visit("place", &Bin::dense_index);
   visit("low", &Bin::low);
@@ -94,11 +98,11 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("log", &Feature::takes_signed_log);
   visit("mean", &Feature::mean);
   visit("scale", &Feature::scale);
-  visit("fill", &Feature::fill);
+  visit("fill", &Feature::fill);  // Replaces a missing number, as `fill_text` does a category.
   visit("outliers", &Feature::outliers);
   visit("boundaries", &Feature::boundaries);
   visit("marks_missing", &Feature::marks_missing);
-  visit("constant", &Feature::constant);
+  visit("constant", &Feature::constant);  // Whether training saw only one value.
   visit("boolean_words", &Feature::spells_booleans_in_words);
   visit("calendar", &Feature::one_hot_calendar_codes);
   visit("bins", &Feature::bins);
@@ -110,7 +114,7 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("index_scales", &Feature::index_scales);
   visit("table", &Feature::table);
   visit("table_spans_layers", &Feature::layers_share_table);
-  visit("starts_at_zero", &Feature::starts_at_zero);
+  visit("starts_at_zero", &Feature::starts_at_zero);  // Whether new embedding rows are zeros.
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
   visit("max_length", &Feature::max_length);
@@ -148,7 +152,7 @@ void visit_members(const Features::Parts& /*type*/, const auto& visit) {
   visit("image", &Features::Parts::image);
   visit("weight", &Features::Parts::weight_column);
   visit("key", &Features::Parts::record_id_columns);
-  visit("ignored", &Features::Parts::ignored);
+  visit("ignored", &Features::Parts::ignored);  // The names of the unused columns.
   visit("header", &Features::Parts::header);
   visit("decimal", &Features::Parts::decimal_mark);
 }
@@ -227,7 +231,7 @@ bool has_matching_column(const Feature& feature) {
     case Feature::Type::ids:
       return (column.kind == Column::Kind::id || column.kind == Column::Kind::category) &&
              dense_width_is_0_or(feature.hash_buckets);
-    case Feature::Type::indices:
+    case Feature::Type::indices:  // Integers that are used as written, and not hashed.
       return column.kind == Column::Kind::indices &&
              dense_width_is_0_or(std::ssize(feature.index_scales));
     case Feature::Type::image:
@@ -247,6 +251,7 @@ bool is_valid_feature(const Feature& feature) {
       (feature.column.splits_into_words && !feature.column.is_list)) {
     return false;
   }
+  // Without a combiner, a list stays a sequence of at most `max_length` items.
   if (feature.combiner == Combiner::none
           ? !within(feature.max_length, 1, max_numeric_width) || !feature.column.is_list ||
                 feature.dense_width > 0 || feature.column.kind == Column::Kind::number
@@ -336,7 +341,7 @@ std::string Features::to_json() const {
   stored[has_one_label ? "label" : "labels"] =
       has_one_label ? stored_form(labels[0]) : stored_form(labels);
   stored.update(stored_form(parts_));
-  return stored.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return stored.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 Features Features::from_json(std::string_view text) {

@@ -1,6 +1,7 @@
 // Turns imported records into a minibatch, a column at a time. Each feature becomes either floats
 // in the dense input or ids in an id field, an input whose ids are looked up in an embedding table.
 // A "place" is an index: of a float among a feature's dense floats, or of a category or class.
+// A category is stored as the id that `value_id` makes of its text, and a missing one as `no_id`.
 #include "core/features/featurizer.h"
 
 #include <algorithm>
@@ -79,7 +80,7 @@ class FeatureLoader {
       return;
     }
     IdInput& field = fields[0];
-    if (feature_.combiner == Combiner::none) {
+    if (feature_.combiner == Combiner::none) {  // The list is not pooled.
       load_sequences(records, field);
       return;
     }
@@ -113,6 +114,7 @@ class FeatureLoader {
                                                             : number);
       values[i] = static_cast<float>((number - static_cast<Number>(feature_.mean)) * factor);
     }
+    // `marks_missing` gives a feature one more float, or one more bucket, that means "missing".
     if (feature_.marks_missing) values[feature_.dense_width - 1] = is_missing ? 1 : 0;
   }
 
@@ -188,6 +190,7 @@ class FeatureLoader {
     }
     record.take_ids(feature_.column.is_list, [&](uint64_t id) {
       if (id == no_id) id = fill_id_;
+      // If training saw only one category (`constant`), it replaces any other value.
       if (feature_.constant && !places_.empty()) id = places_.begin()->first;
       if (id == no_id) return;
       if (feature_.type == Feature::Type::ids) {
@@ -221,6 +224,7 @@ class FeatureLoader {
     });
   }
 
+  /// Loads `index:value` pairs as ids with weights.
   /// Each position in a record's list of indices has an id field. The last field takes the rest.
   static void load_indices(std::span<RecordCursor> records, std::span<IdInput> fields) {
     for (RecordCursor& record : records) {
@@ -238,8 +242,8 @@ class FeatureLoader {
   }
 
   const Feature& feature_;
-  PlacesById places_;  // The position of each category or calendar code.
-  uint64_t fill_id_ = no_id;
+  PlacesById places_;         // The position of each category or calendar code.
+  uint64_t fill_id_ = no_id;  // Stands in for a missing id.
 };
 
 /// Loads feature crosses. It keeps its own copy of the ids of the features that they combine, since
@@ -332,7 +336,7 @@ void load_listed_labels(const PlacesById& classes, std::span<RecordCursor> recor
 struct Featurizer::State {
   Features features;
   std::vector<FeatureLoader> loaders;
-  std::vector<size_t> identity;  // The indices of the inputs that identify a retrieval item.
+  std::vector<size_t> item_inputs;  // The indices of the inputs that identify a retrieval item.
   std::optional<CrossLoader> crosses;
   std::optional<ImageLoader> images;
   std::vector<PlacesById> classes;  // Per label.
@@ -343,7 +347,7 @@ Featurizer::Featurizer(const Features& features, const std::vector<std::string>&
   state_->features = features;
   const Features::Parts& parts = state_->features.parts();
   for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
-  state_->identity = item_identifying_inputs(parts);
+  state_->item_inputs = item_identifying_inputs(parts);
   state_->crosses.emplace(parts);
   if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
   for (const LabelFeature& label : parts.labels) {
@@ -355,9 +359,10 @@ Featurizer::~Featurizer() = default;
 
 void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch) {
   reset_minibatch(state_->features.schema(), std::ssize(records), minibatch);
-  identify_items(state_->features.parts(), state_->identity, records, minibatch);
+  identify_items(state_->features.parts(), state_->item_inputs, records, minibatch);
   if (records.empty()) return;
   DenseColumns columns;
+  // An image is the first dense input. The other features' floats share the last.
   if (!minibatch.dense.empty()) {
     columns = {minibatch.dense.back().values.data(), element_count(minibatch.dense.back().shape)};
   }

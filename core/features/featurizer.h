@@ -20,8 +20,8 @@ class Featurizer {
   Featurizer(const Features& features, const std::vector<std::string>& augment);
   ~Featurizer();
 
-  /// Each cursor must point at its record's first input, and is moved past the last. `key` seeds
-  /// the random changes to images.
+  /// Each cursor must point at its record's first input value, and is moved past the last. `key`
+  /// seeds the random changes to images.
   void load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch);
   /// Reads each record's weight and labels, which follow its inputs.
   void load_labels(std::span<RecordCursor> records, Minibatch& minibatch) const;

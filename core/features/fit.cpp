@@ -1,6 +1,7 @@
 // Fits each feature and label to the training data: its scale, outlier bounds, vocabulary and
-// width. `ModelNeeds` says what inputs the model takes. Its `inputs` is empty unless the model is
-// imported from ONNX.
+// width. `ModelNeeds` says what inputs the model takes. `seen` is a column's statistics, a
+// `request` is what the job asks for a column, and a `title` is a column's name as the file spells
+// it. `Features::Parts` lists the input features and the labels.
 #include "core/features/fit.h"
 
 #include <algorithm>
@@ -44,7 +45,9 @@ float pixel_scale(const Extent<double>& range) {
   return range.least >= 0 && range.most > clearly_above_one ? full_brightness : 1;
 }
 
-/// Decides whether a column of indices becomes id fields or a dense vector, and of what size.
+/// Decides whether a column of indices becomes id fields or a dense vector, and of what size. A
+/// model that fixes its ids' count or limit, or comes from ONNX, has decided already. One that
+/// `takes_hashes` accepts ids too large for a dense vector, even if it takes no other ids.
 void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
   if (needs.id_count || needs.id_limit || !needs.onnx_inputs.empty()) return;
   if ((needs.takes_ids && (!needs.takes_bins || seen.indices.most > max_binned_index)) ||
@@ -70,10 +73,12 @@ void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& f
 void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnStats& seen,
                  Feature& feature) {
   Column& column = feature.column;
+  // If the training data has no strays (unparsable numbers), a later one makes its record invalid.
   column.refuses_unfit_values = column.refuses_unfit_values ||
                                 column.kind != Column::Kind::number ||
                                 stray_values(column, seen) == 0;
-  // A column of 0 and 1 may be spelt `False` and `True` in later data.
+  // A column of 0 and 1 may be spelt `False` and `True` in later data. `stores_doubles` marks the
+  // columns of numbers or timestamps, as opposed to pixels.
   column.reads_boolean_words |= column.stores_doubles && !column.is_timestamp &&
                                 seen.non_numbers == 0 && !seen.has_fractions &&
                                 seen.range.least >= 0 && seen.range.most <= 1;
@@ -93,8 +98,9 @@ Extent<double> range_of(const std::vector<NumberBin>& bins) {
   return {bins.front().range.least, bins.back().range.most};
 }
 
-// `FeatureStats::histograms` holds histograms: one under the key 0, or for `index:value` data one
-// for each position in the dense vector.
+/// A value beyond the returned bounds is replaced by that side's stand-in. Usual numbers are those
+/// that are no outliers. `histograms` has the one key 0, or for `index:value` data a key for each
+/// position in the dense vector.
 OutlierBounds find_outliers(const FeatureStats& feature_stats, double max_share) {
   if (feature_stats.histograms.empty()) return {};
   const std::vector<NumberBin>& bins = feature_stats.histograms.at(0);
@@ -203,7 +209,8 @@ void fit_number(const FeatureRequest& request, const Moments& moments, Feature& 
 }
 
 /// Gives a one-hot input to each hour, weekday, month and day of the month seen. Any of these four
-/// parts of a date that never varies gets no input.
+/// parts of a date that never varies gets no input. The values of all four are numbered in one run
+/// of codes, and `calendar_starts` has each part's first code.
 void fit_calendar(const FeatureStats& feature_stats, Feature& feature) {
   for (size_t part = 0; part + 1 < calendar_starts.size(); ++part) {
     std::vector<int64_t> codes;

@@ -26,6 +26,8 @@ struct TrainingRecords {
   Selection selection;  // Keeps held-out records out of the statistics and vocabularies.
 };
 
+/// `inferred` has the features' types, which were inferred from `input`: the job's data options,
+/// the model's needs and the first data file.
 FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred,
                             const TrainingRecords& records, const PrepareContext& context);
 

@@ -36,7 +36,7 @@ class HashedSample {
 /// feature's vocabulary or embedding table would hold: a hashed id is reduced to its bucket.
 template <typename Visit>
 void take_input_ids(const Feature& feature, RecordCursor& record, const Visit& visit) {
-  if (feature.column.kind == Column::Kind::indices) {
+  if (feature.column.kind == Column::Kind::indices) {  // Integer ids as written, not hashed.
     record.take_indices(
         [&](uint32_t /*position*/, uint64_t index, float /*weight*/) { visit(index); });
     return;

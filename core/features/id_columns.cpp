@@ -124,7 +124,8 @@ bool neighbours_differ(std::vector<Moments> groups) {
          near.squared_gap > 0.6 * contrast_at(groups, groups.size() / 3).squared_gap;
 }
 
-bool may_hide_ids(const Feature& feature, const std::vector<double>& values) {
+/// True for a column of non-negative integers, unless its name suggests a quantity.
+bool could_be_numeric_ids(const Feature& feature, const std::vector<double>& values) {
   return feature.type == Feature::Type::numeric && !names_a_number(feature.title) &&
          std::ranges::all_of(values, [](double value) {
            return std::isnan(value) || (value >= 0 && value == std::floor(value));
@@ -139,7 +140,8 @@ bool has_many_recurring_values(const std::vector<Moments>& groups, double recurr
 
 }  // namespace
 
-// `may_change` says for each input whether the job leaves its type to be inferred.
+// `may_change` says for each input whether the job leaves its type to be inferred. The result's
+// `numeric_inputs` are the columns that were read as numbers, but hold ids.
 IdColumns find_id_columns(const Features::Parts& features, const RecordSample& sample, Task task,
                           const std::vector<bool>& may_change) {
   IdColumns ids;
@@ -151,9 +153,10 @@ IdColumns find_id_columns(const Features::Parts& features, const RecordSample& s
     const bool is_number = feature.column.kind == Column::Kind::number;
     // Duplicate records make any rare number look like an id, so a numeric column's values must
     // recur more often than a categorical column's.
-    const bool is_id = has_many_recurring_values(groups, is_number ? 3 : 1.5) &&
-                       (!is_number || (may_change[i] && may_hide_ids(feature, sample.inputs[i]) &&
-                                       neighbours_differ(groups)));
+    const bool is_id =
+        has_many_recurring_values(groups, is_number ? 3 : 1.5) &&
+        (!is_number || (may_change[i] && could_be_numeric_ids(feature, sample.inputs[i]) &&
+                        neighbours_differ(groups)));
     if (!is_id) {
       ids.other_explained_share += explained_share(is_number ? groups_by_range(groups) : groups);
       continue;

@@ -68,6 +68,7 @@ Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
 // so it is the greatest value of the bits that are in use.
 float scale_of_16_bits(const ColumnStats& column) {
   const auto brightest = static_cast<uint32_t>(std::max(255, column.max_16_bit_pixel));
+  // `brightness_of` scales a 16-bit value to [0, 1].
   return brightness_of(std::bit_ceil(brightest + 1) - 1);
 }
 

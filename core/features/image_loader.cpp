@@ -1,3 +1,5 @@
+// Turns an image in an imported record into a model's input: decodes, resizes, augments and
+// normalises it. In the record, a `StoredImage` header precedes the image's `bytes` bytes.
 #include "core/features/image_loader.h"
 
 #include <algorithm>
@@ -47,6 +49,7 @@ void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<f
   ImageSize size = stored.size;
   std::span<const uint16_t> pixels16;  // The decoded pixels, if they have 16 bits per value.
   if (stored.is(StoredImage::Form::encoded)) {
+    // The flag asks for the image to be turned as its EXIF tag says, and to keep 16-bit values.
     if (!decode_image(content, std::max(size_.height, size_.width), decoded_,
                       feature.column.is_upright_at_full_depth)) {
       refuse_damaged_store();
@@ -55,7 +58,8 @@ void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<f
     size = decoded_.size;
     bytes = decoded_.pixels.data();
   }
-  const float factor = 1 / static_cast<float>(feature.scale);  // For float and 16-bit pixels.
+  // `scale` is the brightness that becomes 1 in float and 16-bit images.
+  const float factor = 1 / static_cast<float>(feature.scale);
   if (size != size_) scratch_.resize(size.value_count());
   const std::span<float> unresized = size == size_ ? pixels : scratch_;
   if (stored.is(StoredImage::Form::floats)) {
@@ -81,6 +85,7 @@ void ImageLoader::augment_and_normalise(RandomKey key, std::span<float> pixels) 
 }
 
 void ImageLoader::augment(RandomKey key, std::span<float> pixels) {
+  // `key.below(i, n)` is the i-th random draw from `key`, an integer in [0, n).
   const auto shift_along = [&](uint64_t draw, int64_t length) -> int64_t {
     const int64_t most = crops_ ? ceil_div(length, shift_divisor) : 0;
     return static_cast<int64_t>(key.below(draw, (2 * most) + 1)) - most;

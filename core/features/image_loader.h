@@ -21,7 +21,7 @@ class ImageLoader {
   /// Reads the record's next image as pixels in [0, 1], at the model's input size. Float and 16-bit
   /// pixels are also divided by `feature.scale`.
   void load(RecordCursor& record, const Feature& feature, std::span<float> pixels);
-  /// Augments and normalises loaded pixels. The augmentation depends on `key` alone.
+  /// Augments and normalises loaded pixels. The random choices depend on `key` alone.
   void augment_and_normalise(RandomKey key, std::span<float> pixels);
 
  private:

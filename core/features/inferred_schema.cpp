@@ -1,7 +1,8 @@
 // Decides how each column is used (as a number, category, id, label...). `seen` is a column's
 // statistics. A `request` is what the job asks for a column, and `request.key` is the job key that
 // asks, or empty. `needs` is what the model requires of its inputs. A column's `title` is its name
-// as the file spells it, and its `name` is the normalised form.
+// as the file spells it, and its `name` is the normalised form. A `ColumnStats`' `lengths` are
+// those of its cells' lists, in which a single value counts as 1, and `first_length` is the first.
 #include "core/features/inferred_schema.h"
 
 #include <algorithm>
@@ -56,6 +57,7 @@ Feature number_feature(const Candidate& candidate) {
       candidate, bucketed ? Feature::Type::buckets : Feature::Type::numeric, Column::Kind::number);
   const Extent<int64_t>& lengths = candidate.seen->lengths;
   feature.column.width = bucketed ? 1 : std::max<int64_t>(1, candidate.seen->first_length);
+  // A refused value makes its record invalid. Otherwise an unparsable value counts as missing.
   feature.column.refuses_unfit_values =
       !candidate.request.is_type_inferred() || lengths.least < lengths.most;
   feature.column.stores_doubles = true;
@@ -76,14 +78,15 @@ Feature datetime_feature(const Candidate& candidate) {
   return feature;
 }
 
+/// A feature of categories or, without a vocabulary, of ids. Both are stored as hashes of the text.
 Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
   const FeatureOptions& options = candidate.request.options;
   Feature feature =
       has_vocabulary ? plain_feature(candidate, Feature::Type::categorical, Column::Kind::category)
                      : plain_feature(candidate, Feature::Type::ids, Column::Kind::id);
   feature.column.is_list = !options.separator.empty() || candidate.seen->lengths.most > 1;
-  feature.column.refuses_unfit_values =
-      false;  // A list found later changes the schema, and is no error.
+  // A list found later changes the schema, and is no error.
+  feature.column.refuses_unfit_values = false;
   if (feature.column.is_list) feature.combiner = combiner_named(options.combiner);
   feature.fill_text = trimmed(options.fill.value_or(""));
   feature.hash_buckets = options.hash_buckets.value_or(0);
@@ -288,7 +291,7 @@ class SchemaInferrer {
     const ModelNeeds& needs = input_.needs;
     if (&seen == image_column_) {
       Feature image = plain_feature(candidate, Feature::Type::image, Column::Kind::image);
-      image.column.is_upright_at_full_depth = true;
+      image.column.is_upright_at_full_depth = true;  // Obeys EXIF rotation, and keeps 16 bits.
       return image;
     }
     if (holds_encoded_images(seen) && !candidate.request.is_type_inferred()) {
@@ -342,6 +345,7 @@ class SchemaInferrer {
         type == "categorical" &&
         (!candidate.request.is_type_inferred() || candidate.request.prefers_categories) &&
         starts_with_booleans(seen);
+    // `NA` is a category, and not a missing value, in a column that leaves missing cells empty.
     feature.column.na_is_category = !input_.options.missing_values && has_na_category(seen);
     return feature;
   }
@@ -373,6 +377,8 @@ void refuse_sequences_and_crosses(const DataOptions& options) {
 
 }  // namespace
 
+// A Layout says which columns to parse and store, and how. With `profiles_all_columns`, the other
+// columns get statistics too.
 Layout InferredSchema::layout() const {
   Layout layout = layout_for(parts, ReadOptions::Use::train, /*keys=*/{});
   layout.profiles_all_columns = true;
@@ -402,6 +408,7 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
   return inferred;
 }
 
+// The layout for reading a sample of the data, before any column's type is known.
 Layout sample_layout(const InferenceInput& input) {
   Layout layout{.profiles_all_columns = true};
   // Columns with a `separator` are split here too, since that gives the lengths of their lists.

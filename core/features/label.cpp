@@ -1,6 +1,7 @@
 // Infers from a label column's statistics whether the task is regression or classification, and
 // what its classes are. `ModelNeeds` is what the model requires of its data, and `seen` holds the
-// column's statistics. A column's `title` is its name as the file spells it.
+// column's statistics. A column's `title` is its name as the file spells it. A label's or task's
+// `name` is the NAME of its [task.NAME] table in the job, and is empty without such tables.
 #include "core/features/label.h"
 
 #include <algorithm>
@@ -134,6 +135,7 @@ void check_class_count(const TaskOptions& options, const ModelNeeds& needs,
 
 }  // namespace
 
+// The statistics of task `index`'s label. Tasks that share a column each have their own entry.
 const ColumnStats& label_stats(const InferenceInput& input, const DataStats& stats, size_t index) {
   const std::string& name = input.labels[index].label;
   auto seen = std::ranges::find(stats.columns, name, &ColumnStats::name);
@@ -144,6 +146,7 @@ const ColumnStats& label_stats(const InferenceInput& input, const DataStats& sta
   return *seen;
 }
 
+// With `reads_money_and_lists`, a column reads `$1,200` as a number and `['a', 'b']` as a list.
 LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
                          const ColumnStats& seen, bool has_images) {
   if (options.type == "multilabel") {
@@ -161,11 +164,12 @@ LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
       .title = seen.title,
       .column = {.name = seen.name, .kind = Column::Kind::number, .reads_money_and_lists = true}};
   label.column.stores_doubles = !is_classification(options, needs, seen, has_images);
-  if (label.column.stores_doubles) return label;
+  if (label.column.stores_doubles) return label;  // A regression.
   label.column.reads_boolean_words = holds_boolean_words(seen);
   label.column.kind = Column::Kind::category;
   label.task = Task::multiclass;
   const std::vector<std::string> numbered = numbered_classes(options, needs, seen, has_images);
+  // The classes are fixed now if some label lies outside them, and otherwise by `fit_classes`.
   if (seen.range.least < 0 || seen.range.most >= static_cast<double>(numbered.size())) {
     label.classes = numbered;
   }

@@ -1,4 +1,4 @@
-// Infers the task and the classes from a label's column.
+// Infers the task (binary, multiclass or regression) and the classes from a label's column.
 #pragma once
 
 #include "core/features/inferred_schema.h"
@@ -10,8 +10,8 @@ namespace edl {
 const ColumnStats& label_stats(const InferenceInput& input, const DataStats& stats, size_t index);
 
 /// Decides between classification and regression from `seen`, the label column's statistics. The
-/// result lists its classes only if the model or the column's other values imply the classes 0 to
-/// K - 1 and some record's label is outside them. Importing the data then reports that record.
+/// classes are left to `fit_classes`, unless the model or most labels imply the classes 0 to K - 1
+/// and some label is outside them. They are then set here, so that reading the data reports it.
 LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
                          const ColumnStats& seen, bool has_images);
 

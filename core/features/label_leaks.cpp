@@ -100,7 +100,7 @@ LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
   std::vector<uint64_t> labels;
   for (int64_t i = 0; i < count; ++i) {
     RecordCursor record = records.store.record(records.selection(i * total / count));
-    if (record.take_is_bad()) continue;
+    if (record.take_is_bad()) continue;  // Skips a record that did not parse.
     for (size_t k = 0; k < inputs.size(); ++k) {
       values[k].push_back(take_single_value(inputs[k].column, record));
     }

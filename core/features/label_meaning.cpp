@@ -1,5 +1,6 @@
 // Judges from a sample of records whether a label's whole numbers are class codes or amounts,
-// whether the label is skewed, and whether an input column is a copy of the label.
+// whether the label is skewed, and whether an input column is a copy of the label. A `scale` is
+// a standard deviation.
 #include "core/features/label_meaning.h"
 
 #include <algorithm>
@@ -117,6 +118,7 @@ bool values_look_like_codes(const Features::Parts& features, const RecordSample&
            ordered_share(features, sample, label).value_or(1) < 0.15;
   }
   // Three classes often look ordered by chance, so the ordered share says nothing about them.
+  // Nor can it judge a model with an image input.
   if (label.counts.size() == 3 || !features.image.shape.empty()) return true;
   const std::optional<double> share = ordered_share(features, sample, label);
   if (has_one_peak(label.counts)) return share.value_or(1) < 0.6;

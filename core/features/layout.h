@@ -18,13 +18,12 @@ struct LayoutColumn {
 
   Column column;
   Role role = Role::input;
-  bool optional = false;  // Whether a file may lack it.
-  bool has_fill_value =
-      false;  // Whether the job gives it a `fill`, so missing values must be stored.
+  bool optional = false;        // Whether a file may lack it.
+  bool has_fill_value = false;  // If true, missing values must be stored, to be filled in later.
   /// Whether its type is only inferred, so that the import tests its values for other types too.
   bool type_is_inferred = false;
-  int64_t max_distinct = 0;          // How many of its distinct values `ColumnStats` keeps.
-  std::string task_name;             // For a label: the NAME of its [task.NAME], or empty.
+  int64_t max_distinct = 0;          // How many of its distinct values its statistics keep.
+  std::string task_name;             // For a label: the NAME in the job's [task.NAME], or empty.
   std::vector<std::string> classes;  // For a label: the allowed classes. Empty allows any.
 
   bool operator==(const LayoutColumn&) const = default;

@@ -33,6 +33,7 @@ constexpr std::string_view named_things =
     "iso item merchant movie "
     "patient phone product region route school shop site state station store subject team user "
     "vendor ";
+// Words for a serial number, whose values are ids if none repeats.
 constexpr std::string_view serial_words =
     " index idx no nr num number obs record row rownames serial ";
 // Words such as the `count` of `user_count`, which cancel any hint from the rest of a name.

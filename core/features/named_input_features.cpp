@@ -1,6 +1,8 @@
 // Decides how one data column is read for an input of a model imported from ONNX. `target` is that
 // input, `seen` holds the column's statistics, and `request` holds the job's options for the
 // column. `usual` is the feature that the column would give to any other model, or null.
+// `numbers` says how the data writes numbers, such as its decimal mark. `seen.lengths` is the range
+// of the column's list lengths, and a `title` is a column's name as the file spells it.
 #include <algorithm>
 #include <utility>
 
@@ -86,10 +88,10 @@ void read_as_integers(const NamedInput& target, const FeatureRequest& request, F
     refuse_key(request.key + ".fill", "a missing whole number is 0, and has no other `fill`",
                "remove the key, or fill the gaps in the data");
   }
-  feature.type = Feature::Type::indices;
+  feature.type = Feature::Type::indices;  // Integers that are passed on as written.
   feature.column.kind = Column::Kind::indices;
   feature.column.is_padded_sequence = true;
-  feature.column.width = target.width.value_or(0);
+  feature.column.width = target.width.value_or(0);  // The longest list allowed, or 0 for any.
 }
 
 void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRequest& request,
@@ -102,8 +104,8 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
   column.kind = Column::Kind::number;
   column.stores_doubles = true;
   column.reads_boolean_words = seen.booleans > 0 || target.kind == NamedInput::Kind::booleans;
-  column.refuses_unfit_values =
-      false;  // An overlong list widens the column. Its record is not rejected.
+  // An overlong list widens the column. Its record is not rejected.
+  column.refuses_unfit_values = false;
   column.width = std::max<int64_t>(1, seen.lengths.most);
   // Lists that differ in length are padded. Lists of one length are vectors, which must match the
   // model's input, unless that input is a mask or has no fixed width.
@@ -123,6 +125,7 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
 }  // namespace
 
 bool holds_plain_numbers(const ColumnStats& seen, NumberStyle numbers) {
+  // Sparse pairs are cells of `index:value` items, as in LIBSVM.
   if (seen.has_sparse_pairs || !separator_of_numbers(seen, numbers).empty()) return true;
   const std::vector<std::string_view> first_values = seen.first_values();
   if (seen.non_numbers > 0 && seen.lengths.most == 1 && !holds_boolean_words(seen) &&

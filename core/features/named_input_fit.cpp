@@ -29,7 +29,8 @@ const NamedInput& named_input_of(const ModelNeeds& needs, const Feature& feature
   return *std::ranges::find(needs.onnx_inputs, feature.onnx_input_name, &NamedInput::name);
 }
 
-/// The length that the feature's lists are padded to, or 0 if they are not padded.
+/// The length that the feature's lists are padded to, or 0 if they are not padded. A sequence is
+/// either an imported model's padded input, or a list of ids with `Combiner::none`.
 int64_t padded_length(const Feature& feature) {
   return feature.column.is_padded_sequence ? feature.column.width : feature.max_length;
 }
@@ -58,6 +59,7 @@ bool has_large_values(const Extent<double>& range) {
   return std::max(-range.least, range.most) > largest_usual_number;
 }
 
+/// `large` names the columns that have large numbers, and `with_gaps` those that some records lack.
 void warn_of_values(const std::vector<std::string>& large,
                     const std::vector<std::string>& with_gaps, const DataStats& stats,
                     InferredSchema& inferred) {
@@ -103,11 +105,12 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
   for (size_t i = 0; i < features.size(); ++i) {
     Feature& feature = features[i];
     const ColumnStats& seen = stats.columns[i];
-    feature.constant = false;
+    feature.constant = false;  // Even if training saw only one value, others are passed on.
     if (seen.has_sparse_pairs) make_pairs_dense(named_input_of(needs, feature), seen, feature);
+    // `requests[i]` is what the job says of the feature. Its `key` is empty if it says nothing.
     if (feature.column.stores_doubles && inferred.requests[i].key.empty() &&
         has_large_values(seen.range))
-      large.push_back(feature.title);  // Warned of only if no job key configures the column.
+      large.push_back(feature.title);  // The column's name as the file spells it.
     if (!feature.column.is_padded_sequence) continue;
 
     if (feature.type == Feature::Type::numeric) {

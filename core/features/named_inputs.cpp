@@ -1,7 +1,8 @@
 // Matches the data's columns to the named inputs of a model imported from ONNX. A column's "title"
 // is its name as the data spells it, and its `name` is the normalised form. A "request" is what the
 // job asks for one feature. The "usual" features are those that a model not imported would get.
-// A `target` is one of the model's inputs, and `seen` is a column's statistics.
+// A `target` is one of the model's inputs, and `seen` is a column's statistics. The title is empty
+// for a column that the files lack.
 #include "core/features/named_inputs.h"
 
 #include <algorithm>
@@ -25,7 +26,7 @@ class InputBinder {
  public:
   InputBinder(const InferenceInput& input, const DataStats& stats, InferredSchema& bound)
       : inference_(input), stats_(stats), usual_(bound), bound_(bound) {
-    std::vector<Diagnostic> repeated_warnings;
+    std::vector<Diagnostic> repeated_warnings;  // The usual inference has already given these.
     requests_ = match_requests(input, stats, repeated_warnings);
     std::vector<std::string> keys;
     keys.reserve(stats.index_by_name.size());
@@ -74,7 +75,7 @@ class InputBinder {
 
   /// Whether the column is the label, the weight, in `data.key` or in `data.ignore`.
   [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
-    const auto asked = requests_.by_column.find(seen.name);
+    const auto asked = requests_.by_column.find(seen.name);  // An empty list means ignored.
     return inference_.is_label(seen.name) || seen.name == requests_.weight ||
            std::ranges::count(requests_.record_id_columns, seen.name) > 0 ||
            (asked != requests_.by_column.end() && asked->second.empty());
@@ -85,6 +86,7 @@ class InputBinder {
     return seen == nullptr || seen->title.empty() ? nullptr : seen;
   }
 
+  /// The titles of the columns that are not reserved.
   [[nodiscard]] std::vector<std::string> free_titles() const {
     std::vector<std::string> free;
     for (const ColumnStats* seen : columns_) {
@@ -111,7 +113,8 @@ class InputBinder {
   /// Whether a column only happens to be named like a model's only input, as `x` among `x`, `y`,
   /// `z`.
   [[nodiscard]] bool is_one_of_several(const NamedInput& target, const ColumnStats& seen) const {
-    return has_one_input() && target.width > 1 && seen.lengths.most == 1 && seen.non_numbers == 0;
+    const bool holds_single_numbers = seen.lengths.most == 1 && seen.non_numbers == 0;
+    return has_one_input() && target.width > 1 && holds_single_numbers;
   }
 
   void add_matches(const NamedInput& target, const std::string& pattern, ColumnList& found) const {
@@ -146,7 +149,7 @@ class InputBinder {
     const ImageInput& image = usual_.parts.image;
     if (image.shape.empty() || target.kind != NamedInput::Kind::floats) return false;
     // Colour pixels that are stored as numbers are passed on unchanged, in the model's own channel
-    // order, unless the job sets an image option such as a size or a mean.
+    // order, unless the job sets an image option such as a size or a mean. Axis 2 is the channels.
     if (image.from_numeric_columns && image.shape[2] > 1 && !is_set(inference_.options.image))
       return false;
     if (columns.empty()) return target.takes_image || has_one_input();
@@ -259,7 +262,7 @@ class InputBinder {
   /// A model with one output value cannot tell more than two classes apart, so a numeric label with
   /// more values, such as a rating from 1 to 5, becomes a regression target.
   void fit_label_to_one_output() {
-    if (has_named_targets(inference_.options)) return;
+    if (has_named_targets(inference_.options)) return;  // A multi-task or multi-label job.
     TaskOptions options = inference_.labels.front();
     const ColumnStats& seen = *stats_.find(options.label);
     if (inference_.needs.fixed_class_count || !options.type.empty() || !is_mostly_numbers(seen) ||
@@ -276,7 +279,7 @@ class InputBinder {
     return indices;
   }
 
-  const InferenceInput& inference_;
+  const InferenceInput& inference_;  // The job's options, the model's needs and the first file.
   const DataStats& stats_;
   const InferredSchema usual_;  // What a model that is not imported would get.
   const std::map<std::string, size_t> usual_indices_ = indices_by_column(usual_.parts.inputs);

@@ -1,5 +1,6 @@
 // Chooses the features of a model imported from ONNX. Such a model has named inputs, which by
-// default take their columns' values unchanged.
+// default take their columns' values unchanged. An InferenceInput is what a schema is inferred
+// from: the job's data options, the model's needs and the first data file.
 #pragma once
 
 #include <string>
@@ -26,7 +27,7 @@ bool holds_plain_numbers(const ColumnStats& seen, NumberStyle numbers);
 /// Whether a feature's ids are one-hot encoded in the dense input, and not passed on as ids.
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature);
 
-/// Fits the lengths of lists, and warns of values that will not train well as they are.
+/// Sets the lists' lengths from `stats`, and warns of values that will not train well as they are.
 void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredSchema& inferred);
 
 /// Applies `features.NAME.max_length`, which a job may change for fitted features too. Lists that

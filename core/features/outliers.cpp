@@ -86,7 +86,8 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
   return usual;
 }
 
-// The thresholds below and above which a number is an outlier, and the stand-ins.
+// The thresholds below and above which a number is an outlier, and the stand-ins. `all` is the
+// whole column's range. A side without outliers gets the wider gap, to let the model extrapolate.
 OutlierBounds outliers_beyond(const Extent<double>& usual, const Extent<double>& all) {
   // If the usual numbers are all equal, their range counts as having width 1.
   const double width = usual.least < usual.most ? usual.most - usual.least : 1;

@@ -44,13 +44,12 @@ void drop_unlabelled(RecordSample& sample) {
 
 }  // namespace
 
-// `index` says which of `features.labels` to sample. `store` holds the imported records, and
-// `selection` says which of them to sample from.
-RecordSample sample_records(const Features::Parts& features, size_t index, const Store& store,
+// `store` holds the imported records, and `selection` says which of them to sample from.
+RecordSample sample_records(const Features::Parts& features, size_t label_index, const Store& store,
                             const Selection& selection) {
-  const LabelFeature& label = features.labels[index];
+  const LabelFeature& label = features.labels[label_index];
   const auto input_count = std::ssize(features.inputs);
-  RecordSample sample{.label_index = index};
+  RecordSample sample{.label_index = label_index};
   sample.inputs.resize(input_count);
   sample.labels_are_numbers = std::ranges::all_of(
       label.classes, [](const std::string& name) { return parse_double(name).has_value(); });
@@ -66,7 +65,8 @@ RecordSample sample_records(const Features::Parts& features, size_t index, const
                std::clamp<int64_t>(max_sampled_values / input_count, 1, max_sampled_records));
   for (int64_t i = 0; i < selection.size(); ++i) {
     RecordCursor record = store.record(selection(i));
-    if (record.take_is_bad()) continue;  // Each `take` consumes the record's next bytes.
+    // Each `take` consumes the record's next bytes. A bad record is one that did not parse.
+    if (record.take_is_bad()) continue;
     const bool is_sampled = (i / sampled_run_length) % stride == 0;
     for (int64_t input = 0; input < input_count; ++input) {
       if (!is_sampled) input += static_cast<int64_t>(record.skip_absent_columns());
@@ -78,7 +78,7 @@ RecordSample sample_records(const Features::Parts& features, size_t index, const
         record.skip(column);
       }
     }
-    skip_to_label(features, index, record);
+    skip_to_label(features, label_index, record);
     const double value = label.task == Task::regression
                              ? record.take_number(label.column)
                              : class_values[take_first_class(label, record)];

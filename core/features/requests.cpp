@@ -1,5 +1,6 @@
 // Works out what the job asks of each data column, from its lists, such as `data.numeric`, and its
 // [features.NAME] tables. A `key` is a column's normalised name or a job key such as `data.weight`.
+// A column's `title` is its name as the file spells it.
 #include "core/features/requests.h"
 
 #include <algorithm>
@@ -27,7 +28,7 @@ constexpr int strength_of_a_name = 3;
 
 /// One of the lists in [data], and its claim on a column.
 struct ListClaim {
-  std::string type;
+  std::string type;  // The list's name, such as `numeric` or `ignore`.
   int strength = 0;
 };
 
@@ -55,11 +56,11 @@ class RequestMatcher {
     for (const TaskOptions& task : input_.labels) require_label(task);
     result_.weight = resolve_weight_column(options_.weight, input_.file_info.columns);
     if (!result_.weight.empty()) {
-      if (!exists(result_.weight)) throw UserError(absent(options_.weight, "data.weight"));
+      if (!exists(result_.weight)) throw UserError(no_column(options_.weight, "data.weight"));
     }
     for (const std::string& name : options_.key) {
       const std::string key = resolve_column(name, input_.file_info.columns);
-      if (!exists(key)) warnings_.push_back(absent_key_column(name));
+      if (!exists(key)) warnings_.push_back(no_key_column(name));
       // A column of `data.key` is no feature, unless a tower of a two-tower model reads it.
       if (tower_of_column(input_.needs, key, input_.file_info.columns) == Tower::none)
         result_.record_id_columns.push_back(key);
@@ -91,16 +92,16 @@ class RequestMatcher {
     return column != nullptr && !column->title.empty();
   }
 
-  [[nodiscard]] Diagnostic absent(const std::string& name, const std::string& job_key) const {
+  [[nodiscard]] Diagnostic no_column(const std::string& name, const std::string& job_key) const {
     std::vector<std::string> titles = input_.file_info.columns;
     for (const ColumnStats& column : stats_.columns) {
       if (input_.file_info.columns.empty() && !column.title.empty()) titles.push_back(column.title);
     }
-    const bool is_position = parse_index(name) && !input_.file_info.columns.empty();
+    const bool is_column_number = parse_index(name) && !input_.file_info.columns.empty();
     return {
         .code = "invalid_job",
         .message = fmt::format("{} has no column {}", backticked(input_.file), backticked(name)),
-        .hint = is_position
+        .hint = is_column_number
                     ? fmt::format("its {} count from 0", counted(std::ssize(titles), "column"))
                     : suggestion(name, titles),
         .key = job_key};
@@ -108,8 +109,8 @@ class RequestMatcher {
 
   /// `data.key` names the columns that identify a record in predictions. A missing column is only a
   /// warning, since the files to predict on may have it although the training files do not.
-  [[nodiscard]] Diagnostic absent_key_column(const std::string& name) const {
-    Diagnostic warning = absent(name, "data.key");
+  [[nodiscard]] Diagnostic no_key_column(const std::string& name) const {
+    Diagnostic warning = no_column(name, "data.key");
     if (name.find(',') == std::string::npos) return warning;
     config::Node names = config::Node::of_array({});
     for (const auto part : std::views::split(name, ',')) {
@@ -124,10 +125,11 @@ class RequestMatcher {
     if (exists(task.label)) return;
     const std::string name = label_options(options_, task.name).label;
     const std::string key = task_key(task.name, "label");
-    Diagnostic problem = absent(name, key);
+    Diagnostic problem = no_column(name, key);
     if (options_.label.empty()) {
       problem.hint = fmt::format("name the column to predict in `{}`; {}", key, problem.hint);
     }
+    // `label_hint` is the file reader's advice. `options_.columns` is for a file with no header.
     if (!input_.file_info.label_hint.empty() && options_.columns.empty() && !parse_index(name)) {
       problem.hint = input_.file_info.label_hint;
     }
@@ -157,8 +159,8 @@ class RequestMatcher {
       if (!is_reserved(key) && exists(key) && matches_column(pattern, key))
         found.push_back({.key = key});
     }
-    if (found.empty() && !ignores) throw UserError(absent(pattern, job_key));
-    if (found.empty()) warnings_.push_back(absent(pattern, job_key));
+    if (found.empty() && !ignores) throw UserError(no_column(pattern, job_key));
+    if (found.empty()) warnings_.push_back(no_column(pattern, job_key));
     return found;
   }
 
@@ -181,7 +183,7 @@ class RequestMatcher {
 
   void claim_features_table(const FeatureOptions& feature) {
     const std::string key = "features." + feature.name;
-    std::map<std::string, bool> columns;
+    std::map<std::string, bool> columns;  // For each matched column: `ColumnMatch::by_name`.
     for (const std::string& pattern : feature.column_patterns()) {
       for (const ColumnMatch& match : matches(pattern, key)) columns[match.key] |= match.by_name;
     }
@@ -200,29 +202,29 @@ class RequestMatcher {
   /// inferred from the data, and nullopt when a list overrules the [features] table.
   [[nodiscard]] std::optional<std::string> type_of(const FeatureOptions& feature,
                                                    const std::string& column, bool by_name) const {
-    std::string own = stated_type(feature);
+    std::string own_type = stated_type(feature);
     const auto listed = claim_by_column_.find(column);
-    if (listed == claim_by_column_.end()) return own;
+    if (listed == claim_by_column_.end()) return own_type;
     const ListClaim& claim = listed->second;
     const bool listed_by_name = claim.strength == strength_of_a_name;
     const std::string key = "features." + feature.name;
     if (claim.type == "ignore") {
       if (!by_name) return std::nullopt;
-      if (!listed_by_name) return own;
+      if (!listed_by_name) return own_type;
       refuse_key(
           key,
           fmt::format("the column {} is in both `data.ignore` and [{}]", backticked(column), key),
           "keep it in one");
     }
-    if (claim.type == "text" && feature.type.empty() && own == "ids") return claim.type;
+    if (claim.type == "text" && feature.type.empty() && own_type == "ids") return claim.type;
     // A type that is only implied, by keys such as `embedding_dim`, `separator` or
     // `expire_after_steps`, yields to the type of a list in [data].
-    const bool yields =
-        own.empty() || own == "categorical" || (own == "ids" && !feature.hash_buckets);
-    if (!feature.type.empty() || !yields) return own;
+    const bool yields = own_type.empty() || own_type == "categorical" ||
+                        (own_type == "ids" && !feature.hash_buckets);
+    if (!feature.type.empty() || !yields) return own_type;
     const std::string_view unfit = key_unfit_for(feature, claim.type);
     if (unfit.empty()) return claim.type;
-    if (by_name != listed_by_name) return by_name ? std::optional(own) : std::nullopt;
+    if (by_name != listed_by_name) return by_name ? std::optional(own_type) : std::nullopt;
     refuse_key(fmt::format("{}.{}", key, unfit),
                fmt::format("`{}` does not apply to {}, which is in `data.{}`", unfit,
                            backticked(column), claim.type),

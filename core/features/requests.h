@@ -14,9 +14,8 @@ struct ColumnRequests {
   /// Keyed by the column's normalised name. A column with no entry has its type inferred, and one
   /// with an empty entry is ignored.
   std::map<std::string, std::vector<FeatureRequest>> by_column;
-  std::string weight;  // The column of record weights, or empty.
-  std::vector<std::string>
-      record_id_columns;  // The columns of `data.key`, which are copied into predictions.
+  std::string weight;                          // The column of record weights, or empty.
+  std::vector<std::string> record_id_columns;  // From `data.key`. Copied into predictions.
 };
 
 /// Where several settings match a column, an exact name beats a glob, `data.ignore` beats another

@@ -24,7 +24,7 @@ void add_scaled_row(const float* __restrict from, float weight, float* __restric
 
 // Finds, along one axis, the source pixels that each output pixel mixes and their weights. `step`
 // is the number of source pixels per output pixel. For each output pixel, `first` gets its first
-// source pixel, and `starts` its offset in `weights`.
+// source pixel, and `starts` its offset in `weights`. `of(pixel)` then returns its weights.
 void Resizer::Taps::plan(int64_t old_length, int64_t new_length, double step) {
   first.assign(new_length, 0);
   starts.assign(1, 0);
@@ -48,7 +48,8 @@ void Resizer::Taps::plan(int64_t old_length, int64_t new_length, double step) {
   }
 }
 
-// `size` is that of the source image, and `size_` that of every result.
+// `size` is that of the source image, and `size_` that of every result. Where their aspect ratios
+// differ, the image is stretched (`stretches_`), padded (`pads_`) or else cropped.
 void Resizer::plan(ImageSize size) {
   if (size == planned_) return;
   planned_ = size;
@@ -74,6 +75,7 @@ void Resizer::resize(std::span<const float> image, ImageSize size, std::span<flo
   }
 }
 
+// Resizes `row_`, a row of the result that still has the source's width and `channels`.
 void Resizer::resize_row(int32_t channels, std::span<float> resized) const {
   const size_t channel_stride = channels == 3 ? 1 : 0;
   float* to = resized.data();

@@ -1,7 +1,8 @@
 // Sets up sequence features: lists that reach the model item by item. A model may name a `history`
 // column, such as the items that a user clicked, and a `target` column, the item to score. The two
 // share an embedding table. A `FeatureRequest` is what the job asks for one feature, and its `key`
-// is the job key that asks.
+// is the job key that asks. A `sequence_job_key` is the job key that made a feature a sequence, or
+// is empty. A `title` is a column's name as the file spells it, and is empty if no file has it.
 #include "core/features/sequences.h"
 
 #include <algorithm>
@@ -20,9 +21,10 @@ namespace {
 /// Without a stated `max_length`, a sequence is as long as its longest list, up to this length.
 constexpr int64_t max_default_length = 200;
 
+/// A column that the model names as a history or a target.
 struct ModelColumn {
   FeatureRequest* request = nullptr;
-  const ColumnStats* seen = nullptr;
+  const ColumnStats* seen = nullptr;  // What a scan of the data saw in the column.
 };
 
 /// Finds the feature that `name` refers to: a [features.NAME] section of the job, or else a column.
@@ -52,6 +54,7 @@ ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats
                    : fmt::format("set `{}` in `model.params`; {}", role, suggestion(name, titles)));
   }
   const auto [entry, is_new] = requests.by_column.try_emplace(column);
+  // A column with an empty list of requests is one that the job ignores.
   if ((!is_new && entry->second.empty()) || input.is_label(column) || column == requests.weight ||
       std::ranges::count(requests.record_id_columns, column) > 0) {
     refuse_key("model.params", subject + ", which is the label, the weight, the key or ignored",
@@ -177,7 +180,9 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
   }
   Column& column = feature.column;
   column.is_list = true;
+  // In an id sequence, a missing item keeps its place, as id 0.
   column.is_id_sequence = !column.splits_into_words;
+  // Lists such as JSON's need no separator.
   if (column.separator.empty() && !column.splits_into_words && seen.lists_without_separator == 0)
     column.separator = usual_separator(seen).value_or('|');
   feature.combiner = Combiner::none;
@@ -206,6 +211,7 @@ void share_vocabularies(const DataOptions& options, Features::Parts& parts) {
   }
   for (Feature& feature : inputs) {
     const auto shared = vocabularies.find(embedding_table_of(feature));
+    // One-hot features (with a `dense_width`), and those that had only one value, keep their own.
     if (shared == vocabularies.end() || feature.type != Feature::Type::categorical ||
         feature.dense_width > 0 || feature.constant || has_min_count(feature)) {
       continue;

@@ -1,5 +1,6 @@
 // Sequences are list columns that reach the model item by item. This file decides which columns are
 // sequences, and how they are read. A FeatureRequest is what the job asks for one feature.
+// An InferenceInput is what a schema is inferred from, such as the job's options and model's needs.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// Helpers for a job's label columns. An imported record holds its inputs, then its weight if the
-// job has one, and then its labels in order.
+// Helpers for a job's label columns. A record in the binary data cache holds its inputs, then its
+// weight if the job has one, and then its labels in order.
 #pragma once
 
 #include <cstdint>

@@ -54,7 +54,7 @@ void refuse_keys_of_one_label(const DataOptions& options, Problems& problems) {
         std::pair{"positive_label", !options.positive_label.empty()},
         std::pair{"class_weight", options.class_weight.has_value()}}) {
     if (!is_stated) continue;
-    const std::string key = task_key("", setting);
+    const std::string key = task_key(/*table=*/"", setting);
     problems.add_key_error(key, fmt::format("`{}` is for a job without [task] tables", key),
                            fmt::format("write `{}` in a [task.NAME] table", setting));
   }
@@ -124,7 +124,7 @@ void check_label_options(const DataOptions& options, Problems& problems) {
 // The options of each label, whether [task.NAME] tables or [data] describe them.
 std::vector<TaskOptions> label_options(const DataOptions& options) {
   if (!options.tasks.empty()) return mapped(options.tasks, with_label_column);
-  return {label_options(options, "")};
+  return {label_options(options, /*name=*/"")};
 }
 
 // An empty `name` stands for the single label of [data], whose type is `options.task`.
@@ -140,6 +140,7 @@ TaskOptions label_options(const DataOptions& options, const std::string& name) {
   return with_label_column(task == options.tasks.end() ? TaskOptions{.name = name} : *task);
 }
 
+// A target is one thing to predict. Each task, and each label of a multi-label column, names one.
 bool has_named_targets(const DataOptions& options) {
   return !options.tasks.empty() || options.task == "multilabel";
 }

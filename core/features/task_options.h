@@ -12,6 +12,7 @@ namespace edl {
 /// The allowed values of `data.task` and `task.NAME.type`.
 std::vector<std::string> task_types();
 
+/// Declares the keys of a [task.NAME] table, each bound to its field of `task`.
 void declare_task(config::Keys& keys, TaskOptions& task);
 
 /// Checks that each label's settings agree with each other, in [data] and in the [task] tables.

@@ -1,6 +1,7 @@
 // For a two-tower retrieval model: assigns each input feature to the query tower or the item tower,
 // as the model's `query` and `item` lists say, and hashes the values that identify an item.
 // A column's `title` is its name as the file spells it, and its `name` is the normalised form.
+// `ModelNeeds` is what the model asks of the data, and `Features::Parts` the features' definitions.
 #include "core/features/towers.h"
 
 #include <algorithm>
@@ -49,6 +50,7 @@ void drop_requests_without_tower(const InferenceInput& input, const ColumnStats&
   const std::vector<std::string>& header = input.file_info.columns;
   const std::string& split = input.options.split_column();
   std::erase_if(requests, [&](const FeatureRequest& request) {
+    // A feature has its own name only if a [features.NAME] table is for this one column.
     const std::string& name = request.names_one_column ? request.options.name : column.name;
     if (tower_of_feature(input.needs, name, column.name, header) != Tower::none) return false;
     if (!split.empty() && resolve_column(split, header) == column.name) return true;
@@ -120,6 +122,7 @@ Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const s
   return by_name != Tower::none ? by_name : tower_of_column(needs, column, header);
 }
 
+// Requests a feature for each column of a tower. Other columns get an empty entry, and are ignored.
 void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests) {
   const ModelNeeds& needs = input.needs;
   if (needs.takes_label) return;  // Only a two-tower model takes no label.
@@ -135,6 +138,7 @@ void request_towers(const InferenceInput& input, const DataStats& stats, ColumnR
       continue;
     }
     if (is_new) entry->second.push_back({.key = "model.params"});
+    // A tower's first column usually identifies the user or item, so whole numbers are categories.
     const bool is_first = resolve_column(columns_of(needs, tower).front(), header) == column.name;
     for (FeatureRequest& request : entry->second) request.prefers_categories |= is_first;
   }
@@ -181,6 +185,7 @@ void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts) {
   }
 }
 
+// Leaves out single numbers, which may change as a price does, unless the item has no other input.
 std::vector<size_t> item_identifying_inputs(const Features::Parts& parts) {
   std::vector<size_t> all;
   std::vector<size_t> unchanging;
@@ -207,6 +212,7 @@ void identify_items(const Features::Parts& parts, std::span<const size_t> identi
   }
 }
 
+// The first input in the tower's list that holds one id or category per record, or null.
 const Feature* id_of_tower(const ModelNeeds& needs, const Features::Parts& parts, Tower tower) {
   for (const std::string& pattern : columns_of(needs, tower)) {
     for (const Feature& feature : parts.inputs) {

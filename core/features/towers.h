@@ -13,7 +13,7 @@
 namespace edl {
 
 /// The tower whose list matches the column with the normalised name `column`. Throws a UserError if
-/// both lists match.
+/// both lists match. `header` is the data file's column names, in order.
 Tower tower_of_column(const ModelNeeds& needs, const std::string& column,
                       const std::vector<std::string>& header);
 
@@ -22,8 +22,8 @@ Tower tower_of_column(const ModelNeeds& needs, const std::string& column,
 Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const std::string& column,
                        const std::vector<std::string>& header);
 
-/// Marks the towers' columns in `requests` as features, and the other columns as ignored. Does
-/// nothing for a model without towers.
+/// `requests` is what the job asks of each column. Marks the towers' columns there as features, and
+/// the other columns as ignored. Does nothing for a model without towers.
 void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests);
 
 /// Gives each feature its tower. Does nothing for a model without towers.
@@ -36,9 +36,9 @@ void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts);
 /// numbers and dates, which may change as a price does. If no other input is left, those count too.
 std::vector<size_t> item_identifying_inputs(const Features::Parts& parts);
 
-/// Sets `minibatch.items` to a hash of each record's `identity` inputs. The values are hashed
-/// before any vocabulary lookup, so out-of-vocabulary items differ too. Each cursor must point at
-/// its record's first input.
+/// Sets `minibatch.items` to a hash of each record's `item_identifying_inputs`, given as
+/// `identity`. The values are hashed before any vocabulary lookup, so out-of-vocabulary items
+/// differ too. Each cursor must point at its record's first input.
 void identify_items(const Features::Parts& parts, std::span<const size_t> identity,
                     std::span<const RecordCursor> records, Minibatch& minibatch);
 

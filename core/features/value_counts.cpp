@@ -32,13 +32,13 @@ double share_of(int64_t part, int64_t whole) {
 /// One thread's counts of one input.
 struct InputCounter {
   const Feature* feature = nullptr;
-  KnownIds known;               // Null when no value counts as unseen.
+  KnownIds known;               // The ids in its vocabulary or embedding table. May be null.
   int64_t first_gap_index = 0;  // The input has a value in every readable record before this one.
   ValueCounts counts;
 
   [[nodiscard]] bool knows(uint64_t id) const {
     if (feature->type == Feature::Type::indices && feature->dense_width > 0) {
-      // Such indices select one of `dense_width` floats, and have no embedding table.
+      // Such indices, from `first_index` on, select one of `dense_width` floats, and no embedding.
       return std::cmp_less(id - feature->first_index, feature->dense_width);
     }
     return !known || known->contains(id);
@@ -62,6 +62,7 @@ struct InputCounter {
   /// of training. These are the ids that occur once or, if the vocabulary drops rare values, just
   /// often enough to be kept.
   [[nodiscard]] int64_t barely_seen(const FeatureStats& stats, HashedSample sample) const {
+    // With a vocabulary, `no_id` (0) counts missing values. Otherwise 0 is a hash bucket or index.
     const auto is_value = [&](uint64_t id) { return id != no_id || !known; };
     int64_t least_count = 1;
     for (const auto& [id, count] : stats.counts) {
@@ -105,8 +106,9 @@ void count_stretch(const CountedRecords& records, HashedSample sample, int64_t f
     if (!sample.contains(index)) continue;
     const int64_t number = records.selection(index);
     RecordCursor record = records.store.record(number);
-    if (record.take_is_bad()) continue;
+    if (record.take_is_bad()) continue;  // The import could not read this record.
     ++readable;
+    // Key columns only identify the record. `skip_absent_columns` returns how many it skipped.
     for (size_t key = 0; key < records.key_columns; ++key) record.take_text();
     for (size_t input = record.skip_absent_columns(); input < counters.size();
          input += 1 + record.skip_absent_columns()) {
@@ -162,7 +164,8 @@ MissingAndUnseenShares ValueCounts::shares() const {
 
 std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads) {
-  return count_sample(records, HashedSample(), input_counters(features, table_ids), threads);
+  const HashedSample all_records;
+  return count_sample(records, all_records, input_counters(features, table_ids), threads);
 }
 
 void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const Store& store,

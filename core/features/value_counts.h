@@ -33,8 +33,8 @@ struct ValueCounts {
 using IdsByInput = std::vector<std::span<const uint64_t>>;
 
 struct CountedRecords {
-  const Store& store;
-  Selection selection;
+  const Store& store;      // The imported records.
+  Selection selection;     // Either the training records or the held-out ones.
   int64_t count = 0;       // How many of the selection's first records are read.
   size_t key_columns = 0;  // How many `data.key` columns precede the inputs in each record.
 };
@@ -49,7 +49,7 @@ inline bool has_non_image_inputs(const Features::Parts& features) {
 std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads);
 
-/// Sets each input's `training_shares`, its fractions of missing and unseen values. The unseen
+/// Records in each input its fractions of missing and unseen values in training. The unseen
 /// fraction is the Good-Turing estimate for new records of the same distribution: it counts the
 /// values that would be unseen if their own record were left out of training.
 void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const Store& store,

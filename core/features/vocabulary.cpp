@@ -1,3 +1,5 @@
+// Adds new data's categories to the features' vocabularies. A category needs `min_count`
+// occurrences. `header` is the training file's column names.
 #include "core/features/vocabulary.h"
 
 #include <algorithm>
@@ -14,9 +16,10 @@ namespace {
 
 int64_t min_count_of(const Feature& feature, const DataOptions& options,
                      const std::vector<std::string>& header) {
-  for (const FeatureOptions& table : options.features) {
-    if (table.min_count && covers_column(table.column_patterns(), feature.column.name, header)) {
-      return *table.min_count;
+  for (const FeatureOptions& section : options.features) {
+    if (section.min_count &&
+        covers_column(section.column_patterns(), feature.column.name, header)) {
+      return *section.min_count;
     }
   }
   return default_min_count(feature.column);
@@ -36,7 +39,7 @@ void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t mi
       feature.vocabulary.emplace_back(normalized_value(column, text, scratch));
     }
   };
-  if (!feature.fill_text.empty()) {
+  if (!feature.fill_text.empty()) {  // The category that replaces a missing value.
     const uint64_t fill_id = value_id(column, feature.fill_text);
     counted.counts[fill_id] += counted.counts[no_id];  // `no_id` stands for a missing value.
     add(fill_id, feature.fill_text);
@@ -64,10 +67,11 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
       grown.vocabulary.clear();
     }
     if (is_one_hot) grown.dense_width = std::max<int64_t>(1, size);
+    // `constant` says that training has seen only one value.
     grown.constant &= grown.vocabulary == feature.vocabulary;
     feature = std::move(grown);
   }
-  share_vocabularies(options, parts);
+  share_vocabularies(options, parts);  // Among features that share a sequence's embedding table.
 }
 
 }  // namespace edl

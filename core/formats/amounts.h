@@ -14,6 +14,7 @@ struct Amount {
 };
 
 /// Reads trimmed text: `$1,200.50`, `1 200,50 €`, `-$3`, `($3.00)`, `$5.6M`, `12%` or `1'200`.
+/// `style` says which of `.` and `,` is the file's decimal mark.
 std::optional<Amount> parse_amount(std::string_view text, NumberStyle style);
 
 }  // namespace edl

@@ -42,7 +42,7 @@ struct ImageCell {
   ImageSize size;
   bool channels_first = false;
   std::string bytes;
-  std::vector<float> planes;
+  std::vector<float> planes;  // The pixels with channels first.
   std::vector<float> numbers;
 
   void set(std::string_view record, StoredElement type) {
@@ -66,6 +66,7 @@ struct ImageCell {
   }
 };
 
+/// Describes the file in `info_`, a member of Reader.
 class ArrayReader final : public Reader {
  public:
   ArrayReader(Input& input, const Source& source, const ReaderOptions& options,
@@ -140,7 +141,7 @@ class ArrayReader final : public Reader {
     }
     image_template_.size = image_size_of(shape);
     info_.columns = {"image"};
-    info_.notes.push_back(shape_text(shape));
+    info_.notes.push_back(shape_text(shape));  // For the user to see.
   }
 
   void describe_table(const Source& source, const ReaderOptions& options) {

@@ -12,6 +12,7 @@
 
 namespace edl {
 
+/// The type of the array's elements, as the file stores them.
 struct StoredElement {
   enum class Kind : uint8_t { unsigned_integer, signed_integer, real, bytes, utf32 };
 

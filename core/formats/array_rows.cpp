@@ -137,10 +137,12 @@ float element_number(std::string_view bytes, StoredElement type) {
   return std::abs(wide) > std::numeric_limits<float>::max() ? INFINITY : static_cast<float>(wide);
 }
 
+// `type` must be a 64-bit float.
 double element_double(std::string_view bytes, StoredElement type) {
   return std::bit_cast<double>(read_unsigned(bytes, type.size, type.big_endian));
 }
 
+// True for strings, and for integers so wide that a float might round them.
 bool is_read_as_text(StoredElement type) {
   return type.kind != StoredElement::Kind::real &&
          (type.size > 2 || type.kind == StoredElement::Kind::bytes);
@@ -155,6 +157,7 @@ std::string element_text(std::string_view bytes, StoredElement type) {
   }
   if (type.kind == StoredElement::Kind::bytes)
     return std::string(trimmed(bytes.substr(0, type.size)));
+  // The remaining kind is UTF-32, which this converts to UTF-8.
   std::string text =
       with_bytes_escaped(bytes.substr(0, type.size), type.big_endian ? "UCS-4BE" : "UCS-4LE");
   std::erase(text, '\0');

@@ -40,8 +40,7 @@ class CifarReader final : public Reader {
     info_.columns = {"label", "image"};
     if (label_bytes_ == 1) return;
     info_.columns.insert(info_.columns.begin(), "coarse_label");
-    info_.unused_by_default = {"coarse_label",
-                               "label"};  // Used as features only if the job says so.
+    info_.unused_by_default = {"coarse_label", "label"};  // Features only if the job says so.
     info_.notes.emplace_back("CIFAR-100");
   }
 
@@ -85,6 +84,7 @@ class CifarReader final : public Reader {
   size_t chunk_bytes_;
 };
 
+/// A name with "images" is left to the array formats, such as MNIST's IDX.
 bool recognises_cifar(std::string_view start, std::string_view name) {
   const bool named = name.ends_with(".bin") || name.ends_with(".cifar");
   return named && name.find("images") == std::string_view::npos && !start.empty() &&

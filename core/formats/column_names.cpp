@@ -57,6 +57,7 @@ void make_names_distinct(std::vector<std::string>& names,
   }
 }
 
+// The key of the column that a job calls `name`, which may also be a position from 0.
 std::string resolve_column(const std::string& name, const std::vector<std::string>& header) {
   std::string key = normalized_column_name(name);
   if (std::ranges::count(header, name) > 0) return key;

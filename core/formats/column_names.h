@@ -11,6 +11,7 @@
 
 namespace edl {
 
+/// The column for the record weight in a libsvm line that starts with `label:weight`.
 inline constexpr std::string_view libsvm_weight_column = "label:weight";
 
 /// Names for the `count` columns of a file that has no header: the job's `data.columns`, else the

@@ -38,7 +38,7 @@ class Decompressor : public ByteSource {
       between_streams_ = step.stream_ended;
       check_expansion(step.produced);
       if (step.produced > 0) return step.produced;
-      if (piece.empty() && !between_streams_) refuse("it is cut short");
+      if (piece.empty() && !between_streams_) refuse_damaged("it is cut short");
     }
   }
 
@@ -54,7 +54,7 @@ class Decompressor : public ByteSource {
   /// Decompresses some of the compressed input `piece` into `bytes`.
   virtual Step advance(std::string_view piece, std::span<char> bytes) = 0;
 
-  [[noreturn]] void refuse(std::string_view cause) const {
+  [[noreturn]] void refuse_damaged(std::string_view cause) const {
     refuse_file({.file = input_.path()},
                 fmt::format("the {} data is damaged or truncated at byte {}: {}", codec_,
                             with_commas(input_.offset()), cause),
@@ -62,6 +62,7 @@ class Decompressor : public ByteSource {
   }
 
  private:
+  /// Guards against a decompression bomb.
   void check_expansion(size_t produced) {
     produced_ += static_cast<int64_t>(produced);
     if (produced_ <= std::max(expansion_allowance_bytes, input_.offset() * max_expansion_factor)) {
@@ -98,7 +99,7 @@ class InflatedBytes final : public Decompressor {
     stream_.avail_out = room;
     const int status = inflate(&stream_, Z_NO_FLUSH);
     if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-      refuse(stream_.msg != nullptr ? stream_.msg : zError(status));
+      refuse_damaged(stream_.msg != nullptr ? stream_.msg : zError(status));
     }
     const Step step{.consumed = piece.size() - stream_.avail_in,
                     .produced = room - stream_.avail_out,
@@ -124,7 +125,7 @@ class ZstdBytes final : public Decompressor {
     ZSTD_inBuffer from{.src = piece.data(), .size = piece.size(), .pos = 0};
     ZSTD_outBuffer to{.dst = bytes.data(), .size = bytes.size(), .pos = 0};
     const size_t status = ZSTD_decompressStream(context_.get(), &to, &from);
-    if (ZSTD_isError(status) != 0) refuse(ZSTD_getErrorName(status));
+    if (ZSTD_isError(status) != 0) refuse_damaged(ZSTD_getErrorName(status));
     return {.consumed = from.pos, .produced = to.pos, .stream_ended = status == 0};
   }
 
@@ -144,6 +145,7 @@ bool starts_as_zlib(Input& input) {
 
 }  // namespace
 
+// Makes `input` yield decompressed bytes from here on, if it starts like gzip, zlib or zstd.
 void decompress(Input& input) {
   const std::string_view start = input.peek(4);
   if (start.size() < 4) return;

@@ -108,6 +108,7 @@ class CsvReader final : public Reader {
     add_notes(header);
     info_.columns = std::move(header.names);
     repeated_header_ = RepeatedHeader(std::move(header.fields));
+    // `first_row` is the index of the first record among the sampled rows.
     const auto first_record = sample.rows.begin() + static_cast<ptrdiff_t>(header.first_row);
     if (header.first_row > 0)
       text_.skip(header.present ? first_record[-1].end : first_record->begin);
@@ -190,6 +191,7 @@ class CsvReader final : public Reader {
     return size;
   }
 
+  /// Notes tell the user what was detected about the file.
   void add_notes(const CsvHeader& header) {
     std::vector<std::string>& notes = info_.notes;
     notes.push_back(delimiter_note(syntax_.delimiter));
@@ -249,7 +251,7 @@ class CsvReader final : public Reader {
   TextInput text_;
   std::string file_;
   CsvSyntax syntax_;
-  size_t required_fields_ = 0;
+  size_t required_fields_ = 0;  // Later columns have no name, and a row may lack them.
   RepeatedHeader repeated_header_;
   /// The file's first records, for recognising a row of totals. Their `location.source` dangles.
   std::vector<SampleRow> sampled_records_;

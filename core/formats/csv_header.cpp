@@ -24,6 +24,7 @@ class KnownNames {
     if (!knows_all_ && !options.label.empty()) keys_.insert(options.label);
   }
 
+  /// Whether `row` has the label's name or, if all names are known, about half of them or more.
   [[nodiscard]] bool are_in(const SampleRow& row) const {
     const size_t found = std::ranges::count_if(row.fields, [&](const std::string& field) {
       return keys_.contains(normalized_column_name(field));
@@ -61,14 +62,16 @@ void uncomment_header(CsvSample& sample, const KnownNames& known) {
 /// Lines that start with `#` are comments, unless one of them is a record, as `#N/A,1,2` is.
 void detect_comments(CsvSample& sample, const KnownNames& known) {
   uncomment_header(sample, known);
-  const auto marked = [](const SampleRow& row) { return row.location.line_text.starts_with('#'); };
+  const auto starts_with_hash = [](const SampleRow& row) {
+    return row.location.line_text.starts_with('#');
+  };
   const auto is_record = [&](const SampleRow& row) {
     const std::string_view line = row.location.line_text;
-    return marked(row) && row.fields.size() == sample.width && !line.starts_with("# ") &&
+    return starts_with_hash(row) && row.fields.size() == sample.width && !line.starts_with("# ") &&
            !line.starts_with("##");
   };
   if (std::ranges::any_of(sample.rows, is_record)) return;
-  if (std::erase_if(sample.rows, marked) > 0) sample.syntax.comment.push_back('#');
+  if (std::erase_if(sample.rows, starts_with_hash) > 0) sample.syntax.comment.push_back('#');
 }
 
 bool is_year(std::string_view field) {
@@ -100,10 +103,10 @@ bool has_years_as_names(const CsvSample& sample, size_t top) {
 
 /// How a row compares with the columns below it.
 struct Contrast {
-  int words_over_numbers = 0;    // The row's words that stand above a mostly numeric column.
-  int numbers_over_numbers = 0;  // The row's numbers, whatever their columns hold.
-  bool recurs = false;           // Whether a word of the row appears again in its column.
-  bool counts_up = true;         // Whether the row is 0, 1, 2, ...
+  int words_over_numbers = 0;  // The row's words that stand above a mostly numeric column.
+  int numbers = 0;             // The row's numbers, whatever their columns hold.
+  bool recurs = false;         // Whether a word of the row appears again in its column.
+  bool counts_up = true;       // Whether the row is 0, 1, 2, ...
   bool fractions_below = false;
 };
 
@@ -131,7 +134,7 @@ Contrast contrast_with_body(const CsvSample& sample, size_t top) {
       contrast.fractions_below |= is_number && !parse_index(field);
     }
     if (numbers_minus_words > 0 || !is_word) {
-      ++(is_word ? contrast.words_over_numbers : contrast.numbers_over_numbers);
+      ++(is_word ? contrast.words_over_numbers : contrast.numbers);
     }
   }
   return contrast;
@@ -139,9 +142,9 @@ Contrast contrast_with_body(const CsvSample& sample, size_t top) {
 
 bool looks_like_header(const CsvSample& sample, size_t top) {
   const Contrast contrast = contrast_with_body(sample, top);
-  if (contrast.words_over_numbers > contrast.numbers_over_numbers) return true;
+  if (contrast.words_over_numbers > contrast.numbers) return true;
   if (contrast.recurs) return false;
-  if (contrast.numbers_over_numbers == 0) return true;
+  if (contrast.numbers == 0) return true;
   // pandas names the columns of an array 0, 1, 2.
   if (contrast.words_over_numbers == 0) {
     return contrast.counts_up && sample.width > 2 && contrast.fractions_below;
@@ -175,7 +178,7 @@ std::pair<size_t, bool> find_top(const CsvSample& sample, const ReaderOptions& o
     if (is_title(rows[named]) || !known.are_in(rows[named])) continue;
     // A row with a known name is a record if that name recurs below, or has numbers beside it.
     const Contrast contrast = contrast_with_body(sample, named);
-    if (contrast.recurs || (named > top && contrast.numbers_over_numbers > 0)) break;
+    if (contrast.recurs || (named > top && contrast.numbers > 0)) break;
     return {named, true};
   }
   if (has_header ? *has_header : looks_like_header(sample, top)) return {top, true};
@@ -202,6 +205,7 @@ bool has_row_names(const CsvSample& sample, size_t first_row) {
 
 void read_names(const CsvSample& sample, const ReaderOptions& options, CsvHeader& header) {
   const SampleRow& row = sample.rows[header.first_row - 1];
+  // A row whose quotes are broken has no fields.
   if (row.fields.empty()) {
     refuse_file(sample.place_of(row), "a quote in the header is not closed where its field ends",
                 "a quote inside quotes is written twice");
@@ -211,6 +215,7 @@ void read_names(const CsvSample& sample, const ReaderOptions& options, CsvHeader
     names.emplace_back();
   }
   for (const std::string& field : row.fields) names.emplace_back(trimmed(field));
+  // pandas calls a first column without a name `Unnamed: 0`.
   header.has_unnamed_first_column =
       names[0].empty() || normalized_column_name(names[0]) == "unnamed:_0";
   for (size_t i = 0; i < names.size(); ++i) {
@@ -228,12 +233,13 @@ CsvHeader find_header(CsvSample& sample, const ReaderOptions& options) {
   if (!options.text.comment) detect_comments(sample, known);
   if (sample.rows.empty()) return {};
 
-  const auto [top, present] = find_top(sample, options, known);
-  CsvHeader header{.first_row = top + (present ? 1 : 0), .title_rows = top, .present = present};
-  if (present) read_names(sample, options, header);
-  if (present && (options.columns.empty() || known.include_all(header.names))) return header;
+  const auto [top, has_header] = find_top(sample, options, known);
+  CsvHeader header{
+      .first_row = top + (has_header ? 1 : 0), .title_rows = top, .present = has_header};
+  if (has_header) read_names(sample, options, header);
+  if (has_header && (options.columns.empty() || known.include_all(header.names))) return header;
 
-  size_t width = present ? header.names.size() : sample.width;
+  size_t width = has_header ? header.names.size() : sample.width;
   const size_t name_count =
       (options.columns.empty() ? options.training_header : options.columns).size();
   if (width == name_count + 1 && last_column_is_empty(sample, header.first_row)) --width;

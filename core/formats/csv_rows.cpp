@@ -1,5 +1,6 @@
 // Splits CSV text into rows and fields. "Padding" is the spaces, tabs and NULs around a field. A
-// row is "open" if it may be incomplete, so that more text could change how it is read.
+// row is "open" if it may be incomplete, so that more text could change how it is read. The
+// delimiter ' ' stands for any run of spaces and tabs.
 #include "core/formats/csv_rows.h"
 
 #include <algorithm>
@@ -95,9 +96,9 @@ bool RowSplitter::next() {
     if (!syntax_.comment.empty() && trimmed(line).starts_with(syntax_.comment)) continue;
     status_ = Status::well_formed;
     is_open_ = false;
-    const size_t line_end = begin() + line.size();
+    const size_t line_end = begin() + line.size();  // `begin()` is the row's offset in `text_`.
     const bool has_quotes = syntax_.quote && quotes_.find_from(begin()) < line_end;
-    if (has_quotes && syntax_.unquoted_width > 0) {
+    if (has_quotes && syntax_.unquoted_width > 0) {  // The file may have been written unquoted.
       split_with_doubtful_quotes(line);
     } else if (has_quotes || (syntax_.escape && escapes_.find_from(begin()) < line_end) ||
                syntax_.delimiter == ' ') {

@@ -25,8 +25,8 @@ struct CsvSyntax {
   std::optional<char> escape;
   bool escapes_only_in_quotes = false;  // Spark writes its files this way.
   /// The number of columns if the file may have been written without quoting, and otherwise 0. In a
-  /// line with this many fields, quotes are plain text if honouring them would give a malformed row
-  /// or join the line to another such line.
+  /// line that splits into this many fields when quotes are ignored, they are ignored if honouring
+  /// them would give a malformed row or join the line to another such line.
   size_t unquoted_width = 0;
   bool keeps_empty_rows = false;
 };
@@ -78,8 +78,8 @@ class RowSplitter {
   Status status_ = Status::well_formed;
   bool is_open_ = false;
   std::vector<std::string_view> fields_;
-  std::vector<uint32_t> field_ends_;
-  std::deque<std::string> unescaped_;
+  std::vector<uint32_t> field_ends_;   // Scratch space for `split_plain`.
+  std::deque<std::string> unescaped_;  // Owns the text of the fields that had escapes.
 };
 
 /// The length of the start of `lines` that holds only complete rows. More text may follow `lines`.

@@ -61,6 +61,7 @@ CsvSample split_sample(std::string_view head, const Place& place, CsvSyntax synt
   return sample;
 }
 
+/// Counts the rows whose width is not the most usual one.
 size_t uneven_rows(const CsvSample& sample) {
   return std::ranges::count_if(
       sample.rows, [&](const SampleRow& row) { return row.fields.size() != sample.width; });
@@ -161,7 +162,7 @@ bool leaves_first_row_unsplit(const CsvSample& sample) {
 }
 
 /// The first field that writes a number in a given style, and its row, for error messages.
-struct NumberSample {
+struct ExampleField {
   const SampleRow* row = nullptr;
   std::string_view field;
 
@@ -172,10 +173,10 @@ struct NumberSample {
 };
 
 struct DecimalEvidence {
-  NumberSample point;            // 1.5
-  NumberSample comma;            // 1,5
-  NumberSample ambiguous_point;  // 1.500: the point may be a decimal mark or group thousands.
-  NumberSample ambiguous_comma;  // 1,500: the comma may be a decimal mark or group thousands.
+  ExampleField point;            // 1.5
+  ExampleField comma;            // 1,5
+  ExampleField ambiguous_point;  // 1.500: the point may be a decimal mark or group thousands.
+  ExampleField ambiguous_comma;  // 1,500: the comma may be a decimal mark or group thousands.
 
   void add(const SampleRow& row, std::string_view field) {
     if (field.find_first_of(".,") == std::string_view::npos) return;
@@ -207,9 +208,9 @@ struct DecimalEvidence {
   }
 };
 
-[[noreturn]] void refuse_decimal(const CsvSample& sample, const NumberSample& number_sample,
+[[noreturn]] void refuse_decimal(const CsvSample& sample, const ExampleField& example,
                                  const std::string& message) {
-  refuse_file(sample.place_of(*number_sample.row), message,
+  refuse_file(sample.place_of(*example.row), message,
               R"(say which mark comes before the fraction: set `data.decimal` to "," or ".")");
 }
 

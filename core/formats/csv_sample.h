@@ -17,7 +17,6 @@ struct SampleRow {
   size_t begin = 0;  // The row's offsets in the sampled text.
   size_t end = 0;
 
-  /// The number of fields that are not empty.
   [[nodiscard]] size_t non_empty_fields() const;
 };
 
@@ -27,6 +26,7 @@ struct CsvSample {
   std::vector<SampleRow> rows;
   size_t width = 0;  // The most usual number of fields.
 
+  /// The row's position, for error messages.
   [[nodiscard]] Place place_of(const SampleRow& row) const {
     return {.file = file, .line = row.location.line, .source = std::string(row.location.line_text)};
   }
@@ -47,9 +47,9 @@ struct CsvHeader {
   size_t first_row = 0;   // The index of the first record among the sample's rows.
   size_t title_rows = 0;  // The rows above the table, which are skipped.
   bool present = false;   // Whether the row before the first record names the columns.
-  bool has_unnamed_first_column = false;  // Whether the first column has no name.
-  std::vector<std::string> fields;        // The header row's fields, as written.
-  std::vector<std::string> names;
+  bool has_unnamed_first_column = false;
+  std::vector<std::string> fields;  // The header row's fields, as written.
+  std::vector<std::string> names;   // The columns' names, also for a file with no header.
   size_t required_fields = 0;  // Columns past this count have no name, and a row may lack them.
 };
 

@@ -83,6 +83,7 @@ std::span<const Format* const> all_formats() {
   return formats;
 }
 
+// Partitions are extra columns, from Hive-style `column=value` folders above the file.
 OpenFile::OpenFile(Input input, const Source& source, const ReaderOptions& options)
     : input_(std::move(input)),
       format_(&choose_format(source, options)),
@@ -115,7 +116,8 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
     refuse_foreign_text(source.path, start);
   // UTF-16 text is often valid UTF-8 too, so only its NUL bytes give it away.
   const std::string_view first_line = trimmed(start.substr(0, start.find_first_of("\r\n")));
-  if (first_line.find('\0') != std::string_view::npos) refuse_encoding(input_, 1, first_line);
+  if (first_line.find('\0') != std::string_view::npos)
+    refuse_encoding(input_, /*line=*/1, first_line);
   const Format* text = first_that_fits(/*is_text=*/true);
   return text != nullptr ? *text : csv_format;
 }

@@ -46,7 +46,7 @@ ImageDecoder decoder_of(std::string_view bytes) {
 
 /// Composites the image over white, and drops its last channel, the alpha.
 template <typename T>
-void lay_on_white(std::vector<T>& pixels, ImageSize& size) {
+void composite_on_white(std::vector<T>& pixels, ImageSize& size) {
   constexpr uint32_t white = std::numeric_limits<T>::max();
   const size_t colours = --size.channels;
   size_t to = 0;
@@ -96,7 +96,8 @@ void turn_upright(std::vector<T>& pixels, ImageSize& size, int orientation) {
 
 template <typename T>
 void finish_pixels(std::vector<T>& pixels, ImageSize& size, int orientation, bool may_be_grey) {
-  if (size.channels % 2 == 0) lay_on_white(pixels, size);
+  const bool has_alpha = size.channels % 2 == 0;
+  if (has_alpha) composite_on_white(pixels, size);
   if (may_be_grey && size.channels == 3) keep_one_channel_if_grey(pixels, size);
   if (orientation >= 2 && orientation <= 8) turn_upright(pixels, size, orientation);
 }

@@ -1,6 +1,7 @@
 // Reads data tables, such as CSV or Parquet files, in which a column holds the paths of images.
 // Each record gains the columns `image`, with the image's bytes, and `file`, with its path. A
-// column's key is its normalised name.
+// column's key is its normalised name. A reader fills a sink's cells, one for each column, and
+// then accepts or rejects the record.
 #include "core/formats/image_paths.h"
 
 #include <algorithm>
@@ -121,7 +122,7 @@ class PathCollector final : public RecordSink {
 /// Opens a table again from its start, without loading the images that it names.
 OpenFile open_plain_table(const Source& source, ReaderOptions options) {
   options.reads_image_paths = false;
-  options.reads_column = nullptr;
+  options.reads_column = nullptr;  // Parquet and Arrow then decode only columns of strings.
   options.chunk_bytes = searched_table_bytes;
   return {source, options};
 }
@@ -166,6 +167,7 @@ class ImageSink final : public ForwardingSink {
     return normalized_column_name(column) == path_column_ ? path_ : ForwardingSink::cell(column);
   }
 
+  /// Declines a whole column's values at once, so that every value arrives as a cell.
   bool take_column(std::string_view /*column*/, const ColumnValues& /*values*/) override {
     return false;
   }
@@ -204,6 +206,7 @@ class ImageSink final : public ForwardingSink {
       return fmt::format("there is no image at {}", backticked(written));
     }
     bytes_.clear();
+    // `take` is true only if the file has that many bytes.
     const bool is_too_large = Input::open_as_stored(file).take(max_record_bytes + 1, bytes_);
     if (is_too_large) {
       return fmt::format("{} is larger than the limit of {} MiB", backticked(written),
@@ -229,7 +232,7 @@ class ImagePathReader final : public WrappingReader {
     }
     path_column_ = resolve_column(column.key, info_.columns);
     info_.notes.push_back("images from " + backticked(path_column_));
-    info_.unused_by_default.emplace_back("file");
+    info_.unused_by_default.emplace_back("file");  // It is a feature only if the job names it.
     if (!info_.columns.empty() && !has_column(info_.columns, path_column_)) {
       refuse_file({.file = path_},
                   fmt::format("this file has no column {}, which is `data.image.column`",
@@ -256,10 +259,11 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
   if (column.key.empty() && may_name_images(input, options)) {
     column = detect_path_column(source, options);
   }
+  // Partitions are the columns that Hive-style folder names, such as `year=2024`, add.
   if (column.key.empty()) return open_with_partitions(format, input, source, options);
   ReaderOptions table_options = options;
   if (column.has_files) table_options.chunk_bytes = std::min(options.chunk_bytes, path_chunk_bytes);
-  if (options.reads_column) {
+  if (options.reads_column) {  // The filter on which columns are decoded must let the paths in.
     table_options.reads_column = [&](const std::string& key) {
       return key == resolve_column(column.key, options.training_header) ||
              options.reads_column(key);

@@ -19,7 +19,7 @@ class ImageFileReader final : public Reader {
 
   bool next(Chunk& chunk) override {
     if (std::exchange(done_, true)) return false;
-    chunk.start = {};
+    chunk.start = {};  // An image needs no location within its file, here or in `parse`.
     chunk.bytes.clear();
     input_.take(max_record_bytes + 1, chunk.bytes);
     return true;

@@ -17,7 +17,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t least_read_bytes = 8 << 10;
+constexpr size_t min_input_buffer_bytes = 8 << 10;
 
 class DiskBytes final : public ByteSource {
  public:
@@ -130,7 +130,7 @@ std::string_view Input::peek(size_t count) {
       end_ -= begin_;
       begin_ = 0;
     }
-    if (end_ == buffer_.size()) buffer_.resize(std::max(least_read_bytes, 2 * end_));
+    if (end_ == buffer_.size()) buffer_.resize(std::max(min_input_buffer_bytes, 2 * end_));
     const size_t arrived = source_->read(std::span(buffer_).subspan(end_));
     if (arrived == 0) break;
     end_ += arrived;

@@ -39,7 +39,7 @@ class JpegDecoder {
     jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);  // APP1 markers hold the EXIF data.
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_read_header(&jpeg_, TRUE);
-    // The real number of channels is set in `read_rows`.
+    // Fails for an empty or too large image. The real number of channels is set in `read_rows`.
     if (!decoding_.set_size(jpeg_.image_height, jpeg_.image_width, /*channels=*/1)) return false;
     for (jpeg_saved_marker_ptr marker = jpeg_.marker_list; marker != nullptr;
          marker = marker->next) {

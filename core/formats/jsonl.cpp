@@ -18,6 +18,7 @@ class JsonLineParser {
     line_ = line;
     record_.begin();
     const rapidjson::ParseResult result = parse_json_in_place(parser_, line_, record_);
+    // The parse is terminated when `record_`, its SAX handler, refuses a value.
     if (result.Code() == rapidjson::kParseErrorTermination) return record_.problem();
     if (result.IsError()) return "the line is not JSON " + json_syntax_problem(result);
     record_.end();

@@ -79,6 +79,7 @@ bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
     record.read(line, /*has_weights=*/true);
     const std::optional<uint64_t> first = parse_index(record.label);
     if (!first && parse_number(record.label)) return true;
+    // `training_header` is the training data's column names.
     if (!first || !has_column(options.training_header, libsvm_weight_column)) continue;
     // A line's indices rise, so a leading number that is not below the next index is a label.
     if (!record.indices.empty() && *first >= record.indices[0]) return true;
@@ -97,7 +98,7 @@ class LibsvmReader final : public Reader {
     info_.columns = {"label", "features"};
     if (has_weights_) info_.notes.emplace_back("weighted labels");
     // A file without weights may be read along with weighted ones. Its records get the weight 1.
-    // An auxiliary column is a feature only if the job says so.
+    // A column that is `unused_by_default` is a feature only if the job says so.
     if (has_weights_ || has_column(options.training_header, libsvm_weight_column)) {
       info_.columns.emplace_back(libsvm_weight_column);
       info_.unused_by_default.emplace_back(libsvm_weight_column);
@@ -114,11 +115,11 @@ class LibsvmReader final : public Reader {
     Cell& label = sink.cell("label");
     Cell& features = sink.cell("features");
     Cell unused;
-    const auto auxiliary = [&](std::string_view name) -> Cell& {
+    const auto optional_cell = [&](std::string_view name) -> Cell& {
       return has_column(info_.unused_by_default, name) ? sink.cell(name) : unused;
     };
-    Cell& weight = auxiliary(libsvm_weight_column);
-    Cell& query = auxiliary("qid");
+    Cell& weight = optional_cell(libsvm_weight_column);
+    Cell& query = optional_cell("qid");
     SparseRecord record;
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
       const RecordLocation location = lines.next();

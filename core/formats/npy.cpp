@@ -41,7 +41,7 @@ std::optional<StoredElement> npy_element_type(std::string_view value) {
     return type;
   }
   if (size > 8 || !std::has_single_bit(size)) return std::nullopt;
-  if (letter == 'u' || letter == 'b') return type;
+  if (letter == 'u' || letter == 'b') return type;  // The default kind is an unsigned integer.
   type.kind = letter == 'i' ? signed_integer : real;
   return letter == 'i' || (letter == 'f' && size > 1) ? std::optional(type) : std::nullopt;
 }

@@ -65,6 +65,7 @@ class PartitionReader final : public WrappingReader {
       : WrappingReader(std::move(table)), partitions_(std::move(partitions)) {
     for (const Partition& partition : partitions_) {
       if (has_column(info_.columns, partition.column)) continue;
+      // The list is empty for a format without a header, and must stay so.
       if (!info_.columns.empty()) info_.columns.push_back(partition.column);
       info_.notes.push_back(backticked(partition.column) + " from the folders");
     }

@@ -133,6 +133,7 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
   return matches;
 }
 
+// `paths` without repeats, and without those that lie in a folder among them.
 std::vector<std::string> outermost_paths(std::vector<std::string> paths) {
   // Ending in a slash, a folder's key is a prefix of the keys of all that it holds.
   const auto key_of = [](const std::string& path) {

@@ -34,14 +34,14 @@ class PngDecoder {
     png_read_info(png_, info_);
     const png_uint_32 height = png_get_image_height(png_, info_);
     const png_uint_32 width = png_get_image_width(png_, info_);
-    // The real number of channels is set below, once the palette is expanded.
+    // Refuses an empty or huge image. The channels are set below, once the palette is expanded.
     if (!decoding_.set_size(height, width, /*channels=*/1)) return false;
     png_uint_32 exif_size = 0;
     png_bytep exif = nullptr;
     if (png_get_eXIf_1(png_, info_, &exif_size, &exif) != 0) decoding_.read_exif(exif, exif_size);
 
     png_set_expand(png_);
-    png_set_swap(png_);
+    png_set_swap(png_);  // 16-bit values become little-endian.
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
     image_.size.channels = png_get_channels(png_, info_);

@@ -44,14 +44,13 @@ struct Cell {
     texts,         // A list.
     numbers,       // One float or a list.
     doubles,       // One double or a list.
-    pairs,         // `indices`, and as many `numbers`.
+    pairs,         // A sparse vector: `indices`, and as many `numbers`.
     pixels,        // Bytes in `text`, as [height, width, channels].
     float_pixels,  // Floats in `numbers`, as [height, width, channels].
   };
 
   Kind kind = Kind::missing;
-  bool texts_are_json_numbers =
-      false;  // The texts are JSON's numbers, whose decimal mark is a point.
+  bool texts_are_json_numbers = false;  // If so, their decimal mark is always a point.
   std::string_view text;
   std::span<const std::string_view> texts;
   std::span<const float> numbers;
@@ -80,9 +79,9 @@ struct Cell {
 /// Where a record is in its file: on a line, or else at an offset. 0 stands for unknown.
 struct RecordLocation {
   int64_t line = 0;
-  std::string_view line_text;  // The line's text.
-  int64_t record = 0;          // The record's number in the file, from 1.
-  int64_t offset = 0;          // In bytes, after decompression. Negative for Parquet and Arrow.
+  std::string_view line_text;
+  int64_t record = 0;  // The record's number in the file, from 1.
+  int64_t offset = 0;  // In bytes, after decompression. Negative for Parquet and Arrow.
 };
 
 /// Why a record cannot be used, and what to do about it.

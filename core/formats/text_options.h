@@ -12,8 +12,8 @@ struct TextOptions {
   std::string delimiter;
   std::optional<std::string> quote;  // An empty string turns quoting off.
   std::optional<std::string> escape;
-  std::string decimal;  // The decimal mark.
-  std::optional<bool> header;
+  std::string decimal;         // The decimal mark.
+  std::optional<bool> header;  // Whether a row names the columns.
   std::optional<int64_t> skip_rows;
   std::optional<std::string> comment;  // What a comment line starts with.
   std::string encoding;

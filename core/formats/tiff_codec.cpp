@@ -25,6 +25,7 @@ class TiffDecoder {
     TIFFOpenOptionsSetErrorHandlerExtR(options, record_error, this);
     TIFFOpenOptionsSetWarningHandlerExtR(options, record_error, nullptr);
     const auto file_size = [](thandle_t file) -> toff_t { return of(file).decoding_.bytes.size(); };
+    // The callbacks are read, write (never called), seek, close, size, map and unmap.
     tiff_.reset(TIFFClientOpenExt(
         "TIFF", "r", this, read, read, seek, [](thandle_t) { return 0; }, file_size, nullptr,
         nullptr, options));

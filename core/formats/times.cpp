@@ -159,11 +159,12 @@ class TimeScanner {
   bool set_year(std::string_view digits) {
     constexpr int64_t first_short_year = 69;  // Two-digit years mean 1969 to 2068, as in strptime.
     civil_.year = value_of_digits(digits);
-    has_long_year_ = digits.size() == 4;
+    has_four_digit_year_ = digits.size() == 4;
     if (digits.size() == 2) civil_.year += civil_.year < first_short_year ? 2000 : 1900;
-    return digits.size() == 2 || has_long_year_;
+    return digits.size() == 2 || has_four_digit_year_;
   }
 
+  /// Decides which of `numbers_` are the year, month and day. False if they are no date.
   bool settle_date() {
     if (numbers_.empty()) return false;
     const bool year_first = numbers_[0].size() == 4;
@@ -190,12 +191,14 @@ class TimeScanner {
   bool settle_day_month_order() {
     using enum Timestamp::Order;
     const bool has_dots = separators_ == "..";  // Dates written with dots put the day first.
+    // Until the swap, `civil_.month` is the first number written, and `civil_.day` the second.
     if (civil_.month != civil_.day && !has_dots) order_ = either;
     if (civil_.month > 12) order_ = day_first;
     if (civil_.day > 12) order_ = month_first;
     if (order_ == either ? day_first_ : order_ != month_first) std::swap(civil_.month, civil_.day);
     // Reject a text such as `1.2.10`, which is a software version and not a date.
-    return separators_ == "//" || has_long_year_ || numbers_[0].size() + numbers_[1].size() == 4;
+    return separators_ == "//" || has_four_digit_year_ ||
+           numbers_[0].size() + numbers_[1].size() == 4;
   }
 
   bool take_two_digits(int64_t& field) {
@@ -215,7 +218,7 @@ class TimeScanner {
       civil_.micros = value_of_digits(fraction);
     }
     skip(" ");
-    take("\u202F");
+    take("\u202F");  // A narrow no-break space.
     const std::string am_or_pm = lowercase(next_word());
     if (am_or_pm != "am" && am_or_pm != "pm") return true;
     rest_.remove_prefix(2);
@@ -256,12 +259,12 @@ class TimeScanner {
   }
 
   std::string_view rest_;
-  bool day_first_;
+  bool day_first_;                         // Whether an ambiguous 03/04/2024 is the 3rd of April.
   bool is_compact_ = false;                // Whether the text is like 20240103T101500.
   std::vector<std::string_view> numbers_;  // The date's numbers, as written.
   std::string separators_;                 // The characters between the date's fields.
   int64_t named_month_ = 0;                // From 1 if the month is written as a word, else 0.
-  bool has_long_year_ = false;
+  bool has_four_digit_year_ = false;
   CivilFields civil_;
   absl::TimeZone zone_;
   /// What the text shows of the order of day and month. `plain` means that no choice is needed.
@@ -290,6 +293,7 @@ std::optional<Timestamp> time_from_yyyymmdd(double number) {
   return timestamp_of(civil);
 }
 
+// Guesses from its size whether a number is YYYYMMDD, a year, a spreadsheet's day or a Unix time.
 std::optional<Timestamp> time_of_number(double number) {
   if (const std::optional<Timestamp> compact = time_from_yyyymmdd(number)) return compact;
   if (number >= 1000 && number < 3000 && number == std::trunc(number)) {

@@ -24,7 +24,7 @@ std::optional<Timestamp> parse_time(std::string_view text, bool day_first);
 /// Reads a date or time written as one number: 20240103 or 20240103101500.
 std::optional<Timestamp> time_from_yyyymmdd(double number);
 
-/// Reads a number as a `time_from_yyyymmdd`, a year, a spreadsheet's day number, or a Unix time in
+/// Reads a number as yyyymmdd[hhmmss], a year, a spreadsheet's day number, or a Unix time in
 /// seconds, milliseconds, microseconds or nanoseconds. The number's magnitude tells which.
 std::optional<Timestamp> time_of_number(double number);
 

@@ -23,7 +23,7 @@ constexpr std::array<std::string_view, 9> default_missing_words = {
 
 constexpr std::string_view unicode_minus = "\xE2\x88\x92";
 constexpr size_t max_short_digits = 4;
-constexpr size_t max_exact_digits = 18;
+constexpr size_t max_exact_digits = 18;  // This many digits cannot overflow 64 bits.
 
 bool only_digits(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, is_digit);
@@ -44,6 +44,7 @@ std::string_view without_zero_fraction(std::string_view text) {
   return point != std::string_view::npos && text[point] == '.' ? text.substr(0, point) : text;
 }
 
+/// Reads a number whose decimal mark, if it has one, is a point.
 template <typename Number>
 std::optional<Number> parse_with_point(std::string_view text) {
   const char* end = text.data() + text.size();
@@ -62,18 +63,18 @@ std::optional<Number> parse_with_point(std::string_view text) {
 /// Reads the forms that `from_chars` does not: a decimal comma, and thousands separators.
 template <typename Number>
 std::optional<Number> parse_local_number(std::string_view text, NumberStyle style) {
-  const char group = style.decimal == '.' ? ',' : '.';
+  const char thousands_mark = style.decimal == '.' ? ',' : '.';
   const size_t whole_end = std::min(text.find(style.decimal), text.size());
-  if (text.find(group) != std::string_view::npos) {
+  if (text.find(thousands_mark) != std::string_view::npos) {
     if (!style.allows_thousands_marks || whole_end % 4 == 0 || text.front() == '0')
       return std::nullopt;
     for (size_t i = 0; i < text.size(); ++i) {
       const bool between_thousands = i < whole_end && (whole_end - i) % 4 == 0;
-      if ((text[i] == group) != between_thousands) return std::nullopt;
+      if ((text[i] == thousands_mark) != between_thousands) return std::nullopt;
     }
   }
   std::string plain(text);
-  std::erase(plain, group);
+  std::erase(plain, thousands_mark);
   std::ranges::replace(plain, ',', '.');
   return parse_with_point<Number>(plain);
 }
@@ -233,8 +234,9 @@ bool MissingValues::is_missing_in_number_column(std::string_view text) const {
   return contains(text) || (!spellings_ && may_be_default_spelling(text) && is_among(text, extra));
 }
 
+// Gives equal categories one spelling: composes accents, and turns `+12` and `12.0` into `12`.
 std::string_view normalized_category(std::string_view text, std::string& scratch) {
-  if (is_normalized_word(text)) return text;
+  if (is_normalized_word(text)) return text;  // Such as plain ASCII letters and digits.
   if (!is_ascii_text(text)) {
     scratch = unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_COMPOSE);
     return scratch;
@@ -261,7 +263,6 @@ std::string decomposed(std::string_view text) {
   return unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_DECOMPOSE);
 }
 
-// The normalised form in which column names are compared.
 std::string normalized_column_name(std::string_view name) {
   constexpr unsigned folding =
       UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;

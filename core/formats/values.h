@@ -25,8 +25,7 @@ constexpr std::string_view trimmed(std::string_view text) {
 
 struct NumberStyle {
   char decimal = '.';
-  bool allows_thousands_marks =
-      false;  // Whether `.` or `,`, whichever is not `decimal`, may separate thousands.
+  bool allows_thousands_marks = false;  // The mark is `.` or `,`, whichever is not `decimal`.
 };
 
 /// Parses a finite number, and rounds it directly to a float. `text` must already be trimmed.
@@ -84,7 +83,8 @@ class MissingValues {
   std::optional<std::vector<std::string>> spellings_;
 };
 
-/// True for ASCII letters and digits. False for text with padding, a sign, a point or an accent.
+/// A quick test that `normalized_category` would change nothing. True for ASCII letters and digits.
+/// False for text with padding, a sign, a point or an accent.
 inline bool is_normalized_word(std::string_view text) {
   // Each letter and digit has the bit 0x40 or the bit 0x10. Padding, `+` and `.` have neither.
   constexpr uint64_t low_bits = 0x0101010101010101;

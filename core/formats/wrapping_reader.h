@@ -17,7 +17,7 @@ class WrappingReader : public Reader {
 
   bool next(Chunk& chunk) final {
     const bool has_chunk = inner_->next(chunk);
-    info_.totals_rows = inner_->info().totals_rows;  // The count of "Total" rows skipped.
+    info_.totals_rows = inner_->info().totals_rows;  // Skipped rows that are labelled "Total".
     return has_chunk;
   }
 
@@ -28,7 +28,8 @@ class WrappingReader : public Reader {
   std::unique_ptr<Reader> inner_;
 };
 
-/// Passes every call on to `target`.
+/// Passes every call on to `target`. A reader fills a sink's cells, one for each column, and then
+/// accepts or rejects the record. `take_column` offers a column's values for a whole chunk at once.
 class ForwardingSink : public RecordSink {
  public:
   explicit ForwardingSink(RecordSink& target) : target_(target) {}

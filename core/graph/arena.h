@@ -12,7 +12,7 @@ struct ArenaBlock {
   int64_t bytes = 0;
   size_t first = 0;
   size_t last = 0;
-  int64_t offset = 0;
+  int64_t offset = 0;  // In the arena. Set by `pack_blocks`.
 };
 
 /// Sets offsets so that no two blocks in use at once overlap. Returns the arena's size.

@@ -52,6 +52,7 @@ class AxisNamer {
 
   GraphNames name() {
     for (const GraphLayer& layer : graph_.layers) {
+      // `output_id` is negative unless the layer has exactly one output.
       outputs_.push_back(layer.output_id < 0 ? ValueNames() : name_layer(layer));
     }
     return std::move(names_);
@@ -66,6 +67,7 @@ class AxisNamer {
     const std::string& type = layer.type;
     if (type == "input" && layer.name.ends_with("numeric")) return {name_numeric_input(layer)};
     if (type == "embedding") return name_embedding(layer);
+    // `fm`, a factorization machine, sums over the columns.
     if (layer.inputs.empty() || type == "fm") return own_names(layer);
 
     const ValueNames& input = outputs_[layer.inputs[0]];
@@ -102,7 +104,7 @@ class AxisNamer {
   }
 
   /// The input `numeric` holds all numeric features. In a two-tower model, `query_numeric` and
-  /// `item_numeric` each hold those of one tower. `numbers_.places` names each float of `numeric`.
+  /// `item_numeric` each hold those of one tower. `towers` gives each float's tower.
   [[nodiscard]] AxisNames name_numeric_input(const GraphLayer& layer) const {
     if (layer.name == "numeric") return numbers_.per_float;
     const std::vector<Tower>& towers = graph_.schema.dense.back().towers;
@@ -158,6 +160,7 @@ class AxisNamer {
     return {numbered_names("", layer.settings.integer("count")), flattened_names(input)};
   }
 
+  /// `is_summed` marks the axis of a weight along which the layer adds up its input.
   ValueNames name_dense(const GraphLayer& layer, ValueNames names) {
     axes_of(layer.tensors[0]).back() = {.names = names.back(), .is_summed = true};
     names.back() = own_names(layer).back();

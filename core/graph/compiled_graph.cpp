@@ -1,6 +1,6 @@
 // Compiles a model's graph into programs with memory plans: for the embedding ids that the model
 // computes, for inference, and for training. A program's roots are its outputs, and a feed says
-// what one of its inputs is given.
+// what one of its inputs is given. A `value` of type int is the id of a tensor in the program.
 #include "core/graph/compiled_graph.h"
 
 #include "core/graph/gradients.h"
@@ -78,6 +78,7 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat1
     tensors.push_back(feed.index);
   }
   const Var shares = program.input({.dims = {batch_size}});  // Each record's share of the loss.
+  // The nodes so far are the forward pass.
   training.forward_nodes = static_cast<int>(program.nodes().size());
   const Vars gradients = add_gradients(program.var(graph.losses), shares, parameters);
   for (size_t i = 0; i < tensors.size(); ++i) by_tensor[tensors[i]] = gradients[i];
@@ -85,12 +86,12 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat1
   TrainingPlan plan;
   training.roots = {{graph.losses}};
   for (const Var value : by_tensor) {
-    plan.root_of_tensor.push_back(value ? training.roots.size() : 0);
+    plan.root_of_tensor.push_back(value ? training.roots.size() : 0);  // 0 means no gradient.
     // A root with a destination is written to the caller's memory.
     if (value) training.roots.push_back({value.id, /*has_destination=*/true});
   }
   const auto plan_for = [&](TrainingProgram chosen) {
-    if (bfloat16) chosen = with_bfloat16_factors(chosen);
+    if (bfloat16) chosen = with_bfloat16_factors(chosen);  // The factors of matrix products.
     plan.memory = plan_memory(chosen.program, chosen.roots, max_records);
     plan.forward_nodes = chosen.forward_nodes;
   };

@@ -20,7 +20,7 @@ MemoryPlan plan_inference(const Graph& graph, int64_t max_records);
 
 struct TrainingPlan {
   /// The program has one input after the graph's: each record's share of the loss. Its first root
-  /// (output) is the losses, and its other roots are written into the dense weights' gradient.
+  /// (output) is the losses. The others are written into the non-embedding weights' gradient.
   MemoryPlan memory;
   /// For each weight tensor, the index of its gradient among the roots, or 0 for a zero gradient.
   std::vector<size_t> root_of_tensor;

@@ -1,5 +1,6 @@
 // Binds the inputs of a computation graph to a minibatch and the weights. A Feed says what one
 // input holds. A field is one of the minibatch's features, either dense numbers or lists of ids.
+// `padded_` has a buffer for each input whose values must be converted first.
 #include "core/graph/data_feeds.h"
 
 #include <algorithm>
@@ -62,7 +63,7 @@ void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
     } else if (feed.kind == Feed::Kind::id_mask) {
       const auto as_true = [](uint64_t /*id*/) { return 1.0F; };
       executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].floats, as_true));
-    } else if (feed.kind == Feed::Kind::items) {
+    } else if (feed.kind == Feed::Kind::items) {  // For retrieval: a hash of each record's item.
       executable.bind_input(input, minibatch.items.data());
     } else if (feed.kind == Feed::Kind::item_log_frequencies) {
       executable.bind_input(input, minibatch.item_log_shares.data());
@@ -86,7 +87,9 @@ const float* DataFeeds::label_feed(const Minibatch& minibatch, int input) {
   const Feed& feed = graph_.feeds[input];
   const Target& target = graph_.schema.targets[feed.index];
   std::span<const float> values = minibatch.labels_of(feed.index);
-  if (graph_.schema.has_named_targets()) {  // Only with named targets may a label be missing (NaN).
+  // Only a multi-task or multi-label job has named targets, and only there may a label be missing
+  // (NaN). Such a label is fed as 0, with a weight of 0.
+  if (graph_.schema.has_named_targets()) {
     std::vector<float>& floats = padded_[input].floats;
     floats.resize(values.size());
     std::ranges::transform(values, floats.begin(), [&](float label) {

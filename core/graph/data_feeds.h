@@ -19,6 +19,7 @@ class DataFeeds {
   /// Binds all inputs but the weights. The bindings are valid until the minibatch changes or
   /// `bind_data` is called again.
   void bind_data(const Minibatch& minibatch, Executable& executable);
+  /// `dense` is the vector of all weights but those of embedding tables.
   void bind_weights(std::span<const float> dense, Executable& executable) const;
 
   /// Returns the embedding ids that the model computed when `executable` last ran, in the form of a

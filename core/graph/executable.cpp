@@ -1,11 +1,14 @@
 // Runs a computation graph from its memory plan, which lists the kernel calls ("steps") and places
 // their buffers in one block of memory (the arena). A "root" is an output of the graph.
+// An operand is a step's input or output, a view of a buffer. `addresses_` is indexed by buffer,
+// `tensors_` and `offsets_` by operand, and `records` is the batch size.
 #include "core/graph/executable.h"
 
 namespace edl {
 
 Executable::Executable(MemoryPlan plan)
     : plan_(std::move(plan)), tensors_(plan_.operands.size()), offsets_(plan_.operands.size()) {
+  // Only constants have an address yet. The `bind_` calls give the other buffers theirs.
   for (const PlannedBuffer& buffer : plan_.buffers) addresses_.push_back(buffer.constant.data());
 }
 
@@ -42,7 +45,7 @@ void Executable::run_step(size_t step, const RunContext& context) {
     const int buffer = plan_.operands[index].buffer;
     if (buffer != no_buffer) tensors_[index].data = addresses_[buffer] + offsets_[index];
   }
-  context.scratch->release();
+  context.scratch->release();  // Takes back the previous step's temporary memory.
   const std::span<const Tensor> all = tensors_;
   planned.primitive->run({all.subspan(first, planned.input_count),
                           all.subspan(first + planned.input_count, planned.output_count), context});

@@ -21,7 +21,7 @@ class Executable {
   /// `arena` holds `plan().arena_bytes`, and starts on a cache line.
   void bind_arena(std::byte* arena);
   void bind_input(int input, const void* data);
-  /// Sets where a root is written, if `Root::has_destination` says that the caller gives memory.
+  /// Sets where a root is written. Only for a root that was planned to use the caller's memory.
   void bind_destination(size_t root, void* data);
 
   void start(int64_t records);
@@ -35,8 +35,8 @@ class Executable {
  private:
   MemoryPlan plan_;
   std::vector<std::byte*> addresses_;  // Per buffer.
-  int64_t records_ = -1;
-  // `tensors_` and `offsets_` have one entry per operand of the plan.
+  int64_t records_ = -1;               // The batch size of the latest run.
+  // For each operand of a kernel call: its tensor, and its byte offset in its buffer.
   std::vector<Tensor> tensors_;
   std::vector<int64_t> offsets_;
 };

@@ -1,4 +1,5 @@
-// Reverse-mode automatic differentiation: appends a program's backward pass to that program.
+// Reverse-mode automatic differentiation: appends a program's backward pass to that program. A
+// program is a computation graph, and a `Var` is one of its values.
 #include "core/graph/gradients.h"
 
 #include <algorithm>
@@ -61,7 +62,7 @@ Vars add_gradients(Var y, Var dy, const Vars& parameters) {
     const ProgramNode& node = program.nodes()[index];
     const int output = node.outputs[0];
     if (!needs_gradient[output]) continue;
-    program.set_layer(node.layer);
+    program.set_layer(node.layer);  // Attributes the new nodes to the same layer of the model.
     totals[output] = sums[output].total();
     if (!totals[output]) continue;
     const Vars parts = node.primitive->gradient(

@@ -20,12 +20,12 @@ namespace edl {
 
 struct GraphLayer {
   std::string name;
-  std::string type;         // The layer's type, `input` or `loss`.
+  std::string type;         // Such as `conv`, or the special `input` or `loss`.
   Settings settings;        // All settings, defaults included.
   std::vector<int> inputs;  // Indexes of earlier layers.
   int output_id = -1;       // The id of its output in the program, if it has just one.
 
-  std::vector<int> tensors;  // Indexes into `StateLayout::tensors`.
+  std::vector<int> tensors;  // Its weights, as indexes into `StateLayout::tensors`.
   std::vector<Bag> bags;     // Its embedding lookups: each is one id field read from one table.
 
   /// Set if the output is a padded sequence [records, length, width]. `mask` is the program's id of
@@ -64,7 +64,7 @@ struct Statistic {
 /// Values are named by their ids in `program`.
 struct Graph {
   Schema schema;
-  StateLayout layout;
+  StateLayout layout;                // The weight tensors and embedding tables.
   std::vector<TableUse> table_uses;  // For each embedding table, the id fields that read it.
   std::vector<GraphLayer> layers;    // The last is the loss.
 
@@ -78,7 +78,7 @@ struct Graph {
   int logits = 0;                // [records, output width]
   int predictions = 0;           // Like `logits`, after the softmax or sigmoid.
   int losses = 0;                // [records]
-  std::vector<int> task_losses;  // In a multi-task job: [records] each, times its `label_weights`.
+  std::vector<int> task_losses;  // In a multi-task job: [records] each, times its label weights.
 };
 
 /// A table for display, with a line per layer that gives its output shape and parameter count.

@@ -2,6 +2,7 @@
 // location in a graph file, for error messages. The Value `{this}` is *absent*: it stands for an
 // input or a layer that is left out, as when the data has no columns for it. Any other Value is a
 // layer's output, and its `node` is that layer's index. A field is one of the schema's inputs.
+// A target is one thing to predict. A task has one target, or several if it is multi-label.
 #include "core/graph/graph_builder.h"
 
 #include <algorithm>
@@ -44,7 +45,7 @@ std::string activation_of(const Settings& settings) {
 
 std::string wanted_output(TaskTargets targets) {
   const Target& target = targets.front();
-  if (!target.name.empty()) {
+  if (!target.name.empty()) {  // Only the targets of multi-task and multi-label jobs have names.
     const bool is_one_task =
         !target.task_name.empty() && target.task_name == targets.back().task_name;
     return fmt::format(
@@ -68,6 +69,7 @@ const LayerKind& find_layer_kind(const std::vector<LayerKind>& kinds, const std:
 }
 
 Var build_layer(const LayerKind& kind, const LayerScope& scope) {
+  // The position of the layer's first input that is a padded sequence, if any is.
   const std::optional<size_t> sequence = scope.first_sequence();
   if (sequence && kind.on_sequence == OnSequence::refuses) scope.refuse_sequence(*sequence);
   try {
@@ -109,7 +111,7 @@ Value GraphBuilder::input(int field) {
   if (!input_layers_.contains(field)) {
     input_layers_[field] = editor_.begin_layer({graph_.schema.dense[field].name, "input"});
     editor_.end_layer(editor_.dense_input(field));
-    places_.emplace_back();
+    places_.emplace_back();  // One entry per layer. An input layer has no place in a file.
   }
   return value_of(input_layers_[field]);
 }
@@ -122,6 +124,7 @@ Value GraphBuilder::image() {
        "choose a model for tables, such as `mlp`");
 }
 
+// All dense fields, flattened and concatenated.
 Value GraphBuilder::numeric() {
   if (numeric_) return *numeric_;
   Value all{this};
@@ -135,6 +138,7 @@ Value GraphBuilder::numeric() {
   return numeric_.emplace(all);
 }
 
+// The numeric columns that belong to one side of a two-tower retrieval model.
 Value GraphBuilder::numeric_of(Tower tower) {
   const std::string name = numeric_input_of(tower);
   if (named_values_.contains(name)) return named_values_.at(name);
@@ -148,7 +152,8 @@ Value GraphBuilder::numeric_of(Tower tower) {
   const int layer = editor_.begin_layer({.name = name, .type = "input", .inputs = {all_numbers}});
   Program& program = editor_.program();
   editor_.end_layer(ops::gather(program.var(graph_.layers[all_numbers].output_id),
-                                ops::integers(program, {std::ssize(columns)}, columns), 1));
+                                ops::integers(program, {std::ssize(columns)}, columns),
+                                /*axis=*/1));
   places_.emplace_back();
   return named_values_[name] = value_of(layer);
 }
@@ -172,7 +177,7 @@ void GraphBuilder::claim_name(const std::string& name, const std::optional<Place
 Value GraphBuilder::add(const LayerCall& call) {
   LayerCall named = call;
   if (named.name.empty()) named.name = namer_.next(call.type);
-  return add_from_toml(named, node_of(call.settings));
+  return add_from_toml(named, node_of(call.settings));  // The settings as a TOML table.
 }
 
 Value GraphBuilder::add_from_toml(const LayerCall& call, const config::Node& settings) {
@@ -199,6 +204,8 @@ Value GraphBuilder::add_layer(const LayerCall& call, const config::Node& setting
 
   const std::string activation = kind.from_plugin ? "none" : activation_of(layer.settings);
   const int index = editor_.begin_layer(std::move(layer));
+  // Weights are named after the layer, or after the layer `share` whose weights it shares.
+  // `id_limit_` is the size of the model's fixed vocabulary, if it has one.
   const Var output =
       build_layer(kind, {editor_, call.share.empty() ? call.name : call.share, place, id_limit_});
   editor_.end_layer(output);
@@ -212,6 +219,8 @@ Value GraphBuilder::add_layer(const LayerCall& call, const config::Node& setting
                        {.place = place});
 }
 
+// The layer that the job names in the task's `output`. Failing that, the task's own copy of a last
+// layer that is built once per task (`task_outputs_`), or the layer named after the task.
 std::optional<Value> GraphBuilder::output_of_task(size_t index) const {
   const Target& target = tasks_[index].front();
   if (target.output.empty() && !task_outputs_.empty()) return task_outputs_[index];

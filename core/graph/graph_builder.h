@@ -36,6 +36,7 @@ class GraphBuilder final : public Builder {
                const std::vector<LayerKind>& kinds);
 
   Value image() override;
+  /// All of a record's numbers as one vector, including its image's pixels.
   Value numeric() override;
   /// The part of `numeric` that belongs to one tower of a retrieval model.
   Value numeric_of(Tower tower);
@@ -48,6 +49,7 @@ class GraphBuilder final : public Builder {
   /// source positions for error messages.
   Value add_from_toml(const LayerCall& call, const config::Node& settings);
 
+  /// For each [task.NAME] table of the job, the labels that it predicts.
   [[nodiscard]] const std::vector<TaskTargets>& tasks() const { return tasks_; }
   /// Sets the output of each of `tasks()`, for a graph whose last layer is built once per task.
   void set_task_outputs(std::vector<Value> outputs) { task_outputs_ = std::move(outputs); }
@@ -58,7 +60,7 @@ class GraphBuilder final : public Builder {
 
  private:
   Value add_layer(const LayerCall& call, const config::Node& settings);
-  Value input(int field);  // `field` is an index into `Schema::dense`.
+  Value input(int field);  // `field` is an index into `Schema::dense`, the numeric inputs.
   Value value_of(int layer);
   void claim_name(const std::string& name, const std::optional<Place>& place);
   [[nodiscard]] std::optional<Value> output_of_task(size_t index) const;

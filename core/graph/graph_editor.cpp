@@ -1,5 +1,7 @@
 // Builds a model's computation graph: its inputs, weights, embedding lookups and loss. A `Feed`
 // says what fills one input of the graph at run time: a weight tensor, or data from the minibatch.
+// A `Var` is a tensor in the graph (the `program`). The `value` of a feed or a statistic is a Var's
+// id. A field is one of the schema's inputs, and a target is one thing that the model predicts.
 #include "core/graph/graph_editor.h"
 
 #include <algorithm>
@@ -16,7 +18,7 @@
 namespace edl {
 namespace {
 
-/// The sizes of a tensor's axes in memory.
+/// The sizes of a tensor's axes in memory. A `memory_order` permutes a checkpoint's axes.
 Dims memory_dims(const TensorSpec& tensor) {
   if (tensor.memory_order.empty()) return dims_of(tensor.shape);
   Dims dims;
@@ -93,7 +95,8 @@ bool GraphEditor::is_frozen(const std::string& name) const {
 Var GraphEditor::weight(TensorSpec tensor) {
   StateLayout& layout = graph_.layout;
   if (!tensor_feeds_.contains(tensor.name)) {
-    feed({.index = static_cast<int>(layout.tensors.size())}, {.dims = memory_dims(tensor)});
+    feed({.kind = Feed::Kind::weight_tensor, .index = static_cast<int>(layout.tensors.size())},
+         {.dims = memory_dims(tensor)});
     tensor_feeds_[tensor.name] = graph_.feeds.size() - 1;
     tensor.offset = layout.size;
     tensor.frozen |= is_frozen(tensor.name);
@@ -164,13 +167,12 @@ Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding
 // Whether `x` depends only on the input data, and on no weight or random number.
 bool GraphEditor::depends_only_on_data(Var x) const {
   const Program& whole = graph_.program;
-  const std::vector<int> readers = whole.count_readers({x.id});
+  const std::vector<int> readers = whole.count_readers({x.id});  // Per value, in computing `x`.
   const auto reads_state = [&](const Feed& source) {
     return source.kind == Feed::Kind::weight_tensor && readers[source.value] > 0;
   };
   const auto varies = [&](const ProgramNode& node) {
-    // `varies` marks an operation whose result depends on more than its inputs. The operation
-    // `size` is allowed, since it depends only on the batch size.
+    // The operation `size` is impure but allowed, since it depends only on the batch size.
     const PrimitiveTraits& traits = node.primitive->traits();
     return traits.is_impure && traits.name != "size" && Program::is_needed(node, readers);
   };
@@ -187,8 +189,9 @@ Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
   std::vector<int>& computed = graph_.computed_ids;
   const auto position = std::ranges::find(computed, ids.id) - computed.begin();
   if (position == std::ssize(computed)) computed.push_back(ids.id);
+  // Ids that the graph computes count as further id fields, numbered after the schema's.
   const auto field = static_cast<int>(std::ssize(graph_.schema.ids) + position);
-  return ops::embedding_rows(add_bag(table, {}, field, Combiner::sum), ids);
+  return ops::embedding_rows(add_bag(table, /*padding_id=*/{}, field, Combiner::sum), ids);
 }
 
 Graph GraphEditor::finish_retrieval(Var scores) {
@@ -211,6 +214,7 @@ Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& losses) {
   Vars linked;
   Vars predictions;
   for (size_t i = 0; i < outputs.size(); ++i) {
+    // Applies the loss's link function, as in a generalised linear model.
     linked.push_back(with_label_link(outputs[i], losses[i], schema.targets[i]));
     predictions.push_back(predictions_of(linked.back(), schema.targets[i].task));
   }
@@ -221,13 +225,15 @@ Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& losses) {
   Var total;
   for (int i = 0; i < std::ssize(outputs); ++i) {
     const Var labels = feed({.kind = Feed::Kind::labels, .index = i}, {.dims = {batch_size}});
-    Var own = losses_of_target(losses[i], outputs[i], members[i], labels);
+    Var target_losses = losses_of_target(losses[i], outputs[i], members[i], labels);
+    // In a multi-task job, a label weighs 0 if it is missing, and otherwise as much as its class.
     if (schema.has_named_targets()) {
-      own = own * feed({.kind = Feed::Kind::label_weights, .index = i}, {.dims = {batch_size}});
-      graph_.task_losses.push_back(own.id);
-      own = own * schema.targets[i].weight;
+      target_losses = target_losses *
+                      feed({.kind = Feed::Kind::label_weights, .index = i}, {.dims = {batch_size}});
+      graph_.task_losses.push_back(target_losses.id);
+      target_losses = target_losses * schema.targets[i].weight;
     }
-    total = total ? total + own : own;
+    total = total ? total + target_losses : target_losses;
   }
   graph_.losses = total.id;
   return std::move(graph_);

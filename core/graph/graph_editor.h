@@ -1,6 +1,7 @@
 // Builds a model's computation graph: declares the input data and the weights that its primitives
 // (tensor operations) read, and finally adds its loss. Models from graph files, C++ models and
-// imported models are all built through GraphEditor.
+// imported models are all built through GraphEditor. A Var is a tensor in the graph, and the schema
+// lists the data's inputs and labels.
 #pragma once
 
 #include <map>

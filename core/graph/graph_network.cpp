@@ -42,6 +42,7 @@ class GraphNetwork final : public Network {
   }
 
   const TableIds& collect_ids(const Minibatch& minibatch) override {
+    // Most ids come in the minibatch. `computed_ids` are those that the model derives itself.
     if (graph_->computed_ids.empty()) return lookup_.gather(minibatch, {});
     const ComputeScope scope(options_.threads);
     feeds_.bind_data(minibatch, id_program_);
@@ -135,7 +136,7 @@ class GraphNetwork final : public Network {
     lookup_.attach(minibatch);
     feeds_.bind_data(minibatch, executable);
     feeds_.bind_weights(weights.dense, executable);
-    executable.start(minibatch.records);
+    executable.start(minibatch.records);  // Sizes its tensors for this many records.
     return context;
   }
 
@@ -158,6 +159,7 @@ class GraphNetwork final : public Network {
     return step;
   }
 
+  /// `minibatch.weights` has a weight per record, or is empty if all are 1.
   static double total_weight(const Minibatch& minibatch) {
     if (minibatch.weights.empty()) return static_cast<double>(minibatch.records);
     return std::accumulate(minibatch.weights.begin(), minibatch.weights.end(), 0.0);
@@ -176,7 +178,7 @@ class GraphNetwork final : public Network {
     return mean;
   }
 
-  /// `losses` have already been multiplied by their labels' weights.
+  /// `losses` have already been multiplied by `label_weight`: the class weight, or 0 if missing.
   [[nodiscard]] double mean_task_loss(const Minibatch& minibatch, size_t target,
                                       ConstFloats losses) const {
     const std::span<const float> labels = minibatch.labels_of(target);
@@ -196,6 +198,7 @@ class GraphNetwork final : public Network {
     for (int64_t i = 0; i < minibatch.records; ++i) {
       loss_shares_[i] = static_cast<float>(share_of(minibatch, i, total));
     }
+    // The inputs before this one are the graph's `feeds`: its data and weights.
     training_->bind_input(static_cast<int>(graph_->feeds.size()), loss_shares_.data());
     for (size_t index = 0; index < root_of_tensor_.size(); ++index) {
       if (root_of_tensor_[index] == 0) continue;

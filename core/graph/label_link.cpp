@@ -33,6 +33,7 @@ Var clamped_below(Var x, float bound) {
 
 }  // namespace
 
+// The Poisson deviance, scaled so that it is near the squared error for predictions near the mean.
 LossKind poisson_loss(const Target& target) {
   const auto build = [mean = mean_in_deviations(target)](Var outputs, Var labels) {
     const Var predicted = softplus_link(ops::reshape(outputs, labels.dims()), mean);

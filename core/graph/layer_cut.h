@@ -16,7 +16,7 @@ std::optional<int> find_layer(const Graph& graph, const std::string& name);
 /// The inputs and embedding tables that a layer's value depends on.
 struct LayerReads {
   std::vector<bool> ids;             // One for each id input of the model.
-  std::vector<bool> numeric_floats;  // One for each float of the input `numeric`.
+  std::vector<bool> numeric_floats;  // One for each float of the model's numeric input.
   std::vector<bool> tables;          // One for each embedding table.
 };
 

@@ -1,6 +1,7 @@
 // Gives the code that builds one layer its inputs, settings and weights. An input is a *sequence*
 // if it has a mask: booleans [records, length] that are false in the padding. `place` is the
 // layer's location in a model file, and `owner` is the layer that the weights are named after.
+// A layer's `sequence_field` is the index of the id feature that its sequence comes from.
 #include "core/graph/layer_scope.h"
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 
 namespace edl {
 
+// `id_limit` is the size of the model's vocabulary, if that is fixed.
 LayerScope::LayerScope(GraphEditor& editor, std::string owner, std::optional<Place> place,
                        std::optional<int64_t> id_limit)
     : editor_(editor), owner_(std::move(owner)), place_(std::move(place)), id_limit_(id_limit) {

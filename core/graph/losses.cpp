@@ -1,3 +1,4 @@
+// The built-in losses, as operations on Vars (tensors in a graph). Each gives one loss per record.
 #include "core/graph/losses.h"
 
 #include <algorithm>
@@ -64,7 +65,7 @@ const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::stri
                             const std::string& table) {
   std::vector<std::string> fitting;
   for (const LossKind& kind : losses) {
-    if (kind.task.value_or(task) != task) continue;
+    if (kind.task.value_or(task) != task) continue;  // A loss that names no task fits all.
     if (name.empty() || kind.name == name) return kind;
     fitting.push_back(kind.name);
   }

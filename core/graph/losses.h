@@ -13,7 +13,8 @@ namespace edl {
 struct LossKind {
   std::string name;
   std::optional<Task> task;  // Unset for a plug-in's loss, which may serve any task.
-  /// Adds the loss to a graph. outputs: [rows, output width], labels: [rows] -> losses: [rows]
+  /// Adds the loss to a graph, whose tensors are Vars.
+  /// outputs: [rows, output width], labels: [rows] -> losses: [rows]
   std::function<Var(Var outputs, Var labels)> build;
 };
 

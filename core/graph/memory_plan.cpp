@@ -54,8 +54,8 @@ class MemoryPlanner {
  private:
   struct Buffer {
     bool in_arena = false;
-    Size bytes;        // Symbolic: count · records^power, where `records` is the minibatch size.
-    ArenaBlock block;  // Its `first` and `last` are the steps between which it is in use.
+    Size bytes;             // Symbolic: count · (minibatch size)^records_power.
+    ArenaBlock block;       // Its `first` and `last` are the steps between which it is in use.
     int owner = no_buffer;  // The buffer whose memory this one has taken over.
   };
 
@@ -124,15 +124,17 @@ class MemoryPlanner {
       inputs.push_back(traits.takes_strides ? places_[id] : row_major(id));
     }
     std::vector<PlannedOperand> outputs;
-    bool has_elements = traits.has_effect;
+    // A step with only empty outputs is left out, unless it has a side effect.
+    bool must_run = traits.has_effect;
     for (const int id : node.outputs) {
+      // An output that may overwrite an input needs a buffer even if nothing reads it.
       const bool in_place = traits.in_place_inputs != 0 && outputs.size() == traits.in_place_output;
       places_[id] = readers_[id] > 0 || in_place ? new_buffer(plain_layout(id), /*in_arena=*/true)
                                                  : PlannedOperand{no_buffer, plain_layout(id)};
       outputs.push_back(places_[id]);
-      has_elements |= element_count(places_[id].layout.dims) != 0;
+      must_run |= element_count(places_[id].layout.dims) != 0;
     }
-    if (has_elements) add_step(node.primitive, inputs, outputs);
+    if (must_run) add_step(node.primitive, inputs, outputs);
   }
 
   /// Whether the operand is all of a buffer in the arena, in order.
@@ -154,6 +156,8 @@ class MemoryPlanner {
     plan_.roots[root] = {place, steps};
   }
 
+  /// Lets the output of step `index` take over the memory of an input that no later step reads.
+  /// `in_place_inputs` has a bit for each input that the output `in_place_output` may overwrite.
   void work_in_place(size_t index) {
     const PlannedStep& step = plan_.steps[index];
     const PrimitiveTraits& traits = step.primitive->traits();
@@ -211,7 +215,7 @@ class MemoryPlanner {
   std::vector<int> readers_;            // Per value: how many uses it has.
   std::vector<PlannedOperand> places_;  // Per value: its buffer and layout.
   std::vector<Buffer> buffers_;         // Parallel to `plan_.buffers`.
-  int node_ = 0;
+  int node_ = 0;                        // The node being planned.
   MemoryPlan plan_;
 };
 

@@ -18,7 +18,7 @@ struct Root {
 inline constexpr int no_buffer = -1;
 
 struct PlannedOperand {
-  int buffer = no_buffer;
+  int buffer = no_buffer;  // An index into `MemoryPlan::buffers`.
   TensorLayout layout;
 };
 
@@ -51,8 +51,8 @@ struct MemoryPlan {
   int64_t arena_bytes = 0;
 };
 
-/// The plan holds for any number of records up to `max_records`. `choose_mode` must already have
-/// replaced the program's switches between training and inference (`when_training`).
+/// The plan holds for any minibatch of up to `max_records`. The program must have no switches
+/// between training and inference left in it (`choose_mode` resolves them).
 MemoryPlan plan_memory(const Program& program, const std::vector<Root>& roots, int64_t max_records);
 
 }  // namespace edl

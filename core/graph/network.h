@@ -29,8 +29,7 @@ struct LayerTime {
 /// The model's state for one minibatch. The addresses may change from call to call.
 struct WeightsView {
   std::span<const float> dense;  // All but the embedding tables: `StateLayout::size` floats.
-  std::span<const float>
-      rows;  // The embedding rows of the ids that `Network::collect_ids` returned.
+  std::span<const float> rows;   // The embedding rows of the ids from `Network::collect_ids`.
 };
 
 /// Shaped like the weights. Uninitialised on entry to `train`, which overwrites every float.

@@ -1,5 +1,5 @@
 // Converts between TOML nodes and the checked settings of a model or layer, and throws the errors
-// of a model's definition.
+// of a model's definition (the job's `model.def`). A Param declares a setting, with its default.
 #include "core/graph/params.h"
 
 #include "core/config/keys.h"
@@ -34,6 +34,7 @@ void declare_param(config::Keys& keys, Param& param) {
 
 }  // namespace
 
+// `where` names the TOML `table` in error messages.
 Settings read_settings(const std::vector<Param>& declared, const config::Node& table,
                        const std::string& where, Problems& problems) {
   std::vector<Param> params = declared;

@@ -11,7 +11,7 @@
 namespace edl {
 
 /// Reads every declared setting from the TOML `table`, or else takes its default. `where` names the
-/// table in error messages.
+/// table in the errors that are added to `problems`.
 Settings read_settings(const std::vector<Param>& declared, const config::Node& table,
                        const std::string& where, Problems& problems);
 

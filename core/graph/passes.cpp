@@ -82,6 +82,7 @@ void fuse(Program& program, const std::vector<int>& roots) {
     const ProgramNode& node = program.nodes()[index];
     if (!Program::is_needed(node, readers)) continue;
     if (node.primitive->traits().name == "add") fuse_bias(program, index, readers);
+    // A primitive has a `function` if all it does is apply an elementwise one, such as ReLU.
     if (const std::optional<Function> function = node.primitive->function()) {
       fuse_function(program, index, *function, readers);
     }

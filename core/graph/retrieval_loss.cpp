@@ -25,6 +25,7 @@ int layer_of_tower(const Graph& graph, Tower tower) {
       "the graph of `two_tower` is an example");
 }
 
+/// Throws unless the tower's layer depends on all of that tower's features, and on no others.
 void check_reads_own_columns(const Graph& graph, Tower tower) {
   const LayerReads reads = layer_dependencies(graph, layer_of_tower(graph, tower));
   const auto check = [&](bool is_read, Tower owner, const std::string& what) {
@@ -46,6 +47,7 @@ void check_reads_own_columns(const Graph& graph, Tower tower) {
   }
 }
 
+/// The matrix of x[i] == x[j].
 Var equal_pairs(Var x) { return ops::equal(ops::unsqueeze(x, 1), ops::unsqueeze(x, 0)); }
 
 }  // namespace
@@ -66,6 +68,7 @@ void check_towers(const Graph& graph, Var output) {
   for (const Tower tower : {Tower::query, Tower::item}) check_reads_own_columns(graph, tower);
 }
 
+// Returns each record's loss. `items` identifies each record's item.
 Var in_batch_softmax(Graph& graph, Var items, Var log_shares) {
   const auto vectors = [&](Tower tower) {
     return graph.program.var(graph.layers[layer_of_tower(graph, tower)].output_id);
@@ -81,7 +84,7 @@ Var in_batch_softmax(Graph& graph, Var items, Var log_shares) {
       ops::where(is_kept, scores - log_shares, ops::scalar_like(scores, masked_logit));
   const Var flat = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});
   const Var diagonal = (records * ops::size_value(graph.program, batch_size)) + records;
-  return -ops::gather(flat, diagonal, 0);
+  return -ops::gather(flat, diagonal, /*axis=*/0);
 }
 
 }  // namespace edl

@@ -1,4 +1,5 @@
-// How a model's outputs divide among its targets, the labels that it predicts.
+// How a model's outputs divide among its targets, the labels that it predicts. A `Var` is a tensor
+// in the model's graph.
 #pragma once
 
 #include <cstdint>

@@ -16,6 +16,8 @@ namespace {
 using InputRewrite = std::function<void(const Primitive& primitive, bool backward, Vars& inputs)>;
 
 /// Copies the nodes that the roots (the program's results) need into `copy`, which must be empty.
+/// The first `forward_nodes` nodes are the forward pass. A root that `has_destination` is written
+/// to the caller's memory.
 void copy_program(const TrainingProgram& from, TrainingProgram& copy, const InputRewrite& rewrite) {
   const Program& program = from.program;
   const std::vector<int> readers = program.count_readers(mapped(from.roots, &Root::value));

@@ -74,6 +74,7 @@ class ColumnSplitter {
 
  private:
   [[nodiscard]] uint64_t rank_of(int64_t record) const {
+    // `take_is_bad` reads a stored record's first field, which says whether it is malformed.
     if (import_.bad_records > 0 && store_.record(record).take_is_bad()) return no_rank;
     const SideColumn::Cell cell = column_.cell(record);
     if (by_time_) return std::isnan(cell.sort_value) ? no_rank : rank_of_number(cell.sort_value);
@@ -140,6 +141,7 @@ class ColumnSplitter {
          "change `data.validation_fraction`, or split by a column with more values");
   }
 
+  /// Caches the split list: the numbers of the training records, and then of the held-out ones.
   void write_list(uint64_t least_held_rank) {
     RecordListWriter list(context_.cache_folder);
     std::pair<uint64_t, int64_t> earliest{UINT64_MAX, 0};  // The first held-out (rank, record).
@@ -162,12 +164,13 @@ class ColumnSplitter {
         {.code = "suspect_data", .message = std::move(message), .hint = std::move(hint)});
   }
 
-  const Store& store_;
+  const Store& store_;  // The imported records.
   const PrepareContext& context_;
-  Import& import_;
+  Import& import_;  // The import's counts and warnings, to which the split is added.
   bool by_time_;
   std::string job_key_;  // The setting that names the column.
-  SideColumn column_;    // Its cells' `sort_value` is their number or time, and NaN if neither.
+  /// The column, read apart from the features. A cell's `sort_value` is its number or time, or NaN.
+  SideColumn column_;
   MissingValues missing_;
   RandomKey group_hash_key_;
 };

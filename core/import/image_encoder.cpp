@@ -46,7 +46,6 @@ class ImageEncoder final : public ColumnEncoder {
 
   bool encode_bytes(std::string_view bytes) {
     if (!is_encoded_image(bytes)) {
-      // `first_binary_value_bytes` is the size of the column's first value of raw bytes.
       if (stats_.first_binary_value_bytes == 0) stats_.first_binary_value_bytes = std::ssize(bytes);
       if (bytes.empty() || std::ssize(bytes) != raw_size_.value_count()) {
         return refuse(fmt::format("holds no {} image", image_format_names),
@@ -55,21 +54,23 @@ class ImageEncoder final : public ColumnEncoder {
       return put(raw_size_, StoredImage::Form::bytes, std::span(bytes));
     }
     ++stats_.images;
+    // A `least_side` of 0 decodes at full size.
     if (!decode_image(bytes, /*least_side=*/0, image_, as_displayed_)) {
       state_.record_error = {.cause = "the image cannot be decoded: " + image_.problem,
                              .hint = "replace it, or remove it"};
       return false;
     }
-    const std::vector<uint16_t>& deep = image_.pixels_16_bit;
-    if (!deep.empty()) {
-      stats_.max_16_bit_pixel = std::max<int32_t>(stats_.max_16_bit_pixel, std::ranges::max(deep));
+    const std::vector<uint16_t>& pixels16 = image_.pixels_16_bit;
+    if (!pixels16.empty()) {
+      stats_.max_16_bit_pixel =
+          std::max<int32_t>(stats_.max_16_bit_pixel, std::ranges::max(pixels16));
     }
-    if (image_.pixels.size() + (deep.size() * sizeof(float)) > max_stored_decoded_bytes) {
+    if (image_.pixels.size() + (pixels16.size() * sizeof(float)) > max_stored_decoded_bytes) {
       return put(image_.size, StoredImage::Form::encoded, std::span(bytes));
     }
-    if (!deep.empty()) {
-      std::vector<float> floats(deep.size());
-      std::ranges::transform(deep, floats.begin(), brightness_of);
+    if (!pixels16.empty()) {
+      std::vector<float> floats(pixels16.size());
+      std::ranges::transform(pixels16, floats.begin(), brightness_of);
       return put(image_.size, StoredImage::Form::floats, std::span<const float>(floats));
     }
     return put(image_.size, StoredImage::Form::bytes, std::span<const uint8_t>(image_.pixels));

@@ -1,6 +1,7 @@
 // Imports a job's data files. A pass over the files writes their records to a store, a binary copy
 // in the cache. Its `Layout` lists the columns to keep and the role of each: input, label, weight,
-// or key (a column of `data.key`, which is copied into predictions).
+// or key (a column of `data.key`, which is copied into predictions). A bad record is one that could
+// not be parsed; the store keeps it, marked.
 #include "core/import/import.h"
 
 #include <algorithm>
@@ -53,8 +54,9 @@ std::pair<std::string, FileInfo> first_file_info(const SourceList& sources,
   return first;
 }
 
-InferenceInput first_look(const SourceList& sources, const DataOptions& options,
-                          const ModelNeeds& needs) {
+/// Gathers what `infer_schema` needs besides statistics: the options, labels and first header.
+InferenceInput schema_inference_input(const SourceList& sources, const DataOptions& options,
+                                      const ModelNeeds& needs) {
   InferenceInput input{.options = options, .needs = needs};
   if (needs.takes_label) input.labels = label_options(options);
   ReaderOptions reading = reader_options(options);
@@ -79,9 +81,9 @@ Import import_of(const ScanResult& scan, std::string store, const SourceList& so
                                            counted(std::ssize(sources.files), "file")),
                 .warnings = scan.bad_record_reports};
   for (Diagnostic& report : import.warnings) report.message = "skipped: " + report.message;
-  if (const int64_t unnamed = import.bad_records - std::ssize(import.warnings); unnamed > 0) {
+  if (const int64_t unlisted = import.bad_records - std::ssize(import.warnings); unlisted > 0) {
     import.warnings.push_back(
-        {.code = "invalid_data", .message = "skipped " + counted(unnamed, "more bad record")});
+        {.code = "invalid_data", .message = "skipped " + counted(unlisted, "more bad record")});
   }
   return import;
 }
@@ -133,6 +135,7 @@ void set_date_formats(const DataOptions& options, const std::vector<std::string>
 /// pass read a date in the wrong order, and so must be repeated.
 bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::Parts& parts) {
   bool was_misread = false;
+  // The layout lists the key columns first, and then the inputs.
   auto position = std::ranges::count(layout.columns, LayoutColumn::Role::key, &LayoutColumn::role);
   for (Feature& feature : parts.inputs) {
     const ColumnStats& column_stats = stats.columns[position++];
@@ -196,15 +199,15 @@ void check_weights(const Store& store, const Layout& layout, Selection selection
                        sources.size() > 1 ? " and the files after it" : ""),
            "give some records a weight above 0, or remove `data.weight`");
   }
-  for (const bool takes_held : {false, true}) {
-    selection.selects_held_out = takes_held;
+  for (const bool held_out : {false, true}) {
+    selection.selects_held_out = held_out;
     if (!is_weightless(store, layout, selection)) continue;
-    refuse(takes_held ? "record that is held out" : "record that is left for training",
+    refuse(held_out ? "record that is held out" : "record that is left for training",
            "give more records a weight above 0, or change `data.validation_fraction`");
   }
 }
 
-void count_held_bad_records(const Store& store, Selection selection, Import& import) {
+void count_held_out_bad_records(const Store& store, Selection selection, Import& import) {
   selection.selects_held_out = true;
   for (int64_t i = 0; i < selection.size() && import.bad_records > 0; ++i) {
     import.held_out_bad_records += store.record(selection(i)).take_is_bad() ? 1 : 0;
@@ -225,12 +228,13 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
                       const PrepareContext& context) {
   const DataOptions options =
       sources.listed_image_paths.empty() ? stated : with_paths_as_keys(stated);
-  const InferenceInput input = first_look(sources, options, needs);
+  const InferenceInput input = schema_inference_input(sources, options, needs);
   ScanInput files{.sources = sources, .options = options, .context = context};
   set_label_columns(mapped(input.labels, &TaskOptions::label), files.reading);
   files.reading.training_header = input.file_info.columns;
 
   Layout layout = infer_schema(input, scan_sample(files, sample_layout(input)).stats).layout();
+  // The caller may keep the last scan, so that fitting the features again reuses its store.
   LastScan own_scan;
   LastScan& last = context.last_scan ? *context.last_scan : own_scan;
   for (int pass = 0; pass < max_import_passes; ++pass) {
@@ -253,7 +257,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
     const std::unique_ptr<Store> store = open_new_store(import, context);
     const Selection selection = split_records(files, *store, inferred.parts, import);
     check_weights(*store, layout, selection, files);
-    count_held_bad_records(*store, selection, import);
+    count_held_out_bad_records(*store, selection, import);
     const TrainingRecords records{.stats = scan.stats, .store = *store, .selection = selection};
     FittedFeatures fitted = fit_features(input, std::move(inferred), records, context);
     if (const auto warning = random_split_warning(fitted.features.parts(), records)) {
@@ -268,8 +272,8 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
              "state them in `data.task`, `data.numeric`, `data.categorical` and `data.ids`");
 }
 
-// Imports records for features that are already fitted. With `grows`, the vocabularies also gain
-// the new categories.
+// Imports records for features that are already fitted. `use` is training, evaluation or
+// prediction. With `grows`, the vocabularies also gain the new categories.
 Import import_for_features(const SourceList& sources, const Features& features,
                            ReadOptions::Use use, const DataOptions& stated,
                            const PrepareContext& context, bool grows) {
@@ -317,7 +321,7 @@ Import import_for_features(const SourceList& sources, const Features& features,
                                   ? split_records(files, *store, parts, import)
                                   : Selection{.total = import.records};
   check_weights(*store, layout, selection, files);
-  count_held_bad_records(*store, selection, import);
+  count_held_out_bad_records(*store, selection, import);
   std::ranges::move(warnings, std::back_inserter(import.warnings));
   if (grows) {
     Features::Parts grown = features.parts();

@@ -21,7 +21,7 @@ namespace edl {
 struct Import {
   std::string store_name;  // The name of the store of records in the cache.
   int64_t records = 0;
-  int64_t bad_records = 0;
+  int64_t bad_records = 0;           // The records that could not be read.
   int64_t held_out_bad_records = 0;  // The bad records that `validation_fraction` holds out.
   std::string description;           // The format and the number of files, for the user.
   std::vector<Diagnostic> warnings;
@@ -54,7 +54,7 @@ struct ColumnSample {
 };
 
 /// Gathers column statistics from about the first megabyte of data, read as by
-/// `import_for_features`.
+/// `import_for_features`. `features` is the plain data of the fitted Features.
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context);
 

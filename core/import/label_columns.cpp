@@ -1,5 +1,5 @@
-// Tells the readers of data files which columns are labels. `fitted` may come from another job's
-// checkpoint, so a label column that this job's `options` name takes precedence.
+// Tells the readers of data files which columns are labels. The `fitted` features may come from
+// another job's checkpoint, so a label column that this job's `options` name takes precedence.
 #include "core/import/label_columns.h"
 
 #include <algorithm>
@@ -12,6 +12,7 @@ namespace edl {
 void set_label_columns(const std::vector<std::string>& columns, ReaderOptions& reading) {
   if (columns.empty()) return;
   reading.label = columns.front();
+  // A multi-task job has a further label for each task after the first.
   reading.task_labels.assign(columns.begin() + 1, columns.end());
 }
 

@@ -97,6 +97,7 @@ class LabelEncoder final : public ValueEncoder {
   bool encode(const Cell& cell) override {
     const bool stats_only = column().kind == Column::Kind::stats_only;
     const std::span<const std::string_view> texts = texts_of(rename(cell) ? renamed_ : cell);
+    // Only in a job with named tasks ([task.NAME]) may a record lack a label.
     if (texts.empty() && !stats_only && !layout_.task_name.empty()) return put_missing();
     if (texts.size() != 1) return stats_only || refuse_count(texts.size());
     const std::string_view text = trimmed(texts[0]);
@@ -119,6 +120,7 @@ class LabelEncoder final : public ValueEncoder {
   }
 
  private:
+  /// The full key of one of this label's settings in the job file.
   [[nodiscard]] std::string key(std::string_view setting) const {
     return task_key(layout_.task_name, setting);
   }
@@ -132,6 +134,7 @@ class LabelEncoder final : public ValueEncoder {
     return true;
   }
 
+  /// A column that `reads_money_and_lists` also parses its numbers as doubles, and not as floats.
   [[nodiscard]] std::string plain_text(double number) const {
     return column().reads_money_and_lists ? number_text(number)
                                           : number_text(static_cast<float>(number));

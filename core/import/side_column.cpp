@@ -1,5 +1,6 @@
 // Reads a side column: one column of the data files, imported apart from the features so that the
 // records can be split or sliced by it. The column that `data.validation_time` names is an example.
+// A `title` is a column's name as the file spells it, and is empty if no file has the column.
 #include "core/import/side_column.h"
 
 #include <algorithm>
@@ -29,13 +30,13 @@ Feature as_time_feature(const std::string& name, const std::vector<std::string>&
   Feature times{.name = name,
                 .column = {.name = name,
                            .kind = Column::Kind::number,
-                           .reads_money_and_lists = true,
+                           .reads_money_and_lists = true,  // So `$1,200` is a number.
                            .stores_doubles = true,
                            .is_timestamp = true}};
   for (const Feature& input : features.inputs) {
     if (input.column.name == name && input.column.is_timestamp) times = input;
   }
-  times.column.refuses_unfit_values = false;
+  times.column.refuses_unfit_values = false;  // An unreadable value then counts as missing.
   for (const FeatureOptions& table : options.features) {
     if (!table.format.empty() && covers_column(table.column_patterns(), name, header)) {
       set_date_format(table.format, times.column);
@@ -84,6 +85,7 @@ void find_order(const DataStats& stats, const Column& times, SideColumn& column)
   // `header` comes from the training files, so it may have a column that `sources` lack.
   std::string hint = header.empty() ? "check its spelling" : suggestion(request.name, header);
   if (has_column(header, request.name)) hint = "the training files have it; add it to this one";
+  // `request.key` is the job key that names the column, or is empty for a command-line option.
   throw UserError({.code = request.key.empty() ? "invalid_command" : "invalid_job",
                    .message = fmt::format("{} has no column {}", backticked(sources.files[0].path),
                                           backticked(request.name)),
@@ -95,7 +97,7 @@ void find_order(const DataStats& stats, const Column& times, SideColumn& column)
 
 SideColumn::Cell SideColumn::cell(int64_t number) const {
   RecordCursor record = store->record(number);
-  if (record.take_is_bad()) return {};
+  if (record.take_is_bad()) return {};  // The import could not parse this record.
   Cell cell{.text = trimmed(record.take_text())};
   if (order == Order::times) record.take<double>();  // Skips the number form.
   if (order != Order::none) cell.sort_value = record.take<double>();
@@ -112,6 +114,7 @@ SideColumn read_side_column(const SideColumnRequest& request, const SourceList& 
   files.reading.training_header = features.header;
   set_label_columns(label_columns(features, options), files.reading);
   files.reading.reads_image_paths = false;
+  // The reader guesses no use, such as image paths, for a column with a stated role.
   files.reading.columns_with_stated_role.push_back(times.column.name);
 
   std::optional<StoreWriter> writer;

@@ -108,7 +108,7 @@ std::vector<std::string> label_names(const std::string& name) {
     names.push_back(swapped);
     const size_t idx = swapped.rfind("idx");
     if (idx == std::string::npos || idx + 3 >= swapped.size()) continue;
-    swapped[idx + 3] = '1';
+    swapped[idx + 3] = '1';  // MNIST's names give the rank: `idx3` for images, `idx1` for labels.
     names.push_back(swapped);
   }
   return names;
@@ -188,6 +188,7 @@ class SourceLister {
       // `compute_signature`, below, reports a file that cannot be read.
       if (source.is_image || (!is_plain_file(source.path) && !open_pipe_copy(source.path)))
         continue;
+      // A table may have a column of paths to images, which the signature must cover too.
       std::ranges::move(images_named_by(source, reading_),
                         std::back_inserter(list_.listed_image_paths));
       // Reading an S3 object takes requests, so if the first table has no image paths, assume that
@@ -330,7 +331,7 @@ class SourceLister {
     }
     if (is_folder(folder)) {
       const std::string near = suggestion(last_name(pattern), names_in_folder(folder));
-      if (near.starts_with("did")) hint = near;
+      if (near.starts_with("did")) hint = near;  // "did you mean ...?", and not a list of names.
     }
     const bool is_glob = pattern.find_first_of("*?") != std::string::npos;
     refuse(is_glob ? fmt::format("no file matches `{}`", printable(pattern))
@@ -366,6 +367,7 @@ SourceList list_sources(const std::vector<std::string>& paths, const std::string
   return lister.finish();
 }
 
+// Like `list_sources`, but computes no signature, and lets a path match nothing.
 std::vector<Source> find_sources(const std::vector<std::string>& paths, const std::string& key,
                                  const DataOptions& options) {
   SourceLister lister(key, options);

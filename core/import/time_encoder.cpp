@@ -14,13 +14,14 @@ class TimeEncoder final : public ValueEncoder {
 
   bool encode(const Cell& cell) override {
     const std::span<const std::string_view> texts = texts_of(cell);
+    // `observe` parses a text and counts it in the column's statistics. A cell of several texts is
+    // no time, but all of them are counted.
     for (const std::string_view text : texts.subspan(std::min<size_t>(1, texts.size())))
       observe(text);
     if (texts.empty()) return put(NAN);
-    // `observe` parses a text and counts it in the column's statistics. A word is any text that is
-    // neither a number nor a missing value.
     const Reading reading = observe(texts[0]);
     const std::string_view text = trimmed(texts[0]);
+    // A word is any text that is neither a number nor a missing value.
     if (!reading.is_word && std::isnan(reading.number)) return put(NAN);
     // pandas and MySQL write a missing time in these ways.
     if (text == "NaT" || text.starts_with("0000-00-00")) return put(NAN);
@@ -36,6 +37,7 @@ class TimeEncoder final : public ValueEncoder {
   }
 
  private:
+  /// Appends the value to the encoded record. Returns true, as `encode` does for an accepted cell.
   bool put(double seconds) {
     state_.bytes.put(seconds);
     return true;

@@ -32,7 +32,7 @@ TimeSample sample_times(const Features::Parts& features, const TrainingRecords& 
   const int64_t count = std::min(total, time_sample_records);
   for (int64_t i = 0; i < count; ++i) {
     RecordCursor record = records.store.record(records.selection(i * total / count));
-    if (record.take_is_bad()) continue;
+    if (record.take_is_bad()) continue;  // Each `take` reads the record's next field.
     for (size_t input = 0; input < features.inputs.size(); ++input) {
       const Column& column = features.inputs[input].column;
       if (column.is_timestamp) {
@@ -127,6 +127,7 @@ Diagnostic time_warning(const std::string& title, std::string_view finding) {
 
 std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
                                                const TrainingRecords& records) {
+  // A `split_list` means that a column, and not chance, decides which records are held out.
   if (records.selection.held_out == 0 || records.selection.split_list) return std::nullopt;
   constexpr std::string_view in_order = "the records come in the order of";
   if (std::ranges::any_of(features.inputs, &Column::is_timestamp, &Feature::column)) {

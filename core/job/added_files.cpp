@@ -27,6 +27,7 @@ std::vector<SegmentFile> listed_files(const DataOptions& options) {
   const SegmentNames names(options);
   std::vector<SegmentFile> files;
   for (const Source& source : find_sources(options.train, "data.train", options)) {
+    // Only a plain file has a stamp.
     if (source.is_image || !stamp_of(source.path)) return {};
     files.push_back({.name = names.name_of(source.path)});
   }
@@ -65,12 +66,12 @@ bool has_later_segments(std::span<const Segment> recorded, const FileChanges& ch
                         "data.train", "restore the data"));
 }
 
-void expect_same_later_segments(const Plan& plan, const Job& recorded, PrepareContext context) {
-  if (plan.segments.size() > 1 && plan.job.train.epochs != recorded.train.epochs) {
+void expect_same_later_segments(const Plan& plan, const Job& saved_job, PrepareContext context) {
+  if (plan.segments.size() > 1 && plan.job.train.epochs != saved_job.train.epochs) {
     throw UserError(refusal_to_resume(
         fmt::format("files were added to the run after its first ones had their {}, so "
                     "`train.epochs` cannot change",
-                    counted(recorded.train.epochs, "epoch")),
+                    counted(saved_job.train.epochs, "epoch")),
         "train.epochs", "change it back"));
   }
   context.warn = nullptr;
@@ -121,6 +122,7 @@ std::vector<std::string> paths_of_first_segment(const DataOptions& options,
   return SegmentNames(options).paths_of(recorded.front());
 }
 
+// `recorded` is the job as the checkpoint has it, and `manifest` describes that checkpoint.
 Plan resume_with_added_files(CheckedJob checked, const Job& recorded, const Manifest& manifest,
                              const PrepareContext& context) {
   const std::vector<Segment>& begun = manifest.state.segments;

@@ -1,6 +1,7 @@
-// Resumes a run after files were added to `data.train`, in a job without `data.follow`. A run's
-// data is a list of *segments*: groups of files that are trained on one after another. The added
-// files become a new segment, which gets `train.epochs` passes after the earlier segments finish.
+// Resumes a run after files were added to `data.train`, in a job that does not watch for new files
+// (`data.follow`). A run's data is a list of *segments*: groups of files that are trained on one
+// after another. The added files become a new segment, which gets `train.epochs` passes after the
+// earlier segments finish. A Plan is a job together with its features, model and data.
 #pragma once
 
 #include <span>

@@ -60,7 +60,8 @@ class JobChooser {
     if (!first_files.empty()) checked_.job.data.train = first_files;
     // The features are fitted again for the chosen job, and that fit gives the warnings.
     context_.warn = nullptr;
-    context_.last_scan = std::make_shared<LastScan>();
+    context_.last_scan = std::make_shared<LastScan>();  // Lets that fit reuse the data scan.
+    // `model.params` may be a string of `key=value` pairs, which this turns into a table.
     if (const config::Node* params = config::find_dotted(table_, "model.params")) {
       table_.find("model")->set("params", config::parse_pairs(*params));
     }
@@ -98,7 +99,7 @@ class JobChooser {
     if (warm_start != nullptr && !data_.features.parts().image.shape.empty())
       kind_ = DataKind::images;
 
-    std::vector<std::string> bound_settings;
+    std::vector<std::string> label_settings;
     // The first label decides the model, so the loop visits it last and leaves it in `sample_`.
     for (size_t label = data_.features.parts().labels.size(); label-- > 0;) {
       sample_ = sample_records(
@@ -106,14 +107,14 @@ class JobChooser {
       profile_.task = sampled_label().task;
       if (warm_start == nullptr) choose_task();
       find_label_copies();
-      add_bound_settings(options, /*may_choose_loss=*/warm_start == nullptr, bound_settings);
+      add_label_settings(options, /*may_choose_loss=*/warm_start == nullptr, label_settings);
     }
     ignore_label_copies();
     if (warm_start == nullptr) {
       choose_id_columns();
       choose_model();
     }
-    for (const std::string& setting : bound_settings) set(setting);
+    for (const std::string& setting : label_settings) set(setting);
     choose_training();
   }
 
@@ -137,7 +138,7 @@ class JobChooser {
 
   /// For a label that is never negative: adds a `min_prediction` of 0, and if the label is skewed
   /// the Poisson loss.
-  void add_bound_settings(const DataOptions& options, bool may_choose_loss,
+  void add_label_settings(const DataOptions& options, bool may_choose_loss,
                           std::vector<std::string>& settings) const {
     if (profile_.task != Task::regression || least_label(options) < 0) return;
     if (!states("model.min_prediction")) settings.push_back(label_key("min_prediction") + "=0");
@@ -207,7 +208,7 @@ class JobChooser {
       const std::string loss = label_options(recorded.data, task.name).loss;
       if (!loss.empty()) set(task_key(task.name, "loss"), config::Node::of_string(loss));
     }
-    if (model.def == "deepfm") kind_ = DataKind::clicks;
+    if (model.def == "deepfm") kind_ = DataKind::clicks;  // Data in which ids predict the label.
   }
 
   /// Whether the job's metrics, loss and other keys make sense for the task.
@@ -278,7 +279,7 @@ class JobChooser {
       return !states_role(feature) && !states("data.ids");
     });
     profile_.ids = find_id_columns(parts, sample_, profile_.task, type_is_unstated);
-    if (profile_.ids.numeric_inputs.empty()) return;
+    if (profile_.ids.numeric_inputs.empty()) return;  // Columns that read as numbers, and are ids.
     set_columns("data.ids", profile_.ids.numeric_inputs);
     notes_.emplace_back(
         "`data.ids` has whole numbers whose order says nothing of the label; if they are amounts, "
@@ -329,9 +330,9 @@ class JobChooser {
   CheckedJob checked_;
   PrepareContext context_;
 
-  TrainingData data_;  // The training data, prepared as for a job without `auto`.
-  RecordSample sample_;
-  DataProfile profile_;
+  TrainingData data_;    // The training data, prepared as for a job without `auto`.
+  RecordSample sample_;  // Some training records, with one of their labels.
+  DataProfile profile_;  // The facts about the data that the choices are based on.
   std::set<std::string> trained_inputs_;  // The inputs that a warm start takes over, by name.
   std::set<size_t> copies_;               // The inputs that are copies of a label.
   DataKind kind_ = DataKind::tabular;

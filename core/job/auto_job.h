@@ -22,9 +22,9 @@ struct AutoJob {
   std::shared_ptr<LastScan> scan;  // The finished scan of the training files, kept for reuse.
 };
 
-/// `table` is the job's TOML. `warm_start` is the provenance of the `model.init_from` checkpoint,
-/// or null. For a job that keeps training on new files as they appear (`data.follow`), only
-/// `first_files` are read. Throws a UserError.
+/// `table` is the job's TOML. `warm_start` is the job and features that the `model.init_from`
+/// checkpoint records, or null. For a job that keeps training on new files as they appear
+/// (`data.follow`), only `first_files` are read. Throws a UserError.
 AutoJob choose_job(config::Node table, const Provenance* warm_start, PrepareContext context,
                    const std::vector<std::string>& first_files = {});
 

@@ -12,7 +12,7 @@
 namespace edl {
 namespace {
 
-std::vector<std::string> table_settings(const DataProfile& data) {
+std::vector<std::string> tabular_settings(const DataProfile& data) {
   if (data.numeric_width > 500) return {"model.def=mlp"};  // Likely pixels, spectra or embeddings.
   std::vector<std::string> settings = {"model.def=tabular"};
   // The cost of the layer that reads all columns grows with their embeddings' width.
@@ -66,10 +66,9 @@ DataKind kind_of_data(const DataProfile& data) {
   if (!data.image.empty()) return DataKind::images;
   const IdColumns& ids = data.ids;
   if (ids.count < 2) return DataKind::tabular;
-  // `id_explained_share` sums, over the id columns, the share of the label's variance that each
-  // explains alone. `other_explained_share` is that sum over the other columns. Ids may be
-  // predictive only in pairs, so for a binary label it is also enough that a third of the columns
-  // are ids.
+  // An explained share sums, over columns, the share of the label's variance that each explains
+  // alone. Ids may be predictive only in pairs, so for a binary label it is also enough that a
+  // third of the columns are ids.
   const bool ids_carry_signal =
       data.task == Task::binary
           ? 2 * ids.id_explained_share >= ids.other_explained_share || 3 * ids.count >= data.columns
@@ -80,7 +79,7 @@ DataKind kind_of_data(const DataProfile& data) {
 std::vector<std::string> model_settings(const DataProfile& data) {
   const DataKind kind = kind_of_data(data);
   if (kind == DataKind::images) return image_settings(data);
-  return kind == DataKind::clicks ? click_settings(data) : table_settings(data);
+  return kind == DataKind::clicks ? click_settings(data) : tabular_settings(data);
 }
 
 int64_t minibatch_size_for(DataKind kind, int64_t records) {

@@ -20,8 +20,8 @@ struct DataProfile {
   int64_t columns = 0;
   int64_t numeric_width = 0;  // The width of the numeric input.
   IdColumns ids;
-  Shape image;  // [height, width, channels], or empty.
-  bool image_size_is_stated = false;
+  Shape image;                        // [height, width, channels], or empty.
+  bool image_size_is_stated = false;  // The job sets `data.image.size`.
   bool has_columns_beside_image = false;
 };
 

@@ -1,4 +1,4 @@
-// Declares and checks the keys of the job file's [cluster] table.
+// Declares and checks the keys of the job file's [cluster] table. A server is a parameter server.
 #include "core/job/cluster_options.h"
 
 #include <algorithm>
@@ -144,7 +144,7 @@ void read_hosts(ClusterOptions& cluster, Problems& problems) {
 void read_ports(ClusterOptions& cluster, Problems& problems) {
   if (!cluster.ports_as_written) return;
   const config::Node& written = *cluster.ports_as_written;
-  std::string text = written.text;
+  std::string text = written.text;  // The range may also be written as "FIRST-LAST".
   if (written.kind == config::Node::Kind::array && written.children.size() == 2) {
     text = fmt::format("{}-{}", written.children[0].integer, written.children[1].integer);
   }
@@ -175,8 +175,8 @@ void count_from_hosts(ClusterOptions& cluster, const config::Node& job) {
     workers += host.workers.value_or(1);
     servers += host.servers.value_or(0);
   }
-  if (cluster.workers == 0 && any_host_sets_workers)
-    cluster.workers = std::min(workers, max_workers);
+  const bool job_omits_workers = cluster.workers == 0;
+  if (job_omits_workers && any_host_sets_workers) cluster.workers = std::min(workers, max_workers);
   if (config::find_dotted(job, "cluster.servers") == nullptr) {
     cluster.servers = std::clamp<int64_t>(servers, 1, max_servers);
   }

@@ -41,19 +41,19 @@ struct KubernetesOptions {
 
 struct ClusterOptions {
   int64_t workers = 0;  // 0 until the job's defaults are filled in, unless the job sets it.
-  int64_t servers = 1;
+  int64_t servers = 1;  // Parameter servers, each with one shard of the weights.
   std::optional<int64_t> replicas;  // Spare copies of each shard. Chosen at run time if unset.
   int64_t threads = 0;              // 0 gives each worker its share of its host's cores.
   std::string strategy = "parameter_server";
   std::string launcher = "local";
   std::optional<config::Node> hosts_as_written;
   std::vector<std::string> ssh_options;
-  std::string edl_path;
+  std::string edl_path;  // Where the `edl` program is on the other hosts.
   std::string bind_address;
   std::optional<config::Node> ports_as_written;
   std::map<std::string, std::string> env;
   bool encrypt = true;
-  bool shared_memory = true;
+  bool shared_memory = true;  // Whether tensors pass through shared memory rather than sockets.
   double worker_timeout_seconds = 10;
   int64_t max_restarts = 10;  // Limits one process's restarts with no step applied in between.
   std::optional<int64_t> server_memory_mb;
@@ -73,6 +73,7 @@ struct ClusterOptions {
   [[nodiscard]] bool is_allreduce() const { return strategy == "allreduce"; }
 };
 
+/// Adds the table's keys to `keys`, each bound to its field of `cluster`.
 void declare(config::Keys& keys, ClusterOptions& cluster);
 
 /// Checks the [cluster] settings against each other, and fills in `hosts` and `ports`. `job` is the

@@ -59,6 +59,8 @@ class CheckpointIds {
   IdsByInput by_input_;
 };
 
+/// `feature.title` is the column's name as the file spells it. The feature's
+/// `missing_and_unseen_shares` are those of the training data, and `counts` are of the new data.
 ColumnDrift drift_of(const Feature& feature, const ValueCounts& counts) {
   const MissingAndUnseenShares now = counts.shares();
   ColumnDrift drift{
@@ -76,7 +78,8 @@ MissingAndUnseenShares expected_shares(const Feature& feature, const ValueCounts
   const int64_t records = manifest.provenance.data_records;
   const int64_t trained =
       std::clamp<int64_t>(manifest.state.records_trained, 1, std::max<int64_t>(records, 1));
-  // New values never arrive faster than they did on average over the records trained on.
+  // New values never arrive faster than they did on average over the records trained on. This is
+  // that rate as a share of the values, of which a list column has several per record.
   const auto arrival_rate = [&](size_t distinct, int64_t records_seen) {
     return static_cast<double>(distinct) * static_cast<double>(counts.records) /
            (static_cast<double>(records_seen) *
@@ -115,6 +118,7 @@ struct JumpTest {
     const double ceiling =
         expected + harmless_rise + (0.5 / std::sqrt(std::max<int64_t>(training_records, 1)));
     if (share < expected + least_jump || share <= ceiling) return false;
+    // The Kullback-Leibler divergence of `share` from `ceiling`. 2000 allows two tests a column.
     const double rest = share < 1 ? (1 - share) * maths::log((1 - share) / (1 - ceiling)) : 0;
     const double divergence = (share * maths::log(share / ceiling)) + rest;
     return static_cast<double>(records) * divergence >
@@ -132,8 +136,7 @@ std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
   std::vector<Jump> jumps;
   std::set<std::pair<std::string, bool>> found;
   for (size_t input = 0; input < counts.size(); ++input) {
-    if (inputs[input].is_unused_by_output)
-      continue;  // The requested output does not depend on this input.
+    if (inputs[input].is_unused_by_output) continue;
     const auto check = [&](bool is_unseen, double share, int64_t records, double expected) {
       if (test.passes(share, records, expected) &&
           found.emplace(inputs[input].column.name, is_unseen).second) {
@@ -229,6 +232,7 @@ std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan) {
     }
   }
   return mapped(plan.features.parts().inputs, [&](const Feature& feature) -> std::optional<size_t> {
+    // An id field is a model input that holds ids. A feature's several fields are numbered.
     const auto found =
         tables_by_field.find(feature.name + (feature.id_field_count > 1 ? "_0" : ""));
     if (found == tables_by_field.end() || !feature.vocabulary.empty()) return std::nullopt;

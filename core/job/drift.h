@@ -22,7 +22,8 @@ struct ColumnDrift {
 };
 
 /// For each input feature, the index of the embedding table that tells which ids training has seen.
-/// Unset for a feature that has a vocabulary, or no embedding table.
+/// Unset for a feature that has a vocabulary, or no embedding table. A Plan is a job with its model
+/// built and its data prepared.
 std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan);
 
 /// Checks the first `records` records of `plan`'s data to score (or else its training data) against

@@ -53,6 +53,7 @@ size_t id_field_index(const Feature& feature, const Schema& schema) {
   return std::ranges::find(schema.ids, feature.name, &IdField::name) - schema.ids.begin();
 }
 
+/// `dense_width` counts a feature's floats in the numeric input, and is 0 if it gives ids instead.
 bool has_vocabulary_field(const Feature& feature) {
   return feature.type == Feature::Type::categorical && feature.dense_width == 0;
 }
@@ -73,6 +74,7 @@ bool agrees_with_sums(const Feature& feature, std::span<const double> sums, int6
 
 }  // namespace
 
+// Returns the first such column's title: its name as the file spells it.
 std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   const Schema& schema = plan.features.schema();

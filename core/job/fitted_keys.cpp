@@ -1,7 +1,7 @@
 // A checkpoint's features (column types, vocabularies, scales) were fitted when it was trained.
 // This file refuses the job keys that contradict those features. `warm` is null when evaluating or
 // predicting. For a warm start (`model.init_from`), it holds the checkpoint's features, updated to
-// the job's columns.
+// the job's columns. A `config::Node` named `table` is the job's TOML.
 #include "core/job/fitted_keys.h"
 
 #include <algorithm>
@@ -68,6 +68,7 @@ bool has_type(const Feature& feature, const std::string& type) {
   return type == "ids" ? feature.type == ids : feature.column.kind == Column::Kind::category;
 }
 
+/// Whether the feature replaces a missing value with `fill`.
 bool has_fill(const Feature& feature, const std::string& fill) {
   if (feature.column.kind != Column::Kind::number) return feature.fill_text == trimmed(fill);
   const auto is_fill = [&](const auto& number) {
@@ -76,6 +77,8 @@ bool has_fill(const Feature& feature, const std::string& fill) {
   return feature.column.stores_doubles ? is_fill(parse_double(fill)) : is_fill(parse_number(fill));
 }
 
+/// A combiner pools a record's embedding rows. With a single row, all agree except `none`, which
+/// asks for a sequence.
 bool has_combiner(const Feature& feature, const std::string& name) {
   return feature.combiner == combiner_named(name) ||
          (!feature.column.is_list && feature.type != Feature::Type::indices &&
@@ -216,7 +219,7 @@ class FittedKeysCheck {
     }
   }
 
-  void check_image(bool states_resize) {
+  void check_image(bool job_sets_resize) {
     const ImageOptions& options = options_.image;
     const ImageInput& fitted = fitted_.image;
     if (fitted.shape.empty()) {
@@ -228,7 +231,7 @@ class FittedKeysCheck {
       refuse("data.image.size", "takes images of " + shape_text(fitted.shape));
       return;
     }
-    if (states_resize && asked.resize != fitted.resize) {
+    if (job_sets_resize && asked.resize != fitted.resize) {
       refuse("data.image.resize", "resizes images with " + backticked(fitted.resize));
     }
     const auto same = [](std::vector<float> values, const std::vector<float>& wanted, float fill) {
@@ -261,6 +264,7 @@ class FittedKeysCheck {
     std::ranges::for_each(fitted_.ignored, add);
     std::ranges::for_each(fitted_.record_id_columns, add);
 
+    // `check_other_columns` has dealt with the weight, and with keys that are inputs.
     DataOptions roles = options_;
     roles.weight.clear();
     std::erase_if(roles.key, [&](const std::string& name) {
@@ -288,7 +292,7 @@ class FittedKeysCheck {
       if (features == inputs_.end()) {
         refuse(request.key, "ignores " + backticked(column));
       } else if (const auto key = contradicted_by_all(request.options, features->second)) {
-        const bool is_list = request.key.starts_with("data.");
+        const bool is_list = request.key.starts_with("data.");  // A list such as `data.numeric`.
         refuse(is_list || *key == "type" ? request.key : fmt::format("{}.{}", request.key, *key),
                fmt::format("reads {} in another way", backticked(column)));
       }
@@ -326,7 +330,7 @@ class FittedKeysCheck {
   std::string folder_;
   Features::Parts fitted_;           // The checkpoint's features, or `warm`'s.
   std::vector<std::string> header_;  // The data's column names.
-  bool training_;
+  bool training_;                    // Whether this is a warm start.
   std::map<std::string, std::vector<const Feature*>> inputs_;  // By column; points into `fitted_`.
   std::set<std::string> stored_columns_;                       // The checkpoint's input columns.
   Problems problems_;

@@ -24,7 +24,7 @@ enum class FileStatus : uint8_t { unchanged, changed, gone };
 
 FileStatus status_of(const SegmentFile& file, const SegmentNames& names) {
   const std::string path = names.path_of(file.name);
-  const std::optional<FileStamp> stamp = stamp_of(path);
+  const std::optional<FileStamp> stamp = stamp_of(path);  // Its size and modification time.
   if (!stamp) return FileStatus::gone;
   return is_unchanged(file, path, *stamp) ? FileStatus::unchanged : FileStatus::changed;
 }
@@ -53,6 +53,7 @@ void expect_resumable(const Job& job, const TrainingState& state, const PrepareC
                              "restore or remove it");
     }
   }
+  // If training stopped within the last segment, its records must be cached or its files unchanged.
   TrainOptions endless = job.train;
   endless.max_steps.reset();
   const Segment& last = state.segments.back();
@@ -118,15 +119,15 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
   std::vector<std::string> closed;  // The columns that must keep their fixed vocabulary.
   for (Feature& feature : parts.inputs) {
     if (feature.type != Feature::Type::categorical) continue;
-    if (feature.dense_width > 0 ||
-        !feature.onnx_input_name.empty()) {  // One-hot, or an ONNX input.
+    const bool is_one_hot = feature.dense_width > 0;
+    if (is_one_hot || !feature.onnx_input_name.empty()) {
       closed.push_back(feature.title);
       continue;
     }
     // An embedding table keys its rows by the hash of the value, with or without a vocabulary.
     feature.type = Feature::Type::ids;
     feature.vocabulary.clear();
-    feature.constant = false;
+    feature.constant = false;  // If set, the only value seen so far would replace any other.
   }
   if (!closed.empty() && context.warn) {
     context.warn({.code = "suspect_data",

@@ -16,8 +16,8 @@ void check_follow_keys(const Job& job, Problems& problems);
 /// Throws a UserError unless `data.train` has a folder or a glob in which files can appear.
 void expect_followable(const DataOptions& options);
 
-/// Removes the vocabulary of each categorical column that has an embedding table, so that a value
-/// which the first files lack gets a row too. Warns of the columns that must keep a vocabulary.
+/// Removes the vocabulary of each categorical column that has an embedding table, so that values
+/// the first files lack get embeddings too. Warns of the columns that must keep a vocabulary.
 Features with_open_vocabularies(const Features& features, const PrepareContext& context);
 
 /// `logged` is the run's log of segments. Returns its segments from index `first` on, but stops

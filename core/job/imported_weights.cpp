@@ -1,5 +1,6 @@
 // Moves the weights of a model imported from ONNX into a training run, and afterwards back into the
-// `state_dict` of the PyTorch module that the ONNX file was exported from.
+// `state_dict` of the PyTorch module that the ONNX file was exported from. An embedding table's
+// `id_limit` is its number of rows.
 #include "core/job/imported_weights.h"
 
 #include <algorithm>
@@ -69,6 +70,7 @@ void check_skip_globs(const Plan& plan, const std::vector<TensorSpec>& tensors,
 
 }  // namespace
 
+// The file in which a run keeps an ONNX model's initial weights. Empty for any other job.
 std::string start_weights_path(const Plan& plan) {
   const bool trains_import =
       plan.purpose == Purpose::train && plan.definition.onnx_model() != nullptr;
@@ -83,6 +85,7 @@ StateSource initial_weights_source(FileSystem& files, const Plan& plan) {
                      .new_run = true,
                      .initial_values_file = start_weights_path(plan)};
   if (!model.init_from.empty() && files.is_folder(model.init_from)) {
+    // A checkpoint may have been trained on other columns than this job's.
     const Manifest manifest = open_checkpoint(files, model.init_from).manifest;
     source.column_change = column_change(plan, Features::from_json(manifest.provenance.features));
   }
@@ -134,9 +137,10 @@ void write_start_weights(FileSystem& files, const Plan& plan) {
 }
 
 // `recorded` is the text that a checkpoint keeps of the graph, with a digest of its weights.
+// `model.def` is the ONNX file's path, which an empty `source` makes ImportedModel read.
 bool onnx_file_changed(const ModelOptions& model, const std::string& recorded) {
   return make_disk_file_system()->exists(model.def) &&
-         ImportedModel(model, "").as_template().source != recorded;
+         ImportedModel(model, /*source=*/"").as_template().source != recorded;
 }
 
 void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint) {
@@ -149,6 +153,8 @@ void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint)
              "remove it, or start from an `edl export` of the checkpoint to .safetensors");
 }
 
+// Describes, for users of exported weights, each column's vocabulary or scaling and the classes.
+// A feature's `title` is its column's name. Numeric columns that are an image's pixels are omitted.
 FileMetadata encoding_metadata(const Features& features) {
   Json columns = Json::object();
   for (const Feature& feature : features.parts().inputs) {
@@ -164,7 +170,7 @@ FileMetadata encoding_metadata(const Features& features) {
   };
   FileMetadata metadata = {{"columns", text(columns)}};
   for (const Target& target : features.schema().targets)
-    metadata[target.qualified("classes")] = text(target.classes);
+    metadata[target.qualified("classes")] = text(target.classes);  // `classes` or `NAME.classes`.
   return metadata;
 }
 

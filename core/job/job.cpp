@@ -62,7 +62,7 @@ void check_epoch_length(const TrainOptions& train, Problems& problems) {
 Job read_job(const config::Node& table, Problems& problems) {
   Job job;
   config::Keys keys;
-  declare(keys, job);
+  declare(keys, job);  // Binds each job key to its field of `job`.
   keys.read(table, "", problems);
 
   if (job.name.empty()) job.name = "job";
@@ -76,6 +76,7 @@ Job read_job(const config::Node& table, Problems& problems) {
   return job;
 }
 
+// Settles the cluster's cores and worker count on a machine with `usable_cores`.
 void resolve_cluster(Job& job, int64_t usable_cores) {
   job.cluster.is_worker_count_automatic = job.cluster.workers == 0;  // 0 means not given.
   // Each worker's pod brings its own cores.
@@ -83,6 +84,7 @@ void resolve_cluster(Job& job, int64_t usable_cores) {
   if (job.cluster.uses_pods()) job.cluster.cores = job.cluster.workers;
 }
 
+// `cores` has an entry per host. `grads_to_wait` is the number of minibatches in a sync step.
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores) {
   ClusterOptions& cluster = job.cluster;
   cluster.cores = std::accumulate(cores.begin(), cores.end(), int64_t{0});

@@ -25,10 +25,11 @@ struct TrainOptions {
   int64_t epochs = 1;
   int64_t steps_per_epoch = -1;  // -1 makes an epoch one pass over all the data.
   std::optional<int64_t> max_steps;
-  std::optional<int64_t> minibatches_per_task;
-  std::optional<int64_t> max_staleness;
-  bool lr_staleness_modulation = false;
-  int64_t max_minibatch_retry_num = 64;
+  std::optional<int64_t> minibatches_per_task;  // How many a worker is given at once.
+  // Async mode only. A gradient's staleness is the number of steps that its weights are behind.
+  std::optional<int64_t> max_staleness;  // A staler gradient is computed again.
+  bool lr_staleness_modulation = false;  // Divides the learning rate by the staleness.
+  int64_t max_minibatch_retry_num = 64;  // The most recomputations of one stale minibatch.
 
   [[nodiscard]] bool is_async() const { return mode == "async"; }
   [[nodiscard]] bool is_bfloat16() const { return precision == "bfloat16"; }
@@ -42,8 +43,8 @@ struct EvaluationOptions {
 };
 
 struct PredictOptions {
-  std::string processor;
-  std::optional<double> threshold;
+  std::string processor;            // Names a plug-in's consumer of the predictions.
+  std::optional<double> threshold;  // The positive class is predicted above this probability.
   std::optional<int64_t> max_minibatches;
 };
 
@@ -51,7 +52,7 @@ struct CheckpointOptions {
   // If neither interval is set, the interval follows from how long a checkpoint takes.
   std::optional<int64_t> every_steps;
   std::optional<double> every_seconds;
-  int64_t keep = 3;
+  int64_t keep = 3;    // How many of the newest stay on disk. 0 keeps all.
   std::string mirror;  // A folder or an S3 prefix that receives each checkpoint, or empty.
 };
 

@@ -14,7 +14,7 @@ namespace {
 [[noreturn]] void refuse_layer(const Graph& graph, const std::string& name) {
   std::vector<std::string> names;
   for (const GraphLayer& layer : graph.layers) {
-    if (layer.output_id >= 0) names.push_back(layer.name);
+    if (layer.output_id >= 0) names.push_back(layer.name);  // It has exactly one output.
   }
   // The hint cuts a long list short, so the likeliest layers, those near the output, come first.
   std::ranges::reverse(names);
@@ -24,6 +24,7 @@ namespace {
 }
 
 /// Marks the features that the chosen layer does not depend on, so that they read as missing.
+/// `reads` tells, for each numeric float and id input of the model, whether the layer uses it.
 void mark_unread(const LayerReads& reads, Features::Parts& parts) {
   // An image must always be read, since a record without its image is rejected.
   if (!parts.image.shape.empty()) return;

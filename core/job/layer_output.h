@@ -8,8 +8,7 @@
 namespace edl {
 
 /// Makes the plan's model output the values of the layer `name`. Features that the layer does not
-/// depend on are marked `unread`, and then read as missing. Throws a UserError when the model has
-/// no such layer.
+/// depend on then read as missing. Throws a UserError when the model has no such layer.
 void cut_plan_after_layer(const std::string& name, Plan& plan);
 
 }  // namespace edl

@@ -1,5 +1,5 @@
 // Chooses how long to train when the job file does not say. `table` is the job file as parsed, and
-// `plan.scoring` is the validation data, if there is any.
+// `plan.scoring_data` is the validation data, if there is any.
 #include "core/job/length.h"
 
 #include <algorithm>
@@ -37,7 +37,7 @@ constexpr int64_t least_steps_between_evaluations = 10;
 LengthBudget budget_for(const Plan& plan) {
   if (plan.scoring_data) return validated_budget;
   if (plan.features.schema().is_retrieval()) return unvalidated_retrieval_budget;
-  // Hashed `ids` and integer `indices` have no vocabulary to count, so they are assumed rare.
+  // Hashed `ids`, integer `indices` and feature crosses have no vocabulary, so are assumed rare.
   const auto has_rare_values = [&](const Feature& feature) {
     return feature.type == Feature::Type::ids || feature.type == Feature::Type::indices ||
            std::ssize(feature.vocabulary) * least_records_per_common_value > plan.train.records;

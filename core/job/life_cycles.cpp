@@ -31,22 +31,25 @@ bool may_have_rows(const Feature& feature) {
 
 /// Whether `feature` was made by `table`, a [features.NAME] table of the job. Such a feature is
 /// named NAME, unless the table covers several columns: then each feature is named after its
-/// column.
+/// column. `parts.inputs` are the features that are read from columns.
 bool is_made_by(const Feature& feature, const FeatureOptions& table, const Features::Parts& parts,
                 const DataOptions& options) {
-  const auto covers = [&](const FeatureOptions& some, const Feature& input) {
-    return covers_column(some.column_patterns(), input.column.name,
+  const auto covers = [&](const FeatureOptions& entry, const Feature& input) {
+    // A pattern may pick a column by position, among `data.columns` or else the file's header.
+    return covers_column(entry.column_patterns(), input.column.name,
                          options.columns.empty() ? parts.header : options.columns);
   };
-  const auto is_namesake = [&](const FeatureOptions& some, const Feature& input) {
-    return input.name == normalized_column_name(some.name) &&
-           (some.columns.empty() || covers(some, input));
+  const auto is_namesake = [&](const FeatureOptions& entry, const Feature& input) {
+    return input.name == normalized_column_name(entry.name) &&
+           (entry.columns.empty() || covers(entry, input));
   };
   if (is_namesake(table, feature)) return true;
   const auto names_it = [&](const FeatureOptions& other) { return is_namesake(other, feature); };
   const auto takes_its_place = [&](const Feature& other) {
     return other.column.name == feature.column.name && is_namesake(table, other);
   };
+  // Covering the column is not enough if another table has the feature's name, or if `table` made a
+  // separate feature, named NAME, from that column.
   return covers(table, feature) && std::ranges::none_of(options.features, names_it) &&
          std::ranges::none_of(parts.inputs, takes_its_place);
 }
@@ -90,6 +93,7 @@ void check_embedding_tables(const Graph& graph, const std::string& name,
   const auto field = std::ranges::find(fields, name, &IdField::name) - fields.begin();
   bool is_read = false;
   for (size_t table = 0; table < graph.table_uses.size() && field < std::ssize(fields); ++table) {
+    // The indexes in `fields` of the id inputs that are looked up in this embedding table.
     const std::vector<int>& readers = graph.table_uses[table].fields;
     if (std::ranges::count(readers, field) == 0) continue;
     is_read = true;

@@ -1,3 +1,5 @@
+// Estimates the least memory that a job needs on this host. `layout().size` counts the model's
+// dense weights. A shard is one server's part of them, and a replica is a standby copy of a shard.
 #include "core/job/memory_need.h"
 
 #include <algorithm>
@@ -55,8 +57,8 @@ int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
   const int64_t minibatches_per_step =
       Schedule(plan.job.train, plan.train.records).max_minibatches_per_step();
   const int64_t gradients = std::max(busy_workers, std::min<int64_t>(minibatches_per_step, 2));
-  const int64_t previous_version = 1;
-  const int64_t snapshot = optimizer_variables(plan);
+  const int64_t previous_version = 1;                  // The weights before the last step.
+  const int64_t snapshot = optimizer_variables(plan);  // The copies made for a checkpoint.
   // A replica holds two versions of the weights, the optimizer's state and a checkpoint snapshot.
   const int64_t replica = cluster.replicas.value_or(0) * (2 + optimizer_variables(plan) + snapshot);
   return held + previous_version + gradients + snapshot + replica;
@@ -81,7 +83,7 @@ MemoryNeed memory_need(const Plan& plan) {
       std::max(plan.train.records, plan.scoring_data ? plan.scoring_data->records : 1);
   const int64_t full_size = job.train.minibatch_size;
   int64_t busy_workers = std::min(job.cluster.workers, ceil_div(records, full_size));
-  if (training && !job.train.is_async()) {
+  if (training && !job.train.is_async()) {  // A step then has `grads_to_wait` minibatches.
     busy_workers = std::min(busy_workers, job.train.grads_to_wait);
   }
   // Memory that short minibatches never touch is free, but a full minibatch must be allocatable.

@@ -32,6 +32,8 @@ FileMetadata normalization_metadata(const ImageInput& image) {
           {"image_std", fmt::to_string(fmt::join(image.std, ","))}};
 }
 
+// Sets the job's `image.mean` and `image.std`, unless it states either, and returns whether it did.
+// `needs` holds the published values. `image.size` is [height, width, channels].
 bool adopt_normalization(FileSystem& files, const std::string& weights_path,
                          const ModelNeeds& needs, ImageOptions& image) {
   const bool is_grey = image.size.size() == 3 && image.size[2] == 1;

@@ -15,7 +15,7 @@ void write_prepared(const PreparedData& data, sent::PreparedData& message) {
   message.set_bad_records(data.bad_records);
   message.set_fingerprint(data.fingerprint);
   message.set_summary(data.summary);
-  message.set_locator(data.locator);
+  message.set_locator(data.locator);  // Says where the imported records are stored.
 }
 
 PreparedData read_prepared(const sent::PreparedData& message) {
@@ -28,6 +28,7 @@ PreparedData read_prepared(const sent::PreparedData& message) {
 
 }  // namespace
 
+// What a checkpoint records of its origin.
 Provenance Plan::provenance() const {
   return {.job = config::to_toml(to_node(job)),
           .model_source = definition.source(),
@@ -39,7 +40,7 @@ Provenance Plan::provenance() const {
 std::string serialize_plan(const Plan& plan) {
   const Provenance provenance = plan.provenance();
   sent::Plan message;
-  message.set_purpose(static_cast<int>(plan.purpose));
+  message.set_purpose(static_cast<int>(plan.purpose));  // Train, evaluate or predict.
   message.set_job(provenance.job);
   message.set_model_source(provenance.model_source);
   message.set_features(provenance.features);
@@ -47,14 +48,16 @@ std::string serialize_plan(const Plan& plan) {
   if (plan.scoring_data) write_prepared(*plan.scoring_data, *message.mutable_scoring());
   message.set_run_folder(plan.run_folder);
   message.set_checkpoint(plan.checkpoint);
+  // A segment is a group of data files that are trained on together.
   message.set_segments(segment_lines(plan.segments));
   message.set_cache_folder(plan.cache_folder);
   sent::OutputOptions& output = *message.mutable_output();
   output.set_path(plan.output.path);
   output.set_json_lines(plan.output.json_lines);
   output.set_parquet(plan.output.parquet);
+  // For each key column, which identifies the output's rows: whether it holds only integers.
   for (const bool integers : plan.output.integer_keys) output.add_integer_keys(integers);
-  output.set_raw(plan.output.keeps_formulas);
+  output.set_raw(plan.output.keeps_formulas);  // In CSV, do not escape spreadsheet formulas.
   output.set_layer(plan.output.layer);
   output.mutable_columns()->Add(plan.output.columns.begin(), plan.output.columns.end());
   return message.SerializeAsString();

@@ -26,9 +26,9 @@ struct Plan {
   /// never the folder of a whole training run.
   Job job;
   Features features;
-  ModelDefinition definition;
-  Model model;
-  Optimization optimization;
+  ModelDefinition definition;  // The model that the job names, with its hyperparameters.
+  Model model;                 // That model, built for `features`.
+  Optimization optimization;   // The optimizers, and gradient clipping.
   MetricSet metrics;
 
   PreparedData train;                        // Empty unless training.
@@ -43,6 +43,7 @@ struct Plan {
   std::string checkpoint;  // The folder to evaluate or predict with.
   OutputOptions output;    // Where and how predictions are written.
 
+  /// The job, model and data, as a checkpoint records them.
   [[nodiscard]] Provenance provenance() const;
   [[nodiscard]] std::string checkpoints_folder() const { return run_folder + "/checkpoints"; }
 };

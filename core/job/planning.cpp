@@ -42,6 +42,7 @@ bool has_error_at(const Problems& problems, std::string_view key) {
 }
 
 void check_training_keys(const Job& job, Problems& problems) {
+  // Under `data.follow`, a job keeps training on new files as they appear.
   check_follow_keys(job, problems);
   if (job.data.train.empty() && !has_error_at(problems, "data.train") &&
       !has_error_at(problems, "data")) {
@@ -118,6 +119,7 @@ void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
       synthetic_record_count(options.validation, "data.validation")) {
     return;
   }
+  // `scoring_data` is the validation data. `class_totals` sums record weights by [target][class].
   const bool is_held_out = options.validation.empty();
   const std::vector<std::vector<double>> scored = class_totals(
       {*plan.scoring_data, is_held_out ? ReadOptions::Use::train : ReadOptions::Use::evaluate,
@@ -159,12 +161,13 @@ void check_poisson_labels(const Plan& plan, const PrepareContext& context) {
 
 }  // namespace
 
+// `table` is the parsed job file. Its `model.def` names the model, and `model.zoo` the plug-ins.
 CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   instruction_set();  // Refuses a bad `EDL_ISA` environment variable before any data is read.
   Problems problems;
   Job job = read_job(table, problems);
   if (options.for_training) check_training_keys(job, problems);
-  resolve_cluster(job, options.usable_cores);
+  resolve_cluster(job, options.usable_cores);  // Chooses the number of workers, if it is open.
 
   std::optional<ModelDefinition> definition;
   if (!has_error_at(problems, "model.def") && !has_error_at(problems, "model.zoo") &&
@@ -179,7 +182,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   }
   Optimization optimization =
       read_optimization(optimizer, definition->default_optimizer(), problems);
-  if (!definition->needs().takes_label) {
+  if (!definition->needs().takes_label) {  // Only a retrieval model has no label.
     refuse_label_keys(job, problems);
     resolve_retrieval_job(table, job, problems);
   }
@@ -206,6 +209,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named_metrics = checked.job.model.metrics;
+  // A checkpoint's features must be split between query and item as a two-tower model lists them.
   expect_same_towers(definition.needs(), features.parts());
   Problems problems;
   apply_task_settings(checked.job, features.targets(), problems);
@@ -228,6 +232,7 @@ Plan make_plan(const CheckedJob& checked, Features features) {
           .metrics = std::move(*metrics)};
 }
 
+// `fitted` is a checkpoint's features, or null to fit them to the data.
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context) {
   context.seed = static_cast<uint64_t>(checked.job.seed);
   context.last_scan = checked.scan;  // Reuses the pass over the files that chose an `auto` model.
@@ -242,7 +247,7 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
   check_poisson_labels(plan, context);
   warn_of_unscored_classes(plan, context);
   warn_of_unused_group(plan, context);
-  choose_length(checked.table, plan);
+  choose_length(checked.table, plan);  // Chooses the number of epochs, unless the job sets it.
   return plan;
 }
 

@@ -1,5 +1,6 @@
 // Decides whether a job may resume a run from its checkpoint. `recorded` is the job that the
-// checkpoint stores, a "table" is a TOML table, and a "key" is a dotted job key.
+// checkpoint stores, a "table" is a TOML table, and a "key" is a dotted job key. A "version" is a
+// count of training steps, and a "plan" is a job with its data prepared and its model built.
 #include "core/job/resume.h"
 
 #include <algorithm>
@@ -106,6 +107,7 @@ void fill_from(const config::Node& recorded, const std::string& key, config::Nod
       table.children.push_back(entry);
       continue;
     }
+    // The params may be written as a string of `key=value` pairs, which must become a table first.
     if (inner == "model.params") table.set(entry.name, config::parse_pairs(*stated));
     if (is_table(stated) && is_table(&entry)) fill_from(entry, inner, *stated);
   }
@@ -156,6 +158,7 @@ bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
 
 void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest& manifest,
                           Problems& problems) {
+  // A segment is a group of files trained on together. Only `data.follow` gives more than one.
   const int64_t last = last_version_of(plan.job, last_segment_of(plan));
   const int64_t recorded_last = last_version_of(recorded, last_segment_of(plan));
   const std::string key = plan.job.train.max_steps == last ? "train.max_steps" : "train.epochs";
@@ -183,6 +186,7 @@ Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::str
           .key = std::move(key)};
 }
 
+// Fills in the recorded value of each key that `table`, the job as written, does not state.
 config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version) {
   // `model.def = "auto"` stands for the model that the run chose.
   if (config::Node* model = table.find("model"); model != nullptr && has_auto_model(table)) {
@@ -208,8 +212,8 @@ void check_resumed_job(const Job& job, const Job& recorded) {
   for (const KeyChange& change : changed_keys(job, recorded)) {
     // Under `data.follow`, the values of the `data.group` column were stored with each file that
     // the run imported, so that key cannot change.
-    const bool is_in_segments = job.data.follow && change.key == "data.group";
-    if (is_free_on_resume(change.key) && !is_in_segments) continue;
+    const bool is_fixed_by_import = job.data.follow && change.key == "data.group";
+    if (is_free_on_resume(change.key) && !is_fixed_by_import) continue;
     problems.errors.push_back(refusal_to_resume(
         fmt::format("{} is {}, but was {} when the run was trained", backticked(change.key),
                     printable(change.now, 200), printable(change.before, 200)),

@@ -1,6 +1,7 @@
 // Decides whether a job may resume a training run from its checkpoint. A change that would alter
 // what was trained is thrown as a UserError that names it. `recorded` is the job that the
-// checkpoint stores, and a "key" is a job key, such as `train.epochs`.
+// checkpoint stores, and a "key" is a job key, such as `train.epochs`. A Plan is the job with its
+// data and model prepared.
 #pragma once
 
 #include <cstdint>

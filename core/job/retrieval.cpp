@@ -63,6 +63,7 @@ ItemList ranked_items(const Plan& plan) {
   return items;
 }
 
+// The items that each query had in training, or nothing if an evaluation ranks those too.
 std::optional<SeenItems> left_out_items(const Plan& plan) {
   const Feature* id = query_id_feature(plan);
   if (id == nullptr || id->hash_buckets > 0) return std::nullopt;
@@ -87,8 +88,7 @@ std::string excluded_items_summary(const Plan& plan) {
 }
 
 // The columns that identify each output row of `edl predict`: those of `data.key`, or else each
-// tower's id. An `is_unused_by_output` feature, which the requested `--layer` does not depend on,
-// is left out.
+// tower's id. A feature that the requested `--layer` does not depend on is left out.
 std::vector<std::string> retrieval_id_columns(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   std::vector<std::string> keys = plan.job.data.key;

@@ -65,7 +65,7 @@ class Schedule {
 
  private:
   int64_t first_version_;
-  int64_t first_epoch_;
+  int64_t first_epoch_;  // The number of epochs before this segment.
   int64_t slots_;        // Per full step.
   int64_t minibatches_;  // Per pass.
   int64_t steps_per_pass_;
@@ -73,7 +73,8 @@ class Schedule {
   int64_t last_version_;
 };
 
-/// The version at which the job ends, if `segment` is its last segment so far.
+/// The version at which the job ends, if `segment` is its last segment so far. With `data.follow`,
+/// the job keeps training on new files as they appear.
 inline int64_t last_version_of(const Job& job, const Segment& segment) {
   return job.data.follow ? job.train.max_steps.value_or(endless_version)
                          : Schedule(job.train, segment).last_version();

@@ -24,7 +24,7 @@ class SegmentFeed {
   /// first `look`.
   [[nodiscard]] virtual bool has_settled() const = 0;
   /// Imports the next file that the last `look` found. The caller still has to set the segment's
-  /// `first_version` and `first_epoch`.
+  /// `first_version` and `first_epoch`: the training steps and epochs that come before it.
   virtual std::optional<Segment> take() = 0;
   /// Frees the imported records of a segment that training will not come back to.
   virtual void release(const Segment& segment) = 0;

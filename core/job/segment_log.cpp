@@ -15,7 +15,8 @@ std::string segment_log_path(const std::string& run_folder) {
 }
 
 // A file's `stamp` changes whenever the file is written. `fingerprint` and `groups` are the data
-// cache's names for the segment's records and for their `data.group` values.
+// cache's names for the segment's records and for their values in the column `data.group`.
+// `first_version` is the model's version before the segment's first step.
 std::string segment_line(size_t number, const Segment& segment) {
   Json files = Json::array();
   for (const SegmentFile& file : segment.files) {
@@ -60,6 +61,7 @@ std::string segment_lines(std::span<const Segment> segments) {
   return lines;
 }
 
+// Stops at the first damaged line. Of two lines for one segment, the later counts.
 std::vector<Segment> segments_from_lines(std::string_view lines) {
   std::vector<Segment> segments;
   for (const std::string& text :

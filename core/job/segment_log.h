@@ -1,6 +1,6 @@
 // The segments.jsonl of a run that trains on files as they arrive (`data.follow`). A segment is a
 // set of files that are trained on together, and its line is written before its first step.
-// A checkpoint lists only the segments up to its version. The log supplies the later ones, so that
+// A checkpoint lists only the segments up to its own step. The log supplies the later ones, so that
 // training repeats the same steps after a crash.
 #pragma once
 
@@ -25,7 +25,7 @@ std::vector<Segment> segments_from_lines(std::string_view lines);
 std::vector<Segment> read_segment_log(FileSystem& files, const std::string& run_folder);
 void write_segment_log(FileSystem& files, const std::string& run_folder,
                        std::span<const Segment> segments);
-/// Returns once the line would survive a power cut.
+/// `number` is the segment's index in the run. Returns once the line would survive a power cut.
 void append_to_segment_log(FileSystem& files, const std::string& run_folder, size_t number,
                            const Segment& segment);
 

@@ -32,7 +32,7 @@ void apply_to_target(const Job& job, const TaskOptions& task, Target& target) {
   target.weight = task.weight;
   target.loss = task.loss;
   target.metrics = task.metrics;
-  target.output = task.output;
+  target.output = task.output;  // The layer or ONNX output that predicts the label.
   if (target.task == Task::binary) {
     target.threshold = task.threshold.value_or(job.predict.threshold.value_or(target.threshold));
   }
@@ -44,6 +44,7 @@ void apply_to_target(const Job& job, const TaskOptions& task, Target& target) {
 }  // namespace
 
 void apply_task_settings(const Job& job, std::span<Target> targets, Problems& problems) {
+  // One entry for each [task.NAME] table, or else a single unnamed entry.
   for (const TaskOptions& task : label_options(job.data)) {
     Task type = Task::binary;
     for (Target& target : targets) {

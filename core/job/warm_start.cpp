@@ -49,8 +49,8 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
   for (const IndexName& name : axis.names) {
     const auto [first, last] = unmatched.equal_range(name.hash);
     if (first == last) {
-      // Zero weights keep a new input from changing the layer's output. But if that input starts as
-      // zero too, neither it nor zero weights would ever get a gradient.
+      // On an axis that the layer sums over, zero weights keep a new input from changing the
+      // output. But if that input starts as zero too, neither would ever get a gradient.
       indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorIndexMap::zeroed
                                                                : TensorIndexMap::fresh);
       continue;
@@ -64,17 +64,17 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
 
 /// Where each index of a weight tensor lies in the checkpoint's tensor. An axis without names does
 /// not depend on the columns, and keeps its order.
-TensorIndexMap move_of(const std::vector<TensorAxis>& axes,
-                       const std::vector<TensorAxis>& stored_axes, const Shape& stored_shape) {
-  TensorIndexMap move{.stored_shape = stored_shape};
+TensorIndexMap index_map_of(const std::vector<TensorAxis>& axes,
+                            const std::vector<TensorAxis>& stored_axes, const Shape& stored_shape) {
+  TensorIndexMap map{.stored_shape = stored_shape};
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     std::vector<int64_t>& indices =
-        move.indices.emplace_back(stored_indices(axes[axis], stored_axes[axis].names));
+        map.indices.emplace_back(stored_indices(axes[axis], stored_axes[axis].names));
     if (!indices.empty()) continue;
     indices.resize(stored_shape[axis]);
     std::iota(indices.begin(), indices.end(), 0);
   }
-  return move;
+  return map;
 }
 
 /// A layer is opaque if it hides which weight belongs to which column.
@@ -136,7 +136,8 @@ std::optional<ColumnChange> column_change(const Plan& plan, const Features& star
     if (old == stored.tensors.end()) {
       change.new_names.insert(tensor.name);
     } else if (const auto axes = now.tensors.find(tensor.name); axes != now.tensors.end()) {
-      change.moves[tensor.name] = move_of(axes->second, before.tensors.at(tensor.name), old->shape);
+      change.moves[tensor.name] =
+          index_map_of(axes->second, before.tensors.at(tensor.name), old->shape);
     }
   }
   for (const TableSpec& table : plan.model.layout().tables) {

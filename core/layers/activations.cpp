@@ -26,6 +26,7 @@ LayerKind gelu_layer() { return function_layer("gelu", Function::gelu); }
 LayerKind silu_layer() { return function_layer("silu", Function::silu); }
 
 LayerKind prelu_layer() {
+  // A setting is {name, default, help}.
   return {"prelu",
           {{"per_channel", false, "Whether each place of the last axis has its own slope."}},
           build_prelu};

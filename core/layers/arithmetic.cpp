@@ -31,7 +31,7 @@ LayerKind arithmetic_layer(std::string name, Binary operation) {
 LayerKind add_layer() {
   LayerKind kind = arithmetic_layer("add", Binary::add);
   kind.most_inputs = any_input_count;
-  kind.skips_absent_inputs = true;  // Adds the rest if the data lacks some inputs.
+  kind.skips_absent_inputs = true;  // If the data lacks some inputs, the others are summed.
   return kind;
 }
 

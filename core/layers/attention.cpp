@@ -17,7 +17,7 @@ Var split_heads(Var x, int64_t heads) {
   return ops::transpose(ops::reshape(x, dims), {0, 2, 1, 3});
 }
 
-/// The projected queries, keys and values.
+/// The projected queries, keys and values. `scope` has the layer's inputs, settings and weights.
 Vars project(const LayerScope& scope, Var queries, Var keys) {
   const int64_t width = queries.dim(2).fixed();
   const Var weight = ops::transpose(
@@ -54,7 +54,7 @@ Var build_attention(const LayerScope& scope) {
   Vars inputs = scope.inputs();
   const Var mask = inputs.size() > 1 && inputs.back().rank() == 2 ? inputs.back() : Var();
   if (mask) inputs.pop_back();
-  const Var queries = with_leading_axes(inputs.front(), /*rank=*/3);
+  const Var queries = with_leading_axes(inputs.front(), /*rank=*/3);  // Axis 0 stays the records.
   const Var keys = inputs.back();
   if (inputs.size() > 2 || queries.rank() != 3 || keys.rank() != 3 ||
       keys.dim(2) != queries.dim(2) || (mask && mask.dim(1) != keys.dim(1))) {
@@ -96,6 +96,7 @@ Var build_attention(const LayerScope& scope) {
 
 LayerKind attention_layer() {
   return {"attention",
+          // Each setting is {name, default, help, minimum, maximum}.
           {{"heads", 1, "The number of heads.", 1, max_layer_size},
            {"causal", false, "Whether a query sees only the keys up to its own place."},
            {.name = "dropout",

@@ -27,6 +27,7 @@ Var build_batch_norm(const LayerScope& scope) {
        .uses_minibatch_statistics =
            !editor.is_frozen(mean_name) || !editor.is_frozen(variance_name),
        .least_in_short_minibatch = least_values_for_statistics});
+  // The running statistics move towards these values of the minibatch.
   editor.report_statistic(mean_name, result.mean);
   editor.report_statistic(variance_name, result.variance);
   return result.y;

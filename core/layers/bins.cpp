@@ -1,6 +1,6 @@
 // The `bins` layer, [numbers] -> [columns, dim], embeds each numeric data column by a learnt
 // piecewise-linear function of its value. A bin is a ramp from 0 at its `low` to 1 at its `high`.
-// A column may span several of the input numbers. A `place` is an index into the input numbers.
+// A column may span several of the input numbers. A `dense_index` says which one a bin reads.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -19,15 +19,16 @@ constexpr float number_factor = 2;
 std::vector<ColumnBins> standard_bins(int64_t numbers) {
   constexpr std::array means = {0.992F, 0.925F, 0.684F, 0.316F, 0.075F, 0.008F};
   std::vector<ColumnBins> columns(numbers);
-  for (int64_t place = 0; place < numbers; ++place) {
+  for (int64_t number = 0; number < numbers; ++number) {
     for (float low = -3; const float mean : means) {
-      columns[place].push_back({place, low, low + 1, mean});
+      columns[number].push_back({.dense_index = number, .low = low, .high = low + 1, .mean = mean});
       ++low;
     }
   }
   return columns;
 }
 
+/// The bins fitted on the training data if the layer reads the data directly, else standard ones.
 std::vector<ColumnBins> bins_of_input(const LayerScope& scope) {
   const int64_t numbers = scope.shape_of_rank(1, "a vector", "feed it `numeric`")[0];
   for (const DenseField& field : scope.graph().schema.dense) {
@@ -42,28 +43,28 @@ std::vector<ColumnBins> bins_of_input(const LayerScope& scope) {
 /// then each bin's value minus that bin's mean, and then zeros as padding.
 Var bin_values(Var x, const std::vector<ColumnBins>& columns, int64_t width) {
   const Shape shape = {std::ssize(columns), width};
-  std::vector<int64_t> places(element_count(shape));
-  std::vector<float> lows(places.size());
-  std::vector<float> slopes(places.size());
-  std::vector<float> heights(places.size());
-  std::vector<float> means(places.size());
+  std::vector<int64_t> indexes(element_count(shape));
+  std::vector<float> lows(indexes.size());
+  std::vector<float> slopes(indexes.size());
+  std::vector<float> heights(indexes.size());
+  std::vector<float> means(indexes.size());
   for (size_t column = 0; column < columns.size(); ++column) {
     size_t at = column * width;
     const auto add = [&](const Bin& bin, float height) {
-      places[at] = bin.dense_index;
+      indexes[at] = bin.dense_index;
       lows[at] = bin.low;
       slopes[at] = height / (bin.high - bin.low);
       heights[at] = height;
       means[at++] = height * bin.mean;
     };
-    add({columns[column].front().dense_index, -number_bound, number_bound, 0.5F},
+    add({columns[column].front().dense_index, -number_bound, number_bound, /*mean=*/0.5F},
         2 * number_bound * number_factor);
-    for (const Bin& bin : columns[column]) add(bin, 1);
+    for (const Bin& bin : columns[column]) add(bin, /*height=*/1);
   }
   const auto constant = [&](const std::vector<float>& values) {
     return ops::floats(*x.program, shape, values);
   };
-  const Var numbers = ops::gather(x, ops::integers(*x.program, shape, places), 1);
+  const Var numbers = ops::gather(x, ops::integers(*x.program, shape, indexes), 1);
   return ops::at_most(ops::relu((numbers - constant(lows)) * constant(slopes)), constant(heights)) -
          constant(means);
 }

@@ -47,8 +47,8 @@ std::vector<Param> with_affine_settings(std::vector<Param> own) {
   return own;
 }
 
-// `shape` is PyTorch's [outputs, inputs, window...]. In memory, the weight is laid out as
-// [window..., inputs, outputs].
+// `shape` is PyTorch's [outputs, inputs, window...], and checkpoints store those axes. In memory,
+// the weight is laid out as [window..., inputs, outputs].
 TensorSpec affine_weight(const LayerScope& scope, std::string name, const Shape& shape,
                          const std::string& init) {
   scope.check_size(shape, name);
@@ -81,6 +81,7 @@ Var with_trailing_axes(Var x, int rank) {
   return x;
 }
 
+// The padding mask of the layer's input number `input`, or all true if that is not a sequence.
 Var mask_or_ones(const LayerScope& scope, size_t input) {
   if (const Var mask = scope.mask(input)) return mask;
   return ops::broadcast(ops::scalar(scope.editor().program(), 1, ElementType::boolean),

@@ -1,4 +1,5 @@
-// Settings and building blocks that several layers have in common.
+// Settings and building blocks that several layers have in common. A Param declares a setting,
+// and not a weight. A LayerScope gives a layer's inputs, settings and weights while it is built.
 #pragma once
 
 #include <string>

@@ -24,7 +24,7 @@ Var build_concatenate(const LayerScope& scope) {
     for (size_t input = 0; input < masks.size(); ++input) masks[input] = mask_or_ones(scope, input);
     scope.set_mask(ops::concatenate(masks, 1));
   } else {
-    scope.pass_masks_on(joined);
+    scope.pass_masks_on(joined);  // Its mask is the union of the inputs' masks, if they have any.
   }
   return joined;
 }

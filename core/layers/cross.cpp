@@ -5,6 +5,7 @@ namespace edl {
 namespace {
 
 Var build_cross(const LayerScope& scope) {
+  // The two strings are for the error if the input has another rank.
   const int64_t width = scope.shape_of_rank(1, "a vector", "put a `flatten` layer before it")[0];
   scope.require_equal_inputs();
   const Var x = scope.inputs().back();

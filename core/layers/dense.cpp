@@ -25,6 +25,7 @@ Var build_dense(const LayerScope& scope) {
   if (const GraphLayer& producer = scope.input_layer(); producer.type == "flatten") {
     const Var unflattened =
         scope.editor().program().var(scope.graph().layers[producer.inputs[0]].output_id);
+    // An image is [records, height, width, channels]. With one channel, nothing is reordered.
     if (unflattened.rank() == 4 && unflattened.dim(3) != 1)
       return dense_of_image(scope, unflattened, units);
   }

@@ -5,11 +5,12 @@ namespace edl {
 namespace {
 
 Var build_dot(const LayerScope& scope) {
-  const Shape shape = scope.shape();
+  const Shape shape = scope.shape();  // Of the first input, without the batch axis.
   const bool two_vectors = scope.inputs().size() == 2 && shape.size() == 1;
   const bool many_vectors = scope.inputs().size() == 1 && shape.size() == 2 && shape[0] > 1;
   if (!two_vectors && !many_vectors) {
-    scope.fail("needs two vectors, or one input of [fields, dim] with two or more fields", "");
+    scope.fail("needs two vectors, or one input of [fields, dim] with two or more fields",
+               /*hint=*/"");
   }
   scope.require_equal_inputs();
   const Var x = scope.input();
@@ -27,6 +28,8 @@ Var build_dot(const LayerScope& scope) {
 
 }  // namespace
 
-LayerKind dot_layer() { return {"dot", {}, build_dot, /*least_inputs=*/1, /*most_inputs=*/2}; }
+LayerKind dot_layer() {
+  return {"dot", /*settings=*/{}, build_dot, /*least_inputs=*/1, /*most_inputs=*/2};
+}
 
 }  // namespace edl

@@ -1,5 +1,7 @@
 // The embedding layer. It turns a record's id fields into [fields, dim], or into one flat vector
 // when the fields' dims differ. Sequences give [positions, fields · dim], newest item last.
+// A Bag is one field's lookup in a table, as in PyTorch's EmbeddingBag. `scope` gives the layer's
+// settings and the graph being built.
 #include <algorithm>
 #include <set>
 
@@ -74,6 +76,7 @@ std::string table_name(const LayerScope& scope, const IdField& field) {
     if (layer.type != "embedding" || layer.settings.flag("one_table")) continue;
     if (fixed_dim(layer.settings) != fixed_dim(settings)) continue;
     for (const Bag& bag : layer.bags) {
+      // `bag.field` indexes the list of the fields that use the bag's table.
       const IdField& other = graph.schema.ids[graph.table_uses[bag.table].fields[bag.field]];
       if (other.table == name) return graph.layout.tables[bag.table].name;
     }
@@ -130,7 +133,7 @@ Var build_embedding(const LayerScope& scope) {
   }
 
   std::optional<int> sequence_field;  // The first field that is read as a sequence.
-  std::vector<Bag> bags;              // One per field: its ids' rows, combined into one vector.
+  std::vector<Bag> bags;              // One per field.
   for (const int index : fields) {
     const IdField& field = scope.graph().schema.ids[index];
     TableSpec table{.name = table_name(scope, field),
@@ -138,10 +141,11 @@ Var build_embedding(const LayerScope& scope) {
                     .initializer = {Initializer::Kind::uniform,
                                     static_cast<float>(settings.real("init_range"))},
                     .id_limit = scope.id_limit(),
-                    .life_cycle = field.life_cycle};
+                    .life_cycle = field.life_cycle};  // When ids get rows, and when rows expire.
     if (field.starts_at_zero || table.initializer.scale == 0) table.initializer = {};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);
+    // A field whose rows are not combined is a sequence. Only a sequence has a `max_length`.
     if (combiner == Combiner::none && !sequence_field) sequence_field = index;
     if (field.max_length > 0 && padding_id)
       scope.fail("reads a sequence, which has a mask and no `padding_id`", "remove `padding_id`");

@@ -8,7 +8,7 @@ namespace {
 /// A sequence input comes with a mask. In any other input, a position whose values are all zero
 /// counts as padding, since padding and missing ids are zeros.
 Var build_mask(const LayerScope& scope) {
-  if (const Var mask = scope.mask(0)) return ops::cast(mask, ElementType::float32);
+  if (const Var mask = scope.mask(/*input=*/0)) return ops::cast(mask, ElementType::float32);
   const Shape shape = scope.shape();  // Of one record, without the batch axis.
   const Var positions =
       ops::reshape(scope.input(), with_batch_axis({shape[0], element_count(shape) / shape[0]}));
@@ -17,7 +17,7 @@ Var build_mask(const LayerScope& scope) {
 
 Var build_apply_mask(const LayerScope& scope) {
   const Var x = scope.input();
-  if (scope.shape(1) != Shape{scope.shape()[0]}) {
+  if (scope.shape(/*input=*/1) != Shape{scope.shape()[0]}) {
     scope.fail("needs a sequence of [n, ...] and a mask of [n]", "");
   }
   const Var keep = with_trailing_axes(ops::cast(scope.inputs()[1], ElementType::boolean), x.rank());

@@ -7,7 +7,7 @@ namespace {
 
 /// [columns, ...] -> [members, columns · ...]. Each member scales each column by its own factor.
 Var build_members(const LayerScope& scope) {
-  const Shape shape = scope.shape();
+  const Shape shape = scope.shape();  // Of one record's input.
   const int64_t members = scope.settings().integer("count");
   const int64_t elements = element_count(shape);
   scope.check_size({members, elements}, "output");
@@ -24,13 +24,14 @@ Var build_member_dense(const LayerScope& scope) {
   const int64_t units = scope.settings().integer("units");
   TensorSpec spec =
       affine_weight(scope, "weight", {units, shape[1]}, scope.settings().text("init"));
+  // Checkpoints store the weight as [members, units, inputs]. Memory swaps the last two axes.
   spec.stored_axes = spec.shape = {shape[0], units, shape[1]};
-  spec.memory_order = {0, 2, 1};  // In memory the weight is [members, inputs, units].
+  spec.memory_order = {0, 2, 1};
   scope.check_size(spec.shape, "weight");
   Var y =
       ops::matmul(ops::move_axis(scope.input(), 1, 0), ops::move_axis(scope.weight(spec), 1, 2));
   if (scope.settings().flag("bias")) {
-    y = y + ops::unsqueeze(scope.weight("bias", {shape[0], units}, {}), 1);
+    y = y + ops::unsqueeze(scope.weight("bias", {shape[0], units}, /*initializer=*/{}), 1);
   }
   return ops::move_axis(y, 0, 1);
 }

@@ -17,7 +17,7 @@ Var build_pool(const LayerScope& scope) {
     return ops::where(ops::max(keep, {1}), ops::max(ops::where(keep, x, lowest), {1}), zero);
   }
   const Var items = ops::where(keep, x, zero);
-  if (combiner == "last")
+  if (combiner == "last")  // Padding comes first. The slice is {axis, start, count}.
     return ops::reshape(ops::slice(items, {1, shape[0] - 1, 1}), with_batch_axis({shape[1]}));
   const Var sum = ops::sum(items, {1});
   if (combiner == "sum") return sum;

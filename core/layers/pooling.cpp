@@ -27,11 +27,12 @@ Var build_global_average_pool(const LayerScope& scope) {
 }
 
 Var build_sum(const LayerScope& scope) {
+  // `axis` counts the batch axis, which the setting and `scope.shape()` leave out.
   const int64_t axis = scope.axis_setting("axis");
   Var x = scope.input();
-  // Input 0 has a mask if it is a padded sequence. The padding must not count in the sum.
-  if (const Var mask = scope.mask(0)) {
-    if (axis != 1) scope.refuse_sequence(0);
+  // The input has a mask if it is a padded sequence. The padding must not count in the sum.
+  if (const Var mask = scope.mask(/*input=*/0)) {
+    if (axis != 1) scope.refuse_sequence(/*input=*/0);
     x = ops::where(ops::unsqueeze(mask, 2), x, ops::scalar_like(x, 0));
   }
   return ops::sum(x, {axis}, /*keep_axes=*/scope.shape().size() == 1);

@@ -6,7 +6,7 @@ namespace edl {
 namespace {
 
 Var build_repeat(const LayerScope& scope) {
-  Shape shape = scope.shape();
+  Shape shape = scope.shape();  // The input's shape, without the batch axis.
   shape.insert(shape.begin(), scope.settings().integer("count"));
   scope.check_size(shape, "output");
   return ops::broadcast(ops::unsqueeze(scope.input(), 1), with_batch_axis(shape));

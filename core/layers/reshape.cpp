@@ -7,15 +7,15 @@ namespace edl {
 namespace {
 
 Var build_reshape(const LayerScope& scope) {
-  const Shape& written = scope.settings().integers("shape");
+  const Shape& requested = scope.settings().integers("shape");
   const int64_t floats = element_count(scope.shape());  // In one record of the input.
-  Shape shape = written;
+  Shape shape = requested;
   const auto inferred = std::ranges::find(shape, -1);
   if (inferred != shape.end()) *inferred = 1;
   scope.check_size(shape, "output");
   if (inferred != shape.end()) *inferred = floats / element_count(shape);
   if (element_count(shape) != floats) {
-    scope.fail("cannot turn its input into " + shape_text(written),
+    scope.fail("cannot turn its input into " + shape_text(requested),
                "the sizes must multiply to " + std::to_string(floats) + "; one of them may be -1");
   }
   return ops::reshape(scope.input(), with_batch_axis(shape));

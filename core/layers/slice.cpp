@@ -8,7 +8,7 @@ namespace {
 
 Var build_slice(const LayerScope& scope) {
   const int64_t axis = scope.axis_setting("axis");
-  const int64_t length = scope.input().dim(axis).fixed();
+  const int64_t length = scope.input().dim(axis).fixed();  // Must not depend on the batch size.
   const auto bound = [&](const char* name) {
     const int64_t index = scope.settings().integer(name);
     return std::clamp<int64_t>(index < 0 ? index + length : index, 0, length);
@@ -20,6 +20,7 @@ Var build_slice(const LayerScope& scope) {
 
 }  // namespace
 
+// Each setting is {name, default, help, minimum, maximum}.
 LayerKind slice_layer() {
   return {"slice",
           {{"axis", 0, "The axis of a record to cut."},

@@ -23,19 +23,21 @@ Var build_target_attention(const LayerScope& scope) {
   const Var hidden = ops::transpose(
       scope.weight(affine_weight(scope, "hidden.weight", {units, 4 * width}, "glorot_uniform")),
       {1, 0});
-  const Var bias = scope.weight("hidden.bias", {units}, {});
+  const Var bias = scope.weight("hidden.bias", {units}, {});  // Starts at 0.
   const Var score =
       scope.weight(affine_weight(scope, "score.weight", {1, units}, "glorot_uniform"));
+  // `part(0)` to `part(3)` are the weights of q, k, q − k and q ⊙ k.
   // The weights of q − k are folded into those of q and of k, and q is multiplied once per record.
   const auto part = [&](int64_t index) { return ops::slice(hidden, {0, index * width, width}); };
   return ops::target_attention(items, target, ops::matmul(target, part(0) + part(2)) + bias,
                                ops::concatenate({part(1) - part(2), part(3), score}, 0),
-                               mask_or_ones(scope, 1));
+                               mask_or_ones(scope, /*input=*/1));
 }
 
 }  // namespace
 
 LayerKind target_attention_layer() {
+  // A setting has a name, a default, a help text, a minimum and a maximum.
   return {
       .name = "target_attention",
       .settings = {{"units", 32, "The width of the layer that scores an item.", 1, max_layer_size}},

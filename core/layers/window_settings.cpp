@@ -1,5 +1,4 @@
-// The sliding-window settings that convolution and pooling layers share. A window's `reach` is the
-// pixels from its first tap to its last, dilation included.
+// The sliding-window settings that convolution and pooling layers share.
 #include "core/layers/window_settings.h"
 
 #include <charconv>
@@ -20,18 +19,19 @@ const Item& item_for_axis(const LayerScope& scope, const std::string& name,
   return items[axis % items.size()];
 }
 
-int64_t padding_of(const LayerScope& scope, const std::string& text, int64_t reach) {
+int64_t padding_of(const LayerScope& scope, const std::string& text, int64_t dilated_size) {
   if (text == "valid") return 0;
   if (text == "same") {
-    if (reach % 2 == 0)
+    if (dilated_size % 2 == 0)
       scope.fail(R"(needs an odd `size` for `padding = "same"`)", "give a number");
-    return reach / 2;
+    return dilated_size / 2;
   }
   int64_t padding = -1;
   const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, padding).ptr != end || padding < 0 || padding >= reach) {
+  if (std::from_chars(text.data(), end, padding).ptr != end || padding < 0 ||
+      padding >= dilated_size) {
     scope.fail("cannot take the padding " + backticked(text),
-               fmt::format(R"(use "same", "valid" or a number from 0 to {})", reach - 1));
+               fmt::format(R"(use "same", "valid" or a number from 0 to {})", dilated_size - 1));
   }
   return padding;
 }

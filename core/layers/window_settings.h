@@ -12,7 +12,7 @@ namespace edl {
 /// of the first two. A stride of 0 means a stride equal to the window's size.
 std::vector<Param> window_settings(int64_t size, int64_t stride);
 
-/// The shape of the layer's first input: [height, width, channels].
+/// `scope` is the layer being built. Returns its first input's shape: [height, width, channels].
 Shape image_shape(const LayerScope& scope);
 ops::WindowOptions window_of(const LayerScope& scope);
 

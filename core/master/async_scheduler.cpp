@@ -16,6 +16,7 @@ class AsyncScheduler final : public Scheduler {
   AsyncScheduler(const Plan& plan, WorkerPool& worker_pool)
       : worker_pool_(worker_pool), minibatches_per_task_(plan.job.train.minibatches_per_task) {}
 
+  /// Starts anew at `version`, the number of steps applied. Each step is one minibatch.
   void open(int64_t version, const Schedule& /*schedule*/) override {
     leases_.open(version);
     stuck_.clear();
@@ -24,6 +25,7 @@ class AsyncScheduler final : public Scheduler {
 
   bool take_status(NodeId worker, const wire::WorkerStatus& status) override {
     bool needs_new_leases = turn_.has_value() || status.has_stuck();
+    // `remaining` is what is left of one of the worker's runs.
     for (const wire::RangeLease& remaining : status.remaining()) {
       needs_new_leases |= leases_.record_progress(worker, remaining);
     }
@@ -37,7 +39,7 @@ class AsyncScheduler final : public Scheduler {
 
   int64_t assign_work(const View& view) override {
     const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
-    // Nothing may be leased past the version `view.boundary`. `taper` shortens the runs near it.
+    // Training pauses at the version `view.boundary`. `taper` shortens the runs near it.
     leases_.lend(active_workers,
                  {.limit = view.boundary,
                   .run_length = minibatches_per_task_.value_or(default_run_length(
@@ -55,6 +57,7 @@ class AsyncScheduler final : public Scheduler {
     return view.boundary;
   }
 
+  /// One past the highest minibatch that has been leased.
   [[nodiscard]] int64_t leased_end() const override { return leases_.leased_end(); }
 
  private:
@@ -99,7 +102,7 @@ class AsyncScheduler final : public Scheduler {
   }
 
   WorkerPool& worker_pool_;
-  std::optional<int64_t> minibatches_per_task_;
+  std::optional<int64_t> minibatches_per_task_;  // The length of a run, if the job sets it.
   LeaseTable leases_;
   std::map<NodeId, int64_t> stuck_;  // Each worker's minibatch that keeps being rejected as stale.
   std::optional<Turn> turn_;

@@ -1,6 +1,7 @@
-// Decides the boundaries: the versions at which the master ends an epoch, evaluates, saves or
-// stops. A segment is a group of data files that are trained on together. `plan.scoring` is the
-// validation data, if any. With `data.follow`, the job keeps waiting for new data files.
+// Decides the boundaries: the model versions (counts of training steps) at which the master ends an
+// epoch, evaluates, saves or stops. A segment is a group of data files that are trained on
+// together. `plan.scoring_data` is the validation data, if any. With `data.follow`, the job keeps
+// waiting for new data files. A `baseline` is the metrics of a constant predictor.
 #include "core/master/boundary_rules.h"
 
 #include <algorithm>
@@ -49,6 +50,7 @@ bool scores_are_comparable(const Plan& plan, const Job& before, const TrainingSt
       state.validation_fingerprint.empty()
           ? relative_validation_paths(now.data) == relative_validation_paths(before.data)
           : state.validation_fingerprint == plan.scoring_data->fingerprint;
+  // `data.group` is the column whose values group the records for ranking metrics.
   if (now.data.group != before.data.group && plan.metrics.needs_groups(now.evaluation.monitor))
     return false;
   if (monitored_threshold(now) != monitored_threshold(before)) return false;
@@ -74,6 +76,7 @@ std::optional<double> ruinous_loss(const ScoringResult& result) {
   return is_usual ? std::nullopt : std::optional(loss);
 }
 
+// `has_next` is whether another segment follows.
 void BoundaryRules::set_segment(const Segment& segment, bool has_next) {
   schedule_ = Schedule(plan_.job.train, segment);
   has_next_ = has_next;
@@ -148,6 +151,7 @@ bool BoundaryRules::record_evaluation(const MetricValues& metrics, TrainingState
   return is_best;
 }
 
+// The state in which to resume from the checkpoint that `manifest` describes.
 TrainingState BoundaryRules::resumed(const Manifest& manifest) const {
   TrainingState state = manifest.state;
   const Job before = job_from_toml(manifest.provenance.job, "the checkpoint");

@@ -33,6 +33,7 @@ class BoundaryRules {
   [[nodiscard]] bool wants_checkpoint(int64_t version) const;
   [[nodiscard]] bool wants_evaluation(const TrainingState& state) const;
   [[nodiscard]] bool ends_segment(const TrainingState& state) const;
+  /// Whether training is finished.
   [[nodiscard]] bool is_over(const TrainingState& state) const;
 
   /// Stores `metrics` in `state` as the evaluation of `state.version`. Returns true when they are
@@ -49,7 +50,7 @@ class BoundaryRules {
 
   const Plan& plan_;
   Schedule schedule_;
-  bool has_next_ = false;
+  bool has_next_ = false;  // Whether another segment follows the current one.
 };
 
 }  // namespace edl

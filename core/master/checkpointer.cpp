@@ -2,6 +2,7 @@
 // sends its dense weights, and writes its embedding tables to files that it describes in a
 // *receipt*. The master then commits the checkpoint. `serial_` numbers the attempts. Reports to the
 // supervisor (the launching process) carry the state from which a replacement master would go on.
+// `last_` describes the last checkpoint saved, and an attempt has one `Source` for each shard.
 #include "core/master/checkpointer.h"
 
 #include <algorithm>
@@ -62,6 +63,7 @@ void Checkpointer::expect_faults() {
   least_interval_ = 2 * first_interval_after_rollback;
 }
 
+// Schedules the next checkpoint. `cost` is how long the last one took.
 void Checkpointer::set_timer(Seconds cost) {
   const CheckpointOptions& options = context_.runtime.plan.job.checkpoint;
   due_at_.reset();
@@ -99,6 +101,7 @@ void Checkpointer::take_over(const wire::MasterState::Saves& saves,
   open_attempt(state).request.may_already_be_committed = true;
 }
 
+// Writes this object's part of a report, which a replacement master passes to `take_over`.
 void Checkpointer::fill_in(wire::MasterState::Saves& saves) const {
   saves.set_serial(serial_);
   if (due_at_) saves.set_due_at(due_at_->count());
@@ -147,6 +150,7 @@ Checkpointer::Attempt& Checkpointer::open_attempt(const TrainingState& state) {
               .state_text = state_to_text(std::move(without_segments)),
               .sources = std::vector<Source>(shards),
               .began = context_.outbox.now});
+  // The timeout for asking again grows with the bytes that the servers must send.
   attempt.retry.start(
       context_.outbox.now,
       static_cast<int64_t>((1 + state_variables) * context_.shard_map.whole_range().bytes()));

@@ -59,17 +59,17 @@ class Checkpointer {
 
   struct Attempt {
     CommitRequest request;
-    std::string state_text;  // The training state being saved, as reported for a new master.
-    std::vector<Source> sources;
+    std::string state_text;       // The training state being saved, as reported for a new master.
+    std::vector<Source> sources;  // By shard.
     bool committing = false;
     Instant began{};
-    Retry retry;
+    Retry retry;  // When to ask the servers again.
   };
 
   struct Saved {
     int64_t version = 0;
     std::string digest;
-    std::string previous_digest;
+    std::string previous_digest;  // Of the weights in the checkpoint before this one.
   };
 
   Attempt& open_attempt(const TrainingState& state);
@@ -82,7 +82,7 @@ class Checkpointer {
 
   CoordinatorContext context_;
   std::function<void()> on_attempt_ended_;
-  Provenance provenance_;
+  Provenance provenance_;   // The job, model and data, which each checkpoint records.
   Seconds least_interval_;  // Between checkpoints, when the job sets no interval.
 
   std::optional<Attempt> attempt_;

@@ -37,6 +37,7 @@ std::vector<float> constant_logits(const Target& target, LabelShares labels) {
 
 }  // namespace
 
+// Adds labels to the histogram. Returns false for invalid input. `target_` is what is predicted.
 bool ConstantPredictor::add(std::span<const float> labels, std::span<const float> weights) {
   if (!weights.empty() && weights.size() != labels.size()) return false;
   const bool has_classes = target_.task != Task::regression;
@@ -73,9 +74,9 @@ std::vector<LabelShare> ConstantPredictor::label_shares() const {
 // The model's loss applies class weights and replaces outlying labels. So the constant prediction
 // is computed here from labels that are adjusted in the same way.
 double ConstantPredictor::loss(std::vector<LabelShare> labels) const {
-  const std::vector<LabelFeature>& columns = plan_.features.parts().labels;
+  const std::vector<LabelFeature>& label_columns = plan_.features.parts().labels;
   const OutlierBounds& outliers =
-      std::ranges::find(columns, target_.task_name, &LabelFeature::name)->outliers;
+      std::ranges::find(label_columns, target_.task_name, &LabelFeature::name)->outliers;
   for (auto& [label, share] : labels) {
     if (!target_.class_weights.empty()) share *= target_.class_weights[static_cast<size_t>(label)];
     label = outliers.replace(label);

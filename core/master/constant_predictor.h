@@ -12,7 +12,7 @@
 
 namespace edl {
 
-/// Gives every record the same prediction for one of the job's targets.
+/// Gives every record the same prediction for one of the job's targets (labels to predict).
 class ConstantPredictor {
  public:
   ConstantPredictor(const Plan& plan, size_t target)

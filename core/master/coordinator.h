@@ -41,15 +41,14 @@ struct CoordinatorContext {
   Outbox& outbox;
   WorkerPool& worker_pool;
   ShardMonitor& shards;
-  ScoringRounds& scoring;
+  ScoringRounds& scoring;  // Spreads an evaluation or a prediction over the workers.
   EventLog& event_log;
-  ReportSerials& reports;
-  FeedFactory make_feed;
+  ReportSerials& reports;            // Knows which of the master's reports the supervisor has got.
+  FeedFactory make_feed;             // Makes the watcher that imports data files as they appear.
   std::function<void()> report_now;  // Sends the supervisor a report before the next tick.
 };
 
 std::unique_ptr<Coordinator> make_training_coordinator(const CoordinatorContext& context);
-/// Scoring means evaluation or prediction.
 std::unique_ptr<Coordinator> make_scoring_coordinator(const CoordinatorContext& context);
 
 }  // namespace edl

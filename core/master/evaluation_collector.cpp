@@ -43,6 +43,7 @@ class TargetCollector {
         constant_(plan, target),
         breakdown_(metrics_.target()) {}
 
+  /// Returns false if the scores are malformed.
   [[nodiscard]] bool add(const wire::TargetScores& scores) {
     const MetricPart part{.sums = span_of_field(scores.sums()),
                           .labels = span_of_field(scores.labels()),
@@ -65,10 +66,10 @@ class TargetCollector {
       result.baseline.emplace_back(target.qualified("loss"), loss.mean().constant);
     }
     const std::vector<MetricValue> values = collector_.finish(labels);
-    for (size_t i = 0; const TargetMetrics::NamedMetric& member : metrics_.metrics()) {
+    for (size_t i = 0; const TargetMetrics::NamedMetric& named : metrics_.metrics()) {
       const MetricValue& value = values[i++];
-      result.metrics.emplace_back(member.name, value.model);
-      if (!member.metric.from_plugin) result.baseline.emplace_back(member.name, value.constant);
+      result.metrics.emplace_back(named.name, value.model);
+      if (!named.metric.from_plugin) result.baseline.emplace_back(named.name, value.constant);
     }
     result.breakdowns.push_back(breakdown_.finish());
     return loss;
@@ -137,10 +138,10 @@ class EvaluationCollector final : public ScoreCollector {
 
  private:
   const Schema& schema_;
-  SortSpace sort_space_;
+  SortSpace sort_space_;  // The memory and scratch file in which ranking metrics sort scores.
   std::vector<TargetCollector> targets_;
   int64_t records_ = 0;
-  double weight_ = 0;
+  double weight_ = 0;  // The records' total weight.
 };
 
 }  // namespace

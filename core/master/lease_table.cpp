@@ -1,5 +1,6 @@
 // Leases *runs*, ranges of consecutive minibatches, to workers. The runs of a worker that is no
-// longer active go to `waiting_`, and are leased again before any new run.
+// longer active go to `waiting_`, and are leased again before any new run. `changed_` has the
+// workers whose runs have changed since the master last asked.
 #include "core/master/lease_table.h"
 
 #include <algorithm>
@@ -13,6 +14,7 @@ constexpr size_t runs_per_worker = 2;
 
 }  // namespace
 
+// Forgets all runs, and starts lending at minibatch `first`.
 void LeaseTable::open(int64_t first) {
   held_.clear();
   waiting_.clear();

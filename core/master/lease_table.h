@@ -29,7 +29,7 @@ class LeaseTable {
   /// a worker never waits for its next run.
   void lend(const std::vector<NodeId>& active_workers, const Offer& offer);
 
-  /// Records that the worker has reached minibatch `remaining.first`. True when that finishes the
+  /// Records that only `remaining` is left of one of the worker's runs. True when that finishes the
   /// run. A late or repeated report changes nothing: networks produce both, so neither is an error.
   bool record_progress(NodeId worker, const wire::RangeLease& remaining);
 
@@ -45,7 +45,7 @@ class LeaseTable {
   std::map<int64_t, int64_t> waiting_;  // Runs taken back, as first minibatch -> end.
   std::set<NodeId> changed_;
   int64_t leased_end_ = 0;
-  uint64_t last_id_ = 0;
+  uint64_t last_id_ = 0;  // The id of the newest run.
 };
 
 /// The number of minibatches that take a tenth of a second, from 1 to `most`.

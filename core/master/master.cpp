@@ -1,5 +1,6 @@
 // The master process's event handlers. The master tracks the workers and the parameter servers
 // (`shards_`), leaves training or scoring to a coordinator, and reports to the supervisor process.
+// `scoring_` spreads evaluations and predictions over the workers.
 #include "core/master/master.h"
 
 #include <fmt/core.h>
@@ -13,6 +14,8 @@ Seconds timeout_of(const Plan& plan) { return Seconds(plan.job.cluster.worker_ti
 
 }  // namespace
 
+// `launch` is the settings that this process was started with. `make_feed` makes the watcher that
+// imports new data files during training.
 Master::Master(wire::Launch launch, const RoleContext& runtime, FeedFactory make_feed)
     : SupervisedRole(std::move(launch), runtime),
       make_feed_(std::move(make_feed)),
@@ -69,20 +72,23 @@ void Master::watch_first_minibatch() {
 void Master::handle_message(Message message) {
   wire::Envelope& header = message.header;
   if (header.has_worker_status()) {
+    // The revision rises whenever the set of active workers changes.
     const uint64_t revision_before = worker_pool_.active_revision();
     if (!worker_pool_.take_status(message.sender(), header.worker_status())) return;
     coordinator_->take_status(message.sender(), header.worker_status());
     if (revision_before != worker_pool_.active_revision()) advance();
   } else if (header.has_shard_status()) {
+    // `take_status` is true if the shard has reached a new model version.
     if (shards_.take_status(message.sender(), header.shard_status())) worker_pool_.note_progress();
     coordinator_->advance();
   } else if (header.has_scores()) {
     scoring_.take(message.sender(), std::move(*header.mutable_scores()));
   } else if (header.has_snapshot()) {
-    coordinator_->receive_snapshot(message);
+    coordinator_->receive_snapshot(message);  // A server's dense state, for a checkpoint.
   } else if (header.has_supervisor_update()) {
     event_log_.take(header.supervisor_update());
     report_serials_.confirm(header.supervisor_update().report_received());
+    // A fault has rolled the run back to a checkpoint, so the next one is saved early.
     if (launch().rollback() && header.supervisor_update().faults_size() > 0)
       coordinator_->checkpoint_sooner();
     if (header.supervisor_update().stop()) coordinator_->stop();
@@ -90,6 +96,7 @@ void Master::handle_message(Message message) {
   }
 }
 
+// Moves the job on as far as the latest state allows.
 void Master::advance() {
   coordinator_->advance();
   scoring_.advance();
@@ -108,6 +115,7 @@ void Master::send_report() {
   // can carry all the warnings and events that the supervisor has not yet confirmed.
   if (!event_log_.fill_in(report) && is_last) report.set_phase(wire::Report::SAVING);
 
+  // The embedding tables' sizes, and the processes that are silent or stuck and need replacing.
   const std::vector<TableSpec>& tables = plan().model.layout().tables;
   const std::vector<wire::TableSize> sizes = shards_.table_sizes();
   for (size_t table = 0; table < tables.size(); ++table) {

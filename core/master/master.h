@@ -32,12 +32,12 @@ class Master final : public SupervisedRole {
 
   FeedFactory make_feed_;
   WorkerPool worker_pool_;
-  ShardMonitor shards_;
+  ShardMonitor shards_;    // Polls the parameter servers.
   ScoringRounds scoring_;  // Spreads evaluations and predictions over the workers.
   EventLog event_log_;
-  std::unique_ptr<Coordinator> coordinator_;
-  ReportSerials
-      report_serials_;  // Numbers the reports, and knows which have reached the supervisor.
+  std::unique_ptr<Coordinator> coordinator_;  // The logic of training, or of a job that scores.
+  /// Numbers the reports, and knows which have reached the supervisor.
+  ReportSerials report_serials_;
   bool warned_of_first_minibatch_ = false;
 };
 

@@ -1,7 +1,8 @@
 // Computes metrics per slice (`--by COLUMN`) and permutation importance, from the extra passes that
 // `edl evaluate` makes after the whole data set. Each repeat of the importance scores a sample, and
 // then that sample with each column shuffled. Every pass is collected as a separate evaluation, so
-// only one pass's scores are in memory at a time.
+// only one pass's scores are in memory at a time. A Finding is one slice's metrics or one column's
+// importance, and a `baseline` is what a constant predictor scores.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -99,7 +100,7 @@ class PassesCollector final : public ScoreCollector {
                                         .records = scored.records,
                                         .metrics = worsening(runtime_.plan.metrics, sample_metrics_,
                                                              std::move(scored.metrics))});
-    } else if (scored.records > 0) {
+    } else if (scored.records > 0) {  // A slice: the records with one value of the column.
       result_.findings.push_back({.name = pass.name(),
                                   .records = scored.records,
                                   .metrics = std::move(scored.metrics),

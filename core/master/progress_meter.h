@@ -11,7 +11,7 @@ namespace edl {
 /// Decides when a progress event is due, and measures training between two such events.
 class ProgressMeter {
  public:
-  /// Makes `shard` the starting point of the next measurement.
+  /// Makes this status of a parameter shard the starting point of the next measurement.
   void start(const wire::ShardStatus& shard) {
     version_ = shard.version();
     totals_ = shard.totals();
@@ -54,8 +54,8 @@ class ProgressMeter {
   int64_t ticks_ = 0;
 
   // The values at the last measurement.
-  int64_t version_ = 0;
-  wire::Totals totals_;
+  int64_t version_ = 0;  // The model's version: the number of steps applied.
+  wire::Totals totals_;  // Running sums over the records and steps applied.
   Seconds time_{};
 };
 

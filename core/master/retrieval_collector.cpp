@@ -14,7 +14,7 @@ void add_ranks(const wire::MinibatchScores& scores, const wire::ItemRanks& ranks
   if (scores.records() != count || ranks.above_size() != count || ranks.tied_size() != count ||
       ranks.losses_size() != count || !is_full_or_empty(records.groups_size()) ||
       !is_full_or_empty(records.weights_size())) {
-    refuse_scores();
+    refuse_scores();  // Throws: the message is malformed.
   }
   for (int i = 0; i < count; ++i) {
     // A group is the records with one value in the column `data.group`.
@@ -44,7 +44,7 @@ class RetrievalCollector final : public ScoreCollector {
   }
 
  private:
-  SortSpace space_;
+  SortSpace space_;  // The memory and the scratch file in which the metrics sort the records.
   RetrievalMetrics model_;
   RetrievalMetrics popularity_;
   int64_t records_ = 0;

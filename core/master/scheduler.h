@@ -9,8 +9,9 @@
 
 namespace edl {
 
-/// Leases the steps up to the next boundary to the active workers. A boundary is a version at which
-/// training pauses, for an epoch's end, an evaluation, a checkpoint or a stop.
+/// Leases (assigns) the training steps up to the next boundary to the active workers. A boundary is
+/// a model version, or count of applied steps, at which training pauses: for an epoch's end, an
+/// evaluation, a checkpoint or a stop.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
@@ -20,7 +21,7 @@ class Scheduler {
 
   /// How far training has come, and how far it may go.
   struct View {
-    int64_t position = 0;   // The first step that some shard has not applied.
+    int64_t position = 0;   // The first step that some parameter shard has not applied.
     int64_t boundary = 0;   // The version that nothing may be leased past.
     int64_t lookahead = 0;  // How many steps are expected in the next half second or so.
   };

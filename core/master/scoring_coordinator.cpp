@@ -12,9 +12,10 @@ class ScoringCoordinator final : public Coordinator {
 
   void advance() override {
     if (phase_ != wire::Report::STARTING || !context_.shards.ready()) return;
-    const Plan& plan = context_.runtime.plan;
+    const Plan& plan = context_.runtime.plan;  // The resolved job, with its model and data.
     const bool predicting = plan.purpose == Purpose::predict;
     phase_ = predicting ? wire::Report::PREDICTING : wire::Report::EVALUATING;
+    // A collector gathers the workers' results. `launch.version()` is the loaded model's version.
     context_.scoring.begin(context_.launch.version(), *plan.scoring_data,
                            predicting ? make_prediction_collector(plan, context_.runtime.files)
                                       : make_multi_pass_collector(context_.runtime),

@@ -25,6 +25,7 @@ int64_t minibatch_score_bytes(const Plan& plan) {
     return records * schema.output_width() * int64_t{sizeof(float)};
   int64_t bytes = 0;
   for (size_t target = 0; target < schema.targets.size(); ++target) {
+    // Besides its records, a minibatch has the sums from which the metrics are computed.
     const size_t sum_bytes = plan.metrics.of_target(target).sum_count() * sizeof(double);
     bytes += (records * evaluated_record_bytes) + static_cast<int64_t>(sum_bytes);
   }
@@ -46,6 +47,7 @@ int64_t minibatches_to_score(const Plan& plan, const PreparedData& data) {
   return most && *most >= 0 ? std::min(all, *most) : all;
 }
 
+// Scores the model as it is after `version` training steps. `then` later gets the result.
 void ScoringRounds::begin(int64_t version, const PreparedData& data,
                           std::shared_ptr<ScoreCollector> collector,
                           std::function<void(ScoringResult)> then) {
@@ -55,7 +57,7 @@ void ScoringRounds::begin(int64_t version, const PreparedData& data,
                  .version = version,
                  .collector = std::move(collector),
                  .then = std::move(then)};
-  leases_.open(0);
+  leases_.open(/*first=*/0);
   advance();
 }
 
@@ -71,13 +73,14 @@ void ScoringRounds::take(NodeId worker, wire::Scores scores) {
                         run.end() - run.first() == scores.minibatches_size();
   if (!is_valid) return;
 
+  // Minibatches below `collected` have gone to the collector. Later ones wait in `arrived`.
   for (wire::MinibatchScores& minibatch : *scores.mutable_minibatches()) {
     const bool is_new = run.first() >= round_->collected &&
                         round_->arrived.try_emplace(run.first(), std::move(minibatch)).second;
     if (is_new) worker_pool_.note_progress();
     run.set_first(run.first() + 1);
   }
-  leases_.record_progress(worker, run);
+  leases_.record_progress(worker, /*remaining=*/run);
   advance();
 }
 
@@ -99,7 +102,7 @@ void ScoringRounds::lend(const Round& round) {
                {.limit = std::min(minibatches_, round.collected + ahead),
                 .run_length = default_run_length(worker_pool_.quickest_minibatch_time().count(),
                                                  longest_run)});
-  for (const NodeId worker : leases_.take_changed_workers()) {
+  for (const NodeId worker : leases_.take_changed_workers()) {  // Those whose leases changed.
     wire::Assignment assignment;
     wire::ScoringLeases& leases = *assignment.mutable_scoring();
     leases.set_round(round.number);
@@ -119,6 +122,7 @@ void ScoringRounds::collect_in_order(Round& round) {
 
   collector_working_ = true;
   auto result = std::make_shared<ScoringResult>();
+  // The first function is the slow work. The second runs as an event handler once it is done.
   outbox_.run(
       LongWork::Lane::foreground,
       [collector = round.collector, ready = std::move(ready), is_last, result] {

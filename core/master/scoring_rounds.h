@@ -23,7 +23,8 @@ class ScoringRounds {
   ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox)
       : plan_(plan), worker_pool_(worker_pool), outbox_(outbox) {}
 
-  /// `then` gets the result later, from the event loop, unless the round is cancelled.
+  /// Scores the model as it is after `version` training steps. `then` gets the result later, from
+  /// the event loop, unless the round is cancelled.
   void begin(int64_t version, const PreparedData& data, std::shared_ptr<ScoreCollector> collector,
              std::function<void(ScoringResult)> then);
   void cancel();
@@ -53,11 +54,11 @@ class ScoringRounds {
   WorkerPool& worker_pool_;
   Outbox& outbox_;
   int64_t minibatches_ = 0;  // How many the round has.
-  int64_t most_buffered_minibatches_ =
-      0;  // How many minibatches' scores may wait for earlier ones.
-  LeaseTable leases_;
+  /// How many minibatches' scores may wait for earlier ones.
+  int64_t most_buffered_minibatches_ = 0;
+  LeaseTable leases_;  // Which worker computes which minibatches.
   std::optional<Round> round_;
-  uint64_t rounds_ = 0;
+  uint64_t rounds_ = 0;  // How many have begun.
   bool collector_working_ = false;
 };
 

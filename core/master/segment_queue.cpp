@@ -52,7 +52,7 @@ void SegmentQueue::start(const std::vector<Segment>& begun) {
       std::ranges::mismatch(plan_.segments, segments_, same_files).in1 - plan_.segments.begin();
   saved_version_ = context_.launch.version();
   first_unreleased_ = std::max<size_t>(1, current_index());
-  report_serial_ = context_.reports.request();
+  report_serial_ = context_.reports.request();  // Asks for a report to the supervisor (`fill_in`).
   if (!plan_.job.data.follow) return;
   feed_ = context_.make_feed(plan_, segments_, static_cast<int>(context_.runtime.machine_cores));
 }
@@ -101,6 +101,7 @@ void SegmentQueue::look() {
         feed->look(began.count());
       },
       [this, began] {
+        // A new file is taken only once it has stayed unchanged for the settling time.
         const Seconds shortest =
             std::min(usual_look_pause, Seconds(settle_seconds_of(plan_.job.data) / 2));
         // A look that is slow only once, as after the process was suspended, must not cause a long
@@ -113,6 +114,8 @@ void SegmentQueue::look() {
       });
 }
 
+// Has the feed import the next new file. Until the feed has settled (has watched for a whole
+// settling time), finding no file does not show that there is none.
 void SegmentQueue::take() {
   auto taken = std::make_shared<std::optional<Segment>>();
   run_feed([feed = feed_.get(), taken] { *taken = feed->take(); },
@@ -179,6 +182,7 @@ void SegmentQueue::drop_next() {
   log_is_whole_ = false;
 }
 
+// The segments that a checkpoint of model version `version` records.
 std::vector<Segment> SegmentQueue::recorded_at(int64_t version) const {
   if (plan_.segments.empty()) return {};
   // A segment that no step has used is left out, since the user may still remove its files.
@@ -191,6 +195,7 @@ void SegmentQueue::note_checkpoint(int64_t version) {
   safe_version_ = std::exchange(saved_version_, version);
 }
 
+// Describes a segment to the workers. Unset for the one that they open at start-up.
 std::optional<wire::Segment> SegmentQueue::message_for(size_t number) const {
   if (number == 0 && !plan_.job.data.follow) return std::nullopt;
   const Segment& segment = segments_.at(number);
@@ -200,8 +205,8 @@ std::optional<wire::Segment> SegmentQueue::message_for(size_t number) const {
   message.set_first_epoch(segment.first_epoch);
   message.set_records(segment.records);
   message.set_fingerprint(segment.fingerprint);
-  message.set_groups(segment.groups);
-  if (number < segments_in_plan_) return message;
+  message.set_groups(segment.groups);  // The cache's name for the records' `data.group` values.
+  if (number < segments_in_plan_) return message;  // Workers have these files' names in the plan.
   for (const SegmentFile& file : segment.files) message.add_files(file.name);
   return message;
 }

@@ -23,12 +23,12 @@ class SegmentQueue {
   /// Must be called first, with the segments of the checkpoint that training starts from, or with
   /// those that the master which this one replaces had begun.
   void start(const std::vector<Segment>& begun);
-  /// Adds the begun segments that the supervisor (the launching process) does not have yet. The
-  /// supervisor keeps them for a replacement master.
+  /// Adds to `state` the begun segments that the supervisor (the launching process) does not have
+  /// yet. The supervisor keeps them for a replacement master.
   void fill_in(wire::MasterState& state) const;
   void tick();
 
-  [[nodiscard]] size_t current_index() const { return begun_ - 1; }  // The current segment's index.
+  [[nodiscard]] size_t current_index() const { return begun_ - 1; }
   [[nodiscard]] const Segment& current() const { return segments_[current_index()]; }
   [[nodiscard]] const Segment& last() const { return segments_.back(); }
   /// Null while no further segment is known.
@@ -39,7 +39,7 @@ class SegmentQueue {
   /// Whether the feed has been asked, and has nothing to give for now.
   [[nodiscard]] bool feed_is_empty() const { return feed_is_empty_; }
 
-  /// Makes the next segment the current one, from model version `version` on.
+  /// Makes the next segment the current one, after `version` training steps.
   void begin_next(int64_t version, int64_t epochs_before);
   /// Under `data.follow`, writes the current segment to the segment log on disk, so that a restart
   /// trains on the same files in the same order. `then` is called afterwards from the event loop.
@@ -65,7 +65,7 @@ class SegmentQueue {
 
   std::vector<Segment> segments_;
   size_t begun_ = 1;             // Invariant: 1 <= begun_ <= segments_.size().
-  size_t segments_in_plan_ = 0;  // How many of `segments_` were already in `plan_`.
+  size_t segments_in_plan_ = 0;  // How many of `segments_` were known at the job's launch.
   bool log_is_whole_ = false;    // The segment log has a whole line for each of `segments_`.
   int64_t saved_version_ = 0;    // The newest checkpoint's version.
   int64_t safe_version_ = 0;     // The previous checkpoint's, a fallback if the newest is damaged.

@@ -30,7 +30,8 @@ std::optional<size_t> ShardMonitor::shard_of(NodeId node) const {
   return found - servers_.begin();
 }
 
-// True if the shard's model version has risen.
+// Ignores a status that is out of order by its serial number. True if the shard's model version has
+// risen.
 bool ShardMonitor::take_status(NodeId node, const wire::ShardStatus& status) {
   const std::optional<size_t> shard = shard_of(node);
   if (!shard || status.serial() <= statuses_[*shard].serial()) return false;
@@ -70,7 +71,7 @@ int64_t ShardMonitor::position() const {
   return std::ranges::min_element(statuses_, {}, &wire::ShardStatus::position)->position();
 }
 
-// No shard has accepted a gradient for the returned step or a later one.
+// A shard's `reach` is one past the highest step for which it has accepted a gradient.
 int64_t ShardMonitor::received_end() const {
   return std::ranges::max_element(statuses_, {}, &wire::ShardStatus::reach)->reach();
 }
@@ -80,7 +81,7 @@ const wire::ShardStatus& ShardMonitor::slowest() const {
 }
 
 std::vector<wire::TableSize> ShardMonitor::table_sizes() const {
-  std::vector<wire::TableSize> sizes(tables_);
+  std::vector<wire::TableSize> sizes(tables_);  // One for each embedding table.
   for (int table = 0; table < std::ssize(sizes); ++table) {
     const auto count_in = [table](const auto& counts) {
       return table < counts.size() ? counts[table] : 0;

@@ -18,8 +18,9 @@ class ShardMonitor {
 
   /// Sets each shard's server, which changes when the shard's standby replica is promoted.
   void update_peers(std::vector<NodeId> servers);
-  /// Records the status from server `node`. True if its shard's version has risen.
+  /// Records the status from server `node`. True if its shard's version (count of steps) has risen.
   bool take_status(NodeId node, const wire::ShardStatus& status);
+  /// Asks every server for its status, and counts one more timer tick of its silence.
   void tick();
 
   /// Asks each server to report as soon as it has applied every step below `position`.
@@ -31,6 +32,7 @@ class ShardMonitor {
   [[nodiscard]] std::optional<size_t> shard_of(NodeId node) const;
   [[nodiscard]] const std::vector<wire::ShardStatus>& statuses() const { return statuses_; }
 
+  /// Whether every server has reported that its shard is loaded.
   [[nodiscard]] bool ready() const;
   /// The first step that some shard has not applied. Requires `ready()`.
   [[nodiscard]] int64_t position() const;

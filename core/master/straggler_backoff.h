@@ -12,7 +12,7 @@ class StragglerBackoff {
  public:
   void note_progress() { progressed_ = true; }
 
-  /// `straggled` is whether any worker began to straggle in this tick.
+  /// Called on each timer tick. `straggled` is whether any worker began to straggle in it.
   void tick(bool straggled) {
     if (std::exchange(progressed_, false)) {
       factor_ = std::max(1.0, decay * factor_);

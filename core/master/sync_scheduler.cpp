@@ -13,6 +13,7 @@ class SyncScheduler final : public Scheduler {
   SyncScheduler(const Plan& plan, WorkerPool& worker_pool)
       : worker_pool_(worker_pool), minibatches_per_task_(plan.job.train.minibatches_per_task) {}
 
+  /// Starts anew: every step below `version` is applied, and none is leased.
   void open(int64_t version, const Schedule& schedule) override {
     max_slots_ = schedule.max_minibatches_per_step();
     lanes_.clear();
@@ -25,6 +26,7 @@ class SyncScheduler final : public Scheduler {
     bool changed = choose_lanes(view.position);
     if (lanes_.empty()) return view.boundary;
 
+    // How many steps to lease ahead. The job may set how many minibatches a worker gets at once.
     const int64_t window = minibatches_per_task_
                                ? ceil_div(*minibatches_per_task_ * std::ssize(lanes_), max_slots_)
                                : view.lookahead;
@@ -50,13 +52,14 @@ class SyncScheduler final : public Scheduler {
       if (std::ranges::find(lanes, worker) == lanes.end()) worker_pool_.assign(worker, {});
     }
     lanes_ = std::move(lanes);
-    lease_.set_distribution(lease_.distribution() + 1);
+    lease_.set_distribution(lease_.distribution() + 1);  // Counts the redistributions.
     lease_.set_first(position);
     lease_.set_lanes(std::ssize(lanes_));
     return true;
   }
 
   void send() {
+    // Workers on one host divide its CPU cores.
     const std::vector<wire::CoreShare> shares = worker_pool_.core_shares(lanes_, max_slots_);
     for (int64_t lane = 0; lane < std::ssize(lanes_); ++lane) {
       wire::Assignment assignment;
@@ -71,7 +74,7 @@ class SyncScheduler final : public Scheduler {
   int64_t max_slots_ = 1;
   std::optional<int64_t> minibatches_per_task_;
   std::vector<NodeId> lanes_;  // The worker of each lane. Other active workers are spares.
-  wire::StepLease lease_;
+  wire::StepLease lease_;      // The steps [first, end), which all the lanes share.
 };
 
 }  // namespace

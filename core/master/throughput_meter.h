@@ -43,8 +43,8 @@ class ThroughputMeter {
  private:
   static constexpr Seconds decay_time{2};  // The time constant of the decaying sums below.
 
-  std::optional<Instant> sampled_at_;
-  std::optional<int64_t> version_;
+  std::optional<Instant> sampled_at_;  // Unset while the clock is stopped.
+  std::optional<int64_t> version_;     // This and `totals_` are from the last reading.
   wire::Totals totals_;
   Seconds total_time_{};
 
@@ -52,7 +52,7 @@ class ThroughputMeter {
   double seconds_ = 0;
   double steps_ = 0;
   double records_ = 0;
-  double weight_ = 0;
+  double weight_ = 0;  // The records' weights in the loss.
   double loss_sum_ = 0;
 };
 

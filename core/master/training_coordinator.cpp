@@ -32,14 +32,16 @@ DivergenceDetector detector_of(const wire::ShardStatus& shard) {
   return detector;
 }
 
-/// Runs training from boundary to boundary. A *boundary* is a version at which no step is in
-/// flight, so the model may be evaluated, shown to callbacks and saved, in that order.
+/// Runs training from boundary to boundary, by *leasing* (assigning) steps to workers. A *boundary*
+/// is a model version (a count of steps) at which no step is in flight, so the model may be
+/// evaluated, shown to callbacks and saved, in that order.
 ///
 /// The data is a list of *segments*: groups of files that are imported and trained on together.
 /// When a segment ends, the coordinator waits for the next one, evaluates the model on it (under
 /// `data.follow`), and admits it: makes it the segment that is trained on.
 ///
-/// The shards' *position* is the first step that some shard has not applied.
+/// A *shard* is a parameter server. The shards' *position* is the first step that some shard has
+/// not applied.
 class TrainingCoordinator final : public Coordinator {
  public:
   explicit TrainingCoordinator(const CoordinatorContext& context)
@@ -50,6 +52,7 @@ class TrainingCoordinator final : public Coordinator {
                                               : make_sync_scheduler(plan_, context.worker_pool)),
         checkpointer_(context, [this] { after_saving(); }),
         segments_(context, [this] { advance(); }) {
+    // `inherited` is set if this master replaces one that has failed.
     if (context.launch.has_inherited()) {
       take_over(context.launch.inherited());
     } else {
@@ -249,11 +252,13 @@ class TrainingCoordinator final : public Coordinator {
     if (!context_.reports.has_arrived(leasing_report_)) return Stage::leasing;
     if (!context_.worker_pool.active_workers().empty())
       throughput_.start_clock(context_.outbox.now);
+    // `assign_work` returns the position at which the shards are to report, so that it runs again.
     context_.shards.wake_at(scheduler_->assign_work(
         {.position = position, .boundary = boundary_, .lookahead = lookahead()}));
     return Stage::leasing;
   }
 
+  /// How many steps past the position may be leased.
   [[nodiscard]] int64_t lookahead() const {
     const double checkpoint_interval =
         plan_.job.checkpoint.every_seconds.value_or(2 * lease_horizon.count());
@@ -363,13 +368,13 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   void after_evaluation(const ScoringResult& result) {
-    const bool was_over = state_.stopped_early;
+    const bool had_stopped_early = state_.stopped_early;
     records_scored_ = result.records;
     wants_save_ |= rules_.record_evaluation(result.metrics, state_);
     state_.baseline = result.baseline;
     unsaved_ = true;
     context_.event_log.evaluation(epoch_at(state_.version), state_.version, result);
-    if (state_.stopped_early && !was_over) context_.event_log.early_stop(state_);
+    if (state_.stopped_early && !had_stopped_early) context_.event_log.early_stop(state_);
     add_moment(TrainingMoment::Kind::evaluation, result.metrics);
     go_on_deciding();
   }
@@ -429,6 +434,7 @@ class TrainingCoordinator final : public Coordinator {
     if (stopping_) return Stage::deciding;
     throughput_.pause();
     if (const Segment* next = segments_.next()) return score_segment(*next);
+    // The feed is what watches for new data files, and imports them as segments.
     segments_.ask_for_next();
     const bool has_time_to_save =
         segments_.feed_is_empty() || (checkpointer_.due() && state_.high_loss_steps == 0);

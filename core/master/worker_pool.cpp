@@ -1,4 +1,5 @@
 // The master's view of the workers: which can be given work, and what each has been assigned.
+// Each new assignment has a higher `revision`, which the worker confirms in its status.
 #include "core/master/worker_pool.h"
 
 #include <algorithm>
@@ -72,6 +73,7 @@ void WorkerPool::tick() {
 bool WorkerPool::update_straggler_state(Entry& entry) const {
   if (!entry.status.ready()) return false;
   const bool was_straggling = entry.straggles;
+  // The timeout grows while workers straggle with no progress, so that slow work can still finish.
   const double backoff = was_straggling ? 1 : straggler_backoff_.factor();
   const Seconds busy(entry.status.busy_seconds());
   const bool slow =
@@ -151,6 +153,7 @@ std::vector<NodeId> WorkerPool::lost() const {
   return lost;
 }
 
+// The longest that a worker has spent on its first minibatch so far. Zero once one has finished.
 Seconds WorkerPool::first_minibatch_time() const {
   Seconds longest{};
   if (typical_time_ > Seconds::zero()) return longest;
@@ -186,6 +189,7 @@ void WorkerPool::send_assignment(NodeId node, Entry& entry) {
   entry.sent_this_tick = true;
 }
 
+// Null if the worker's last status predates its present assignment.
 const wire::WorkerStatus* WorkerPool::current_status(NodeId node) const {
   const auto found = entries_.find(node);
   if (found == entries_.end()) return nullptr;

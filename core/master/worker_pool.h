@@ -87,7 +87,7 @@ class WorkerPool {
   std::map<NodeId, Entry> entries_;
   std::vector<NodeId> active_workers_;
   uint64_t active_revision_ = 0;
-  Seconds typical_time_{};
+  Seconds typical_time_{};  // The quickest worker's typical time for a minibatch.
   StragglerBackoff straggler_backoff_;
   std::optional<wire::Segment> segment_;
 };

@@ -33,6 +33,7 @@ double commonest_share(LabelShares labels, int64_t k) {
 
 }  // namespace
 
+// A binary task has a single output, which is compared with its decision threshold.
 size_t predicted_class(std::span<const float> probabilities, double threshold) {
   if (probabilities.size() == 1) return probabilities[0] > static_cast<float>(threshold) ? 1 : 0;
   return std::ranges::max_element(probabilities) - probabilities.begin();

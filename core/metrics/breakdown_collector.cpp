@@ -23,6 +23,7 @@ float log_odds_of(std::span<const float> logits, size_t chosen) {
 
 }  // namespace
 
+// `scored` is a minibatch's labels and raw outputs, which for a classifier are logits.
 std::vector<float> breakdown_values_of(const Scored& scored, const Target& target) {
   const float threshold = threshold_logit(target);
   std::vector<float> values;

@@ -15,7 +15,7 @@ namespace edl {
 /// What a worker sends for the report, as four floats per scored record: its label, its weight, the
 /// predicted class or value, and the log-odds of the positive class or, with more than two classes,
 /// of the predicted one.
-/// `scored.outputs` are logits, or a regression's standardised values.
+/// `scored` is one minibatch. Its `outputs` are logits, or a regression's standardised values.
 std::vector<float> breakdown_values_of(const Scored& scored, const Target& target);
 
 /// Collects one target's `Breakdown` (its confusion matrix, curves and residuals) in bounded
@@ -32,7 +32,7 @@ class BreakdownCollector {
  private:
   const Target& target_;
   std::vector<std::vector<double>> confusion_;
-  ScoreHistogram scores_;
+  ScoreHistogram scores_;  // Of the log-odds, for the curves.
   ResidualSample residuals_;
 };
 

@@ -9,6 +9,7 @@ Metric calibration_metric(const Target& target) {
   // enough to subtract `zero`, the standardised value of a label of 0.
   const double zero = zero_label(target);
   const bool has_logits = target.task == Task::binary;
+  // `scored` is one minibatch's outputs and labels. `finish` gets the sums over all minibatches.
   const auto add = [zero, has_logits](const Scored& scored, std::span<double> sums) {
     for (int64_t index = 0; index < scored.records; ++index) {
       const ScoredRecord record(scored, index);
@@ -17,15 +18,15 @@ Metric calibration_metric(const Target& target) {
       sums[1] += record.weight * (record.label - zero);
     }
   };
-  // The baseline: the metric's value for a model that always predicts the mean label.
-  const auto of_constant = [zero](LabelShares labels) {
+  // The metric's value for a model that always predicts the mean label.
+  const auto baseline = [zero](LabelShares labels) {
     return mean_label(labels) == zero ? std::nullopt : std::optional(1.0);
   };
   return {.better = Better::nearer_one,
           .sum_count = 2,
           .add = add,
           .finish = [](std::span<const double> sums) { return ratio_of(sums[0], sums[1]); },
-          .constant_baseline = of_constant};
+          .constant_baseline = baseline};
 }
 
 }  // namespace edl

@@ -50,6 +50,8 @@ double class_entropy(LabelShares labels) {
   return entropy;
 }
 
+// A metric's constant baseline is its value for a predictor that always gives the class
+// frequencies. For log loss that is `class_entropy`.
 Metric log_loss_metric(const Target& /*target*/) {
   return mean_metric(Better::lower, log_loss_of, class_entropy);
 }

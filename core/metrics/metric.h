@@ -1,6 +1,6 @@
 // The built-in metrics, and what they share. Each is a function here and a row in metric_kinds.cpp.
 // A `Scored` is one minibatch's outputs and labels. A classifier's metrics get logits as the
-// outputs, since probabilities can round to ties.
+// outputs, since probabilities can round to ties. A `Target` describes what the model predicts.
 #pragma once
 
 #include <cstddef>
@@ -103,8 +103,8 @@ inline std::optional<double> ratio_of(double part, double whole) {
 }
 
 /// The weighted mean of `value(record)`.
-template <typename Value, typename OfConstant>
-Metric mean_metric(Better better, Value value, OfConstant of_constant) {
+template <typename Value, typename Baseline>
+Metric mean_metric(Better better, Value value, Baseline constant_baseline) {
   const auto add = [value](const Scored& scored, std::span<double> sums) {
     for (int64_t index = 0; index < scored.records; ++index) {
       const ScoredRecord record(scored, index);
@@ -117,14 +117,14 @@ Metric mean_metric(Better better, Value value, OfConstant of_constant) {
           .sum_count = 2,
           .add = add,
           .finish = finish,
-          .constant_baseline = of_constant};
+          .constant_baseline = constant_baseline};
 }
 
 Metric accuracy_metric(const Target& target);
 Metric top_k_metric(const Target& target, int64_t k);
 Metric auc_metric(const Target& target);
 Metric pr_auc_metric(const Target& target);
-Metric gauc_metric(const Target& target);
+Metric gauc_metric(const Target& target);  // A mean of the groups' own AUCs.
 Metric ndcg_metric(const Target& target, int64_t k);
 Metric recall_at_metric(const Target& target, int64_t k);
 Metric hit_rate_metric(const Target& target, int64_t k);

@@ -1,5 +1,6 @@
 // Adds up the workers' evaluation results, one MetricPart per minibatch, and computes the metrics
-// of one target. A Ranking computes a metric, such as AUC, that needs the records sorted by score.
+// of one target (a label that the model predicts). A Ranking computes a metric, such as AUC, that
+// needs the records sorted by score.
 #include "core/metrics/metric_collector.h"
 
 #include <cmath>
@@ -44,6 +45,7 @@ MetricCollector::MetricCollector(const TargetMetrics& metrics, SortSpace& space)
   if (metrics.needs_ranking_per_group()) grouped_scores_.emplace(space);
 }
 
+// False, with nothing changed, if the arrays in `part` have the wrong sizes.
 bool MetricCollector::add(const MetricPart& part) {
   const size_t records = part.labels.size();
   if (part.sums.size() != sums_.size() ||
@@ -72,7 +74,7 @@ void MetricCollector::keep_scores(const MetricPart& part) {
     if (!(weight > 0) || std::isnan(label)) continue;
     if (all_scores_)
       all_scores_->add({.score = score, .signed_weight = label == 1 ? weight : -weight});
-    if (!grouped_scores_ || part.groups[i] == 0) continue;
+    if (!grouped_scores_ || part.groups[i] == 0) continue;  // 0 is no group.
     grouped_scores_->add({.group_halves = std::bit_cast<std::array<uint32_t, 2>>(part.groups[i]),
                           .score = score,
                           .label = label,
@@ -80,23 +82,25 @@ void MetricCollector::keep_scores(const MetricPart& part) {
   }
 }
 
+// Each metric's value for the model and for a constant predictor. `labels` has each label's share
+// of the records' total weight.
 std::vector<MetricValue> MetricCollector::finish(LabelShares labels) {
-  const std::vector<TargetMetrics::NamedMetric>& members = metrics_.metrics();
-  std::vector<std::unique_ptr<Ranking>> rankings(members.size());
+  const std::vector<TargetMetrics::NamedMetric>& named = metrics_.metrics();
+  std::vector<std::unique_ptr<Ranking>> rankings(named.size());
   std::vector<Ranking*> over_all_data;
   std::vector<Ranking*> within_groups;
-  for (size_t i = 0; i < members.size(); ++i) {
-    if (!members[i].metric.make_ranking) continue;
-    rankings[i] = members[i].metric.make_ranking();
-    (members[i].metric.needs_groups ? within_groups : over_all_data).push_back(rankings[i].get());
+  for (size_t i = 0; i < named.size(); ++i) {
+    if (!named[i].metric.make_ranking) continue;
+    rankings[i] = named[i].metric.make_ranking();
+    (named[i].metric.needs_groups ? within_groups : over_all_data).push_back(rankings[i].get());
   }
   if (all_scores_) rank_records(*all_scores_, over_all_data);
   if (grouped_scores_) rank_records(*grouped_scores_, within_groups);
 
   const bool is_defined = has_records_ && sums_[TargetMetrics::nan_outputs] == 0;
-  std::vector<MetricValue> values(members.size());
-  for (size_t i = 0; i < members.size(); ++i) {
-    const auto& [name, metric, first_sum] = members[i];
+  std::vector<MetricValue> values(named.size());
+  for (size_t i = 0; i < named.size(); ++i) {
+    const auto& [name, metric, first_sum] = named[i];
     MetricValue& value = values[i];
     if (rankings[i]) value = rankings[i]->value();
     if (!is_defined) {

@@ -34,6 +34,7 @@ class MetricCollector {
   /// False, with nothing changed, when the arrays in `part` have the wrong sizes for the metrics.
   [[nodiscard]] bool add(const MetricPart& part);
 
+  /// The mean loss is the first of these sums divided by the second.
   [[nodiscard]] double weighted_loss() const { return sums_[TargetMetrics::weighted_loss]; }
   [[nodiscard]] double loss_weight() const { return sums_[TargetMetrics::loss_weight]; }
 

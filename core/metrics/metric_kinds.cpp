@@ -1,4 +1,5 @@
 // The built-in metrics by name, and which tasks (binary, regression, ...) each of them suits.
+// A Target is a label that the model predicts. A Scored is one minibatch's outputs and labels.
 #include "core/metrics/metric_kinds.h"
 
 #include <algorithm>
@@ -107,6 +108,7 @@ bool is_built_in_metric(std::string_view name) {
                              [&](const TopKKind& kind) { return kind.k_in(name).has_value(); });
 }
 
+// The names to suggest to the user for this target.
 std::vector<std::string> metric_choices(const Target& target) {
   constexpr int64_t example_k = 5;
   std::vector<std::string> names;
@@ -120,6 +122,7 @@ std::vector<std::string> metric_choices(const Target& target) {
   return names;
 }
 
+// The default metrics. `has_groups`: the job groups its records by a column, such as the user.
 std::vector<std::string> usual_metrics(Task task, bool has_groups) {
   if (task == Task::retrieval) {
     if (has_groups) return {"recall@10", "recall@100"};

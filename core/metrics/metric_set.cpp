@@ -132,7 +132,7 @@ class MetricChooser {
     problems_.add_key_error(key, message, hint);
   }
 
-  const Hooks& hooks_;
+  const Hooks& hooks_;  // What the user's plug-ins define.
   bool has_groups_;
   std::vector<TargetMetrics> targets_;
   std::vector<bool> has_metric_;  // By target: whether the job names any metric for it.
@@ -171,6 +171,7 @@ std::vector<std::string> MetricSet::names() const {
   };
   for (const auto& metrics : targets_) {
     const Target& target = metrics->target();
+    // `qualified` puts the target's name in front, as in `click.loss`.
     if (!target.name.empty()) add(target, target.qualified("loss"));
     for (const TargetMetrics::NamedMetric& member : metrics->metrics()) add(target, member.name);
   }
@@ -183,7 +184,6 @@ Better MetricSet::better(std::string_view name) const {
   return metric != nullptr ? metric->better : Better::lower;
 }
 
-// Turns a metric's value into a score for which higher is always better.
 double MetricSet::higher_is_better_value(std::string_view name, double value) const {
   const Better direction = better(name);
   if (direction == Better::nearer_one) return -std::abs(value - 1);

@@ -1,5 +1,7 @@
 // The regression metrics: RMSE and MAE, in the label's own units, and R². A metric's
-// `constant_baseline` is its baseline: the score of always predicting the mean label.
+// `constant_baseline` is the score of always predicting the mean label. It is computed from
+// LabelShares: each label value with its share of the records. `add` accumulates sums over scored
+// records, and `finish` turns the sums into the metric's value.
 #include <cmath>
 
 #include "core/metrics/metric.h"
@@ -38,7 +40,7 @@ std::optional<double> finish_r2(std::span<const double> sums) {
 /// The mean of `cost(error)`, for errors in the label's own units.
 template <typename Cost>
 Metric mean_error_metric(double scale, Cost cost) {
-  const auto of_constant = [scale, cost](LabelShares labels) {
+  const auto constant_baseline = [scale, cost](LabelShares labels) {
     const double prediction = mean_label(labels);
     double mean = 0;
     for (const auto [label, share] : labels) mean += share * cost(scale * (prediction - label));
@@ -47,7 +49,7 @@ Metric mean_error_metric(double scale, Cost cost) {
   return mean_metric(
       Better::lower,
       [scale, cost](const ScoredRecord& record) { return cost(residual(record, scale)); },
-      of_constant);
+      constant_baseline);
 }
 
 std::optional<double> root_of(std::optional<double> square) {

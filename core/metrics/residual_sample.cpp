@@ -88,9 +88,9 @@ NumberRows<2> scatter_points(std::span<Residual> by_prediction, int digits) {
   constexpr size_t most_drawn = 300;
   NumberRows<2> drawn;
   for (const std::span<Residual> run : equal_runs(by_prediction, most_drawn)) {
-    double left = RandomKey().with("drawn").uniform(drawn.size()) * weight_of(run);
+    double rest = RandomKey().with("drawn").uniform(drawn.size()) * weight_of(run);
     size_t at = 0;
-    for (; at + 1 < run.size() && left >= run[at].weight; ++at) left -= run[at].weight;
+    for (; at + 1 < run.size() && rest >= run[at].weight; ++at) rest -= run[at].weight;
     drawn.push_back(
         {round_to_digits(run[at].prediction, digits), round_to_digits(run[at].residual)});
   }
@@ -128,6 +128,7 @@ int prediction_digits(std::span<const Residual> by_prediction) {
 
 }  // namespace
 
+// Each record gets a random key. Halving `highest_key_` drops about half of the sample.
 void ResidualSample::add(float prediction, float label, float weight) {
   const uint64_t sample_key = RandomKey().bits(seen_++);
   if (sample_key > highest_key_) return;
@@ -139,6 +140,7 @@ void ResidualSample::add(float prediction, float label, float weight) {
   }
 }
 
+// The data of the report's plots.
 Breakdown ResidualSample::breakdown(const Target& target) const {
   std::vector<Residual> records;
   for (const Kept& record : kept_) {
@@ -150,7 +152,7 @@ Breakdown ResidualSample::breakdown(const Target& target) const {
 
   std::ranges::stable_sort(records, {}, &Residual::prediction);
   const int digits = prediction_digits(records);
-  // Keep these three calls in order: each undoes more of the sorting by prediction.
+  // Keep these three calls in order: the later ones undo the sorting by prediction.
   Breakdown breakdown{.residual_sample = scatter_points(records, digits)};
   breakdown.residual_bands = residual_bands(records, digits);
   breakdown.residual_histogram = residual_histogram(records);

@@ -44,13 +44,14 @@ class RecallSum {
   RankedItem last_;
   double best_chance_ = 0;  // The last item's best chance of being in the top K.
   double found_ = 0;        // The sum of those chances over the group's earlier items.
-  double items_ = 0;
-  double recalls_ = 0;
+  double items_ = 0;        // The distinct items of the current group so far.
+  double recalls_ = 0;      // The sum over the finished groups.
   double groups_ = 0;
 };
 
 }  // namespace
 
+// Recall@K is the only retrieval metric that needs groups, so `needs_groups` identifies it.
 Metric recall_at_metric(const Target& /*target*/, int64_t k) {
   return {.needs_groups = true, .top_k = k};
 }
@@ -62,10 +63,10 @@ double RankedItem::chance_in_top(int64_t k) const {
   return std::clamp(static_cast<double>(k - above) / tied, 0.0, 1.0);
 }
 
+// `members_` are the metrics to compute.
 RetrievalMetrics::RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space)
     : members_(metrics.metrics()), by_group_(space), hits_(members_.size()) {
-  for (const TargetMetrics::NamedMetric& member : members_)
-    has_recall_ |= member.metric.needs_groups;
+  for (const TargetMetrics::NamedMetric& named : members_) has_recall_ |= named.metric.needs_groups;
 }
 
 void RetrievalMetrics::add(const RankedItem& ranked, double loss, double weight) {
@@ -75,12 +76,13 @@ void RetrievalMetrics::add(const RankedItem& ranked, double loss, double weight)
   for (size_t i = 0; i < members_.size(); ++i) {
     hits_[i] += weight * ranked.chance_in_top(members_[i].metric.top_k);
   }
+  // Group 0 means none. `by_group_` sorts by group and item, on disk if need be.
   if (has_recall_ && ranked.group != 0) by_group_.add(ranked);
 }
 
 std::vector<std::optional<double>> RetrievalMetrics::recalls() {
-  std::vector<RecallSum> sums = mapped(members_, [](const TargetMetrics::NamedMetric& member) {
-    return RecallSum(member.metric.top_k);
+  std::vector<RecallSum> sums = mapped(members_, [](const TargetMetrics::NamedMetric& named) {
+    return RecallSum(named.metric.top_k);
   });
   by_group_.drain([&](const RankedItem& ranked) {
     for (RecallSum& sum : sums) sum.add(ranked);
@@ -91,9 +93,9 @@ std::vector<std::optional<double>> RetrievalMetrics::recalls() {
 MetricValues RetrievalMetrics::finish() {
   const std::vector<std::optional<double>> recall_values = recalls();
   MetricValues values = {{"loss", ratio_of(loss_, weight_)}};
-  for (size_t i = 0; const TargetMetrics::NamedMetric& member : members_) {
-    values.emplace_back(
-        member.name, member.metric.needs_groups ? recall_values[i] : ratio_of(hits_[i], weight_));
+  for (size_t i = 0; const TargetMetrics::NamedMetric& named : members_) {
+    values.emplace_back(named.name,
+                        named.metric.needs_groups ? recall_values[i] : ratio_of(hits_[i], weight_));
     ++i;
   }
   if (std::isfinite(loss_)) return values;

@@ -27,7 +27,7 @@ struct RankedItem {
 /// Adds up the metrics in bounded memory. The same records in the same order give the same bits.
 class RetrievalMetrics {
  public:
-  /// Both arguments must outlive this object.
+  /// `metrics` lists what to compute. Both arguments must outlive this object.
   RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space);
 
   void add(const RankedItem& ranked, double loss, double weight);

@@ -31,6 +31,8 @@ double probability_at(double log_odds) { return 1 / (1 + maths::exp(-log_odds));
 
 }  // namespace
 
+// `negative` and `positive` are sums of record weights, and `expected_positive` is the sum of
+// weight times predicted probability.
 void ScoreHistogram::Bin::add(const Bin& other) {
   records += other.records;
   negative += other.negative;
@@ -67,6 +69,7 @@ NumberRows<2> ScoreHistogram::roc() const {
   return points;
 }
 
+// Each point is (recall, precision, threshold).
 NumberRows<3> ScoreHistogram::precision_recall() const {
   constexpr double least_point_gap = 0.01;
   constexpr int threshold_digits = 6;  // Confident models crowd their thresholds just below 1.

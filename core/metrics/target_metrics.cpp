@@ -17,6 +17,7 @@ void TargetMetrics::include(const std::string& name, Metric metric) {
   metrics_.push_back({.name = qualified, .metric = std::move(metric), .first_sum = first_sum});
 }
 
+// `scored` is one minibatch's labels and outputs (probabilities, for a classifier).
 std::vector<double> TargetMetrics::sums_of(const Scored& scored, std::span<const float> logits,
                                            double loss) const {
   std::vector<double> sums(sum_count_);
@@ -34,7 +35,7 @@ std::vector<double> TargetMetrics::sums_of(const Scored& scored, std::span<const
   Scored with_logits = scored;
   with_logits.outputs = logits;
   for (const auto& [name, metric, first_sum] : metrics_) {
-    if (!metric.add) continue;
+    if (!metric.add) continue;  // `add` adds a minibatch to the metric's sums, if it has any.
     metric.add(metric.from_plugin ? scored : with_logits,
                std::span(sums).subspan(first_sum, metric.sum_count));
   }

@@ -14,14 +14,14 @@ namespace edl {
 /// computes for them.
 class TargetMetrics {
  public:
-  /// The indexes of the sums that precede the metrics' sums; `common_sums` is their count. In the
-  /// loss, a record's weight is multiplied by its class's weight.
+  /// The indexes of the sums that precede the metrics' sums; `common_sums` is their count.
+  /// `loss_weight` totals the weights in the loss: each record's own times that of its class.
   enum CommonSum : uint8_t { weighted_loss, loss_weight, nan_outputs, common_sums };
 
   struct NamedMetric {
     std::string name;  // Prefixed with the target's name, if it has one: `click.auc`.
     Metric metric;
-    size_t first_sum = 0;
+    size_t first_sum = 0;  // The index at which the metric's own sums begin.
   };
 
   explicit TargetMetrics(Target target) : target_(std::move(target)) {}

@@ -43,7 +43,8 @@ class CheckpointFileSystem final : public FileSystem {
   std::vector<std::string> list(const std::string& folder) override {
     FileSystem& files = storage_of(folder);
     std::vector<std::string> names = files.list(folder);
-    if (!std::ranges::binary_search(names, std::string(mirror_owner_file))) return names;
+    const bool is_in_mirror = std::ranges::binary_search(names, std::string(mirror_owner_file));
+    if (!is_in_mirror) return names;
     // In a mirror, a version without a manifest is incomplete, and so is hidden.
     std::erase_if(names, [&](const std::string& name) {
       return version_of_folder(name) &&

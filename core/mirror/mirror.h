@@ -20,6 +20,7 @@ namespace edl {
 inline constexpr std::string_view mirror_owner_file = "mirror.json";
 inline constexpr std::string_view mirror_files_folder = "files";
 
+/// The contents of `mirror.json`.
 struct MirrorOwner {
   std::string job;  // The job's name.
   std::string run;  // The run's id, which stays the same when the run moves to another host.

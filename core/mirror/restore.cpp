@@ -11,7 +11,8 @@ namespace edl {
 namespace {
 
 /// Downloads a checkpoint into a staging folder inside the run's folder `checkpoints`. Throws a
-/// UserError if the checkpoint is damaged.
+/// UserError if the checkpoint is damaged. A `version` is a count of training steps, and a
+/// `generation` only keeps apart the staging folders of successive starts of training.
 Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk,
                     const std::string& checkpoints) {
   ManifestFile stored =
@@ -23,7 +24,7 @@ Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk
     copy_verified(*open_listed_file(mirror.file_system, path, file), path, file, disk,
                   path_in(staging, file.name));
   }
-  publish_text(disk, path_in(staging, manifest_file), stored.text);
+  publish_text(disk, path_in(staging, manifest_file), stored.text);  // Writes it atomically.
   return {.folder = staging, .manifest = std::move(stored.manifest)};
 }
 
@@ -68,6 +69,7 @@ std::optional<Checkpoint> newest_mirrored_manifest(const MirrorPlace& mirror) {
   return std::nullopt;
 }
 
+// Considers only the versions above `after`.
 std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t after, FileSystem& disk,
                                          const std::string& checkpoints,
                                          std::vector<std::string>& warnings) {

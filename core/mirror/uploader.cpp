@@ -128,6 +128,8 @@ uint64_t Uploader::hash_on_disk(int64_t version) const {
   }
 }
 
+// Opens a local checkpoint's files, unless the mirror has it or it is damaged. `damaged_` keeps the
+// manifest hashes of damaged versions, so that each is reported once.
 std::optional<Uploader::Opened> Uploader::open_if_lacking(int64_t version,
                                                           std::vector<std::string>& warnings) {
   const uint64_t hash = hash_on_disk(version);
@@ -222,10 +224,11 @@ void Uploader::keep_only(const std::set<int64_t>& versions) {
     if (is_s3(folder)) {
       mirror_.file_system.remove(folder);
     } else {
-      remove_unless_pinned(mirror_.file_system, folder);
+      remove_unless_pinned(mirror_.file_system, folder);  // A reader may have pinned it.
     }
     if (!mirror_.file_system.exists(path_in(folder, manifest_file))) mirrored_.erase(*version);
   }
+  // Leftovers are the temporary folders of interrupted saves and removals.
   if (!is_s3(mirror_.path)) remove_leftovers(mirror_.file_system, mirror_.path);
 
   std::set<std::string> needed;

@@ -52,7 +52,7 @@ class Uploader {
 
   static Mirrored summary_of(const ManifestFile& file);
 
-  void expect_ownership();
+  void expect_ownership();  // Throws a UserError if another run has taken the mirror over.
   void read_mirror();
   [[nodiscard]] uint64_t hash_on_disk(int64_t version) const;  // Of the local manifest.
   /// Returns nothing if the mirror has this checkpoint, or the local copy is gone or damaged.

@@ -1,5 +1,6 @@
 // The model of a job whose `model.def` is an ONNX file. Its "source" is the text that a checkpoint
-// stores of it: a line with a digest of the weights, and then the graph in Base64.
+// stores of it: a line with a digest of the weights, and then the graph in Base64. A port is
+// one of the ONNX graph's inputs or outputs, and `params` are the job's `model.params`.
 #include "core/model/imported_model.h"
 
 #include <algorithm>
@@ -41,6 +42,7 @@ std::vector<std::string> port_names(const std::vector<OnnxPort>& ports) {
   return mapped(ports, &OnnxPort::name);
 }
 
+/// What the data must supply for the input `port`.
 NamedInput named_input_of(const OnnxPort& port) {
   NamedInput input{.name = port.name,
                    .width = record_width(port),
@@ -84,17 +86,20 @@ void read_input_columns(const config::Node& table, std::vector<NamedInput>& inpu
 
 bool names_onnx_file(const std::string& def) { return def.ends_with(".onnx"); }
 
+// Compares two values of `model.def`. ONNX files are compared by name alone, as they may move.
 bool names_same_model(const std::string& def, const std::string& recorded) {
   using std::filesystem::path;
   return def == recorded ||
          (names_onnx_file(def) && path(def).filename() == path(recorded).filename());
 }
 
+// With an empty `source`, reads the ONNX file.
 ImportedModel::ImportedModel(const ModelOptions& options, const std::string& source)
     : options_(options),
       onnx_(source.empty() ? OnnxModel::read(options.def) : onnx_of_source(source, options.def)),
       source_(source.empty() ? source_of_onnx(onnx_) : source) {}
 
+// Describes the model as it is before its params and data are known.
 ModelTemplate ImportedModel::as_template() const {
   const std::vector<std::string> outputs = port_names(onnx_.outputs());
   ModelTemplate model_template{
@@ -124,7 +129,8 @@ size_t ImportedModel::output_index(const Settings& params) const {
                  : "name the one to train, as in `params = {output = \"NAME\"}` in [model]");
 }
 
-// Returns the index of each task's output, or an empty list if the tasks share one output.
+// Returns the index of each task's output, or an empty list if the tasks share one output. A
+// `TaskTargets` lists what one task predicts: one target, or one per label of a multi-label column.
 std::vector<size_t> ImportedModel::task_output_indexes(
     const std::vector<TaskTargets>& tasks) const {
   const std::vector<std::string> names = port_names(onnx_.outputs());
@@ -145,6 +151,7 @@ std::vector<size_t> ImportedModel::task_output_indexes(
   return indexes.size() == tasks.size() ? indexes : std::vector<size_t>();
 }
 
+// What the model asks of its data. With `takes_ids`, categories come as ids, and not one-hot.
 ModelNeeds ImportedModel::needs(const Settings& params) const {
   ModelNeeds needs{.takes_ids = true};
   for (const OnnxPort& port : onnx_.inputs()) {
@@ -169,6 +176,7 @@ ModelNeeds ImportedModel::needs(const Settings& params) const {
 }
 
 Vars ImportedModel::build_outputs(GraphEditor& editor) const {
+  // `model.tables` names the embeddings that the parameter servers keep as sparse tables.
   OnnxBuildOptions options{.server_tables = options_.tables};
   for (const OnnxPort& port : onnx_.inputs()) options.inputs.push_back(feed_input(editor, port));
   return onnx_.build(editor, options);
@@ -206,6 +214,8 @@ Schema ImportedModel::example_schema(const ModelNeeds& needs) const {
   Schema schema;
   int64_t numeric_width = 0;
   for (const OnnxPort& port : onnx_.inputs()) {
+    // Says where a minibatch holds this input. `part.index` is its id field's index, or its offset
+    // among the numeric values.
     InputPart part{.input = port.name, .column = port.name};
     for (const std::optional<int64_t> size : std::span(port.dims).subspan(1))
       part.width = std::min(part.width * std::min(size.value_or(default_length), max_numeric_width),

@@ -26,8 +26,8 @@ class ImportedModel {
   /// The weights have values only if the model was read from the ONNX file, not from a `source`.
   [[nodiscard]] const OnnxModel& onnx() const { return onnx_; }
 
-  /// A template with the model's name, params and source, but no `build` function. The source is
-  /// text that holds the graph and a digest of the file's weights.
+  /// Describes the model by its name, the params that a job may set, and the `source` for
+  /// checkpoints: text with the graph and a digest of the weights. It has no `build` function.
   [[nodiscard]] ModelTemplate as_template() const;
 
   /// What the model requires of the data: its named inputs, image shape and number of classes.
@@ -36,10 +36,11 @@ class ImportedModel {
   /// Adds the model to the editor's graph, fed by the schema's features, and returns its logits.
   Var build(GraphEditor& editor, const Settings& params) const;
 
-  /// A schema that fits the inputs and `needs.classes`, to display the model without data.
+  /// A schema that fits the inputs and the classes of `needs`, to build the model without data.
   [[nodiscard]] Schema example_schema(const ModelNeeds& needs) const;
 
  private:
+  /// The ONNX output to train: the only one, or the one that the param `output` names.
   [[nodiscard]] size_t output_index(const Settings& params) const;
   /// For each task of a multi-task job, the index of the ONNX output that the task names, or that
   /// has the task's name. Empty if the tasks share one output.

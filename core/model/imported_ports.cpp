@@ -1,5 +1,6 @@
 // Connects the ports (inputs and outputs) of an imported ONNX model to a job: the inputs to the
 // minibatch, and the output to the loss. An InputPart is the values that one column gives an input.
+// A target is one thing that the model predicts.
 #include "core/model/imported_ports.h"
 
 #include <algorithm>
@@ -60,7 +61,8 @@ Var feed_image(GraphEditor& editor, const OnnxPort& input) {
 }
 
 /// Returns [records, width]: the values of `run`, whose parts lie side by side in a minibatch.
-Var feed_run(GraphEditor& editor, InputParts run, int64_t width) {
+/// A part's `index` is its id field, or its offset in the numbers, which are the last dense input.
+Var feed_adjacent_parts(GraphEditor& editor, InputParts run, int64_t width) {
   if (run.front().source == InputPart::Source::ids) {
     std::vector<int> fields;
     for (const InputPart& part : run) fields.push_back(static_cast<int>(part.index));
@@ -98,7 +100,7 @@ Var feed_columns(GraphEditor& editor, const OnnxPort& input, InputParts parts) {
              (part.source == InputPart::Source::ids && part.width != first.width);
     };
     const InputParts run(parts.begin(), std::ranges::find_if(parts, differs));
-    runs.push_back(ops::cast(feed_run(editor, run, total_width(run)), input.type));
+    runs.push_back(ops::cast(feed_adjacent_parts(editor, run, total_width(run)), input.type));
     parts = parts.subspan(run.size());
   }
   return ops::reshape(runs.size() == 1 ? runs[0] : ops::concatenate(runs, 1),
@@ -121,7 +123,8 @@ std::pair<std::string_view, Var> last_function(Var x) {
 bool comes_from_probabilities(Var x, int depth = 0) {
   const std::string_view name = x.primitive().traits().name;
   if (name == "softmax" || name == "sigmoid") return true;
-  if (depth == 12) return false;
+  constexpr int max_search_depth = 12;
+  if (depth == max_search_depth) return false;
   const auto is_among = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find(names, name) != names.end();
   };
@@ -162,6 +165,7 @@ std::optional<int64_t> record_width(const OnnxPort& port) {
   return width;
 }
 
+// [height, width, channels], with 0 for a dynamic size. Nothing if the input is not an image.
 std::optional<Shape> image_shape_of(const OnnxPort& input) {
   if (input.type != ElementType::float32 || input.dims.size() != 4) return std::nullopt;
   const auto size = [&](int axis) { return input.dims[axis].value_or(0); };

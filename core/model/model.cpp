@@ -125,6 +125,7 @@ const std::string& Model::loss(size_t target) const { return parts_->losses[targ
 bool Model::has_softplus_link(size_t target) const { return is_poisson(parts_->losses[target]); }
 std::string Model::summary() const { return summary_of(parts_->graph); }
 
+// For each of `labels`, the loss of a model that always predicts `prediction`.
 std::vector<float> Model::losses_of_prediction(size_t target, std::span<const float> prediction,
                                                std::span<const float> labels) const {
   const LossKind& kind = parts_->losses[target];
@@ -133,6 +134,7 @@ std::vector<float> Model::losses_of_prediction(size_t target, std::span<const fl
   return losses_of_constant(kind, {&output, 1}, labels);
 }
 
+// Roughly the loss on `minibatch` of a model whose outputs are all zeros.
 double Model::baseline_loss(const Minibatch& minibatch) const {
   const Schema& schema = graph().schema;
   if (schema.is_retrieval()) return maths::log1p(static_cast<double>(minibatch.records));

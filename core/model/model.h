@@ -24,12 +24,13 @@ struct ModelOptions {
   std::string zoo;  // The user's own models: a graph file, a plug-in, or a folder of them.
   std::string loss;
   std::vector<std::string> metrics;
-  std::string init_from;
-  bool init_optimizer = false;
-  std::vector<std::string> init_skip;
-  std::vector<std::string> freeze;
+  std::string init_from;               // A checkpoint or a safetensors file to start from.
+  bool init_optimizer = false;         // Whether the optimizer's state is loaded from it too.
+  std::vector<std::string> init_skip;  // Globs of the tensors that are not loaded.
+  std::vector<std::string> freeze;     // Globs of the tensors that are not trained.
   std::optional<config::Node> inputs;  // For an imported model: each input's columns.
   std::vector<std::string> tables;     // For an imported model: embeddings kept on the servers.
+  /// In a regression, lower predictions are raised to this.
   std::optional<double> min_prediction;
   /// Derived, and not set in the job file: true with [task] tables or a multi-label column.
   bool has_tasks = false;

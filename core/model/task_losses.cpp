@@ -46,6 +46,7 @@ LossKind loss_of_target(const LossChoice& choice, const Target& target) {
     if (name.empty() && (target.name.empty() || loss_suits(known, offered, target.task)))
       name = offered;
   }
+  // The NAME of the job's [task.NAME] table that errors point to, or empty for `model.loss`.
   const std::string task_name = has_own_loss ? target.task_name : "";
   LossKind loss = choose_loss(known, name, target.task, task_name);
   if (choice.is_onnx_model && is_poisson(loss)) {
@@ -78,11 +79,11 @@ std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& sche
 // The loss of all-zero outputs for a typical label. It is the baseline's lower bound: standardised
 // labels are typically about 1, so a minibatch of labels near 0 must not lower the baseline.
 double typical_baseline_loss(const LossKind& loss, const Target& target) {
-  const std::vector<float> losses = losses_of_zeros(loss, target, {{0, 1}});
+  const std::vector<float> losses = losses_of_zeros(loss, target, /*labels=*/{{0, 1}});
   return std::max(std::abs(losses[0]), std::abs(losses[1]));
 }
 
-// `usual` is the result of `typical_baseline_loss`.
+// The baseline of target `index` on `minibatch`. `usual` is the result of `typical_baseline_loss`.
 double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
                                size_t index, const Minibatch& minibatch) {
   const Target& target = schema.targets[index];

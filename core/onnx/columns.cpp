@@ -1,5 +1,8 @@
 // Writes a model's fitted feature preprocessing as ONNX nodes, from raw columns to the dense input
 // and the id fields that the layers read. The strings passed around are names of ONNX values.
+// A feature with a `dense_width` above 0 goes into the dense input, and any other into id fields.
+// Its `title` is its column's name as the file spells it, and `constant` means that training saw
+// only one value, which replaces any other. `no_id` is the hash of a missing value.
 #include "core/onnx/columns.h"
 
 #include <algorithm>
@@ -116,8 +119,8 @@ class ColumnWriter {
       fields.push_back(all);
       return;
     }
-    const std::string pads =
-        onnx_.integers({0, 0, 0, feature.id_field_count});  // Pads short id lists.
+    // Pads short id lists.
+    const std::string pads = onnx_.integers({0, 0, 0, feature.id_field_count});
     all = {onnx_.apply("Pad", {all.ids, pads}), onnx_.apply("Pad", {all.weights, pads})};
     for (int64_t first = 0; first < feature.id_field_count; ++first) {
       const int64_t end = first + 1 < feature.id_field_count ? first + 1 : INT64_MAX;
@@ -146,7 +149,7 @@ class ColumnWriter {
     if (feature.type == Feature::Type::ids) {
       const std::string hashes = column_of(feature, OnnxType::int64);
       is_blank = onnx_.apply("Equal", {hashes, onnx_.integer(no_id)});
-      // `no_id` is a missing value, and `gap_id` a missing item that keeps its place in the list.
+      // `gap_id` is a missing item that keeps its place in the list.
       lists.weights = onnx_.apply(
           "Mul", {lists.weights, ones_unless_equal(onnx_, hashes, static_cast<int64_t>(gap_id))});
     } else {
@@ -270,7 +273,7 @@ class ColumnWriter {
       if (feature.dense_width > 0) {
         value = index++;
       } else if (!feature.onnx_input_name.empty()) {
-        value = ++index;
+        value = ++index;  // An imported model's ids count from 1.
       }
       add_spellings(parsing, word, value, known);
       if (feature.constant || (fills(feature) && id == value_id(parsing, feature.fill_text)))
@@ -387,8 +390,7 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
 
   ColumnWriter columns(onnx, missing);
   std::vector<std::string> numeric;
-  // The widths of the dense features that the exported layer does not need (`is_unused_by_output`),
-  // by their index in `numeric`. Zeros stand in for these features.
+  // The widths of the unused dense features, by their index in `numeric`. Zeros stand in for them.
   std::map<size_t, int64_t> unread_widths;
   for (const Feature& feature : parts.inputs) {
     const bool is_pixel = parts.image.from_numeric_columns && feature.dense_width > 0;
@@ -417,11 +419,13 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
   return inputs;
 }
 
+// The float type in which numbers with this mean and deviation can be standardised.
 OnnxType type_for_spread(double mean, double deviation) {
   constexpr double max_float32_ratio = 1000;  // Keeps rounding errors under 1e-4 * `deviation`.
   return std::abs(mean) > max_float32_ratio * deviation ? OnnxType::float64 : OnnxType::float32;
 }
 
+// What each id's vector is multiplied by before a record's vectors are added, as [batch, n].
 std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Combiner combiner) {
   if (combiner == Combiner::sum || combiner == Combiner::none) return weights;
   const std::string total =

@@ -36,6 +36,7 @@ OnnxIds crossed_ids(OnnxWriter& onnx, const std::vector<OnnxIds>& sources) {
   const auto each_pair = [&](const char* op, const std::string& a, const std::string& b) {
     return onnx.apply("Flatten", {onnx.apply(op, {onnx.unsqueeze(a, 2), onnx.unsqueeze(b, 1)})});
   };
+  // The cross of the ids a, b and c is (a * m + b) * m + c, where m is `cross_multiplier`.
   OnnxIds cross = sources.front();
   for (const OnnxIds& source : std::span(sources).subspan(1)) {
     const std::string scaled =

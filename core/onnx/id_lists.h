@@ -1,5 +1,6 @@
 // Builds the ONNX nodes that compute sequence features and feature crosses from their columns' ids.
-// The nodes must give the same ids as core/features does in training.
+// The nodes must give the same ids as core/features does in training. `OnnxIds` names two
+// tensors, the ids and their weights. A position that holds no id has weight 0.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,6 @@
+// Writes a trained model as ONNX. A target is one thing that the model predicts, and its
+// `qualified(x)` is `NAME.x`, or `x` if it has no name. An export returns the bytes written, or
+// nothing if the model is too large. An `OnnxDataFile` holds ONNX's external data.
 #include "core/onnx/onnx_export.h"
 
 #include <climits>
@@ -30,6 +33,7 @@ int64_t estimated_onnx_bytes(const Plan& plan, const StoredModel& checkpoint) {
   constexpr int64_t hashed_id_bytes = 15;
   int64_t bytes = plan.model.layout().size * float_bytes;
   const Graph& graph = plan.model.graph();
+  // If the output is an inner layer, only the embedding tables that it depends on are exported.
   const std::optional<int> layer = find_layer(graph, plan.output.layer);
   const std::vector<bool> is_read = layer ? layer_dependencies(graph, *layer).tables
                                           : std::vector<bool>(graph.layout.tables.size(), true);
@@ -68,7 +72,8 @@ std::string output_name(const Target& target) {
   return target.qualified(target.classes.empty() ? "prediction" : "probabilities");
 }
 
-/// `x` names the ONNX value that holds the model's raw outputs for `target`.
+/// `x` names the ONNX value that holds the model's raw outputs for `target`. The shapes given to
+/// `onnx` leave out the batch axis.
 void write_predictions(OnnxWriter& onnx, const Target& target, const std::string& x) {
   onnx.set_name_prefix("output");
   if (target.layer_width > 0) {
@@ -103,6 +108,7 @@ std::optional<int64_t> write_onnx_model(const Plan& plan, StoredModel& checkpoin
   check_exportable(plan);
   const Graph& graph = plan.model.graph();
   const Schema& schema = plan.features.schema();
+  // The job's `model.def`, which names the model, also names the ONNX graph.
   OnnxWriter onnx(plan.job.model.def, mapped(schema.targets, output_name), std::move(data));
   write_metadata(onnx, plan, checkpoint);
   const MissingValues missing(plan.job.data.missing_values);

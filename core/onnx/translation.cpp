@@ -84,6 +84,7 @@ class Translation final : public OnnxEmitter {
     return size.is_fixed() ? onnx_.integer(size.count) : onnx_.apply("Squeeze", {sizes({size})});
   }
 
+  /// The bag's rows [batch, n, dim], each multiplied by its factor.
   std::string bag_vectors(const Bag& bag) override {
     if (!field_rows_.contains(bag.table)) field_rows_[bag.table] = look_up_fields(bag.table);
     const std::string factors = onnx_.unsqueeze(bag_factors(bag), 2);
@@ -128,7 +129,8 @@ class Translation final : public OnnxEmitter {
     Shape order;
   };
 
-  /// Writes one of the graph's inputs: a weight, a dense input or padded ids.
+  /// Writes one of the graph's inputs: a weight, a dense input or padded ids. A dense input of
+  /// three axes is an image.
   std::string feed(const Feed& source) {
     if (source.kind == Feed::Kind::weight_tensor)
       return tensor(graph_.layout.tensors[source.index]);
@@ -147,6 +149,7 @@ class Translation final : public OnnxEmitter {
           const std::vector<float> values = stored_.read_tensor(*entry);
           put(std::as_bytes(std::span(values)));
         });
+    // In memory, the weight is reshaped to `stored_axes` and then permuted by `memory_order`.
     if (spec.memory_order.empty()) return name;
     if (spec.stored_axes != spec.shape) {
       name = onnx_.apply("Reshape", {name, onnx_.integers(spec.stored_axes)});
@@ -154,6 +157,8 @@ class Translation final : public OnnxEmitter {
     return transpose(name, {spec.memory_order.begin(), spec.memory_order.end()});
   }
 
+  /// Each field's first `source.length` ids, padded with zeros, or their mask. An id's weight is 0
+  /// where there is no id.
   std::string padded_ids(const Feed& source) {
     OnnxNames fields;
     for (const int field : source.fields) {
@@ -164,7 +169,7 @@ class Translation final : public OnnxEmitter {
                                      : onnx_.apply("Where", {present, ids.ids, onnx_.integer(0)});
       const std::string padded =
           onnx_.apply("Pad", {values, onnx_.integers({0, 0, 0, source.length})});
-      fields.push_back(onnx_.unsqueeze(onnx_.slice(padded, 1, 0, source.length), 1));
+      fields.push_back(onnx_.unsqueeze(onnx_.slice(padded, /*axis=*/1, 0, source.length), 1));
     }
     return onnx_.concatenate(fields, 1);
   }
@@ -193,9 +198,9 @@ class Translation final : public OnnxEmitter {
   StoredModel& stored_;
   const OnnxInputs& inputs_;
   std::map<std::string, Transposition> transposes_;  // By the ONNX name of each one's output.
-  std::set<std::string> scalars_;
+  std::set<std::string> scalars_;                    // Constants that need no transposing.
   std::map<int, OnnxTable> tables_;
-  std::map<int, OnnxNames> field_rows_;
+  std::map<int, OnnxNames> field_rows_;  // The result of `look_up_fields`, by table.
 };
 
 }  // namespace

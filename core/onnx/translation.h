@@ -13,7 +13,7 @@ namespace edl {
 [[noreturn]] void refuse_onnx(const std::string& problem, const std::string& remedy);
 
 /// Returns the ONNX name of the logits. Throws a UserError if an operation has no ONNX form, or if
-/// the weights in `stored` do not fit the graph.
+/// the weights in `stored` do not fit the graph. `inputs` names the ONNX tensors that feed it.
 std::string write_graph(OnnxWriter& onnx, const Graph& graph, StoredModel& stored,
                         const OnnxInputs& inputs);
 

@@ -172,6 +172,7 @@ std::string OnnxWriter::floats(const std::string& name, const Shape& shape,
   return state_->constant(name, OnnxType::float32, shape, std::as_bytes(values));
 }
 
+// `write` supplies the tensor's bytes, piece by piece, to the callback that it is given.
 std::string OnnxWriter::weights(const std::string& name, OnnxType type, const Shape& shape,
                                 const std::function<void(const PutBytes&)>& write) {
   onnx::TensorProto& tensor = state_->add_tensor(name, type, shape);
@@ -313,6 +314,7 @@ void OnnxWriter::output(const std::string& x, const Shape& shape, OnnxType type)
   declare_value(*graph.add_output(), name, type, shape);
 }
 
+// Returns the size of the model and its data file, or nothing if the model passes protobuf's 2 GB.
 std::optional<int64_t> OnnxWriter::finish(OutputFile& file) {
   onnx::ModelProto& model = state_->model;
   drop_unused(*model.mutable_graph());

@@ -34,6 +34,7 @@ class OnnxWriter {
   /// `shape` leaves out the batch. Returns the name, with a number added if it was taken.
   std::string input(const std::string& name, OnnxType type, const Shape& shape);
 
+  /// Adds a named constant tensor of float32.
   std::string floats(const std::string& name, const Shape& shape, std::span<const float> values);
   using PutBytes = std::function<void(std::span<const std::byte>)>;
   /// Adds a tensor of float32 or int64 that may be large. `write` passes the tensor's bytes to its

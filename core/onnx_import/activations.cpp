@@ -1,5 +1,6 @@
 // Imports the ONNX activations that have attributes, or that take several primitive operations.
-// A `Call` is one node being imported, and `call[i]` is its input i.
+// A `Call` is one node being imported, and `call[i]` is its input i. `call.node.real` reads a float
+// attribute, given its name and default. A `Var` is a tensor in the graph being built.
 #include <numbers>
 
 #include "core/onnx_import/call.h"

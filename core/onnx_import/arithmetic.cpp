@@ -1,5 +1,6 @@
 // Imports ONNX's arithmetic, comparison and logic operators, and Cast, Identity and If. A `Call` is
-// one ONNX node being imported, and `call[i]` is its i-th input.
+// one ONNX node being imported, and `call[i]` is its i-th input. An attribute is read with
+// `call.node.integer(name, default)`.
 #include <cmath>
 
 #include "core/onnx_import/call.h"
@@ -26,6 +27,7 @@ Var fold_all(const Call& call) {
 
 /// ONNX writes SiLU as x · sigmoid(x), so that product is imported as one SiLU.
 Var multiply(const Call& call) {
+  // `sigmoid_arguments` maps each imported sigmoid's result to its argument.
   const auto sigmoid = call.context.sigmoid_arguments.find(call[1].id);
   if (sigmoid != call.context.sigmoid_arguments.end() && sigmoid->second.id == call[0].id) {
     return ops::apply(Function::silu, call[0]);
@@ -35,6 +37,7 @@ Var multiply(const Call& call) {
 
 Var modulo(const Call& call) {
   const Var x = call[0];
+  // With `fmod` the result has the dividend's sign, and without it the divisor's.
   if (call.node.integer("fmod", 0) == 0) return ops::apply(Binary::remainder, x, call[1]);
   const auto magnitude = [](Var v) { return ops::apply(Binary::maximum, v, -v); };
   const Var is_negative = ops::less(x, ops::scalar_like(x, 0));
@@ -83,7 +86,7 @@ Var identity(const Call& call) {
 }
 
 Vars branch(const Call& call) {
-  const bool condition = call.number(0) != 0;  // It must be known before the model runs.
+  const bool condition = call.number(0) != 0;  // Input 0 must be a constant.
   const Attribute* taken = call.node.find_attribute(condition ? "then_branch" : "else_branch");
   require(taken != nullptr && taken->body.has_value(), "lacks a branch");
   return call.context.add_branch(*taken->body);

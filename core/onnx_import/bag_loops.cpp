@@ -10,7 +10,7 @@
 namespace edl::onnx_import {
 namespace {
 
-using Producers = std::map<std::string, const Node*>;
+using Producers = std::map<std::string, const Node*>;  // By the name of each output.
 
 const Node* producer_of(const Producers& producers, const std::string& value, std::string_view op) {
   const auto found = producers.find(value);
@@ -22,6 +22,7 @@ const Node* producer_of(const Producers& producers, const std::string& value, st
 /// length.
 Node bag_node(const Node& last, const std::string& rows, const Node& range,
               const std::string& reduce) {
+  // `module` and `module_type` name the PyTorch module that a node came from.
   Node node{
       last.name,   "edl.EmbeddingBag", {rows, range.input(0), range.input(2)}, last.outputs, {},
       last.module, last.module_type};

@@ -1,4 +1,6 @@
-// Adds an ONNX file's nodes to a graph in order, with a layer per call of a PyTorch module.
+// Adds an ONNX file's nodes to a graph in order, with a layer per call of a PyTorch module. A `Var`
+// is a tensor of the graph, a `Body` is a list of nodes (the file's, or a branch of an If), and a
+// `Refusal` is thrown for a file that cannot be imported.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -24,6 +26,7 @@ bool have_same_elements(Var a, Var b) {
   return std::equal(first.data, first.data + bytes, b.constant_value()->data);
 }
 
+/// Checks `given` against the file's input `port`, whose dynamic dims have no value.
 void check_input(const OnnxPort& port, Var given) {
   bool fits = given.type() == port.type && given.dims().size() == port.dims.size();
   for (size_t axis = 0; fits && axis < port.dims.size(); ++axis) {
@@ -161,6 +164,7 @@ class Builder {
       Vars results = op.add(call);
       results.resize(node.outputs.size());
       probe(op, call, results);
+      // Does nothing unless the node turns random numbers into a mask.
       if (results[0]) make_dropout_training_only(call, results[0]);
       for (size_t index = 0; index < results.size(); ++index) {
         if (!call.wants_output(index)) continue;
@@ -208,6 +212,7 @@ class Builder {
 
   /// Makes `result` a constant if its probes are equal, and otherwise saves them for later nodes.
   void keep_probes(const Probes& probes, Var& result) {
+    // The Var of an ONNX sequence is only a placeholder.
     if (!could_be_shape(result) || context_.sequences.contains(result.id)) return;
     const auto fits = [&](Var x) { return x && x.constant_value() && x.dims() == result.dims(); };
     if (!std::ranges::all_of(probes, fits)) return;
@@ -241,7 +246,7 @@ class Builder {
   }
 
   Context context_;
-  std::map<std::string, Var> values_;
+  std::map<std::string, Var> values_;  // By ONNX name.
   std::map<std::string, int> layers_per_name_;
 };
 

@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t max_constant_numbers = int64_t{1} << 25;
 constexpr int64_t max_list_length = int64_t{1} << 16;
 
-Tensor known_list(Var x, const std::string& name) {
+Tensor constant_list(Var x, const std::string& name) {
   const std::optional<Tensor> tensor = x.constant_value();
   require(tensor.has_value(), fmt::format("needs {} to be known before the model runs, but it "
                                           "follows from the data, the weights or the batch size",
@@ -28,9 +28,9 @@ Tensor known_list(Var x, const std::string& name) {
   return *tensor;
 }
 
-Shape known_integers(Var x, const std::string& name) {
+Shape constant_integers(Var x, const std::string& name) {
   const std::span<int64_t> elements =
-      known_list(ops::cast(x, ElementType::int64), name).elements<int64_t>();
+      constant_list(ops::cast(x, ElementType::int64), name).elements<int64_t>();
   return {elements.begin(), elements.end()};
 }
 
@@ -63,18 +63,19 @@ const Vars& Call::all_inputs() const {
 }
 
 Shape Call::integers(size_t index) const {
-  return known_integers((*this)[index], node.input(index));
+  return constant_integers((*this)[index], node.input(index));
 }
 
 Shape Call::integers(size_t index, std::string_view attribute) const {
   return has(index) ? integers(index) : node.integers(attribute);
 }
 
+// Reads an input's elements as dimensions. `context.probes` has those that vary with batch size.
 Dims Call::sizes(size_t index) const {
   const auto found = context.probes.find((*this)[index].id);
   if (found == context.probes.end()) return dims_of(integers(index));
   const auto at = [&](size_t probe) {
-    return known_integers(found->second[probe], node.inputs[index]);
+    return constant_integers(found->second[probe], node.inputs[index]);
   };
   const std::array values{at(0), at(1), at(2)};
   Dims dims;
@@ -86,7 +87,7 @@ Dims Call::sizes(size_t index) const {
 
 std::vector<double> Call::numbers(size_t index) const {
   const Floats elements =
-      known_list(ops::cast((*this)[index], ElementType::float32), node.inputs[index]).floats();
+      constant_list(ops::cast((*this)[index], ElementType::float32), node.inputs[index]).floats();
   return {elements.begin(), elements.end()};
 }
 
@@ -102,6 +103,7 @@ double Call::number(size_t index) const {
   return all[0];
 }
 
+// The reverse of `sizes`: makes a vector whose elements are `sizes`.
 Var Call::from_sizes(const Dims& sizes) const {
   const auto at = [&](int64_t records) {
     Shape values;
@@ -118,6 +120,7 @@ Var Call::from_sizes(const Dims& sizes) const {
   return result;
 }
 
+// Counts a constant of `numbers` elements against `max_constant_numbers`.
 void Call::reserve_constant(Size numbers) const {
   require(
       numbers.fixed() >= 0 && numbers.fixed() <= max_constant_numbers - context.constant_elements,
@@ -179,6 +182,7 @@ Var as_matrix(Var x, int axis) {
                           element_count(Dims(dims.begin() + axis, dims.end()))});
 }
 
+/// A negative `before` or `after` crops instead.
 Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value) {
   const auto border = [&](int64_t width) {
     Dims dims = x.dims();

@@ -36,15 +36,14 @@ struct Context {
   std::function<Vars(const Body&)> add_branch;  // Imports a branch of an If node.
   std::set<std::string> tables;  // The embedding tables that live on the parameter servers.
 
-  std::map<int, Probes> probes;
+  std::map<int, Probes> probes;          // For Vars computed from the batch size.
   std::map<int, Vars> sequences;         // An ONNX sequence's items. Its own Var is a placeholder.
   std::map<int, Var> sigmoid_arguments;  // For the result of a sigmoid: its argument.
-  std::map<int, UniformRange> uniforms;
-  std::map<int, Var> chances;  // The probability that a random boolean is true.
-  std::set<int> noise;         // Vars computed from random numbers and constants alone.
+  std::map<int, UniformRange> uniforms;  // For Vars of uniform random numbers.
+  std::map<int, Var> chances;            // The probability that a random boolean is true.
+  std::set<int> noise;                   // Vars computed from random numbers and constants alone.
 
-  int64_t constant_elements =
-      0;  // The total size of the constants that `Call::reserve_constant` allowed.
+  int64_t constant_elements = 0;  // The total that `Call::reserve_constant` has allowed.
 };
 
 /// One node with its operands. Methods throw an OperandError, printed after the node's name.
@@ -59,6 +58,7 @@ struct Call {
     return output < node.outputs.size() && !node.outputs[output].empty();
   }
 
+  /// Whether the input at `index` is given. `operator[]` returns that input.
   [[nodiscard]] bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   [[nodiscard]] Var operator[](size_t index) const;
   /// Every input. There is at least one.

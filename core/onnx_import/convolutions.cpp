@@ -1,6 +1,7 @@
 // Imports ONNX's Conv and ConvTranspose with one to three spatial axes. edl convolves only planes
 // (2-D images, channels last), so a 3-D convolution is a sum of 2-D ones, one for each depth index
 // of the window. `call[0]`, `call[1]` and `call[2]` are the node's image, weights and bias.
+// A WindowAxis has the image's `length` and the window's `size` along one axis.
 #include <algorithm>
 
 #include "core/onnx_import/windows.h"
@@ -17,6 +18,7 @@ Var window_first(Var weights) {
   return moved.rank() == 3 ? ops::unsqueeze(moved, 0) : moved;
 }
 
+/// `depth` is the window along the first spatial axis, and `options` along the other two.
 Var convolve_volume(Var x, Var weights, const WindowAxis& depth,
                     const ops::WindowOptions& options) {
   require(depth.fits(), "has a window that is larger than its input");
@@ -82,20 +84,20 @@ Var convolve_transposed(const Call& call) {
   }
   const Var x = ops::move_axis(call[0], 1, -1);
   const Var weights = window_first(call[1]);
-  const auto spread = [&](Var plane) {
+  const auto upsample = [&](Var weights_2d) {
     const ops::WindowOptions options = plane_options(uncropped, call.node.integer("group", 1));
-    return from_planes(ops::transposed_convolution(as_planes(x), plane, options), x);
+    return from_planes(ops::transposed_convolution(as_planes(x), weights_2d, options), x);
   };
-  Var y = axes.size() < 3 ? spread(weights) : Var();
+  Var y = axes.size() < 3 ? upsample(weights) : Var();
   for (int64_t tap = 0; axes.size() == 3 && tap < axes[0].size; ++tap) {
     const Var depths =
         (ops::iota(call.program(), axes[0].length) * static_cast<double>(axes[0].stride)) +
         static_cast<double>(tap * axes[0].dilation);
     const Var part =
-        ops::scatter_add(spread(slice_at_index(weights, 0, tap)), depths, 1, uncropped[0].length);
+        ops::scatter_add(upsample(slice_at_index(weights, 0, tap)), depths, 1, uncropped[0].length);
     y = y ? y + part : part;
   }
-  for (int i = 0; i < std::ssize(axes); ++i) {
+  for (int i = 0; i < std::ssize(axes); ++i) {  // A negative amount makes `pad_axis` crop.
     y = pad_axis(y, i + 1, (Size(axes[i].padding_before) * -1).count,
                  (Size(axes[i].padding_after) * -1).count, ops::scalar_like(y, 0));
   }

@@ -175,6 +175,7 @@ class Decoder {
     }
   }
 
+  /// Decodes a subgraph, such as a branch of an If or the body of a Loop.
   Body branch_of(const onnx::GraphProto& graph, Frame frame) {
     frame.depth = deeper(frame);
     Body body;
@@ -208,6 +209,7 @@ class Decoder {
   int64_t inlined_bytes_ = 0;
 };
 
+/// The name, type and shape of one of the model's inputs or outputs.
 OnnxPort port_of(const onnx::ValueInfoProto& info) {
   const onnx::TypeProto::Tensor& tensor = info.type().tensor_type();
   const std::optional<ElementType> type = element_type_of(tensor.elem_type());
@@ -256,6 +258,7 @@ File decode_file(std::string_view bytes, const std::optional<std::string>& folde
   if (graph.sparse_initializer_size() > 0)
     throw Refusal("has sparse tensors, which are not supported");
   File file{.producer = model.producer_name(), .opset = opset_of(model)};
+  // edl stores an imported model's graph without its weights, and marks it with this domain.
   file.lacks_weight_values = !folder && model.domain() == without_weights_domain;
   file.torch_signature =
       metadata_of(graph, /*number=*/16)["pkg.torch.export.ExportedProgram.graph_signature"];
@@ -271,7 +274,7 @@ File decode_file(std::string_view bytes, const std::optional<std::string>& folde
       throw Refusal("is damaged: it has no name of its own for the tensor " +
                     backticked(tensor.name()));
     }
-    std::string().swap(*tensor.mutable_raw_data());
+    std::string().swap(*tensor.mutable_raw_data());  // Frees the protobuf's copy.
   }
   for (const onnx::ValueInfoProto& input : graph.input()) {
     if (file.tensors.contains(input.name())) continue;

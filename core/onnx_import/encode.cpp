@@ -18,6 +18,7 @@ void encode_tensor(const StoredTensor& tensor, bool with_values, onnx::TensorPro
   if (with_values) proto.set_raw_data(tensor.bytes());
 }
 
+/// A port is one of the model's inputs or outputs.
 void encode_port(const OnnxPort& port, onnx::ValueInfoProto& proto) {
   proto.set_name(port.name);
   onnx::TypeProto::Tensor& tensor = *proto.mutable_type()->mutable_tensor_type();
@@ -61,14 +62,14 @@ void encode_nodes(const Body& body, onnx::GraphProto& graph) {
 
 std::string encode_file(const File& file) {
   onnx::ModelProto model;
-  model.set_domain(without_weights_domain);
+  model.set_domain(without_weights_domain);  // Tells the decoder that the weights are left out.
   model.add_opset_import()->set_version(file.opset);
   for (const std::string& name : file.state_dict_names) model.add_metadata_props()->set_key(name);
   onnx::GraphProto& graph = *model.mutable_graph();
   for (const auto& [name, tensor] : file.tensors) {
     onnx::TensorProto& proto = *graph.add_initializer();
     proto.set_name(name);
-    encode_tensor(tensor, !file.weight_specs.contains(name), proto);
+    encode_tensor(tensor, /*with_values=*/!file.weight_specs.contains(name), proto);
   }
   for (const OnnxPort& port : file.inputs) encode_port(port, *graph.add_input());
   for (const OnnxPort& port : file.outputs) encode_port(port, *graph.add_output());

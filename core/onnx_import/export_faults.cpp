@@ -1,6 +1,8 @@
 // By default PyTorch's ONNX exporters (dynamo and the older TorchScript) simplify a model for
 // inference. The exported file then predicts the same, but would train differently. This code finds
 // the traces of such an export, and adds a warning or error to `File::export_problems` for each.
+// A `File` is the parsed ONNX file, and its `body` the graph. Its `tensors` are all stored tensors,
+// and `weights` and `weight_specs` the trainable ones. `export_hint` says how to export properly.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -41,6 +43,7 @@ void blame_missing(const File& file, const Node& node, const TorchCall& call,
 /// The dynamo exporter records which parameters each node read before the model was simplified.
 /// Records a fault for those that the file lacks, and returns all parameters that some node read.
 std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
+  // Maps each parameter's name in the calls to its name in the `state_dict`.
   const std::map<std::string, std::string> parameters = torch_parameters(file);
   std::set<std::string> read_by_nodes;
   each_node(file.body, [&](const Node& node) {
@@ -109,6 +112,7 @@ void find_lost_detach(File& file) {
 void find_no_grad(File& file) {
   std::vector<std::string> weights;
   for (const auto& [name, uses] : uses_in(file.body)) {
+    // MultiheadAttention always uses its `out_proj`'s weight without calling that module.
     if (!file.weight_specs.contains(name) || !name.ends_with(".weight") ||
         name.ends_with("out_proj.weight")) {
       continue;
@@ -150,6 +154,7 @@ void find_identities(const File& file, const Uses& uses, Faults& faults) {
   for (const Node& node : file.body.nodes) {
     if (node.op != "Identity" || !file.weight_specs.contains(node.input(0))) continue;
     const std::string& copy = node.outputs[0];
+    // A leading `/` marks a value that the model computes. An anonymous name is a generated one.
     if (copy.starts_with('/') || !uses.contains(copy)) continue;
     const std::string& module = uses.at(copy)[0].node->module;
     const auto is_same_module = [&](const Use& use) {
@@ -174,6 +179,7 @@ bool is_transpose_of(const StoredTensor& a, const StoredTensor& b) {
   return true;
 }
 
+/// Finds faults from the weights' names and values, in a file without the dynamo signature.
 void find_traces_in_names(const File& file, const Uses& uses, Faults& faults) {
   std::vector<std::string> embeddings;
   for (const OnnxWeight& weight : file.weights) {
@@ -188,6 +194,7 @@ void find_traces_in_names(const File& file, const Uses& uses, Faults& faults) {
         weight.name.ends_with(".weight_bias")) {
       faults.folded.insert(weight.name);
     }
+    // An output layer that shared an embedding's weight is left with a nameless, transposed copy.
     for (const std::string& embedding : embeddings) {
       if (is_nameless && embedding != weight.name &&
           is_transpose_of(tensor, file.tensors.at(embedding))) {

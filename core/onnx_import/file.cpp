@@ -1,5 +1,6 @@
 // Reads, checks and prunes the graph of a decoded ONNX file. A body is the model's graph, or a
-// subgraph in a node's attribute, such as a branch of an If.
+// subgraph in a node's attribute, such as a branch of an If. A Refusal is the error for a file that
+// cannot be imported, and its message follows the file's name.
 #include "core/onnx_import/file.h"
 
 #include <algorithm>
@@ -72,7 +73,7 @@ std::string StoredTensor::bytes() const {
   if (type != ElementType::boolean) {
     return {reinterpret_cast<const char*>(elements->data()), elements->size()};
   }
-  std::string raw;
+  std::string raw;  // Booleans are held as floats, and ONNX stores them as bytes.
   for (const float value : elements->as<float>()) raw += value == 0 ? '\0' : '\1';
   return raw;
 }
@@ -118,7 +119,7 @@ Uses uses_in(const Body& body) {
   each_node(body, [&](const Node& node) {
     for (size_t position = 0; position < node.inputs.size(); ++position) {
       const Use use{&node, position};
-      // Reading only a value's shape or type does not count as a use.
+      // Reading only a value's shape or type is not a use. `is` takes an input's position.
       if (use.is("Shape", 0) || use.is("Size", 0) || use.is("CastLike", 1)) continue;
       uses[node.inputs[position]].push_back(use);
     }
@@ -135,6 +136,7 @@ void check_topological_order(const File& file) {
 void prune(File& file) {
   NameSet needed;
   prune_body(file.body, needed);
+  // The tensors of PyTorch's `state_dict` stay even if no node reads them.
   needed.insert(file.state_dict_names.begin(), file.state_dict_names.end());
   std::erase_if(file.tensors, [&](const auto& entry) { return !needed.contains(entry.first); });
 }

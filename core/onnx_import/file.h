@@ -94,7 +94,7 @@ inline constexpr const char* module_attribute = "edl.module";
 
 /// A sign that the export changed how the weights `names` would train.
 struct ExportProblem {
-  bool is_error = false;
+  bool is_error = false;  // If false, it is a warning.
   std::string message;
   std::string hint;
   std::vector<std::string> names;
@@ -105,12 +105,12 @@ struct File {
   std::string name;
   std::string producer;
   int64_t opset = 0;
-  bool lacks_weight_values = false;  // Whether edl stored the model without its weights.
+  bool lacks_weight_values = false;  // True if it has the domain `without_weights_domain`.
   std::string torch_signature;       // The parameters and buffers, as PyTorch's dynamo lists them.
 
   Body body;
-  std::map<std::string, StoredTensor> tensors;
-  std::vector<OnnxPort> inputs;
+  std::map<std::string, StoredTensor> tensors;  // ONNX's initializers, by name.
+  std::vector<OnnxPort> inputs;                 // A port describes a model's input or output.
   std::vector<OnnxPort> outputs;
 
   std::set<std::string> state_dict_names;  // The `state_dict` keys that the file reveals.
@@ -128,7 +128,7 @@ struct Use {
     return node->op == op && position == at;
   }
 };
-using Uses = std::map<std::string, std::vector<Use>>;
+using Uses = std::map<std::string, std::vector<Use>>;  // By the name of the value that is read.
 
 /// Visits the nodes in order, with those of their branches.
 void each_node(const Body& body, const std::function<void(const Node&)>& visit);

@@ -33,7 +33,7 @@ Var sign(Var x) {
 }
 
 Var is_infinite(const Call& call) {
-  // A sign that the node does not detect is compared with NaN, which nothing equals.
+  // Both attributes default to 1. A sign that is turned off is compared with NaN, so never matches.
   const auto is = [&](const char* attribute, double value) {
     return ops::equal(
         call[0], ops::scalar(call.program(), call.node.integer(attribute, 1) == 0 ? NAN : value));

@@ -1,5 +1,6 @@
 // Imports the ONNX operators that index a tensor, such as Gather, ScatterND and TopK. `call[i]` is
-// a node's input i, and `call.size(i)` is that input's value, known before the model runs.
+// a node's input i, and `call.value_as_size(i)` is its value, known before the model runs. A Var is
+// a tensor in the graph being built. A Size may depend on the batch size, unless it is "fixed".
 #include <cmath>
 #include <limits>
 
@@ -25,8 +26,10 @@ Var rows_of_table(const Call& call) {
 
 Var gather_rows(const Call& call) {
   const Var x = call[0];
-  const int axis = x.axis(call.node.integer("axis", 0));
+  const int axis = x.axis(call.node.integer("axis", 0));  // Resolves a negative axis.
+  // PyTorch's `padding_idx`: the row that takes no gradient.
   const int64_t padding = call.node.integer(padding_attribute, -1);
+  // Whether the weight is one of the embedding tables that live on the parameter servers.
   const bool is_table = call.context.tables.contains(call.node.inputs[0]);
   const std::optional<double> index = call[1].rank() == 0 ? known_number(call[1]) : std::nullopt;
   if (index && !is_table && padding < 0 && x.dim(axis).is_fixed()) {

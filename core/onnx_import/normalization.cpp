@@ -1,4 +1,5 @@
 // Imports the ONNX operators that normalise. `call[i]` is a node's input i. Channels are axis 1.
+// `x.axis(a)` checks the axis `a` of `x`, and counts a negative one from the end.
 #include "core/graph/graph_editor.h"
 #include "core/onnx_import/call.h"
 
@@ -10,6 +11,7 @@ Var std_dev(Var variance, const Call& call) {
   return ops::apply(Function::sqrt, variance + epsilon_of(call));
 }
 
+/// Only a running statistic has a `momentum`.
 bool is_running_statistic(const Call& call, size_t index) {
   const auto spec = call.context.file.weight_specs.find(call.node.input(index));
   return spec != call.context.file.weight_specs.end() && spec->second.momentum.has_value();
@@ -30,7 +32,8 @@ Var normalize_batch(const Call& call) {
   const bool stays_in_eval = call.node.integer(eval_mode_attribute, 0) != 0 ||
                              (editor.is_frozen(mean) && editor.is_frozen(variance));
   const ops::BatchNormResult result =
-      ops::batch_norm(x, {call[1], call[2], call[3], call[4], epsilon_of(call), !stays_in_eval});
+      ops::batch_norm(x, {call[1], call[2], call[3], call[4], epsilon_of(call),
+                          /*uses_minibatch_statistics=*/!stays_in_eval});
   editor.report_statistic(mean, result.mean, /*in_turn=*/true);
   editor.report_statistic(variance, result.variance, /*in_turn=*/true);
   return ops::move_axis(result.y, -1, 1);
@@ -48,13 +51,13 @@ Var scaled_and_shifted(Var x, const Call& call) {
   return (x * reshape_along_axis(call[1], 1, x.rank())) + reshape_along_axis(call[2], 1, x.rank());
 }
 
-Var normalize_groups(const Call& call, Size groups, bool scales_groups) {
+Var normalize_groups(const Call& call, Size groups, bool scale_per_group) {
   const Var x = call[0];
   const std::optional<Size> group_size = exact_quotient(as_matrix(x, x.axis(1)).dim(1), groups);
   require(group_size.has_value(), "has groups that do not divide its channels");
   const Var y = standardized(ops::reshape(x, {x.dim(0), groups, *group_size}), call);
-  return scales_groups ? ops::reshape(scaled_and_shifted(y, call), x.dims())
-                       : scaled_and_shifted(ops::reshape(y, x.dims()), call);
+  return scale_per_group ? ops::reshape(scaled_and_shifted(y, call), x.dims())
+                         : scaled_and_shifted(ops::reshape(y, x.dims()), call);
 }
 
 /// Opset 18 has a scale for each group, and opset 21 for each channel.
@@ -103,6 +106,7 @@ Var local_response_norm(const Call& call) {
   const Var x = call[0];
   const int64_t size = call.node.integer("size", 0);
   require(size > 0, "needs a `size`");
+  // Lays the channels along the width of an image, so that pooling `across` sums neighbours.
   const Var planes =
       ops::reshape(x * x, {x.dim(0), 1, x.dim(1), as_matrix(x, x.axis(1) + 1).dim(1)});
   const Var sums = ops::sum_pool(
@@ -121,7 +125,7 @@ Operators normalization_operators() {
       {"GroupNormalization", group_norm},
       {"InstanceNormalization",
        [](const Call& call) {
-         return normalize_groups(call, call[0].dim(1), /*scales_groups=*/true);
+         return normalize_groups(call, call[0].dim(1), /*scale_per_group=*/true);
        }},
       {"LRN", local_response_norm},
       {"LayerNormalization", normalize_layer},

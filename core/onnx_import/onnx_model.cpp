@@ -1,3 +1,5 @@
+// Reads and checks an ONNX model, decoded as a `File`. One that `lacks_weight_values` is the graph
+// that edl stored in a checkpoint. `weight_specs` lists the tensors that are the model's weights.
 #include "core/onnx_import/onnx_model.h"
 
 #include <algorithm>
@@ -54,6 +56,7 @@ void check_operators(const File& file) {
       "write those parts of the model with other operations, and export it again");
 }
 
+/// `folder` is where to look for weights that the model keeps in a second file.
 std::shared_ptr<const File> checked_file(std::string_view bytes, const std::string& name,
                                          const std::optional<std::string>& folder) {
   File file = onnx_import::decode_file(bytes, folder);
@@ -63,10 +66,10 @@ std::shared_ptr<const File> checked_file(std::string_view bytes, const std::stri
     apply_torch_notes(file);  // Uses PyTorch's export metadata, and may add or replace nodes.
     check_topological_order(file);
   }
-  prune(file);
+  prune(file);  // Drops what the outputs do not need.
   check_operators(file);
   find_weights(file);
-  if (!file.lacks_weight_values) find_export_faults(file);
+  if (!file.lacks_weight_values) find_export_faults(file);  // Fills in `export_problems`.
   return std::make_shared<const File>(std::move(file));
 }
 
@@ -106,6 +109,7 @@ std::optional<std::vector<float>> OnnxModel::values(const std::string& weight) c
   return std::vector(elements.begin(), elements.end());
 }
 
+// Buffers in PyTorch's sense: the tensors of the `state_dict` that are not weights.
 std::vector<OnnxBuffer> OnnxModel::buffers() const {
   constexpr std::array dtypes{"F32", "I64", "BOOL"};  // In the order of `ElementType`.
   std::vector<OnnxBuffer> buffers;

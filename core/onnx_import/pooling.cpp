@@ -39,6 +39,7 @@ Var pool_with(Var image, const WindowAxes& axes, const Pool& pool) {
   const Var x = ops::move_axis(image, 1, -1);
   Var y = from_planes(pool(as_planes(x), plane_options(axes)), x);
   if (axes.size() == 3) {
+    // The planes become the rows of an image, so the window slides `down` across them.
     Dims dims = y.dims();
     y = pool(ops::reshape(y, {dims[0], dims[1], dims[2] * dims[3], dims[4]}), {.down = axes[0]});
     dims[1] = y.dim(1);
@@ -58,7 +59,7 @@ std::vector<float> counted_taps(const Call& call, const WindowAxis& axis, int64_
   const bool counts_padding = call.node.integer("count_include_pad", 0) != 0;
   const int64_t first = counts_padding ? -axis.padding_before : 0;
   const int64_t end = axis.length + (counts_padding ? declared_after : 0);
-  call.reserve_constant(Size(axis.positions()) * axis.size);
+  call.reserve_constant(Size(axis.positions()) * axis.size);  // Throws if implausibly large.
   std::vector<float> counts(axis.positions());
   for (int64_t position = 0; position < axis.positions(); ++position) {
     for (int64_t tap = 0; tap < axis.size; ++tap) {
@@ -93,8 +94,8 @@ Var lp_pool(const Call& call) {
   const auto raised = [](Var x, double exponent) {
     return ops::apply(Binary::power, x, ops::scalar_like(x, exponent));
   };
-  const Var sums =
-      window_sums(raised(ops::apply(Function::abs, call[0]), order), pool_window(call).axes, 1);
+  const Var sums = window_sums(raised(ops::apply(Function::abs, call[0]), order),
+                               pool_window(call).axes, /*scale=*/1);
   return order == 2 ? sqrt_with_safe_gradient(sums) : raised(sums, 1 / order);
 }
 
@@ -127,9 +128,10 @@ Var tap_pixels(const Call& call, const WindowAxes& axes) {
 /// MaxPool's second output: the flat index of each maximum among all elements of the input.
 Var max_indices(const Call& call, const WindowAxes& axes) {
   require(call.node.integer("storage_order", 0) == 0, "has an unsupported `storage_order`");
-  const Var planes = as_matrix(call[0], 2);
+  const Var planes = as_matrix(call[0], 2);  // [batch * channels, pixels]
   const Var pixels = tap_pixels(call, axes);
-  const Var padded = pad_axis(planes, 1, 0, 1, ops::scalar_like(planes, -INFINITY));
+  const Var padded =
+      pad_axis(planes, /*axis=*/1, /*before=*/0, /*after=*/1, ops::scalar_like(planes, -INFINITY));
   const Var taps = ops::argmax(ops::gather(padded, pixels, 1), 1);
   const Var starts =
       ops::iota(call.program(), planes.dim(0)) * ops::size_value(call.program(), planes.dim(1));
@@ -155,7 +157,7 @@ Var columns_to_image(const Call& call) {
       ops::reshape(x, {x.dim(0), *channels, pixels.dim(0), pixels.dim(1)}), pixels, 2, count + 1);
   Dims dims{x.dim(0), *channels};
   dims.insert(dims.end(), image.begin(), image.end());
-  return ops::reshape(ops::slice(sums, {2, 0, count}), dims);
+  return ops::reshape(ops::slice(sums, {.axis = 2, .start = 0, .count = count}), dims);
 }
 
 }  // namespace

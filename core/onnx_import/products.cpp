@@ -6,6 +6,7 @@
 namespace edl::onnx_import {
 namespace {
 
+/// A `Call` is one ONNX node with its inputs: `call[i]` is input i, and `has(i)` whether it is set.
 Var gemm(const Call& call) {
   const auto matrix = [&](size_t index, const char* attribute) {
     return ops::transpose(call[index],
@@ -25,9 +26,9 @@ struct Term {
   Var x;
   std::string letters;
 
-  [[nodiscard]] Dims dims_for(const std::string& some) const {
+  [[nodiscard]] Dims dims_for(const std::string& chosen) const {
     Dims dims;
-    for (const char letter : some) dims.push_back(x.dims()[letters.find(letter)]);
+    for (const char letter : chosen) dims.push_back(x.dims()[letters.find(letter)]);
     return dims;
   }
 

@@ -2,6 +2,7 @@
 // are not random. To switch off dropout in whatever form it has, the import tracks random values
 // by their ids: `uniforms` has the range of uniform numbers, `chances` the probability that a
 // random boolean is true, and `noise` the values made of random numbers and constants alone.
+// A `Call` is the node being imported: `call[i]` is its input i, and `call.has(i)` tests for it.
 #include <algorithm>
 #include <numbers>
 

@@ -24,6 +24,7 @@ struct Direction {
   Var recurrence;  // [hidden, gates · hidden]
   Var bias;        // [gates · hidden]: the recurrent bias. Null if folded into the input's bias.
 
+  /// The columns of `gates` that belong to `count` gates, from gate number `first` on.
   [[nodiscard]] Var gate(Var gates, int64_t first, int64_t count = 1) const {
     return ops::slice(gates, {-1, width * first, width * count});
   }
@@ -134,7 +135,7 @@ Vars run_direction(const Call& call, Step step, Var x, int64_t index, bool is_re
   return {ops::concatenate(steps, 1), state.hidden, state.cell ? state.cell : zeros};
 }
 
-template <Step Kind>
+template <Step StepFunction>
 Vars recurrent(const Call& call) {
   const Var x =
       ops::transpose(call[0], records_come_first(call) ? ops::Axes{0, 1, 2} : ops::Axes{1, 0, 2});
@@ -143,9 +144,10 @@ Vars recurrent(const Call& call) {
           "[records, steps, features]");
   require(x.dim(1).count > 0 && x.dim(1).count <= 65536, "needs 1 to 65,536 steps");
   const std::string direction = call.node.text("direction", "forward");
-  std::array<Vars, 3> parts;
+  std::array<Vars, 3> parts;  // Each of `run_direction`'s three results, by direction.
   for (int64_t index = 0; index < (direction == "bidirectional" ? 2 : 1); ++index) {
-    const Vars results = run_direction(call, Kind, x, index, index == 1 || direction == "reverse");
+    const Vars results =
+        run_direction(call, StepFunction, x, index, index == 1 || direction == "reverse");
     for (size_t i = 0; i < parts.size(); ++i) parts[i].push_back(ops::unsqueeze(results[i], -2));
   }
   Vars outputs;

@@ -1,5 +1,6 @@
 // Imports the ONNX operators that combine the elements along axes. A `Call` is one ONNX node with
 // its inputs, `call[0]` and so on, and a `Var` is a tensor in the graph being built.
+// A slice is {axis, start, count, step}. `call.node.integer(name, default)` reads an attribute.
 #include <algorithm>
 #include <cmath>
 
@@ -57,7 +58,8 @@ Var product_along(Var x, const ops::Axes& axes) {
   for (const int64_t axis : axes) {
     while (x.dim(axis) != 1) {
       const int64_t half = ceil_div(x.dim(axis).fixed(), 2);
-      x = pad_axis(x, static_cast<int>(axis), 0, x.dim(axis).count % 2, ops::scalar_like(x, 1));
+      x = pad_axis(x, static_cast<int>(axis), /*before=*/0, /*after=*/x.dim(axis).count % 2,
+                   ops::scalar_like(x, 1));
       x = ops::slice(x, {axis, 0, half}) * ops::slice(x, {axis, half, half});
     }
   }
@@ -67,6 +69,7 @@ Var product_along(Var x, const ops::Axes& axes) {
 template <Var (*Reduce)(Var, const ops::Axes&)>
 Var reduce(const Call& call) {
   const Var x = call[0];
+  // The axes are input 1, or in older opsets an attribute.
   ops::Axes axes = checked_axes(call.integers(1, "axes"), x.rank());
   if (axes.empty() && call.node.integer("noop_with_empty_axes", 0) == 0)
     axes = axes_between(0, x.rank());
@@ -95,6 +98,7 @@ Var running_sum(const Call& call) {
   const int axis = call[0].axis(call.value_as_size(1).fixed());
   const bool is_reversed = call.node.integer("reverse", 0) != 0;
   Var x = is_reversed ? reversed_along(call[0], axis) : call[0];
+  // Padding by 1 in front and cropping by 1 behind shifts the elements one place on.
   if (call.node.integer("exclusive", 0) != 0) x = pad_axis(x, axis, 1, -1, ops::scalar_like(x, 0));
   x = ops::cumulative_sum(x, axis);
   return is_reversed ? reversed_along(x, axis) : x;

@@ -1,5 +1,6 @@
 // Imports ONNX's Resize, one axis after another. Each pixel of the result is a weighted sum of a
 // few input pixels, its taps. A `Call` is one ONNX node, and `call[i]` is its input i.
+// Input 0 is the image, input 2 the scales and input 3 the sizes. A `Var` is a tensor in the graph.
 #include <algorithm>
 #include <cmath>
 
@@ -121,6 +122,7 @@ std::vector<ResizedAxis> axes_by_size(const Call& call, const ops::Axes& axes) {
           policy == "not_larger" ? std::min(scale, ratio(other)) : std::max(scale, ratio(other));
     }
     if (scale == 1) continue;
+    // The nudge keeps a whole length from being rounded down by a floating-point error.
     ResizedAxis& axis = resized.emplace_back(scaled_axis(x, axes[i], scale * (1 + 1e-15)));
     axis.exact_length = std::round(axis.exact_length);
     axis.to = static_cast<int64_t>(axis.exact_length);

@@ -1,5 +1,6 @@
 // Imports the ONNX operators that rearrange or repeat a tensor's elements. A `Call` is one ONNX
 // node: `call[i]` is its input i, and `call.sizes(i)` reads that input's elements as dimensions.
+// A `Size` is an axis's length, which may be a multiple of the batch size.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -14,13 +15,13 @@ Var reshape_to(const Call& call) {
   for (int axis = 0; axis < std::ssize(dims); ++axis) {
     if (dims[axis] == 0 && call.node.integer("allowzero", 0) == 0) dims[axis] = call[0].dim(axis);
   }
-  const auto free = std::ranges::find(dims, Size(-1));
-  if (free != dims.end()) {
+  const auto inferred_dim = std::ranges::find(dims, Size(-1));
+  if (inferred_dim != dims.end()) {
     const std::optional<Size> rest =
         exact_quotient(element_count(call[0].dims()), element_count(dims) * -1);
     require(rest.has_value(),
             fmt::format("cannot give {} the shape {}", dims_text(call[0].dims()), dims_text(dims)));
-    *free = *rest;
+    *inferred_dim = *rest;
   }
   return ops::reshape(call[0], dims);
 }

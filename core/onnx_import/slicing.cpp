@@ -1,7 +1,7 @@
 // Imports the ONNX operators that slice, split or pad tensors, and those on sequences of tensors.
 // A `Size` is `count` times the batch size to the `records_power`, and is fixed if that power is 0.
-// `call[i]` is the node's input i, and `call.sizes(i)` is its values, as Sizes. `call.reserve(n)`
-// throws if n more elements are too many.
+// `call[i]` is the node's input i, and `call.sizes(i)` is its values, as Sizes.
+// `call.reserve_constant(n)` throws if n more elements would make the model's constants too large.
 #include <algorithm>
 #include <climits>
 

@@ -1,6 +1,7 @@
 // Imports the ONNX operators that make tensors out of shapes and attributes, such as Constant,
-// Range and Shape. `call[i]` is the operator's input i. A Size is count * batch_size^power, and a
-// value is `constant_value` if it is a constant.
+// Range and Shape. `call[i]` is the operator's input i. `call.sizes(i)` and `call.number(i)` read
+// that input's value at import time. A Size is count * batch_size^power, and its `fixed()` is the
+// count, which throws unless the power is 0.
 #include <algorithm>
 #include <cmath>
 
@@ -22,7 +23,8 @@ Var constant(const Call& call) {
   const int64_t count = is_integer ? std::ssize(value.integers) : std::ssize(value.reals);
   const Var list = is_integer ? ops::integers(call.program(), {count}, value.integers)
                               : ops::floats(call.program(), {count}, value.reals);
-  return name.ends_with('s') ? list : squeeze(list, 0);
+  const bool is_list = name.ends_with('s');  // `value_ints` or `value_floats`.
+  return is_list ? list : squeeze(list, 0);
 }
 
 Var constant_of_shape(const Call& call) {

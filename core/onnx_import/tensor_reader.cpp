@@ -1,3 +1,5 @@
+// Reads the tensors of an ONNX file. Their elements may lie in external data files, which must be
+// in `folder_`, the model's folder. A Refusal is the exception for a model that cannot be imported.
 #include "core/onnx_import/tensor_reader.h"
 
 #include <algorithm>
@@ -51,6 +53,7 @@ struct ElementSource {
   int64_t count;
   std::function<std::string(int64_t bytes)> read_external;
 
+  /// Converts each element with `from`. `list` has the elements if the tensor has no raw bytes.
   template <typename Element, typename Stored, typename List>
   Blob convert(Element (*from)(Stored), const List& list) const {
     const auto bytes = static_cast<int64_t>(count * sizeof(Stored));
@@ -159,6 +162,7 @@ std::optional<ElementType> element_type_of(int64_t code) {
   }
 }
 
+// With `may_lack_values`, a float tensor without raw data is returned as a type and shape only.
 StoredTensor TensorReader::read(const Proto& proto, bool may_lack_values) {
   const std::optional<ElementType> type = element_type_of(proto.data_type());
   if (!type) refuse_tensor(proto, fmt::format("has the unsupported type {}", proto.data_type()));

@@ -28,7 +28,8 @@ class TensorReader {
   [[nodiscard]] std::string path_within_folder(const std::string& location) const;
 
   std::optional<std::string> folder_;
-  std::map<std::string, int64_t> bytes_read_;  // By the external file's path.
+  /// By the external file's path. It is capped, so that overlapping tensors cannot fill the memory.
+  std::map<std::string, int64_t> bytes_read_;
 };
 
 }  // namespace edl::onnx_import

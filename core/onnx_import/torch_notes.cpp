@@ -43,6 +43,8 @@ std::string module_in_name(const std::string& name) {
   return module.empty() ? "" : module.substr(1);
 }
 
+/// `torch_signature` is the dynamo exporter's list of parameters and buffers, one on each line. The
+/// TorchScript exporter writes none, and makes up (anonymous) names for tensors that it computed.
 void list_state_dict_names(File& file) {
   for (const std::string& line : split_at(file.torch_signature, "\n")) {
     if (line.find(": PARAMETER ") != std::string::npos || line.ends_with("persistent=True")) {
@@ -220,9 +222,9 @@ void apply_torch_notes(File& file) {
   for (Node& node : file.body.nodes) {
     const TorchCall call = torch_call_of(node);
     if (node.op == "Gather" && call.function == "embedding") {
-      node.attributes[padding_attribute].integers = {
-          call.padding_index_argument(2)};  // `padding_idx`.
+      node.attributes[padding_attribute].integers = {call.padding_index_argument(2)};
     }
+    // On an Identity node, this attribute stops the gradient.
     if (node.op == "Identity" && call.function == "detach")
       node.attributes[eval_mode_attribute].integers = {1};
   }

@@ -95,20 +95,22 @@ class WeightFinder {
     if (found == file_.tensors.end() || !seen_.insert(name).second) return;
     const StoredTensor& tensor = found->second;
     const UseList& uses = uses_[name];
+    // In a model that edl stored without its weights, they are the tensors that have no elements.
     if (file_.lacks_weight_values ? tensor.elements.has_value() : !is_weight(name, tensor, uses))
       return;
     file_.weight_specs[name] =
         uses.empty() ? TensorSpec{name, tensor.shape} : spec_of(name, tensor.shape, uses);
-    file_.weights.push_back(
-        {name, tensor.shape,
-         tensor.shape.size() == 2 && !uses.empty() && std::ranges::all_of(uses, reads_rows)});
+    const bool is_embedding =
+        tensor.shape.size() == 2 && !uses.empty() && std::ranges::all_of(uses, reads_rows);
+    file_.weights.push_back({name, tensor.shape, is_embedding});
   }
 
   bool is_weight(const std::string& name, const StoredTensor& tensor, const UseList& uses) {
     if (tensor.type != ElementType::float32 || tensor.elements->empty() || uses.empty())
       return false;
     if (is_statistic(uses)) return true;
-    if (!file_.torch_signature.empty()) return parameters_.contains(name);
+    const bool file_lists_parameters = !file_.torch_signature.empty();
+    if (file_lists_parameters) return parameters_.contains(name);
     if (std::ranges::all_of(uses, is_setting)) {
       if (file_.state_dict_names.contains(name) && uses[0].is("Pow", 1))
         guessed_buffers_.push_back(name);
@@ -161,6 +163,7 @@ class WeightFinder {
   [[nodiscard]] Initializer initializer_of(const std::string& name, const Shape& shape,
                                            const Use& use) const {
     if (use.node->op.ends_with("Normalization") && use.position > 0) {
+      // Input 1 is the scale and input 4 the running variance.
       return {.scale = use.position == 1 || use.position == 4 ? 1.0F : 0.0F};
     }
     if (reads_rows(use)) return {Initializer::Kind::normal, 1};
@@ -188,6 +191,7 @@ class WeightFinder {
         use.is("Transpose", 0) || (use.is("Gemm", 1) && use.node->integer("transB", 0) != 0);
     if (shape.size() >= 2 &&
         (use.is("Conv", 1) || use.is("ConvTranspose", 1) || (is_transposed && shape.size() == 2))) {
+      // In memory, a tensor stored as [a, b, window...] is laid out as [window..., b, a].
       spec.stored_axes = shape;
       for (int axis = 2; axis < std::ssize(shape); ++axis) spec.memory_order.push_back(axis);
       spec.memory_order.insert(spec.memory_order.end(), {1, 0});

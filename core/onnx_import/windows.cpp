@@ -59,6 +59,7 @@ Var as_planes(Var channels_last) {
   return x.rank() == 4 ? x : ops::reshape(x, {x.dim(0) * x.dim(1), x.dim(2), x.dim(3), x.dim(4)});
 }
 
+// Undoes `as_planes(source)` on the result of an operation on those planes.
 Var from_planes(Var planes, Var source) {
   if (source.rank() == 3) return squeeze(planes, 1);
   if (source.rank() == 4) return planes;
@@ -66,6 +67,7 @@ Var from_planes(Var planes, Var source) {
                       {source.dim(0), source.dim(1), planes.dim(1), planes.dim(2), planes.dim(3)});
 }
 
+// The window over a plane: its vertical axis, its horizontal axis and the groups of channels.
 ops::WindowOptions plane_options(const WindowAxes& axes, int64_t groups) {
   return {axes.size() == 1 ? WindowAxis() : axes[axes.size() - 2], axes.back(), groups};
 }

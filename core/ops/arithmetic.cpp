@@ -1,4 +1,5 @@
-// Elementwise primitives of several operands, which broadcast.
+// Elementwise primitives of several operands, which broadcast. A `Var` is a value in the graph
+// (`program`) that is being built. `dy` is the gradient of a result `y`.
 #include <array>
 
 #include "core/ops/primitive.h"
@@ -31,7 +32,8 @@ constexpr auto binary_names = std::to_array<BinaryNames>({
 
 const BinaryNames& names_of(Binary operation) { return binary_names[static_cast<int>(operation)]; }
 
-// `in_place_inputs` has a bit for each input whose memory the result may reuse.
+// `takes_strides` means that inputs need not be contiguous. `in_place_inputs` has a bit for each
+// input whose memory the result may reuse.
 class ApplyBinary final : public Primitive {
  public:
   ApplyBinary(Binary operation, bool first_wins_ties)
@@ -62,6 +64,7 @@ class ApplyBinary final : public Primitive {
     return is_comparison(operation_) ? onnx.cast(y, OnnxType::float32) : y;
   }
 
+  /// This operation fused with the activation `function`, or null if there is no such kernel.
   [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
     if (operation_ != Binary::add || function != Function::relu) return nullptr;
     return std::make_shared<ApplyBinary>(Binary::add_relu, /*first_wins_ties=*/false);
@@ -133,6 +136,7 @@ Var emit_binary(Binary operation, Var a, Var b, bool first_wins_ties) {
     throw OperandError("takes no booleans");
   }
   const ElementType type = is_comparison(operation) ? ElementType::boolean : a.type();
+  // `x` is the operands, with their axes permuted into the largest one's order in memory.
   return in_memory_order({a, b}, [&](const Vars& x) {
     return a.program->add(std::make_shared<ApplyBinary>(operation, first_wins_ties), x,
                           {{type, broadcast_dims(x[0].dims(), x[1].dims())}})[0];

@@ -16,8 +16,7 @@ struct TableUse {
   /// Indexes into `Schema::ids`. An index past its end stands for ids that the model computes.
   std::vector<int> fields;
   std::optional<uint64_t> padding_id;
-  std::set<int>
-      sequence_fields;  // The fields that are sequences, where `gap_id` marks a missing item.
+  std::set<int> sequence_fields;  // In these, the id `gap_id` marks a missing item.
 
   bool operator==(const TableUse&) const = default;
 };
@@ -28,7 +27,7 @@ struct Bag {
   int field = 0;  // An index into the table's `TableUse::fields`.
   Combiner combiner = Combiner::sum;
   int64_t dim = 0;
-  bool frozen = false;
+  bool frozen = false;  // Whether the table is left untrained.
 };
 
 namespace ops {

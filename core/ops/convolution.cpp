@@ -1,5 +1,6 @@
 // The graph operations for 2-D convolutions. Images are [records, height, width, channels], and
-// weights are [height, width, channels / groups, filters].
+// weights are [height, width, channels / groups, filters]. A window's `down` and `across` are its
+// vertical and horizontal axes, each with the kernel's `size` and the image's `length`.
 #include "core/tensor/convolution.h"
 
 #include <fmt/core.h>
@@ -33,7 +34,7 @@ class ConvolutionGradient final : public Primitive {
  public:
   explicit ConvolutionGradient(const Convolution& convolution)
       : Primitive({.name = "convolution_gradient",
-                   // The gradient of a fused ReLU's input may overwrite dy.
+                   // A bit mask: the gradient of a fused ReLU's input may overwrite input 0, dy.
                    .in_place_inputs = static_cast<uint8_t>(convolution.epilogue.relu),
                    .in_place_output = 3}),
         convolution_(convolution) {}
@@ -57,7 +58,7 @@ class ConvolutionGradient final : public Primitive {
 
   [[nodiscard]] std::vector<size_t> bfloat16_inputs(const Vars& /*inputs*/) const override {
     if (!suits_bfloat16(convolution_)) return {};
-    return {1, 2};
+    return {1, 2};  // x and the weights.
   }
 
  private:

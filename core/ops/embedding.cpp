@@ -16,13 +16,14 @@ namespace {
 
 using Bags = std::vector<Bag>;
 
-/// `.varies` rules out constant folding. `.learns` means that the op reads trainable tables.
+/// `is_impure` rules out constant folding.
 PrimitiveTraits row_reader_traits(std::string_view name, const Bags& bags) {
   return {.name = name,
           .is_impure = true,
           .reads_trainable_tables = !std::ranges::all_of(bags, &Bag::frozen)};
 }
 
+/// `has_effect` makes the op run although nothing reads a result of it.
 PrimitiveTraits row_gradient_traits(std::string_view name) {
   return {.name = name, .is_impure = true, .has_effect = true};
 }

@@ -36,6 +36,7 @@ constexpr auto function_rows = std::to_array<FunctionRow>({
 const FunctionRow& row_of(Function function) { return function_rows[static_cast<int>(function)]; }
 
 /// Inputs: the function's argument or result (whichever its derivative is computed from), and dy.
+/// `in_place_inputs` has a bit for each input whose memory the output may reuse.
 class FunctionGradient final : public Primitive {
  public:
   explicit FunctionGradient(Function function)
@@ -101,6 +102,7 @@ class Cast final : public Primitive {
 
 }  // namespace
 
+// `in_memory_order` runs the operation on the source of a transposed x, then transposes back.
 Var apply(Function function, Var x) {
   require_floats({x});
   return in_memory_order({x}, [&](const Vars& untransposed) {

@@ -52,14 +52,14 @@ class ScatterAdd final : public Primitive {
   ScatterAdd() : Primitive({"scatter_add"}) {}
 
   void run(const KernelCall& call) const override {
-    const AlongAxis axis = along_axis(call.outputs[0], 1);
+    const AlongAxis axis = along_axis(call.outputs[0], /*axis=*/1);
     scatter_add_along(axis, call.inputs[0].floats(),
                       checked_indices(call.inputs[1], axis.length, /*wraps=*/true),
                       call.outputs[0].floats());
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
-    return {gather(call.dy, call.inputs[1], 1)};
+    return {gather(call.dy, call.inputs[1], /*axis=*/1)};
   }
 
   std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
@@ -91,9 +91,10 @@ Var gather(Var x, Var indices, int64_t axis, bool wraps) {
   const int along = x.axis(axis);
   const Dims dims = with_axes_replaced(x.dims(), along, 1, indices.dims());
   const Size length = x.dim(along);
+  // One constant index is a slice. A Size is fixed if it does not depend on the batch size.
   if (indices.constant_value() && element_count(indices.dims()) == 1 && length.is_fixed()) {
     const int64_t index = indices.constant_value()->elements<int64_t>()[0];
-    return reshape(slice(x, {along, index < 0 ? length + index : index, 1}), dims);
+    return reshape(slice(x, {along, index < 0 ? length + index : index, /*count=*/1}), dims);
   }
   return apply_primitive(std::make_shared<Gather>(along, wraps), {x, indices}, dims);
 }

@@ -50,6 +50,7 @@ std::optional<TensorLayout> TensorLayout::reshaped(const Dims& shape) const {
 
 int64_t TensorLayout::offset_bytes(int64_t records) const {
   int64_t elements = 0;
+  // `offset` is a list of terms, whose sum is the first element's index in the buffer.
   for (const Size term : offset) elements += term.at(records);
   return elements * element_bytes(type);
 }
@@ -71,6 +72,7 @@ Tensor broadcast_like(const Tensor& x, const Tensor& like) {
   return view;
 }
 
+// Collapses the shape to three sizes: before `axis`, along it, and after it.
 AlongAxis along_axis(const Tensor& x, int axis) {
   AlongAxis along{.length = x.shape[axis]};
   for (int i = 0; i < axis; ++i) along.outer *= x.shape[i];

@@ -1,4 +1,5 @@
-// Where a tensor's elements lie in its buffer, for any number of records.
+// Where a tensor's elements lie in its buffer, for any batch size, which is called `records`. A
+// `Size` may depend on the batch size, and `Dims` is a list of Sizes.
 #pragma once
 
 #include <optional>

@@ -1,6 +1,7 @@
 // Collects a minibatch's distinct ids for each embedding table, and numbers them so that kernels
 // can find each id's row. Tables that read the same id fields reuse the numbering of the first such
-// table, whose index is `numbered_by`. A field is a model input that holds ids.
+// table, whose index is `numbered_by`. A field is a model input that holds ids, and a table's
+// `TableUse` lists the fields that read it. All tables' rows lie in one buffer of `row_floats_`.
 #include "core/ops/lookup.h"
 
 #include <algorithm>
@@ -33,7 +34,7 @@ Lookup::Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>
 
 // `computed` holds ids that the model computed, as further fields after the minibatch's own.
 const TableIds& Lookup::gather(const Minibatch& minibatch, std::span<const IdInput> computed) {
-  attach(minibatch);
+  attach(minibatch);  // Makes `ids_of` read this minibatch.
   computed_ids_ = computed;
   size_t most_ids = 0;
   for (const TableUse& use : uses_) {
@@ -61,6 +62,7 @@ const TableIds& Lookup::gather(const Minibatch& minibatch, std::span<const IdInp
   }
   ids_.occurrences.clear();
   for (size_t index = 0; index < tables_.size(); ++index) {
+    // Some tables give an id a row only once it has occurred often enough.
     if (specs_[index].life_cycle.admits_by_count()) count_occurrences(tables_[index]);
   }
   return ids_;
@@ -75,6 +77,7 @@ void Lookup::count_occurrences(const Table& table) {
   }
 }
 
+// Zeros the parts of `rows` that belong to frozen tables.
 void Lookup::clear_frozen(std::span<float> rows) const {
   for (size_t index = 0; index < tables_.size(); ++index) {
     if (!specs_[index].frozen) continue;

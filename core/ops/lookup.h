@@ -84,9 +84,8 @@ class Lookup {
   static constexpr uint32_t padding = DistinctIds::unnumbered;
 
   struct Field {
-    std::vector<uint32_t> rows;  // Per id: its row's number, or `padding`.
-    bool has_one_id_per_record =
-        false;  // Each record has exactly one id, with no weight and no padding.
+    std::vector<uint32_t> rows;          // Per id: its row's number, or `padding`.
+    bool has_one_id_per_record = false;  // Also requires no weights and no padding.
   };
 
   struct Table {
@@ -101,9 +100,12 @@ class Lookup {
     const size_t own = minibatch_->ids.size();
     return field < own ? minibatch_->ids[field] : computed_ids_[field - own];
   }
+  /// The factor that turns the weighted sum of rows [first, last) into their `mean` or `sqrtn`.
   static float scale_of(Combiner combiner, const uint32_t* rows, const float* weights,
                         uint32_t first, uint32_t last);
+  /// Numbers the table's distinct ids, appends them to `ids_` and returns their count.
   uint32_t number_ids(const TableUse& use, Table& table);
+  /// Records in `ids_` how often the minibatch has each of the table's ids.
   void count_occurrences(const Table& table);
 
   const std::vector<TableSpec>& specs_;

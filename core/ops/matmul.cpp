@@ -46,7 +46,7 @@ Var transposed(Var x) { return move_axis(x, -1, -2); }
 
 /// The product a · b as the gradient of `operand`, laid out in memory as `operand` is: by rows or
 /// by columns.
-Var product_for(Var operand, Var a, Var b) {
+Var product_laid_out_as(Var operand, Var a, Var b) {
   const Axes order = Transposed::of(operand).order;
   const bool by_columns = order[order.size() - 2] == std::ssize(order) - 1;
   const Var product = by_columns ? transposed(matmul(transposed(b), transposed(a))) : matmul(a, b);
@@ -57,6 +57,7 @@ Var product_for(Var operand, Var a, Var b) {
 /// elsewhere, and the column sums of that first output, which are the bias's gradient.
 class BiasReluGradient final : public Primitive {
  public:
+  // The bit mask lets the first output reuse the memory of input 0.
   BiasReluGradient() : Primitive({.name = "bias_relu_gradient", .in_place_inputs = 0b01}) {}
 
   void run(const KernelCall& call) const override {
@@ -75,9 +76,9 @@ class Matmul final : public Primitive {
   void run(const KernelCall& call) const override {
     Tensor a = call.inputs[0];
     Tensor b = call.inputs[1];
-    const OperandFormat terms =
+    const OperandFormat precision =
         a.type == ElementType::bfloat16 ? OperandFormat::bfloat16_pairs : OperandFormat::floats;
-    if (terms == OperandFormat::bfloat16_pairs) {
+    if (precision == OperandFormat::bfloat16_pairs) {
       a = paired_along(a.rank - 1, a, *call.context.scratch);
       b = paired_along(b.rank - 2, b, *call.context.scratch);
     }
@@ -85,13 +86,13 @@ class Matmul final : public Primitive {
     const Epilogue epilogue{has_bias_ ? call.inputs[2].floats() : Floats(), relu_};
     float* result = y.floats().data();
     if (const std::optional<Matrix> rows = b.rank == 2 ? all_rows(a) : std::nullopt) {
-      multiply(*rows, matrix_at(b, y, 0), result, epilogue, Write::replace, terms);
+      multiply(*rows, matrix_at(b, y, 0), result, epilogue, Write::replace, precision);
       return;
     }
     const int64_t y_floats = y.shape[y.rank - 2] * y.shape[y.rank - 1];
     const auto product = [&](int64_t i) {
       multiply(matrix_at(a, y, i), matrix_at(b, y, i), result + (i * y_floats), epilogue,
-               Write::replace, terms);
+               Write::replace, precision);
     };
     const int64_t count = y.count() / y_floats;
     if (count >= compute_threads()) {
@@ -116,9 +117,10 @@ class Matmul final : public Primitive {
     } else if (has_bias_) {
       bias = sum_to(dy, call.inputs[2].dims());
     }
-    const Var db = b.rank() == 2 ? product_for(b, transposed(as_rows(a)), as_rows(dy))
-                                 : product_for(b, transposed(a), dy);
-    const Var da = b.rank() == 2 ? matmul(dy, transposed(b)) : product_for(a, dy, transposed(b));
+    const Var db = b.rank() == 2 ? product_laid_out_as(b, transposed(as_rows(a)), as_rows(dy))
+                                 : product_laid_out_as(b, transposed(a), dy);
+    const Var da =
+        b.rank() == 2 ? matmul(dy, transposed(b)) : product_laid_out_as(a, dy, transposed(b));
     return {da, db, bias};
   }
 
@@ -126,6 +128,7 @@ class Matmul final : public Primitive {
     return onnx.apply("MatMul", call.inputs);
   }
 
+  // These two fuse a bias or a ReLU into the product, or return null if they cannot.
   [[nodiscard]] PrimitivePtr with_bias() const override {
     return has_bias_ || relu_ ? nullptr
                               : std::make_shared<Matmul>(/*has_bias=*/true, /*relu=*/false);
@@ -163,6 +166,7 @@ Var matmul(Var a, Var b) {
   if (b.rank() == 1) return sum(matmul(a, unsqueeze(b, 1)), {-1});
   if (a.rank() == 1) return sum(matmul(unsqueeze(a, 0), b), {-2});
 
+  // If `a` is a transpose that leaves the last axis in place, multiply first and transpose after.
   const Transposed view = Transposed::of(a);
   if (b.rank() == 2 && view.moves_axes() && view.order.back() == a.rank() - 1) {
     return transpose(matmul(view.source, b), view.order);

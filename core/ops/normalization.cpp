@@ -58,7 +58,7 @@ struct BatchNormRule {
   /// A minibatch that is at most half full uses its own statistics only if it has at least this
   /// many values per channel.
   int64_t least_in_short_minibatch = 2;
-  std::optional<Function> activation;
+  std::optional<Function> activation;  // Fused in, and applied to the result.
 
   /// Whether `x` is normalised by its own statistics, and not by the running ones.
   [[nodiscard]] bool uses_own_statistics(const Tensor& x, const RunContext& context) const {
@@ -161,6 +161,7 @@ class BatchNorm final : public Primitive {
                           inverse_order(order));
   }
 
+  // One primitive that does this and then `function`, or null if they cannot be fused.
   [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
     const bool is_activation = function == Function::relu || function == Function::hard_swish ||
                                function == Function::silu || function == Function::gelu;

@@ -40,6 +40,7 @@ class OnnxEmitter {
  public:
   virtual ~OnnxEmitter() = default;
 
+  /// Adds a node of the ONNX operator `op`.
   virtual std::string apply(const std::string& op, const OnnxNames& inputs,
                             const OnnxAttributes& attributes) = 0;
   std::string apply(const std::string& op, const OnnxNames& inputs) {
@@ -53,10 +54,10 @@ class OnnxEmitter {
     return apply("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
   }
 
-  virtual std::string float_constant(double value) = 0;  // A float scalar constant.
+  virtual std::string float_constant(double value) = 0;
   /// A list of integers, computed at run time if any depends on the number of records.
   virtual std::string sizes(const Dims& dims) = 0;
-  virtual std::string size(Size size) = 0;
+  virtual std::string size(Size size) = 0;  // Like `sizes`, but a scalar.
 
   /// [records, n, dim]: the embedding rows of each record's n ids, scaled by `bag_factors`.
   virtual std::string bag_vectors(const Bag& bag) = 0;

@@ -4,7 +4,8 @@
 // A Program is a computation graph, and a Var is one of its values. Each function here adds
 // primitives to the program of its operands, and throws an OperandError for operands that do not
 // fit. Axes and broadcasting follow NumPy. A transpose, slice or broadcast moves no data, and a
-// transpose is passed on through other primitives until its inverse cancels it.
+// transpose is passed on through other primitives until its inverse cancels it. A Size is fixed
+// or grows with the number of records in the minibatch, and Dims is a shape made of Sizes.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +29,7 @@ Var floats(Program& program, const Shape& shape, ConstFloats values,
 Var integers(Program& program, const Shape& shape, std::span<const int64_t> values);
 Var scalar(Program& program, double value, ElementType type = ElementType::float32);
 Var scalar_like(Var x, double value);
+/// `value` in the shape and type of `x`.
 Var filled_like(Var x, double value);
 /// The integers in [0, count).
 Var iota(Program& program, Size count);
@@ -146,7 +148,7 @@ struct BatchNormOptions {
   Var running_variance;
   float epsilon = 1e-5F;
   /// Whether training normalises by the minibatch's statistics. That needs at least two values per
-  /// channel, or `least_in_short_minibatch` values in a minibatch of at most half the usual size.
+  /// channel, or `least_in_short_minibatch` of them in a minibatch of at most half the usual size.
   bool uses_minibatch_statistics = true;
   int64_t least_in_short_minibatch = 2;
 };

@@ -1,6 +1,5 @@
 // Max and sum pooling, with their gradients and ONNX export. A *tap* is one position within the
-// pooling window. A window's `down` and `across` are its vertical and horizontal axes, and an
-// axis's `padding_before` and `padding_after` are the padding at its ends.
+// pooling window. A window's `down` and `across` are its vertical and horizontal axes.
 #include "core/tensor/pooling.h"
 
 #include <algorithm>
@@ -106,6 +105,8 @@ class SumPool final : public Primitive {
   float scale_;
 };
 
+/// Whether the window has a tap inside the image at each of its positions. `axis.size` counts the
+/// window's taps, and `axis.length` the image's pixels.
 bool always_overlaps_image(const WindowAxis& axis) {
   for (int64_t position = 0; position < axis.positions(); ++position) {
     const int64_t start = axis.start(position);

@@ -1,6 +1,6 @@
 // The interface of a primitive, one operation in a program (a computation graph): its kernel, its
 // gradient and its ONNX export. The function that adds a primitive to a program works out the
-// shapes of its results.
+// shapes of its results. A `Var` is a tensor in a program.
 #pragma once
 
 #include <cstdint>
@@ -100,11 +100,11 @@ class Primitive {
     return "";
   }
 
-  /// For fusion: this primitive with a bias as one more input, or followed by a function. Null if
-  /// there is no such kernel.
+  /// For fusion: this primitive with a bias as one more input, or followed by an activation
+  /// function. Null if there is no such kernel.
   [[nodiscard]] virtual PrimitivePtr with_bias() const { return nullptr; }
   [[nodiscard]] virtual PrimitivePtr followed_by(Function /*function*/) const { return nullptr; }
-  /// The function that this primitive applies to its one input, if it does nothing else.
+  /// The elementwise function that this primitive applies to its one input, if that is all it does.
   [[nodiscard]] virtual std::optional<Function> function() const { return {}; }
 
   /// The indexes of the inputs that the kernel handles faster as bfloat16. The kernel gets either

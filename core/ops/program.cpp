@@ -1,5 +1,5 @@
 // Builds a Program: a graph of primitive tensor operations, in which operations on constants are
-// computed at once (constant folding).
+// computed at once (constant folding). A Var is a handle to one of the program's tensors.
 #include "core/ops/program.h"
 
 #include <algorithm>
@@ -55,7 +55,7 @@ std::vector<Blob> fold(const Primitive& primitive, const Vars& inputs,
   for (const Var input : inputs) operands.push_back(*input.constant_value());
 
   const ComputeScope scope(/*threads=*/1);
-  if (primitive.traits().is_view) {
+  if (primitive.traits().is_view) {  // It has no kernel, and only changes its input's layout.
     const TensorLayout view = *primitive.view(
         TensorLayout::row_major(inputs[0].type(), inputs[0].dims()), results[0].dims);
     copy_tensor(view.tensor(operands[0].data + view.offset_bytes(/*records=*/0), /*records=*/0),

@@ -61,7 +61,7 @@ struct ProgramNode {
 
 struct ProgramValue {
   TensorType type;
-  int node = 0;
+  int node = 0;                  // The node that gives it.
   std::optional<int> input;      // Which of the program's inputs it is.
   std::optional<Blob> constant;  // Its elements, in row-major order.
 };
@@ -106,7 +106,7 @@ class Program {
   std::deque<ProgramValue> values_;
   int input_count_ = 0;
   int layer_ = 0;
-  int64_t folded_numbers_ = 0;
+  int64_t folded_numbers_ = 0;  // The elements that constant folding has computed so far.
 };
 
 }  // namespace edl

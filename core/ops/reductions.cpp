@@ -54,6 +54,7 @@ class Max final : public Primitive {
 
   void run(const KernelCall& call) const override {
     const Tensor& y = call.outputs[0];
+    // The last two arguments receive the maxima and their indices. An empty tensor is skipped.
     find_maxima(along_axis(call.inputs[0], axis_), call.inputs[0], gives_index_ ? Tensor() : y,
                 gives_index_ ? y : Tensor{.type = ElementType::int64});
   }
@@ -165,6 +166,7 @@ Var mean(Var x, const Axes& axes, bool keep_axes) {
   return sum(x, axes, keep_axes) / cast(size_value(*x.program, element_count(lengths)), x.type());
 }
 
+// Undoes a broadcast from `dims`, by summing over the axes that it added or stretched.
 Var sum_to(Var x, const Dims& dims) {
   const int64_t added = x.rank() - std::ssize(dims);
   Axes axes;

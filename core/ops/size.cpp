@@ -1,5 +1,6 @@
 // Arithmetic on tensor sizes that may grow with the minibatch. A `Size` stands for
-// count · records^power, where `records` is the minibatch size. A power of 0 is a fixed size.
+// count · records^records_power, where `records` is the minibatch size. A power of 0 is a fixed
+// size, and the constant `batch_size` is `records` itself. `Dims` is a shape made of Sizes.
 #include "core/ops/size.h"
 
 #include <algorithm>
@@ -52,6 +53,7 @@ Dims with_batch_axis(const Shape& shape) {
   return dims;
 }
 
+// The shape of one record: `dims` without its batch axis.
 Shape record_shape(const Dims& dims) {
   if (dims.empty() || dims[0] != batch_size) {
     throw OperandError(

@@ -18,7 +18,7 @@ class OperandError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// count · recordsᵖᵒʷᵉʳ. Invariant: a count of 0 has the power 0.
+/// count · records^records_power. Invariant: a count of 0 has the power 0.
 struct Size {
   int64_t count = 0;
   int records_power = 0;

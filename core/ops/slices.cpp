@@ -1,5 +1,6 @@
-// Slices tensors along an axis, and concatenates them. A Size is count * batch_size^power, so a
-// slice's bounds may depend on the number of records in the minibatch.
+// Slices tensors along an axis, and concatenates them. A Size is count * records^records_power, so
+// a slice's bounds may depend on the number of records in the minibatch. `takes_strides` marks a
+// kernel whose inputs need not be contiguous. A Var is a tensor in the computation graph.
 #include "core/ops/slices.h"
 
 #include <algorithm>
@@ -44,6 +45,7 @@ class TakeSlice final : public Primitive {
   [[nodiscard]] std::optional<TensorLayout> view(const TensorLayout& input,
                                                  const Dims& result) const override {
     TensorLayout layout{input.type, result, input.strides, input.offset};
+    // The offset is a list of Sizes to add up.
     if (part_.start != 0) layout.offset.push_back(part_.start * input.strides[part_.axis]);
     layout.strides[part_.axis] = input.strides[part_.axis] * part_.step;
     return layout;
@@ -103,7 +105,7 @@ bool lies_within(const Slice& part, Size length) {
 }  // namespace
 
 Var slice(Var x, Slice part) {
-  part.axis = x.axis(part.axis);
+  part.axis = x.axis(part.axis);  // Resolves a negative axis.
   if (part.count == 0) part.start = 0;
   if (part.count == 0 || part.count == 1) part.step = 1;
   if (part.start == 0 && part.count == x.dim(part.axis) && part.step == 1) return x;

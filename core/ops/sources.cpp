@@ -1,6 +1,6 @@
 // The computation graph's operations that have no inputs: constants, ranges, sizes and random
-// numbers. `.varies` marks an operation whose result may differ between minibatches, and so must
-// not be constant-folded.
+// numbers. `is_impure` marks an operation whose result may differ between minibatches, and so must
+// not be constant-folded. A Var is a tensor in the graph, and a Program is the graph's operations.
 #include <algorithm>
 #include <numeric>
 

@@ -1,8 +1,7 @@
 // Attention of a target over a padded sequence of items, as in the Deep Interest Network. For a
 // record with the target q, an item k scores v · relu(k A + (k * q) B + c). `weights` stacks A, B
 // and v, `offsets` is c, and the hidden values are the relu's outputs. The result is the sum of the
-// items times their *shares*, the softmax of the scores. `sequence_length` is the padded sequence
-// length.
+// items times their probabilities, the softmax of the scores.
 #include "core/tensor/target_attention.h"
 
 #include <limits>
@@ -15,7 +14,7 @@ namespace {
 
 /// Gathers the kernel's operands. The forward and the gradient primitive both begin with the same
 /// five inputs: items, targets, offsets, weights and mask.
-TargetAttention attention_of(const KernelCall& call, Floats hidden, Floats shares) {
+TargetAttention attention_of(const KernelCall& call, Floats hidden, Floats probabilities) {
   const Tensor& items = call.inputs[0];
   return {.records = items.shape[0],
           .sequence_length = items.shape[1],
@@ -27,10 +26,10 @@ TargetAttention attention_of(const KernelCall& call, Floats hidden, Floats share
           .weights = call.inputs[3].floats(),
           .mask = call.inputs[4].floats(),
           .hidden = hidden,
-          .probabilities = shares};
+          .probabilities = probabilities};
 }
 
-/// Inputs: the five of `AttendToTarget`, and then the hidden values, the softmax's shares and dy.
+/// Inputs: the five of `AttendToTarget`, and then the hidden values, the probabilities and dy.
 class TargetAttentionGradient final : public Primitive {
  public:
   TargetAttentionGradient() : Primitive({.name = "target_attention_gradient"}) {}
@@ -44,7 +43,7 @@ class TargetAttentionGradient final : public Primitive {
   }
 };
 
-/// Outputs: the result, the hidden values and the softmax's shares.
+/// Outputs: the result, the hidden values and the probabilities.
 class AttendToTarget final : public Primitive {
  public:
   AttendToTarget() : Primitive({.name = "target_attention"}) {}
@@ -80,15 +79,15 @@ class AttendToTarget final : public Primitive {
     const std::string hidden = onnx.apply(
         "Relu",
         {apply("Add", apply("MatMul", both, weights(0, 2 * width)), with_axis(call.inputs[2], 1))});
-    // `scores` and `mask` are both [records, 1, places].
+    // `scores` and `mask` are both [records, 1, sequence_length].
     const std::string scores =
         apply("MatMul", weights(2 * width, (2 * width) + 1), onnx.transpose(hidden, {0, 2, 1}));
     const std::string mask = with_axis(call.inputs[4], 1);
     const std::string kept =
         onnx.apply("Where", {onnx.cast(mask, OnnxType::boolean), scores,
                              onnx.float_constant(std::numeric_limits<float>::lowest())});
-    const std::string shares = apply("Mul", onnx.apply("Softmax", {kept}), mask);
-    return apply("Squeeze", apply("MatMul", shares, items), onnx.sizes({1}));
+    const std::string probabilities = apply("Mul", onnx.apply("Softmax", {kept}), mask);
+    return apply("Squeeze", apply("MatMul", probabilities, items), onnx.sizes({1}));
   }
 };
 

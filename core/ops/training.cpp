@@ -34,6 +34,7 @@ class Identity final : public Primitive {
 
 class Dropout final : public Primitive {
  public:
+  // `in_place_inputs` has a bit for each input whose memory the output may reuse.
   Dropout(double rate, uint64_t stream)
       : Primitive({.name = "dropout", .in_place_inputs = 0b01, .is_impure = true}),
         rate_(rate),

@@ -29,8 +29,8 @@ class Transpose final : public Primitive {
       : Primitive({.name = "transpose", .is_view = true}), order(std::move(axes)) {}
 
   [[nodiscard]] std::optional<TensorLayout> view(const TensorLayout& input,
-                                                 const Dims& result) const override {
-    return TensorLayout{input.type, result, reordered(input.strides, order), input.offset};
+                                                 const Dims& result_dims) const override {
+    return TensorLayout{input.type, result_dims, reordered(input.strides, order), input.offset};
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {

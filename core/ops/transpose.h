@@ -8,7 +8,7 @@
 
 namespace edl::ops {
 
-/// Describes a value x as transpose(source, order), where `source` is not itself a transpose.
+/// Describes a graph value x as transpose(source, order), where `source` is not itself a transpose.
 struct Transposed {
   Var source;
   Axes order;

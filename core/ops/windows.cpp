@@ -1,6 +1,5 @@
 // The sliding window of a convolution or a pooling over images of [records, height, width,
-// channels]. Along each axis, `length` is the image's extent, `size` is the kernel's, and
-// `padding_before` and `padding_after` are the padding.
+// channels]. Along each axis, `length` is the image's extent, and `size` is the kernel's.
 #include "core/ops/windows.h"
 
 #include <algorithm>
@@ -41,6 +40,7 @@ void check_window(const Window& window) {
 Window window_over(Var x, const WindowOptions& options) {
   require_floats({x});
   if (x.rank() != 4) throw OperandError("needs images, but has " + dims_text(x.dims()));
+  // `fixed` throws for a dimension that grows with the minibatch.
   Window window{options.down, options.across, x.dim(3).fixed()};
   window.down.length = x.dim(1).fixed();
   window.across.length = x.dim(2).fixed();

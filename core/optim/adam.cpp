@@ -15,7 +15,7 @@ double bias_correction(double beta, int64_t count) {
 struct Adam final : OptimizerSettings {
   explicit Adam(bool is_decoupled) : decoupled(is_decoupled) {}
 
-  bool decoupled;
+  bool decoupled;  // True for AdamW.
   std::vector<double> betas = {0.9, 0.999};
   double eps = 1e-8;
   bool amsgrad = false;
@@ -34,6 +34,7 @@ struct Adam final : OptimizerSettings {
     }
   }
 
+  /// Returns one weight's new value, and updates its state. `step.count` counts updates from 1.
   struct Rule {
     const Adam& options;
     UpdateStep step;

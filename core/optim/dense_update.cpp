@@ -27,8 +27,8 @@ DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t bl
   };
   for (const TensorSpec& tensor : layout.tensors) {
     if (tensor.frozen) continue;
-    // Only a running statistic has a `momentum`.
-    cover_until(tensor.offset, Piece::Kind::constant, 0);
+    cover_until(tensor.offset, Piece::Kind::constant, 0);  // Frozen tensors and gaps before it.
+    // Only a running statistic has a `momentum`: the new value's weight in its average.
     cover_until(tensor.offset + tensor.size(),
                 tensor.momentum ? Piece::Kind::statistic : Piece::Kind::trained,
                 tensor.momentum.value_or(0));
@@ -36,6 +36,7 @@ DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t bl
   cover_until(range.end(), Piece::Kind::constant, 0);
 }
 
+// Sets `sum` to `scale` times the sum of the terms, over one piece.
 // The fused multiply-adds are explicit so that results do not depend on the compiler's grouping.
 // The first two terms share one pass, since a step usually has two and the loop is memory-bound.
 void DenseUpdate::add_piece(std::span<const WeightedGradient> terms, const Piece& piece,
@@ -63,7 +64,8 @@ void DenseUpdate::add_piece(std::span<const WeightedGradient> terms, const Piece
 void DenseUpdate::add_up(std::span<const WeightedGradient> terms, float* sum) const {
   const FlushDenormals flush;
   for (const Piece& piece : pieces_) {
-    if (piece.kind != Piece::Kind::constant) add_piece(terms, piece, 1, sum + piece.first);
+    if (piece.kind != Piece::Kind::constant)
+      add_piece(terms, piece, /*scale=*/1, sum + piece.first);
   }
 }
 
@@ -113,6 +115,7 @@ void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
     const std::span<const float> gradient(
         needs_sum ? scratch.block.data() : terms[0].values + piece.first, piece.count);
     if (piece.kind == Piece::Kind::statistic) {
+      // For a running statistic, `gradient` holds the value to move towards.
       const float momentum = piece.momentum * target.statistics_rate_scale;
       for (size_t i = 0; i < after.size(); ++i) {
         after[i] = std::fma(momentum, gradient[i], (1 - momentum) * before[i]);

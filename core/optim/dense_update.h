@@ -21,6 +21,7 @@ struct WeightedGradient {
 /// Updates one range of the flat vector of weights. All pointers refer to the start of that range.
 class DenseUpdate {
  public:
+  /// The work is cut into blocks of `block_floats` floats, which the threads of `pool` share.
   DenseUpdate(const StateLayout& layout, FloatRange range, int64_t block_floats,
               ThreadPool* pool = nullptr);
 
@@ -58,6 +59,7 @@ class DenseUpdate {
     float momentum = 0;  // For a running statistic: the new value's weight in its average.
   };
 
+  /// Sets `sum` to `scale` times the weighted sum of the terms, for one piece.
   static void add_piece(std::span<const WeightedGradient> terms, const Piece& piece, float scale,
                         float* sum);
 

@@ -25,6 +25,7 @@ struct Ftrl final : OptimizerSettings {
                         "Where the sum of squares starts.");
   }
 
+  /// Updates one weight and its two state variables, and returns the new weight.
   struct Rule {
     const Ftrl& options;
     UpdateStep step;

@@ -41,6 +41,7 @@ config::Node inner_table(const config::Node& table, std::string_view key) {
   return inner != nullptr && inner->kind == config::Node::Kind::table ? *inner : config::Node{};
 }
 
+/// Merges two tables, with `upper` winning. If it names another optimizer, `lower` is dropped.
 config::Node overlay_optimizer(const config::Node& lower, const config::Node& upper) {
   return overlay(lower, upper, default_optimizer_name);
 }
@@ -87,6 +88,7 @@ OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& k
   const size_t errors_before = reader.problems->errors.size();
   declare_own(keys);
   keys.hint_for("lr", "did you mean `learning_rate`?");
+  // The error for another optimizer's key lists the `optimizers_with_key`.
   if (name && reader.read(keys, *name, optimizers_with_key)) settings->check(reader);
   if (reader.problems->errors.size() > errors_before) settings = kind.make_settings();
   settings->weight_decay = static_cast<float>(table.weight_decay);
@@ -105,6 +107,7 @@ void require_table(const SectionReader& reader, const std::string& key, std::str
                 fmt::format("write `{} = {{ name = \"{}\" }}`", key, example));
 }
 
+/// Reads [optimizer] itself, which is for the dense weights: all but the embedding tables.
 OptimizerTable read_dense(const TablePair& pair, std::optional<double>& clip_norm,
                           std::optional<double>& average, Problems& problems) {
   const config::Node merged = pair.over({}, overlay_optimizer);

@@ -21,13 +21,13 @@ struct Rmsprop final : OptimizerSettings {
   }
 
   /// Updates one weight. `Mean` is `float` for centred RMSprop, which also keeps the gradient's
-  /// running mean, and otherwise an empty pack.
+  /// running mean, and otherwise an empty pack. `square` is the running mean square.
   template <typename... Mean>
   struct Rule {
     const Rmsprop& options;
     UpdateStep step;
     float rate = step.learning_rate;
-    float decay = options.weight_decay;
+    float decay = options.weight_decay;  // Inherited from OptimizerSettings.
     float alpha = static_cast<float>(options.alpha);
     float one_minus_alpha = static_cast<float>(1 - options.alpha);
     float eps = static_cast<float>(options.eps);
@@ -38,9 +38,9 @@ struct Rmsprop final : OptimizerSettings {
     }
 
     float operator()(float weight, float gradient, float& square, Mean&... mean,
-                     float& buffer) const {
-      buffer = momentum * buffer + normalize(gradient + decay * weight, square, mean...);
-      return weight - rate * buffer;
+                     float& velocity) const {
+      velocity = momentum * velocity + normalize(gradient + decay * weight, square, mean...);
+      return weight - rate * velocity;
     }
 
     float normalize(float gradient, float& square) const {

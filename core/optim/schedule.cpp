@@ -78,7 +78,8 @@ double RateSchedule::factor(int64_t version, int64_t last_version) const {
   return warmup;
 }
 
-// Merges two TOML tables of schedule settings, of which `upper` wins.
+// Merges two TOML tables of schedule settings, of which `upper` wins. If `upper` names another
+// schedule, `lower` is dropped. A table without a name has the `usual_name`.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper) {
   config::Node kept = lower;
   if (upper.find("milestones") != nullptr) kept.erase("step_size");
@@ -90,7 +91,8 @@ RateSchedule read_schedule(const config::Node& table, const std::string& where,
                            Problems& problems) {
   const SectionReader reader{.table = &table, .where = where, .problems = &problems};
   RateSchedule schedule;
-  const std::optional<std::string> name = reader.name("schedule", schedule.name, schedule_names());
+  const std::optional<std::string> name =
+      reader.name(/*noun=*/"schedule", /*usual_name=*/schedule.name, schedule_names());
   if (!name) return schedule;
   schedule.name = *name;
 

@@ -30,6 +30,7 @@ config::Node overlay(const config::Node& lower, const config::Node& upper,
   return merged;
 }
 
+// The table's `name`, which must be one of `choices`. `noun` says what it names, for an error.
 std::optional<std::string> SectionReader::name(std::string_view noun, const std::string& usual_name,
                                                const std::vector<std::string>& choices) const {
   const config::Node* written = table->find("name");

@@ -42,6 +42,7 @@ struct SectionReader {
   [[nodiscard]] bool read(const config::Keys& keys, const std::string& chosen,
                           const Owners& owners) const;
 
+  /// Adds an error about `key` to `problems`.
   void refuse(const std::string& key, std::string message, std::string hint) const;
 };
 

@@ -36,7 +36,8 @@ struct Sgd final : OptimizerSettings {
     float decay = options.weight_decay;
     float momentum = static_cast<float>(options.momentum);
     // As in PyTorch, the momentum buffer starts as the first gradient, undampened.
-    float gain = step.count == 1 ? 1 : static_cast<float>(1 - options.dampening);
+    float undampened_share = step.count == 1 ? 1 : static_cast<float>(1 - options.dampening);
+    // The step follows the buffer or, with Nesterov, the gradient plus `momentum` times the buffer.
     float gradient_share = options.nesterov ? 1 : 0;
     float buffer_share = options.nesterov ? momentum : 1;
 
@@ -46,7 +47,7 @@ struct Sgd final : OptimizerSettings {
 
     float operator()(float weight, float gradient, float& buffer) const {
       gradient += decay * weight;
-      buffer = momentum * buffer + gain * gradient;
+      buffer = momentum * buffer + undampened_share * gradient;
       return weight - rate * (gradient_share * gradient + buffer_share * buffer);
     }
   };

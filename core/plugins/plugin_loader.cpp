@@ -1,3 +1,5 @@
+// Loads a plug-in, a shared library in the job's zoo (its file or folder of model definitions), and
+// adds the models, layers, losses and hooks that it registers to `Extensions`.
 #include "core/plugins/plugin_loader.h"
 
 #include <algorithm>
@@ -36,6 +38,7 @@ class EditedMinibatch final : public MinibatchEditor {
     return named(minibatch_.ids, column).values;
   }
   std::span<float> labels() override {
+    // A record has one label for each task.
     if (std::ssize(minibatch_.labels) > minibatch_.records) {
       refuse_key("data.transform",
                  "the transform asks for the labels, and the job has several tasks",
@@ -84,6 +87,7 @@ class PluginRegistry final : public Registry {
   void add_model(ModelType model) override {
     const PluginGuard guard = claim("model", model.name, has(extensions_.models, model.name));
     model.build = guard.wrap(model.build);
+    // The optional function `data` says what the model needs of its data.
     if (model.data) model.data = guard.wrap(model.data);
     extensions_.models.push_back(std::move(model));
   }
@@ -154,6 +158,7 @@ class PluginRegistry final : public Registry {
 
 }  // namespace
 
+// `part_` names the guarded piece of the plug-in, such as "layer `gate`".
 void PluginGuard::fail(const std::string& cause) const {
   refuse_plugin(file_, fmt::format("failed in its {}: {}", part_, printable(cause)), "");
 }

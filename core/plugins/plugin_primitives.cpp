@@ -1,4 +1,5 @@
-// Wraps a plug-in's layers and losses as primitives, the operations of a model's graph.
+// Wraps a plug-in's layers and losses as primitives, the operations of a model's graph. A Var is a
+// tensor in that graph. A primitive that `is_impure` is never constant-folded.
 #include "core/plugins/plugin_primitives.h"
 
 #include "core/ops/ops.h"
@@ -13,7 +14,7 @@ struct MadeLayer {
   std::shared_ptr<const Layer> layer;
   PluginGuard guard;  // Runs the plug-in's code, and names the plug-in in its errors.
   size_t input_count = 0;
-  uint64_t stream = 0;  // Tells this layer's random numbers from those of other layers.
+  uint64_t random_stream = 0;  // Tells this layer's random numbers from those of other layers.
 
   /// Fills in the Pass, the argument of the layer's `forward` and `backward`. Each thread reuses
   /// one, so that steps after the first allocate nothing.
@@ -22,7 +23,7 @@ struct MadeLayer {
     thread_local Pass pass;
     pass.records = context.records;
     pass.training = context.training;
-    pass.seed = context.random_key.bits(stream);
+    pass.seed = context.random_key.bits(random_stream);
     pass.output = output.floats();
     pass.output_gradient = {};
     pass.inputs.clear();

@@ -9,6 +9,7 @@
 
 namespace edl {
 
+/// `guard` turns whatever the plug-in throws into an error that names it.
 LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard);
 LossKind adapt_loss(const std::string& name, Loss loss);
 

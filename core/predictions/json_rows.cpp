@@ -64,10 +64,10 @@ void JsonRows::append(std::span<const std::optional<std::string>> keys,
 void JsonRows::append_value(const PredictionColumn& column, std::span<const float> outputs,
                             std::string& out) const {
   const PredictedValue value = values_.of(column, outputs);
-  if (value.class_index) {
+  if (value.class_index) {  // `classes_` has each target's class names, already as JSON.
     out += classes_[column.target][*value.class_index];
   } else if (!values_.append_number(column, value.number, out)) {
-    out += "null";
+    out += "null";  // The number is NaN or infinite.
   }
 }
 

@@ -1,5 +1,5 @@
 // Writes predictions to a Parquet file. Keys are the input columns that are copied to the output to
-// identify each record.
+// identify each record. A target is one thing that the model predicts.
 #include "core/predictions/parquet_predictions.h"
 
 #include <algorithm>
@@ -15,6 +15,7 @@
 namespace edl {
 namespace {
 
+/// Loads the shared library that wraps Apache Arrow, on first use.
 const ParquetWriters& parquet_writers() {
   return arrow_interface<ParquetWriters>(parquet_writers_entry, "writing Parquet");
 }
@@ -91,7 +92,7 @@ class ParquetPredictionWriter final : public PredictionWriter {
   }
 
   std::vector<Target> targets_;
-  PredictedValues values_;
+  PredictedValues values_;  // Turns the model's outputs into a column's number or class.
   std::vector<PredictionColumn> columns_;
   std::vector<ParquetColumn> typed_columns_;  // One for each of `columns_`.
   std::unique_ptr<OutputFile> file_;

@@ -1,4 +1,5 @@
-// Turns a model's outputs for one record into the values of the prediction columns.
+// Turns a model's outputs for one record into the values of the prediction columns. A target is
+// one thing that the model predicts, and a column's `index` picks one of its outputs or classes.
 #include "core/predictions/predicted_values.h"
 
 #include <algorithm>
@@ -24,7 +25,7 @@ bool is_small_integer(const std::string& text) {
 /// A regression's output in the label's units, rounded to its significant digits. The output is a
 /// sum of floats of magnitude about 1, so an output near 0 is no more precise than an output of 1.
 double predicted_number(const Target& target, float output) {
-  const double value = as_prediction(target, output);
+  const double value = as_prediction(target, output);  // Undoes the labels' standardisation.
   if (value == 0 || value == target.min_prediction || !std::isfinite(value)) return value;
   const double spacing = std::ldexp(target.label_scale * std::numeric_limits<float>::epsilon(),
                                     std::ilogb(std::max(std::abs(output), 1.0F)));
@@ -49,7 +50,7 @@ PredictedValues::PredictedValues(const Schema& schema) : targets_(schema.targets
 
 PredictedValue PredictedValues::of(const PredictionColumn& column,
                                    std::span<const float> outputs) const {
-  if (outputs.empty()) return {};
+  if (outputs.empty()) return {};  // The record was skipped.
   const Target& target = targets_[column.target];
   outputs = outputs.subspan(first_outputs_[column.target], target.output_width());
   if (std::isnan(outputs[0])) return {};

@@ -1,5 +1,7 @@
 // Chooses the columns of a file of predictions. `keys` are the data columns that the job lists in
-// `data.key`, which are copied to the file to identify each record.
+// `data.key`, which are copied to the file to identify each record. A column is {name, source,
+// index of its key, class or raw output, index of its target}. `target.qualified` prefixes a name
+// with the target's own, if it has one, as in `click.prediction`.
 #include "core/predictions/prediction_columns.h"
 
 #include <algorithm>
@@ -43,6 +45,7 @@ std::vector<PredictionColumn> default_columns(const Schema& schema,
       columns.push_back({fmt::format("{}_{}", target.name, i), ColumnSource::output, i});
     }
     if (target.layer_width > 0) continue;
+    // A retrieval model's prediction is its raw output: the score of the record's query and item.
     const auto source =
         target.task == Task::retrieval ? ColumnSource::output : ColumnSource::prediction;
     columns.push_back({target.qualified("prediction"), source, 0, index});

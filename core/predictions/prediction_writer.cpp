@@ -1,5 +1,5 @@
 // Writes predictions as CSV, JSON Lines or Parquet. Keys are the input columns that are copied to
-// the output to identify each record.
+// the output to identify each record, and `outputs` are the model's outputs for one record.
 #include "core/predictions/prediction_writer.h"
 
 #include <algorithm>
@@ -72,7 +72,7 @@ class JsonLinesPredictionWriter final : public TextPredictionWriter {
   }
 
  private:
-  JsonRows rows_;
+  JsonRows rows_;  // Formats a row as a JSON object.
   std::vector<std::optional<std::string>> keys_;
 };
 
@@ -150,8 +150,8 @@ class CsvPredictionWriter final : public TextPredictionWriter {
                     backticked(text)));
   }
 
-  PredictedValues values_;
-  bool keeps_formulas_;  // Whether text that looks like a formula is written unescaped.
+  PredictedValues values_;  // Derives a column's class or number from the model's outputs.
+  bool keeps_formulas_;     // Whether text that looks like a formula is written unescaped.
   std::vector<PredictionColumn> columns_;
   std::vector<std::string>& warnings_;
   bool warned_ = false;

@@ -21,8 +21,8 @@ struct OutputOptions {
   /// For Parquet: which key columns hold only integers. The key columns, which the job lists in
   /// `data.key`, are copied from the input to identify each row.
   std::vector<bool> integer_keys;
-  bool keeps_formulas =
-      false;  // In CSV, put no `'` before text that a spreadsheet would run as a formula.
+  /// In CSV, put no `'` before text that a spreadsheet would run as a formula.
+  bool keeps_formulas = false;
   /// The columns to write: `NAME`, or `NAME=SOURCE` to rename the column SOURCE. Empty for all.
   std::vector<std::string> columns;
   std::string layer;  // If set, this layer's values replace the predictions.

@@ -64,7 +64,8 @@ Checkpoint open_pinned(FileSystem& files, const std::string& folder) {
 }
 
 /// The version to serve, given the manifest of the training run's newest checkpoint. Nothing if the
-/// best version is wanted and no evaluation has given a score yet.
+/// best version is wanted and no evaluation has given a score yet. Unless the user chose `best` or
+/// `last`, a run with early stopping serves its best version.
 std::optional<int64_t> version_to_serve(const Manifest& newest, const CheckpointChoice& choice) {
   const bool takes_best = choice.best || (!choice.last && result_is_best(newest));
   return takes_best ? newest.state.best_version : newest.state.version;
@@ -109,7 +110,7 @@ void ModelWatcher::publish(ServedModel model) {
 
 PollResult ModelWatcher::poll() {
   PollResult result;
-  if (options_.choice.version) return result;
+  if (options_.choice.version) return result;  // The user asked for one fixed version.
   try {
     const std::unique_ptr<FileSystem> files = options_.make_files();
     std::vector<std::string> folders;
@@ -238,6 +239,7 @@ void ModelWatcher::compact() {
   if (unpublished_bytes > 0) publish(std::move(model));
 }
 
+// Warns once of each `subject`, until a swap without failures clears `warned_`.
 void ModelWatcher::warn(const std::string& subject, Diagnostic cause, PollResult& result) {
   if (!warned_.insert(subject).second) return;
   result.warnings.push_back(

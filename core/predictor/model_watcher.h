@@ -19,7 +19,7 @@ struct WatchOptions {
   /// A training run's folder, a job's folder of runs, a copy of a run's checkpoints
   /// (`checkpoint.mirror`), or one checkpoint.
   std::string path;
-  CheckpointChoice choice;
+  CheckpointChoice choice;  // Which version to serve, such as the latest or the best.
   /// Makes a file system for each poll. While it exists, the checkpoints that the poll has opened
   /// are pinned, so that training cannot delete them.
   std::function<std::unique_ptr<FileSystem>()> make_files;
@@ -52,7 +52,8 @@ class ModelWatcher {
  private:
   /// Whether to read the checkpoints: `listing` has changed, or it is time to retry a failed load.
   [[nodiscard]] bool is_due(const std::string& listing);
-  /// Serves the version chosen by the newest checkpoint that loads. False if any load failed.
+  /// Serves the version that `options_.choice` picks from the manifest of the newest checkpoint
+  /// that loads. False if any load failed.
   bool follow(FileSystem& files, const std::vector<std::string>& folders, PollResult& result);
   [[nodiscard]] bool has_same_plan(const Checkpoint& checkpoint) const;
   [[nodiscard]] bool is_of_same_run(const Checkpoint& checkpoint) const;
@@ -60,6 +61,7 @@ class ModelWatcher {
   /// Merges each embedding table's changed rows with its older rows.
   void compact();
   void publish(ServedModel model);
+  /// Adds a warning to `result`, unless `subject` is in `warned_`.
   void warn(const std::string& subject, Diagnostic cause, PollResult& result);
 
   WatchOptions options_;

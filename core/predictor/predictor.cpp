@@ -54,6 +54,7 @@ bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known
     return id == known.padding_id || found.contains(*known.table, id) ||
            !model.tables[*known.table]->find(id).empty();
   }
+  // Only `index:value` pairs that fill the dense input have a range.
   if (feature.type != Feature::Type::indices || feature.dense_width == 0) return true;
   return std::cmp_less(id - feature.first_index, feature.dense_width);
 }
@@ -67,7 +68,7 @@ void count_record(const ServedModel& model, const FoundIds& found, RecordCursor 
        input += 1 + record.skip_absent_columns()) {
     const Feature& feature = inputs[input];
     const ServedPlan::KnownValues& known = model.plan->known_values()[input];
-    if (!known.column) {
+    if (!known.column) {  // The model does not read the feature, or another counts its column.
       record.skip(feature.column);
       continue;
     }
@@ -118,6 +119,7 @@ class Predictor::Pipeline final : public RecordSink {
     return result_;
   }
 
+  // The request's parser fills each record's cells, and then calls `accept` or `reject`.
   Cell& cell(std::string_view column) override {
     name_bytes_ += std::ssize(column);
     if (name_bytes_ <= max_request_name_bytes) return record_.cell(column);
@@ -163,6 +165,7 @@ class Predictor::Pipeline final : public RecordSink {
   void run_minibatch() {
     if (ends_.empty()) return;
     find_records();
+    // The random key is unused, since augmentation is off.
     featurizer_.load_inputs(cursors_, RandomKey(0), minibatch_);
     for (const IdInput& input : minibatch_.ids) id_count_ += std::ssize(input.values);
     if (id_count_ > max_request_ids) {
@@ -189,7 +192,7 @@ class Predictor::Pipeline final : public RecordSink {
   Layout layout_;  // The columns of an encoded record.
   Source source_{.path = "the request"};
   Chunk chunk_;  // The encoder wants a piece of a file. A request has none, so this is blank.
-  ServedRecord record_;  // The raw record being read.
+  ServedRecord record_;  // The raw record being read. The encoder reads it as a one-record file.
   RecordEncoder encoder_;
   Featurizer featurizer_;
   std::unique_ptr<Network> network_;

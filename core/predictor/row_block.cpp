@@ -1,6 +1,7 @@
 // Rows of an embedding table, for serving. A RowBlock keeps its rows sorted by the hashes of their
 // ids, and indexes them by "range": the rows whose hashes have the same leading bits. A row's tag
-// is the next 8 bits of its hash, and its version is the model version at which it last changed.
+// is the next 8 bits of its hash (`mix_bits`), which speeds up the search within a range. Its
+// version is the model version at which it last changed.
 #include "core/predictor/row_block.h"
 
 #include <algorithm>
@@ -63,6 +64,7 @@ RowBlock RowBlock::sorted(const RowList& rows) {
   return RowBlock(std::move(result));
 }
 
+// Rows of `newer` replace those of `older`. Rows of a version up to `last_expired` are dropped.
 RowBlock RowBlock::merged(const RowBlock& older, const RowBlock& newer, int64_t last_expired) {
   const RowList& old_rows = older.rows_;
   const RowList& new_rows = newer.rows_;

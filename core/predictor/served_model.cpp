@@ -28,7 +28,7 @@ class WeightsLoader {
                .version = manifest_.state.version,
                .weights_digest = manifest_.weights_digest} {
     Problems problems;
-    check_compatible(stored_, {}, layout_, model_.plan->plan().optimization, problems);
+    check_compatible(stored_, /*source=*/{}, layout_, model_.plan->plan().optimization, problems);
     problems.throw_if_errors();
     tables_ = mapped(layout_.tables,
                      [&](const TableSpec& table) { return *stored_.find_table(table.name); });
@@ -83,6 +83,7 @@ class WeightsLoader {
   }
 
   void scan_rows(std::optional<int64_t> changed_after, std::vector<ServedTable::Changes>& changes) {
+    // `versions` also reads the model version at which each row last changed.
     stored_.scan_tables(
         tables_, {.versions = true, .verifies_checksums = true, .changed_after = changed_after},
         [&](size_t table, RowKind /*kind*/, const RowBatch& batch) {
@@ -94,13 +95,14 @@ class WeightsLoader {
   /// Drops the rows that last changed at version `last_expired` or before.
   void add_table(ServedTable table, ServedTable::Changes changes, int64_t last_expired) {
     table.apply(std::move(changes), last_expired);
+    // `sum` is a checksum of the rows.
     digest_.add_table(tables_[model_.tables.size()].name, table.dim(), table.sum());
     model_.tables.push_back(std::make_shared<ServedTable>(std::move(table)));
   }
 
   void load_dense() {
-    // A Blob must start on a cache line. A PageVector does so only if it is large enough to be
-    // mapped as whole pages.
+    // A Blob (a shared buffer) must start on a cache line. A PageVector does so only if it is large
+    // enough to be mapped as whole pages.
     const size_t bytes = layout_.size * sizeof(float);
     if (bytes < PageAllocator<std::byte>::least_mapped_bytes) {
       model_.dense = HeapAllocator().allocate(bytes);

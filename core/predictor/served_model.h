@@ -21,7 +21,7 @@ class ServedTable;
 struct ServedModel {
   std::shared_ptr<const ServedPlan> plan;  // The job's options, fitted features and model graph.
   std::string checkpoint;  // The folder that the model was read from, which may be gone by now.
-  int64_t version = 0;
+  int64_t version = 0;     // The number of steps that it was trained for.
   std::string weights_digest;
 
   Blob dense;  // All weights outside the embedding tables, as one array of floats.

@@ -17,7 +17,9 @@ namespace {
 
 InputColumn input_column_of(const Feature& feature, const Features::Parts& parts) {
   const Column& column = feature.column;
+  // `indices` are integers taken as written. A padded sequence is an imported model's list input.
   const bool is_integers = column.kind == Column::Kind::indices && column.is_padded_sequence;
+  // `title` is the column's name as the data file spells it.
   InputColumn input{
       .name = normalized_column_name(feature.title) == column.name ? feature.title : column.name,
       .key = column.name,
@@ -34,7 +36,7 @@ InputColumn input_column_of(const Feature& feature, const Features::Parts& parts
   if (column.kind == Column::Kind::number) input.width = column.width;
   if ((column.is_list && !column.splits_into_words) || column.is_padded_sequence ||
       column.kind == Column::Kind::indices)
-    input.width = 0;
+    input.width = 0;  // A list of any length.
   // In a format with no header, such as JSON Lines, a record may omit a missing value. There a
   // column is required only if it was never missing in training.
   input.is_required =
@@ -47,6 +49,7 @@ InputColumn input_column_of(const Feature& feature, const Features::Parts& parts
 
 ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
   const Features::Parts& parts = plan_.features.parts();
+  // Per input feature: its embedding table, unless it has none or has a vocabulary.
   const std::vector<std::optional<size_t>> tables = tables_of_inputs(plan_);
   known_values_.resize(parts.inputs.size());
   // Several features may read one column. This maps each column to the feature that counts its
@@ -58,6 +61,7 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
     InputColumn column = input_column_of(feature, parts);
     const std::optional<size_t> table =
         feature.column.kind == Column::Kind::number ? std::nullopt : tables[input];
+    // Indices with a `dense_width` fill that many places of the dense input, so some may not fit.
     column.may_have_unseen = table || feature.type == Feature::Type::categorical ||
                              (feature.type == Feature::Type::indices && feature.dense_width > 0);
 
@@ -70,6 +74,7 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
                column.may_have_unseen && !first.may_have_unseen) {
       first.may_have_unseen = true;
       first.training_shares = column.training_shares;
+      // This feature takes over the counting from the earlier one.
       std::swap(known.column, std::exchange(entry->second, &known)->column);
     }
     known.table = table;

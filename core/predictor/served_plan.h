@@ -52,6 +52,7 @@ class ServedPlan {
     std::optional<size_t> table;         // The embedding table, for a feature with no vocabulary.
     std::optional<uint64_t> padding_id;  // An id that counts as known without a row in `table`.
   };
+  /// One for each input feature.
   [[nodiscard]] const std::vector<KnownValues>& known_values() const { return known_values_; }
 
  private:

@@ -1,7 +1,8 @@
 // Holds one record of a prediction request, and presents it as if it were read from a file like the
 // training data. A column's key is its normalised name. `key_fields_` and `copy_key` are instead
 // about `data.key`, the columns that identify a record. `number` is a record's place in the
-// request, counted from 1.
+// request, counted from 1. A field's `given` is the request's value, `to_parse` is that value after
+// any conversion, and `sink_name` is the name under which `parse` passes it on, if it does.
 #include "core/predictor/served_record.h"
 
 #include <algorithm>
@@ -67,15 +68,16 @@ size_t ServedRecord::field_of(const std::string& key) {
   const size_t field = fields_.size();
   fields_.emplace_back();
   by_normalized_name_[key].field = field;
+  // `user.age` is nested in `user`.
   for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1))
-    by_normalized_name_[key.substr(0, dot)].nested.push_back(
-        field);  // `user.age` is nested in `user`.
+    by_normalized_name_[key.substr(0, dot)].nested.push_back(field);
   return field;
 }
 
 void ServedRecord::add_inputs(const ServedPlan& plan) {
   for (const InputColumn& column : plan.input_columns()) {
     const bool is_image = column.kind == InputColumn::Kind::image;
+    // Requests call any image `image`, its `name`, and the features know it by its `key`.
     const size_t index = field_of(is_image ? column.name : column.key);
     fields_[index].name = column.name;
     fields_[index].sink_name = is_image ? column.key : column.name;
@@ -137,6 +139,7 @@ const ServedRecord::FieldsOfName* ServedRecord::find(std::string_view spelling) 
 Cell& ServedRecord::cell(std::string_view name) {
   const FieldsOfName* found = find(name);
   if (found == nullptr) return discarded_cell_;
+  // A null `user` gives `user.age` too, as a missing value.
   for (const size_t nested : found->nested) fields_[nested].is_given = true;
   if (!found->field) return discarded_cell_;
   Field& field = fields_[*found->field];

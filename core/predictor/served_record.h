@@ -31,7 +31,7 @@ class ServedRecord final : public Reader {
   /// Marks a column as present, and returns its cell. `name` is normalised before it is looked up.
   Cell& cell(std::string_view name);
   /// Makes the cells ready to be parsed. Throws if the record lacks a column, is ambiguous, or has
-  /// too much text.
+  /// too much text. `number` is as for `refuse_record`.
   void finish(int64_t number);
   /// Copies the record's value in column `index` of `data.key`, the columns that identify a record.
   void copy_key(size_t index, std::optional<std::string>& key) const;
@@ -83,8 +83,8 @@ class ServedRecord final : public Reader {
   static void check_date(const Field& field, int64_t number);
 
   std::vector<Field> fields_;
-  std::vector<size_t> key_fields_;           // The index in `fields_` of each column of `data.key`.
-  ByText<FieldsOfName> by_normalized_name_;  // By normalised column name.
+  std::vector<size_t> key_fields_;  // The index in `fields_` of each column of `data.key`.
+  ByText<FieldsOfName> by_normalized_name_;
   /// The normalised names of columns that training renamed after a clash: with the header `T,t`,
   /// `t` maps to `t_1`.
   ByText<std::string> repeated_names_;

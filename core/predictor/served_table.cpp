@@ -14,6 +14,7 @@ namespace {
 /// or expired) row. So a compaction copies at most this many rows for each row that changed.
 constexpr int64_t live_rows_per_wasted_row = 32;
 
+/// A list keeps its rows' versions only if they can expire.
 RowList empty_list_for(const StoredTable& stored) {
   return {stored.dim, stored.expire_after_steps > 0};
 }
@@ -71,6 +72,7 @@ void ServedTable::apply(Changes changes, int64_t last_expired) {
   last_expired_ = last_expired;
 }
 
+// Accounts for the incoming rows `fresh`, and for the rows that the new `last_expired` expires.
 void ServedTable::update_sum(const Partition& partition, const RowBlock& fresh,
                              int64_t last_expired) {
   for (size_t row = 0; row < fresh.rows().size(); ++row) {

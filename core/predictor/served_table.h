@@ -32,7 +32,7 @@ class ServedTable {
     std::vector<RowList> partitions_;
   };
 
-  /// A table with no rows.
+  /// A table with no rows. `stored` is a checkpoint's description of the table.
   explicit ServedTable(const StoredTable& stored);
 
   /// Whether a later checkpoint's table has this `dim`, and agrees on whether rows can expire.
@@ -60,6 +60,7 @@ class ServedTable {
   }
 
   [[nodiscard]] int64_t dim() const { return dim_; }
+  /// The count and the hash of the live rows.
   [[nodiscard]] const RowChecksum& sum() const { return sum_; }
   [[nodiscard]] int64_t bytes() const;
 
@@ -71,13 +72,14 @@ class ServedTable {
 
   /// A block is sorted by the high bits of its ids' hashes, so the low bits choose the partition.
   static size_t partition_of(uint64_t id) { return mix_bits(id) % partition_count; }
+  /// Updates `sum_` for the rows that `fresh` adds or replaces, and for those that expire.
   void update_sum(const Partition& partition, const RowBlock& fresh, int64_t last_expired);
 
   int64_t dim_;
   bool expires_;
   int64_t last_expired_ = INT64_MIN;  // `find` ignores rows of this version or older.
-  RowChecksum sum_;                   // The count and the hash of the live rows.
-  std::shared_ptr<const RowBlock> empty_;
+  RowChecksum sum_;
+  std::shared_ptr<const RowBlock> empty_;  // Stands in for every block that has no rows.
   std::array<Partition, partition_count> partitions_;
 };
 

@@ -14,12 +14,13 @@ bool is_count(int64_t count) { return count >= 0 && count < (int64_t{1} << 54U);
 
 bool is_duration(double seconds) { return std::isfinite(seconds) && seconds >= 0; }
 
-/// A RangeLease is a range of minibatches, [first, end).
+/// A "run" is a range of minibatches, [first, end).
 bool run_is_bounded(const wire::RangeLease& run) {
   return is_count(run.first()) && is_count(run.end());
 }
 
 /// A worker's lease on steps gives it the minibatches `lane`, `lane + lanes`, ... of each step.
+/// A segment is a set of data files that are trained on together.
 bool assignment_is_bounded(const wire::Assignment& assignment) {
   const wire::StepLease& steps = assignment.steps();
   const wire::Segment& segment = assignment.segment();
@@ -37,7 +38,8 @@ bool worker_status_is_bounded(const wire::WorkerStatus& status) {
 }
 
 /// `position` is the first step that a parameter server (shard) has not applied, and it has taken
-/// no gradient for step `reach` or later. Each `table_` list has a count per embedding table.
+/// no gradient for step `reach` or later. Each `table_` list has a count per embedding table: of
+/// its rows, of ids still too rare to get a row (`waiting`), and of dropped rows (`expired`).
 bool shard_status_is_bounded(const wire::ShardStatus& status) {
   return is_count(status.version()) && is_count(status.position()) && is_count(status.reach()) &&
          is_count(status.totals().records()) &&
@@ -77,12 +79,12 @@ bool has_plausible_numbers(const wire::Envelope& header) {
       return run_is_bounded(header.scores().run()) &&
              std::ranges::all_of(header.scores().minibatches(), is_count,
                                  &wire::MinibatchScores::records);
-    case wire::Envelope::kPush:
+    case wire::Envelope::kPush:  // A gradient.
       return is_count(header.push().step());
-    case wire::Envelope::kForward:
+    case wire::Envelope::kForward:  // From a server to its standby replica.
       return is_count(header.forward().push().step()) &&
              shard_state_is_bounded(header.forward().state());
-    case wire::Envelope::kPulled:
+    case wire::Envelope::kPulled:  // A server's answer to a request for weights.
       return is_count(header.pulled().shard_version());
     case wire::Envelope::kReport:
       return is_count(header.report().version()) && is_count(header.report().records_trained());

@@ -22,6 +22,7 @@ MetricValues from_wire(const WireMetrics& metrics) {
 }
 
 // A finding is the metrics of one slice of the records, or one column's permutation importance.
+// `baseline` is what a constant predictor scores on the slice. The deviation is over the shuffles.
 wire::Finding to_wire(const Finding& finding) {
   wire::Finding sent;
   sent.set_is_importance(finding.kind == Finding::Kind::importance);

@@ -1,5 +1,5 @@
 // Detects diverged training, and finds the likely cause. A step's relative loss is its loss divided
-// by roughly that of a model that outputs zeros.
+// by roughly that of a model that outputs zeros. A model's version counts its steps.
 #include "core/runtime/divergence.h"
 
 #include <algorithm>
@@ -33,6 +33,7 @@ constexpr double hopeless_relative_loss = 1000;
 
 /// Values count as unscaled above this root mean square. That of standardised values is about 1.
 constexpr double unscaled_rms = 10;
+/// A record's weight is blamed above this, or above the next factor times the geometric mean.
 constexpr double overflowing_weight = 1e20;
 constexpr double dominant_weight_factor = 1e4;
 constexpr int64_t max_surveyed_values = 1 << 22;
@@ -85,7 +86,7 @@ class InputSurvey {
           inputs_[i].add(values.subspan((row * width) + offset, feature.dense_width));
         }
         offset += feature.dense_width;
-      } else {
+      } else {  // The feature gives embedding ids, each with a weight.
         for (int64_t k = 0; k < feature.id_field_count; ++k) {
           inputs_[i].add(minibatch.ids[id_field++].weights);
         }
@@ -130,6 +131,7 @@ class InputSurvey {
 
  private:
   void add_labels(const Minibatch& minibatch) {
+    // Targets are named in a multi-task model, where NaN marks a missing label.
     const bool may_be_missing = plan_.features.schema().has_named_targets();
     for (size_t i = 0, target = 0; i < labels_.size();
          target += target_count(features_.labels[i++])) {
@@ -175,6 +177,7 @@ void DivergenceDetector::add_step(double relative_loss) {
 
 bool DivergenceDetector::has_diverged() const { return high_loss_steps >= diverged_steps; }
 
+// Whether the model is useless if its training ends at `version`.
 bool DivergenceDetector::ends_badly(const Plan& plan, int64_t version) const {
   // A job of three steps has only two that can be worse than an earlier one.
   if (high_loss_steps >= std::clamp<int64_t>(version - 1, 2, bad_last_steps)) return true;
@@ -195,7 +198,7 @@ void fail_diverged(const Plan& plan, const DivergenceDetector& detector, int64_t
 std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* failed) {
   InputSurvey survey(plan);
   if (failed != nullptr) survey.add(*failed);
-  if (plan.job.data.follow) {
+  if (plan.job.data.follow) {  // The job trains on files as they arrive.
     return survey.hint() + "; the run's segments.jsonl names the file of each version";
   }
   // Only the first segment (a set of data files trained on together) is read: it is `plan.train`.

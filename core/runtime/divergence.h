@@ -21,7 +21,8 @@ struct DivergenceDetector {
 
   /// Whether the loss has been high for so long that no further step is worth taking.
   [[nodiscard]] bool has_diverged() const;
-  /// Whether a model is useless if its training ends here, at `version`.
+  /// Whether a model is useless if its training ends here, at `version`. A `Plan` is the resolved
+  /// job, with its features and data.
   [[nodiscard]] bool ends_badly(const Plan& plan, int64_t version) const;
 };
 

@@ -17,6 +17,7 @@ class Profiler {
   /// The most spans that one process records. A trace of this size opens in a few seconds.
   static constexpr int64_t max_spans = 50'000;
 
+  /// `launch` is the process's start-up settings.
   Profiler(const wire::Launch& launch, Outbox& outbox);
 
   /// Adds `seconds` to the total of `part`, and returns `began + seconds`.
@@ -28,7 +29,7 @@ class Profiler {
  private:
   Outbox& outbox_;
   wire::Profile profile_;
-  std::map<std::string, int, std::less<>> part_numbers_;
+  std::map<std::string, int, std::less<>> part_numbers_;  // Each part's index in `profile_`.
   int64_t spans_left_;
   bool changed_ = false;
 };

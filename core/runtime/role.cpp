@@ -1,4 +1,5 @@
-// The event handling that every role (master, server, worker or supervisor) shares.
+// The event handling that every role (master, server, worker or supervisor) shares. `outbox_`
+// holds the role's outgoing messages, and the time, run and generation that they are sent in.
 #include "core/runtime/role.h"
 
 #include "core/protocol/bounds.h"
@@ -30,7 +31,7 @@ void Role::receive(Instant now, Message message) {
   const wire::Envelope& header = message.header;
   if (header.run() != outbox_.run_id()) return;
   if (header.generation() != outbox_.generation() && !header.has_control()) return;
-  if (!has_plausible_numbers(header)) return;
+  if (!has_plausible_numbers(header)) return;  // Absurd counts or times could overflow.
   handle(now, [&] { on_message(std::move(message)); });
 }
 

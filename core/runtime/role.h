@@ -29,7 +29,7 @@ struct LongWork {
   Lane lane = Lane::foreground;
   std::function<void()> run;
   std::function<void()> then;  // Called as an event, unless `run` threw.
-  std::exception_ptr error;
+  std::exception_ptr error;    // What `run` threw.
 
   void perform() noexcept {
     try {
@@ -42,7 +42,7 @@ struct LongWork {
 };
 
 /// What a role asks its driver to do, in the order of execution. Only the supervisor kills and
-/// starts processes or changes hosts.
+/// starts processes, or adds hosts to the job and removes them.
 struct Effects {
   std::vector<NodeId> kills;
   std::vector<wire::Launch> starts;

@@ -1,6 +1,7 @@
 // What the roles (master, parameter server and worker) have in common. Each sends heartbeats to the
 // supervisor process that started it, and keeps the directory: the supervisor's list of the job's
-// live processes.
+// live processes. `launch_` has the start-up settings that the supervisor gave this process. A role
+// does no networking: it leaves messages and other `effects` in its outbox for the event loop.
 #include "core/runtime/supervised_role.h"
 
 #include <algorithm>
@@ -23,6 +24,8 @@ std::set<NodeId> listed_nodes(const wire::Directory& directory) {
 
 }  // namespace
 
+// The outbox marks each message with the id of this run of the job and with the generation, which
+// rises whenever the job starts again from a checkpoint.
 SupervisedRole::SupervisedRole(wire::Launch launch, const RoleContext& runtime)
     : Role(Outbox(launch.run(), launch.generation(), node_of(launch.self()))),
       launch_(std::move(launch)),
@@ -73,7 +76,8 @@ void SupervisedRole::on_start() {
 }
 
 void SupervisedRole::on_tick() {
-  const bool urgent = failure_ || directory_.revision() == 0;
+  const bool awaits_first_directory = directory_.revision() == 0;
+  const bool urgent = failure_ || awaits_first_directory;
   if (++ticks_ % ticks_per_heartbeat == 0 || urgent) send_heartbeat();
   if (!failure_) handle_tick();
 }
@@ -99,7 +103,7 @@ void SupervisedRole::send_heartbeat() {
   wire::Heartbeat& heartbeat = *message.header.mutable_heartbeat();
   *heartbeat.mutable_self() = launch_.self();
   heartbeat.set_directory_revision(directory_.revision());
-  fill_in(heartbeat);
+  fill_in(heartbeat);  // The subclass adds its own fields.
   if (failure_) *heartbeat.mutable_failure() = *failure_;
   outbox().send(supervisor_node, std::move(message));
 }

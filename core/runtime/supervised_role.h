@@ -57,6 +57,7 @@ class SupervisedRole : public Role {
   virtual void handle_message(Message message) = 0;
   /// Called when the directory arrives, and whenever it changes.
   virtual void update_peers(const std::vector<NodeId>& departed) = 0;
+  /// Adds the role's own fields to a heartbeat that is about to be sent.
   virtual void fill_in(wire::Heartbeat& /*heartbeat*/) const {}
 
   /// The start-up settings that the supervisor gave this process.

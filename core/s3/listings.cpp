@@ -1,5 +1,5 @@
 // Caches S3 listings and look-ups, to save requests. Each thread has its own cache, which lasts as
-// long as any S3Listings object lives on that thread.
+// long as any S3ListingCache lives on that thread.
 #include "core/s3/listings.h"
 
 #include <map>
@@ -17,7 +17,7 @@ struct KnownFolder {
   bool is_listed_at_every_depth = false;
 };
 
-thread_local int live_listings = 0;
+thread_local int live_listing_caches = 0;
 thread_local std::map<std::string, KnownFolder> known_folders;  // By normalised URL.
 
 std::string url_above(const std::string& url) { return url.substr(0, url.rfind('/')); }
@@ -49,14 +49,14 @@ std::optional<ObjectInfo> find_folder_or_object(const std::string& url) {
 
 }  // namespace
 
-S3ListingCache::S3ListingCache() { ++live_listings; }
+S3ListingCache::S3ListingCache() { ++live_listing_caches; }
 
 S3ListingCache::~S3ListingCache() {
-  if (--live_listings == 0) known_folders.clear();
+  if (--live_listing_caches == 0) known_folders.clear();
 }
 
 std::optional<ObjectInfo> look_up_object(const std::string& url) {
-  const S3ListingCache listings;
+  const S3ListingCache cache;
   const std::string normal = normal_url(url);
   const std::string name = name_in_url(normal);
   const std::string above = url_above(normal);
@@ -73,7 +73,7 @@ std::optional<ObjectInfo> look_up_object(const std::string& url) {
 }
 
 std::vector<std::string> object_names(const std::string& folder) {
-  const S3ListingCache listings;
+  const S3ListingCache cache;
   const std::string normal = normal_url(folder);
   if (!known_folders[normal].is_listed) fetch_listing(normal, /*recursive=*/false);
   std::vector<std::string> names;
@@ -84,7 +84,7 @@ std::vector<std::string> object_names(const std::string& folder) {
 }
 
 void prefetch_s3_listing(const std::string& folder) {
-  const S3ListingCache listings;
+  const S3ListingCache cache;
   const std::string normal = normal_url(folder);
   if (!known_folders[normal].is_listed_at_every_depth) fetch_listing(normal, /*recursive=*/true);
 }

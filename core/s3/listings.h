@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// While an S3Listings exists, the functions below cache S3's answers on its thread. A search for
-/// data files then takes one request per thousand objects, instead of several per object.
+/// While one exists, the functions below cache S3's answers on its thread. A search for data
+/// files then takes one request per thousand objects, instead of several per object.
 class S3ListingCache {
  public:
   S3ListingCache();
@@ -25,7 +25,7 @@ std::optional<ObjectInfo> look_up_object(const std::string& url);
 /// The names in a folder, in no particular order.
 std::vector<std::string> object_names(const std::string& folder);
 
-/// Lists a folder at every depth, so that later look-ups under an S3Listings need no request.
+/// Lists a folder at every depth, so that later look-ups under an S3ListingCache need no request.
 void prefetch_s3_listing(const std::string& folder);
 
 }  // namespace edl

@@ -18,8 +18,8 @@ std::atomic<ObjectStore*> loaded_store;
 
 ObjectStore& object_store() {
   if (loaded_store == nullptr) {
-    // The S3 client is in a module that is loaded on first use.
-    loaded_store = &arrow_interface<ObjectStore>("edl_object_store", "S3");
+    // The S3 client is Apache Arrow's, in a module that is loaded on first use.
+    loaded_store = &arrow_interface<ObjectStore>(/*entry=*/"edl_object_store", /*need=*/"S3");
   }
   return *loaded_store;
 }

@@ -37,8 +37,8 @@ struct Minibatch {
   /// missing. Empty for prediction.
   std::vector<float> labels;
   std::vector<float> weights;  // One per record, or empty for all ones.
-  /// When evaluating: a hash of each record's value in the column `data.group`, if the job names
-  /// one.
+  /// When evaluating per-group metrics such as NDCG: a hash of each record's value in the column
+  /// that the job names in `data.group`.
   std::vector<uint64_t> groups;
 
   /// For retrieval, per record: a hash that identifies its item and, when training, the logarithm
@@ -46,8 +46,8 @@ struct Minibatch {
   std::vector<uint64_t> items;
   std::vector<float> item_log_shares;
 
-  /// The positions of the records that were left out as bad, counted from 0 among the minibatch's
-  /// good and bad records.
+  /// The positions of the records that were left out as bad (unusable), counted from 0 among the
+  /// minibatch's good and bad records.
   std::vector<int64_t> skipped;
   /// For prediction: the values that identify each record, as [good and bad records, columns of
   /// `data.key`].

@@ -9,8 +9,9 @@
 namespace edl {
 
 /// Prepares `minibatch` to be filled, reusing its memory. Names the inputs, sizes the dense inputs
-/// for `records` without clearing them, and empties the id inputs, labels, weights and groups.
-/// Leaves `skipped` (the bad records) and `keys` (the values to copy into predictions) unchanged.
+/// for `records` without clearing them, and empties the id inputs, labels, weights and `groups`
+/// (each record's group, for per-group metrics). Leaves `skipped` (the bad records) and `keys` (the
+/// values to copy into predictions) unchanged.
 inline void reset_minibatch(const Schema& schema, int64_t records, Minibatch& minibatch) {
   minibatch.records = records;
   minibatch.dense.resize(schema.dense.size());

@@ -14,6 +14,7 @@ std::string task_key(const std::string& table, std::string_view setting) {
   return fmt::format("{}.{}", is_of_model ? "model" : "data", setting);
 }
 
+// Where the outputs for a target (a label to predict) begin among all of the model's outputs.
 int64_t Schema::first_output(size_t target) const {
   int64_t first = 0;
   for (size_t i = 0; i < target; ++i) first += targets[i].output_width();

@@ -29,7 +29,7 @@ struct NamedInput {
   std::string name;
   Kind kind = Kind::floats;
   std::optional<int64_t> width;      // Values per record. Unset where the model leaves it free.
-  bool takes_image = false;          // Whether its shape is an image's.
+  bool takes_image = false;          // Judged by its shape.
   std::vector<std::string> columns;  // Names and globs from `model.inputs`. Empty for the default.
 };
 
@@ -43,7 +43,7 @@ struct ModelNeeds {
   bool takes_hashes = false;  // Whether hashed ids come as ids even without `takes_ids`.
   bool takes_label = true;    // If false, the one target is of `Task::retrieval`.
   bool takes_bins = false;    // Whether numeric columns are also cut into bins.
-  bool has_checkpoint_classes = false;  // True in a warm start, whose data may have only one class.
+  bool has_checkpoint_classes = false;  // In a warm start. The data may then have only one class.
   Shape image_shape;                    // An image model's usual [height, width, channels].
   std::optional<int64_t> fixed_class_count;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
@@ -57,7 +57,7 @@ struct ModelNeeds {
   /// names for each the column that shares its embedding table, such as the candidate item.
   std::vector<std::string> histories;
   std::vector<std::string> history_targets;
-  std::vector<NamedInput> onnx_inputs;  // Empty unless the model is imported.
+  std::vector<NamedInput> onnx_inputs;
 
   /// For retrieval: the names and globs of each tower's columns.
   std::vector<std::string> query_columns;
@@ -102,7 +102,7 @@ struct IdField {
 struct InputPart {
   enum class Source : uint8_t { image, numeric, ids };
 
-  std::string input;
+  std::string input;   // The NamedInput's name.
   std::string column;  // For messages.
   Source source = Source::numeric;
   int64_t index = 0;  // The index of its first float in the numeric input, or of its id field.
@@ -132,7 +132,8 @@ struct Target {
   std::vector<std::string> metrics;  // Empty to use `model.metrics`.
   std::string output;                // The layer or ONNX output that predicts it. May be empty.
 
-  int64_t layer_width = 0;  // Above 0 if `--layer` makes layer `name`'s values the outputs.
+  /// Above 0 if the flag `--layer` cuts the model off after the layer `name`: that layer's width.
+  int64_t layer_width = 0;
 
   /// Numbers that a model gives per record.
   [[nodiscard]] int64_t output_width() const {
@@ -152,8 +153,7 @@ struct Target {
 struct Schema {
   std::vector<DenseField> dense;
   std::vector<IdField> ids;
-  std::vector<InputPart>
-      onnx_input_parts;  // In each input's own order. Only for an imported model.
+  std::vector<InputPart> onnx_input_parts;  // In each input's own order.
   /// Invariant: there is one target with no name, or one or more that all have names.
   std::vector<Target> targets = std::vector<Target>(1);
 

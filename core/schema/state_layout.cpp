@@ -10,7 +10,8 @@
 namespace edl {
 namespace {
 
-/// Calls `visit(memory index, stored index)` for every element, in memory order.
+/// Calls `visit(memory index, stored index)` for every element, in memory order. Memory axis i is
+/// axis `memory_order[i]` of the stored tensor viewed with the shape `stored_axes`.
 template <typename Visit>
 void walk_tensor(const TensorSpec& tensor, const Visit& visit) {
   const int64_t size = tensor.size();
@@ -48,12 +49,14 @@ int64_t StateLayout::trainable_parameters() const {
     const bool is_running_statistic = tensor.momentum.has_value();
     if (!tensor.frozen && !is_running_statistic) count += tensor.size();
   }
+  // An embedding table counts only if it has a fixed number of rows, its `id_limit`.
   for (const TableSpec& table : tables) {
     if (!table.frozen) count += table.id_limit.value_or(0) * table.dim;
   }
   return count;
 }
 
+// Whether some embedding table gives an id a row only once the id has occurred often enough.
 bool StateLayout::admits_by_count() const {
   return std::ranges::any_of(tables, &LifeCycle::admits_by_count, &TableSpec::life_cycle);
 }

@@ -21,7 +21,7 @@ inline constexpr int64_t tensor_alignment = 16;
 struct TensorSpec {
   std::string name;  // The name and the shape follow PyTorch's conventions.
   Shape shape;
-  int64_t offset = 0;
+  int64_t offset = 0;  // In floats, from the start of the flat vector.
   Initializer initializer;
   bool frozen = false;
 

@@ -37,6 +37,7 @@ class ApplyTimer {
   }
 
   void forget(NodeId worker) { marks_.erase(worker); }
+  /// Sends the recorded times to the process that launched the job.
   void report() { profiler_.report(); }
 
  private:

@@ -6,8 +6,8 @@
 namespace edl {
 namespace {
 
-/// For asynchronous training: applies each minibatch's gradient to the shard as it arrives, and
-/// only once.
+/// For asynchronous training: applies each minibatch's gradient to the shard (this server's part of
+/// the weights) as it arrives, and only once. A step is one minibatch, so its `slot` is always 0.
 class AsyncAccumulator final : public GradientAccumulator {
  public:
   AsyncAccumulator(Shard& shard, const TrainOptions& options)
@@ -20,10 +20,11 @@ class AsyncAccumulator final : public GradientAccumulator {
     if (push.gradient_version() < 0) return PushResult::invalid;
     const int64_t staleness = shard_.version() - push.gradient_version();
     if (options_.max_staleness && staleness > *options_.max_staleness) return PushResult::stale;
+    // The shard cannot step while a checkpoint needs it unchanged, or after divergence.
     if (!shard_.can_step()) return PushResult::later;
 
     const int64_t divisor = options_.lr_staleness_modulation ? std::max<int64_t>(1, staleness) : 1;
-    shard_.step({&gradient, 1}, static_cast<float>(divisor));
+    shard_.step({&gradient, 1}, /*rate_divisor=*/static_cast<float>(divisor));
     shard_.count_staleness(std::max<int64_t>(0, staleness));
     applied_.insert(push.step());
     while (applied_.erase(position_) > 0) ++position_;
@@ -36,6 +37,7 @@ class AsyncAccumulator final : public GradientAccumulator {
     return step < position_ || applied_.contains(step);
   }
 
+  /// `export_state` and `restore` copy the accumulator to a replica of the shard.
   void export_state(wire::ShardState& state) const override {
     state.set_position(position_);
     state.mutable_applied()->Assign(applied_.begin(), applied_.end());

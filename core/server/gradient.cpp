@@ -7,11 +7,14 @@
 
 namespace edl {
 
+// `counts` says how many of the ids belong to each embedding table.
 bool ids_fit(const Blob& ids, std::span<const uint32_t> counts, const StateLayout& layout) {
   const size_t total = std::accumulate(counts.begin(), counts.end(), size_t{0});
   return counts.size() == layout.tables.size() && ids.size() == total * sizeof(uint64_t);
 }
 
+// `dense_range` is this server's part of the dense weights. The header's `weight` sums the records'
+// weights, and its `baseline_loss` is roughly the loss of all-zero outputs.
 std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob> frames,
                                       const StateLayout& layout, FloatRange dense_range) {
   if (!std::isfinite(header.weight()) || header.weight() < 0) return std::nullopt;

@@ -10,15 +10,15 @@
 
 namespace edl {
 
-/// One shard's part of a minibatch's mean gradient.
+/// One shard's (parameter server's) part of a minibatch's mean gradient.
 struct Gradient {
   int64_t records = 0;
   double weight = 0;  // The sum of the records' weights. If it is 0, the blobs are empty.
   double loss = 0;
   double baseline_loss = 0;  // Roughly the loss of a model that outputs zeros.
   Blob dense;                // The gradient of the shard's range of the dense weights.
-  Blob ids;
-  Blob rows;  // The gradients of the embedding rows of `ids`.
+  Blob ids;                  // The embedding ids that the minibatch used, table by table.
+  Blob rows;                 // The gradients of the embedding rows of `ids`.
   /// How often the minibatch has each id. Empty unless some embedding table gives an id a row only
   /// after several occurrences (`min_count` over 1).
   Blob occurrences;

@@ -21,6 +21,7 @@ class GradientAccumulator {
 
   virtual ~GradientAccumulator() = default;
 
+  /// `push` is the header of the worker's message that carried `gradient`.
   [[nodiscard]] virtual PushResult offer(const wire::Push& push, Gradient gradient) = 0;
 
   /// Applies a step whose gradients are all in, but which had to wait, as when a checkpoint being

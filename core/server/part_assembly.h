@@ -32,7 +32,7 @@ class PartAssembly {
   /// part has been lost.
   [[nodiscard]] bool complete(Message& push) {
     const uint64_t number = push.header.push().gradient_number();
-    if (number == 0) return true;
+    if (number == 0) return true;  // The gradient was not sent in parts.
     Unfinished& gradient = unfinished_[push.sender()];
     if (gradient.number != number || push.frames.empty()) return false;
     if (!prepend(gradient, 0, push.frames[0])) return false;

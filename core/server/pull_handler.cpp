@@ -11,16 +11,19 @@
 namespace edl {
 namespace {
 
+/// How many of the pull's ids belong to each embedding table.
 std::span<const uint32_t> id_counts(const wire::Pull& pull) {
   return {pull.id_counts().data(), static_cast<size_t>(pull.id_counts_size())};
 }
 
+/// A pull for rows carries their ids in a frame, a message's binary attachment.
 bool asks_for_rows(const Message& pull) { return !pull.frames.empty(); }
 
 }  // namespace
 
 void PullHandler::take(Message pull) {
   const wire::Pull& asked = pull.header.pull();
+  // Drops a malformed pull, whose counts do not match its ids or the model's tables.
   if (asks_for_rows(pull) && !ids_fit(pull.frames[0], id_counts(asked), layout_)) return;
   if (asked.rule() == wire::Pull::STEP && asked.version() > shard_.version()) {
     hold(std::move(pull));
@@ -29,6 +32,8 @@ void PullHandler::take(Message pull) {
   }
 }
 
+// Holds only a worker's newest pull for rows, and its newest for dense weights. `header.request()`
+// numbers a worker's requests.
 void PullHandler::hold(Message pull) {
   const auto earlier = std::ranges::find_if(held_, [&](const Message& held) {
     return held.sender() == pull.sender() && asks_for_rows(held) == asks_for_rows(pull);
@@ -77,12 +82,13 @@ void PullHandler::answer(const Message& request) {
                            accumulator_.has(version, pull.slot()));
     if (asks_for_rows(request)) {
       const RowRequest rows{.ids = request.frames[0].as<uint64_t>(), .counts = id_counts(pull)};
+      // With `unseen_zeros`, an id that was never trained reads as zeros.
       reply.frames.push_back(shard_.rows(version, rows, pull.unseen_zeros()));
     } else {
       reply.frames.push_back(is_scoring ? shard_.model(version) : shard_.weights(version));
     }
   } else if (pull.rule() == wire::Pull::STEP) {
-    pulled.set_result(wire::Pulled::PAST);
+    pulled.set_result(wire::Pulled::PAST);  // The shard has moved past that version.
   } else {
     pulled.set_result(wire::Pulled::UNAVAILABLE);
     if (holds(current - 1)) pulled.add_versions_in_memory(current - 1);

@@ -10,8 +10,8 @@
 namespace edl {
 
 /// Answers workers' pulls: requests for a shard's dense weights or embedding rows. In sync
-/// training, a pull for a version that the shard has not reached yet is held. A pull never changes
-/// the shard.
+/// training, a pull for a model version that the shard has not reached yet is held. A pull never
+/// changes the shard.
 class PullHandler {
  public:
   using Reply = std::function<void(const Message& pull, Message answer)>;
@@ -33,7 +33,7 @@ class PullHandler {
   void answer(const Message& request);
 
   const Shard& shard_;
-  const GradientAccumulator& accumulator_;
+  const GradientAccumulator& accumulator_;  // Tells which of a step's gradients have arrived.
   const StateLayout& layout_;
   Reply reply_;
   std::vector<Message> held_;  // Per worker, at most one pull of dense weights and one of rows.

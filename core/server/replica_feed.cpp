@@ -22,6 +22,7 @@ constexpr int64_t head_start_factor = 8;
 
 }  // namespace
 
+// The snapshot is `state`, which holds all but the embedding rows, and then `rows`.
 void ReplicaFeed::begin(Message state, std::shared_ptr<TableSnapshot> rows) {
   snapshot_rows_ = std::move(rows);
   send({.message = std::move(state)});
@@ -48,7 +49,8 @@ ReplicaFeed::Place ReplicaFeed::allowance() const {
          (confirmed_bytes_ / arrived_per_applied_byte);
 }
 
-// `answer.received()` is the number of the last message that the replica has, without gaps.
+// `answer.received()` is the number of the last message that the replica has, without gaps. A
+// message's number is its `header.request()`.
 void ReplicaFeed::take_acknowledgement(const wire::Forwarded& answer) {
   silence_.reset();
   if (in_flight_.empty() || in_flight_.front().message.header.request() > answer.received()) return;
@@ -83,7 +85,7 @@ void ReplicaFeed::send_more() {
     if (unsent_.empty()) return;
     Entry change = std::move(unsent_.front());
     unsent_.pop_front();
-    if (shares_memory_) {
+    if (shares_memory_) {  // The replica is on this host, and reads the frames in shared memory.
       for (Blob& frame : change.message.frames) {
         frame = runtime_.allocator.copy_of(frame.as<std::byte>());
       }

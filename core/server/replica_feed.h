@@ -36,8 +36,8 @@ class ReplicaFeed {
   /// Queues `change`, a wire::Forward, for the replica. Requires `has_begun()`.
   Place append(Message change);
 
-  /// Handles the replica's acknowledgement.
   void take_acknowledgement(const wire::Forwarded& answer);
+  /// Call at each timer event. Advances `silence()`, and resends overdue unconfirmed messages.
   void tick();
 
   [[nodiscard]] bool may_apply(Place change) const;
@@ -70,11 +70,11 @@ class ReplicaFeed {
   std::deque<Entry> in_flight_;  // Numbered up to `last_number_`, without gaps.
   uint64_t last_number_ = 0;
   int64_t in_flight_bytes_ = 0;
-  Retry retry_;
+  Retry retry_;  // When to send `in_flight_` again.
 
   Place appended_ = 0;
   Place confirmed_ = 0;
-  int64_t confirmed_bytes_ = 0;      // Includes the snapshot's bytes.
+  int64_t confirmed_bytes_ = 0;      // All that the replica has confirmed, with the snapshot.
   std::optional<Place> waits_from_;  // Changes past this place wait for the replica to confirm.
 };
 

@@ -3,6 +3,7 @@
 // so both copies hold the same bits. Only the supervisor's list of peers says which copy is the
 // server. Once the replica has caught up, the server applies only changes that the replica has
 // confirmed. A promoted replica confirms none, which fences out an old server that still runs.
+// `feed_` is the server's stream to its replica. `replica_state_` is set only in a replica.
 #include <algorithm>
 #include <tuple>
 #include <utility>
@@ -43,6 +44,7 @@ void Server::update_replication_role() {
   if (feed_ && (!replica || node_of(*replica) != feed_->replica())) {
     feed_.reset();
     replica_can_take_over_ = false;
+    // `changes_` wait to be applied. Their `place` is their position in the feed, or 0 if unsent.
     for (Change& change : changes_) change.place = 0;
   }
   if (replica && !feed_) {
@@ -53,7 +55,7 @@ void Server::update_replication_role() {
 }
 
 void Server::replicate_then_apply(Message request) {
-  ReplicaFeed::Place place = 0;  // The change's position in the stream to the replica, if sent.
+  ReplicaFeed::Place place = 0;
   if (feed_ && feed_->has_begun()) {
     Message change{.frames = request.frames};
     wire::Forward& forward = *change.header.mutable_forward();
@@ -81,6 +83,7 @@ void Server::advance_replication() {
   }
   if (!feed_ || replica_can_take_over_) return;
   if (!feed_->has_begun()) {
+    // `heard` means that the replica has answered at least once.
     if (feed_->silence().heard() && changes_.empty() && accumulator_->is_between_steps()) {
       begin_filling(*feed_);
     }
@@ -100,7 +103,7 @@ void Server::advance_replication() {
 
 void Server::begin_filling(ReplicaFeed& feed) {
   replica_start_version_ = accumulator_->first_unapplied_step();
-  missed_snapshot_ = snapshots_.held_serial();
+  missed_snapshot_ = snapshots_.held_serial();  // The id of a checkpoint's snapshot, or 0 if none.
   Message message;
   wire::ShardState& state = *message.header.mutable_forward()->mutable_state();
   std::shared_ptr<TableSnapshot> rows = shard_->export_state(state, message.frames);

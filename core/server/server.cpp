@@ -2,7 +2,7 @@
 // gradients that they push. The same class runs as a shard's replica, a standby copy.
 // `replica_state_` is set in a replica, and `feed_`, the stream of changes to the replica, in a
 // server that has one. `changes_` are the pushes and snapshot orders that wait for the replica to
-// confirm them.
+// confirm them. `master_` is the newest known master, and a restarted master has a higher id.
 #include "core/server/server.h"
 
 #include <algorithm>
@@ -35,6 +35,7 @@ void Server::serve(std::unique_ptr<Shard> shard) {
   pulls_ = std::make_unique<PullHandler>(
       *shard_, *accumulator_, plan().model.layout(),
       [this](const Message& pull, Message answer) { answer_worker(pull, std::move(answer)); });
+  // Only a profiled job has a clock.
   if (runtime().clock != nullptr) apply_timer_.emplace(launch(), outbox(), runtime().clock);
   if (!replica_state_) {
     runtime().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
@@ -76,6 +77,7 @@ void Server::fill_in(wire::Heartbeat& heartbeat) const {
   }
   if (!feed_) return;
   const auto replica = static_cast<uint64_t>(feed_->replica());
+  // A filled replica has a full copy of the shard.
   if (replica_can_take_over_) heartbeat.set_filled_replica(replica);
   // Wait twice the timeout before reporting the replica as lost. If this server is the one that is
   // cut off, the supervisor then declares this server lost first.
@@ -94,6 +96,7 @@ void Server::handle_message(Message message) {
   if (message.header.has_pull()) {
     pulls_->take(std::move(message));
   } else if (message.header.has_push_part()) {
+    // A piece of a gradient, sent ahead of its push.
     push_parts_.take(message, shard_->range(), runtime().allocator);
   } else if (message.header.has_push()) {
     if (push_parts_.complete(message)) take_push(std::move(message));
@@ -131,7 +134,7 @@ void Server::take_snapshot_order(Message message) {
     return change.request.header.has_take_snapshot();
   };
   if (!snapshots_.is_new(message.header.take_snapshot(), *shard_)) {
-    snapshots_.serve(message);
+    snapshots_.serve(message);  // Answers with the snapshot that is already held.
   } else if (std::ranges::none_of(changes_, is_order)) {
     replicate_then_apply(std::move(message));
   }
@@ -182,7 +185,7 @@ void Server::apply_push(Message message) {
 }
 
 void Server::answer_worker(const Message& request, Message answer) {
-  if (apply_timer_) apply_timer_->stamp(request.sender(), answer);
+  if (apply_timer_) apply_timer_->stamp(request.sender(), answer);  // Adds the server's times.
   outbox().answer(request, std::move(answer));
 }
 
@@ -212,13 +215,14 @@ void Server::after_steps() {
   }
 }
 
-/// A probe is the master's request for this shard's status.
+/// A probe is the master's request for this shard's status: now, and again once the steps below
+/// `wake_at` are applied. Its `snapshot_released` names a snapshot that no master needs any more.
 void Server::take_probe(const Message& message) {
   const wire::Probe& probe = message.header.probe();
   if (message.sender() < master_) return;
   master_ = message.sender();
-  all_shards_version_ = std::max(all_shards_version_,
-                                 probe.position());  // Every shard has applied the steps below it.
+  // Every shard has applied the steps below `position`.
+  all_shards_version_ = std::max(all_shards_version_, probe.position());
   if (snapshots_.release(probe.snapshot_released()) && feed_ && feed_->has_begun()) {
     Message release;
     release.header.mutable_forward()->set_snapshot_released(probe.snapshot_released());
@@ -261,11 +265,12 @@ void Server::send_status() {
       field->Assign(counts.begin(), counts.end());
     };
     assign(status.mutable_table_rows(), shard_->tables().row_counts());
+    // Waiting ids have not yet occurred often enough to get a row.
     assign(status.mutable_table_waiting(), shard_->tables().row_counts(RowKind::waiting));
     assign(status.mutable_table_expired(), shard_->tables().expired_counts());
     status.set_bytes(shard_->bytes());
     status.set_memory_limit(memory_limit());
-    status.set_reach(received_end_);
+    status.set_reach(received_end_);  // No push was taken for this step or a later one.
     snapshots_.fill_in(status);
   }
   outbox().send(master_, std::move(message));

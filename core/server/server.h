@@ -1,6 +1,7 @@
 // core/server: the parameter server. It holds one shard of the weights, answers workers' pulls and
 // applies the gradients that they push, or runs as the shard's standby replica. It loads and saves
 // its shard of each checkpoint, and includes no code of the master, the workers or the supervisor.
+// A version counts the steps applied. A snapshot is the shard's state, held for a checkpoint.
 #pragma once
 
 #include <cstdint>
@@ -57,10 +58,10 @@ class Server final : public SupervisedRole {
   [[nodiscard]] GradientAccumulator::PushResult offer_to_accumulator(const wire::Push& push,
                                                                      std::vector<Blob> frames);
   void answer_worker(const Message& request, Message answer);
-  void answer_retry_later(const Message& request);  // Tells the worker to retry later.
+  void answer_retry_later(const Message& request);
   void after_steps();  // Answers the pulls, and sends the status, that waited for a step.
   void log_pause();    // Logs a long wait between two steps.
-  void send_status();
+  void send_status();  // To the master.
   /// The number of servers, or of replicas, on this host.
   [[nodiscard]] int64_t count_on_this_host(wire::Kind kind) const;
   [[nodiscard]] int64_t memory_limit() const;
@@ -81,25 +82,25 @@ class Server final : public SupervisedRole {
   std::unique_ptr<PullHandler> pulls_;
 
   PartAssembly push_parts_;  // Reassembles the gradients that workers push in several messages.
-  std::optional<ApplyTimer> apply_timer_;
+  std::optional<ApplyTimer> apply_timer_;  // Set when the job is profiled.
   SnapshotKeeper snapshots_{runtime(), launch(), outbox(), [this] { send_status(); }};
 
   NodeId master_{};                 // The newest known master. A restarted master has a higher id.
   std::optional<int64_t> wake_at_;  // The master wants a status once steps below this are applied.
-  uint64_t status_serial_ = 0;
-  int64_t received_end_ =
-      launch().version();  // No push for this step or a later one has been taken.
-  int64_t all_shards_version_ =
-      launch().version();                      // Every shard has applied the steps below this.
+  uint64_t status_serial_ = 0;      // Numbers the statuses sent.
+  /// No push for this step or a later one has been taken. `launch()` is the start-up settings.
+  int64_t received_end_ = launch().version();
+  /// Every shard has applied the steps below this.
+  int64_t all_shards_version_ = launch().version();
   int64_t version_seen_ = launch().version();  // The shard's version when it was last checked.
   std::optional<Instant> stepped_at_;          // When that version last changed.
 
   std::optional<ReplicaState> replica_state_;  // Set while this is a replica.
   std::optional<ReplicaFeed> feed_;  // The stream to this server's replica, if it has one.
   std::deque<Change> changes_;
-  int64_t replica_start_version_ = 0;   // The version that the replica began with.
-  uint64_t missed_snapshot_ = 0;        // The id of a snapshot that predates the replica, or 0.
-  bool replica_can_take_over_ = false;  // The replica could take this server's place.
+  int64_t replica_start_version_ = 0;  // The version that the replica began with.
+  uint64_t missed_snapshot_ = 0;       // The id of a snapshot that predates the replica, or 0.
+  bool replica_can_take_over_ = false;
 };
 
 }  // namespace edl

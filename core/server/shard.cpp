@@ -1,6 +1,8 @@
 // One parameter server's shard of the model, at its current version and the one before: a range of
 // the dense weights, and rows of the embedding tables. A step applies the gradients of several
-// minibatches, and a "slot" is one minibatch's position in the step.
+// minibatches, and a "slot" is one minibatch's position in the step. The version counts the steps.
+// `launch` has the settings that this process was started with. `rate_divisor` lowers the learning
+// rate for a stale asynchronous gradient.
 #include "core/server/shard.h"
 
 #include <algorithm>
@@ -51,6 +53,7 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
   load(launch, map);
   if (launch.checkpoint().empty()) return;
   const TrainingState state = open_checkpoint(runtime.files, launch.checkpoint()).manifest.state;
+  // The detector of diverging training resumes too. A relative loss is loss / baseline loss.
   divergence_ = {.least_relative_loss = state.least_relative_loss,
                  .high_loss_steps = state.high_loss_steps};
 }
@@ -67,6 +70,7 @@ void Shard::load(const wire::Launch& launch, const ShardMap& map) {
   if (keeps_moving_average())
     target.state_variables.push_back(std::exchange(target.weights, average_));
   const Plan& plan = runtime_.plan;
+  // `updates_` counts the updates that the optimizer's state has seen.
   updates_ = load_shard(runtime_.files, state_source(runtime_.files, plan, launch),
                         plan.model.layout(), plan.optimization, plan.job.seed, target);
 }
@@ -86,17 +90,18 @@ const Blob& Shard::weights(int64_t version) const {
   return version == version_ ? current_weights_ : previous_;
 }
 
+// The "model" is the dense weights to evaluate and save: the latest, or their moving average.
 bool Shard::holds_model(int64_t version) const {
   return keeps_moving_average() ? version == version_ : holds(version);
 }
 
-// The dense weights that are evaluated and saved: the latest, or their moving average.
 Blob Shard::model(int64_t version) const {
   EDL_ASSERT(holds_model(version));
   return keeps_moving_average() ? runtime_.allocator.copy_of(std::span(average_))
                                 : weights(version);
 }
 
+// With `unseen_zeros`, an id that was never trained reads as zeros, and not as its initial value.
 Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) const {
   EDL_ASSERT(holds(version));
   const int64_t floats = row_floats(runtime_.plan.model.layout(), request.counts);
@@ -107,7 +112,8 @@ Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) 
 }
 
 // Lists the dense gradients to add up in `terms_`, weighting a full minibatch by 1. The step's
-// total weight is divided out at the end, since the first slots may be added before it is known.
+// total weight is divided out at the end, since `sum_early` may add the first slots into `summed_`
+// before it is known.
 void Shard::collect_terms(std::span<const Gradient> slots) {
   const auto full = static_cast<double>(runtime_.plan.job.train.minibatch_size);
   terms_.clear();
@@ -141,6 +147,7 @@ void Shard::step(std::span<const Gradient> slots, float rate_divisor) {
     records += slot.records;
     total_weight += slot.weight;
     loss_sum += slot.loss * slot.weight;
+    // The baseline is roughly the loss of a model that outputs zeros.
     baseline_sum += slot.baseline_loss * slot.weight;
   }
   training_totals_.set_records(training_totals_.records() + records);
@@ -169,6 +176,7 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
   const double averaged_steps =
       1 + (plan.optimization.dense.averaged_share_of_steps * static_cast<double>(updates_));
   current_weights_ = runtime_.allocator.allocate(range_.bytes());
+  // `statistics_rate_` slows running statistics, such as batch norm's, in a step of few records.
   update_.apply(terms_, scale, *plan.optimization.dense.optimizer,
                 update_step(plan.optimization.dense, rate_divisor),
                 {.before = previous_.as<float>().data(),

@@ -15,7 +15,8 @@
 
 namespace edl {
 
-/// One parameter server's part of the model, at its current version and the one before.
+/// One parameter server's part of the model, at its current version (the number of steps taken)
+/// and the one before.
 class Shard {
  public:
   /// Loads the checkpoint that `launch` names, or else the initial weights, which may take long.
@@ -32,9 +33,9 @@ class Shard {
   [[nodiscard]] const TableSet& tables() const { return tables_; }
   [[nodiscard]] int64_t bytes() const;
 
-  /// The latest weights, which training uses.
+  /// The dense weights that training uses.
   [[nodiscard]] const Blob& weights(int64_t version) const;
-  /// `model` gives the weights that are evaluated and saved: the latest, or their moving average if
+  /// `model` gives the weights that are evaluated and saved: `weights`, or their moving average if
   /// the job asks for one. The average is held for the current version alone.
   [[nodiscard]] bool holds_model(int64_t version) const;
   [[nodiscard]] Blob model(int64_t version) const;
@@ -67,7 +68,7 @@ class Shard {
                                                         std::optional<int64_t> max_copy_bytes);
 
   /// Fills in the state for a new replica, except the embedding rows. Returns a snapshot of the
-  /// embedding tables at the same version.
+  /// embedding tables at the same version. `frames` are the tensors that travel beside a message.
   [[nodiscard]] std::shared_ptr<TableSnapshot> export_state(wire::ShardState& state,
                                                             std::vector<Blob>& frames);
   /// `restore` and `add_rows` fill a replica's empty shard. They throw an IoError for data that
@@ -80,7 +81,9 @@ class Shard {
     return runtime_.plan.optimization.dense.averages();
   }
   void load(const wire::Launch& launch, const ShardMap& map);
+  /// Lists the slots' dense gradients in `terms_`.
   void collect_terms(std::span<const Gradient> slots);
+  /// The next update's count and learning rate.
   [[nodiscard]] UpdateStep update_step(const OptimizerChoice& choice, float rate_divisor) const;
   void step_dense(int64_t records, double total_weight, float rate_divisor);
   void step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor);
@@ -91,7 +94,7 @@ class Shard {
   StatisticsRate statistics_rate_{runtime_.plan};
   FloatRange range_;
   ThreadPool pool_;
-  DenseUpdate update_;
+  DenseUpdate update_;  // Applies the optimizer to the dense weights.
 
   int64_t first_version_;  // The version that this shard started from.
   int64_t version_;

@@ -1,6 +1,7 @@
 // Copies a shard (one parameter server's part of the model) to its replica, a standby server.
 // Frames are the data blobs of a message. The dense state's frames are the weights, each of the
-// optimizer's variables, and the weights' moving average if the job keeps one.
+// optimizer's variables, and the weights' moving average if the job keeps one. Each covers
+// `range_`, this shard's stretch of the dense weights.
 #include <algorithm>
 
 #include "core/server/shard.h"
@@ -25,8 +26,10 @@ std::shared_ptr<TableSnapshot> Shard::export_state(wire::ShardState& state,
   state.set_version(version_);
   state.set_optimizer_updates(updates_);
   *state.mutable_totals() = training_totals_;
+  // `divergence_` is the state of the check for a diverging loss.
   if (const auto least = divergence_.least_relative_loss) state.set_least_relative_loss(*least);
   state.set_high_loss_steps(divergence_.high_loss_steps);
+  // For each embedding table, how many rows have expired so far.
   for (const int64_t rows : tables_.expired_counts()) state.add_table_expired(rows);
 
   frames = {current_weights_};
@@ -76,8 +79,10 @@ void Shard::add_rows(const wire::ShardRows& rows, std::span<const Blob> frames) 
   for (const Blob& frame : frames.subspan(3)) {
     batch.state_variables.push_back(values_in<float>(frame, floats));
   }
+  // A row's version is the step that last changed it. `vacant_version` marks a removed row.
   expect_to_fit_replica(std::ranges::count(batch.versions, vacant_version) == 0);
   const RowKind kind = rows.waiting() ? RowKind::waiting : RowKind::row;
+  // `insert` returns an id that already had a row, if there is one.
   expect_to_fit_replica(!tables_.insert(rows.table(), batch, kind));
 }
 

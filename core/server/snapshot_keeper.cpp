@@ -1,5 +1,6 @@
 // A shard's snapshot for a checkpoint. `dense_`, the dense weights, is sent to the master, and
-// `tables_`, the embedding tables, is written to files here. An `order` is the master's request.
+// `tables_`, the embedding tables, is written to files here. An `order` is the master's request,
+// and its `serial` numbers the master's attempts to save.
 #include "core/server/snapshot_keeper.h"
 
 #include <utility>
@@ -20,6 +21,7 @@ void SnapshotKeeper::take(const wire::TakeSnapshot& order, Shard& shard, bool is
   tables_ = shard.snapshot(dense, is_replica ? std::optional(INT64_MAX) : std::nullopt);
 }
 
+// Answers an order for the held snapshot with `dense_`, and begins to write `tables_`.
 void SnapshotKeeper::serve(const Message& order) {
   if (!dense_ || order.header.take_snapshot().serial() != order_.serial()) return;
   if (tables_) save_in_background();
@@ -35,6 +37,8 @@ bool SnapshotKeeper::release(uint64_t serial) {
 
 void SnapshotKeeper::save_in_background() {
   is_saving_ = true;
+  // These say from which older checkpoint unchanged files may be linked. A replica that has taken
+  // over gives its id, to keep its unfinished files apart from those of the server it replaced.
   SaveContext context{.checkpoints_folder = runtime_.plan.checkpoints_folder(),
                       .version = order_.version(),
                       .previous_digest = order_.previous_digest(),
@@ -44,6 +48,8 @@ void SnapshotKeeper::save_in_background() {
   if (order_.has_best_version()) context.best_version = order_.best_version();
   auto result = std::make_shared<wire::ShardStatus>();
   result->set_snapshot_saved(order_.serial());
+  // The first lambda runs on another thread, and the second afterwards on this one. `staging` is
+  // the unfinished checkpoint's folder, and the receipt describes the written files to the master.
   outbox_.run(
       LongWork::Lane::background,
       [this, result, context, staging = order_.staging(), tables = std::exchange(tables_, {})] {
@@ -57,7 +63,7 @@ void SnapshotKeeper::save_in_background() {
       [this, result] {
         is_saving_ = false;
         last_save_status_ = *result;
-        on_save_ended_();  // The owner's callback.
+        on_save_ended_();
       });
 }
 

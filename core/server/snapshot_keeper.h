@@ -14,10 +14,14 @@ namespace edl {
 /// complete the checkpoint. A snapshot's `serial` is the number of the master's attempt to save.
 class SnapshotKeeper {
  public:
-  /// `saved` is called from the event loop when the tables are written, or could not be.
+  /// `launch` holds the settings that this process was started with. `on_save_ended` is called from
+  /// the event loop when the tables are written, or could not be.
   SnapshotKeeper(const RoleContext& runtime, const wire::Launch& launch, Outbox& outbox,
-                 std::function<void()> saved)
-      : runtime_(runtime), launch_(launch), outbox_(outbox), on_save_ended_(std::move(saved)) {}
+                 std::function<void()> on_save_ended)
+      : runtime_(runtime),
+        launch_(launch),
+        outbox_(outbox),
+        on_save_ended_(std::move(on_save_ended)) {}
 
   /// An `order` is the master's request for a snapshot.
   [[nodiscard]] bool is_new(const wire::TakeSnapshot& order, const Shard& shard) const {
@@ -39,7 +43,7 @@ class SnapshotKeeper {
  private:
   void save_in_background();
 
-  RoleContext runtime_;
+  RoleContext runtime_;  // The process's job, file system and log.
   const wire::Launch& launch_;
   Outbox& outbox_;
   std::function<void()> on_save_ended_;

@@ -12,7 +12,7 @@ namespace {
 /// Fewer are quicker to add in the same pass as the weight update than one by one as they arrive.
 constexpr size_t slots_worth_summing = 4;
 
-/// Gathers the gradients of the step that starts at the shard's version.
+/// Gathers the gradients of the step that starts at the shard's version, its count of steps so far.
 class SyncAccumulator final : public GradientAccumulator {
  public:
   SyncAccumulator(Shard& shard, const RoleContext& runtime)
@@ -46,7 +46,7 @@ class SyncAccumulator final : public GradientAccumulator {
     return PushResult::accepted;
   }
 
-  /// Applies the step if all its gradients are in and the shard can be updated now.
+  /// Applies the step if all its gradients are in, unless a checkpoint or divergence holds it up.
   void apply_postponed_step() override {
     if (slots_.empty() || prefix_ < slots_.size() || !shard_.can_step()) return;
     shard_.step(slots_);
@@ -86,7 +86,7 @@ class SyncAccumulator final : public GradientAccumulator {
 
   std::vector<Gradient> slots_;  // Empty until a worker's push gives the step's number of slots.
   std::vector<bool> filled_;
-  size_t prefix_ = 0;          // The first slot that is missing.
+  size_t prefix_ = 0;          // The number of filled slots before the first missing one.
   size_t summed_ = 0;          // The number of slots whose dense gradients are summed.
   int64_t waiting_bytes_ = 0;  // The size of the dense gradients not yet summed.
 };

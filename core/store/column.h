@@ -27,23 +27,23 @@ struct Column {
   bool is_list = false;     // For `category` and `id`: a record holds any number of values.
   std::string separator;    // Splits text into a list.
   int64_t index_limit = 0;  // For `indices`: each must be below this limit. 0 for no limit.
-  bool refuses_unfit_values =
-      true;  // An invalid value makes a bad record. If false, it counts as missing.
+  /// A value that does not parse makes its record bad. If false, the value counts as missing.
+  bool refuses_unfit_values = true;
 
   // Each member below turns on a parsing rule, which is off if a checkpoint's features omit it.
 
   /// `$1,200` is a number, `['a', 'b']` is a list, and an id is normalised like a category.
   bool reads_money_and_lists = false;
-  bool stores_doubles = false;       // Whether numbers are stored in 64 bits.
+  bool stores_doubles = false;
   bool reads_boolean_words = false;  // Every spelling of true is 1, and of false 0.
   bool na_is_category = false;       // `NA` is a category rather than a missing value.
-  bool splits_into_words = false;    // The list is the words of a text.
-  bool is_timestamp = false;         // The number is a timestamp, in seconds since 1970 in UTC.
-  std::string date_format;           // The job's pattern for parsing a timestamp.
+  bool splits_into_words = false;
+  bool is_timestamp = false;  // The number is a timestamp, in seconds since 1970 in UTC.
+  std::string date_format;    // The job's pattern for parsing a timestamp.
   DateOrder date_order = DateOrder::unknown;
-  bool is_upright_at_full_depth =
-      false;  // An image is turned upright by its EXIF tag, and keeps 16 bits.
-  /// The list is a sequence input of an imported model. It may be shorter than `width`, and is then
+  /// An image is turned upright by its EXIF tag, and a 16-bit image keeps its 16 bits.
+  bool is_upright_at_full_depth = false;
+  /// The list is a sequence input of an ONNX model. It may be shorter than `width`, and is then
   /// padded with zeros.
   bool is_padded_sequence = false;
   bool is_id_sequence = false;  // A list whose missing items keep their places, as id 0.

@@ -34,6 +34,7 @@ class MinibatchOrder {
     const int64_t first = index * minibatch_size_;
     numbers_.resize(std::min(minibatch_size_, selection_.size() - first));
     if (shuffles_) {
+      // Fills `numbers_` from this pass's permutation, starting at its position `first`.
       shuffled_numbers(selection_.size(), key_.with(pass), first, numbers_);
     } else {
       std::iota(numbers_.begin(), numbers_.end(), first);

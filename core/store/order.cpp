@@ -90,13 +90,14 @@ int64_t Selection::operator()(int64_t index) const {
   if (held_out == 0) return index;
   if (split_list)
     return listed_record(*split_list, selects_held_out ? total - held_out + index : index);
-  // Stretch s starts at floor(s * total / held), and s records before it are held out.
+  // Stretch s starts at floor(s * total / held_out), and s records before it are held out.
   const int64_t stretch =
       selects_held_out
           ? index
           : static_cast<int64_t>(((static_cast<__int128_t>(index + 1) * held_out) - 1) / size());
   const int64_t start = scaled_down(stretch, total, held_out);
   const int64_t length = scaled_down(stretch + 1, total, held_out) - start;
+  // `below(i, n)` is the key's i-th random number in [0, n).
   const int64_t chosen = start + static_cast<int64_t>(RandomKey(~seed).below(stretch, length));
   if (selects_held_out) return chosen;
   return index + stretch + (index + stretch >= chosen ? 1 : 0);

@@ -14,7 +14,7 @@ namespace edl {
 
 class Store;
 
-/// A keyed bijection of [0, size).
+/// A keyed bijection of [0, size): a Feistel network on a number's low and high bits.
 class Permutation {
  public:
   Permutation(int64_t size, RandomKey key);

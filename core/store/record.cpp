@@ -30,6 +30,7 @@ void RecordCursor::start_run() {
   rest_ = run;
 }
 
+// Skips left-out columns that would have taken `size` bytes. After them, the next run begins.
 void RecordCursor::pass_absent_bytes(size_t size) {
   if (!rest_.empty() || later_bytes_ == 0) refuse_damaged_store();
   RecordCursor next = cursor_after_run();

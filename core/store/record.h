@@ -49,11 +49,12 @@ inline size_t missing_value_bytes(const Column& column) {
 }
 
 struct StoredImage {
+  /// Pixels as bytes or as floats, or the contents of an image file, such as a PNG.
   enum class Form : uint8_t { bytes, floats, encoded };
 
   ImageSize size;
-  uint32_t form = 0;  // A Form, as wide as the other fields so that no padding is stored.
-  uint32_t bytes = 0;
+  uint32_t form = 0;   // A Form, as wide as the other fields so that no padding is stored.
+  uint32_t bytes = 0;  // The size of the image data that follows.
 
   [[nodiscard]] bool is(Form wanted) const { return form == static_cast<uint32_t>(wanted); }
 };
@@ -91,6 +92,7 @@ class RecordBytes {
   size_t size_ = 0;
 };
 
+/// Throws an error that calls the store, the cache of imported records, damaged.
 [[noreturn]] void refuse_damaged_store();
 
 /// Reads one stored record from its start on, and never past its end.

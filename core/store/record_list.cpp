@@ -23,7 +23,7 @@ std::string RecordListWriter::publish() {
 
 void RecordListWriter::flush() {
   const uint64_t end = block_.size();
-  store_.append(block_.view(), {&end, 1});
+  store_.append(block_.view(), /*ends=*/{&end, 1});  // As one record.
   block_.cut_to(0);
 }
 

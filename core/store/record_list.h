@@ -14,14 +14,14 @@ class RecordListWriter {
   explicit RecordListWriter(const std::string& cache_folder) : store_(cache_folder) {}
 
   void add(int64_t number);
-  /// Returns the name of the list's store, which is a hash of the numbers.
+  /// Completes the list's store, and returns its name, which is a hash of the numbers.
   std::string publish();
 
  private:
   void flush();
 
   StoreWriter store_;
-  RecordBytes block_;
+  RecordBytes block_;  // The numbers that are not yet written to `store_`.
 };
 
 /// The number at `position` of a list that a RecordListWriter wrote.

@@ -1,5 +1,6 @@
 // Decides which host runs each parameter server, standby replica and worker. A process is known by
 // its kind (one of those three) and its index. The host name "" means the supervisor's own host.
+// On Kubernetes (`are_pods`), each process has a pod as its own host.
 #include "core/supervisor/host_map.h"
 
 #include <algorithm>
@@ -51,6 +52,7 @@ void HostMap::forget_hosts_from_index(wire::Kind kind, int count) {
 // Picks the host for another process of this kind. The job may give a host a quota of such
 // processes. Hosts below their quota come first, then those with none, then those at their quota,
 // and last those with a quota of 0. Hosts with no quota get workers in proportion to their cores.
+// A `joining` host is not connected yet.
 const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining,
                                        const std::string& except) const {
   std::map<std::string, int64_t> loads;

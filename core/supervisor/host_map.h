@@ -21,8 +21,8 @@ struct PodStatus {
 
 /// The host name for a process's pod. The name stays the same when the pod is replaced.
 std::string pod_host(wire::Kind kind, int index);
-/// The host for a shard's replica: whichever of the shard's two pods its server is not in. The pods
-/// swap roles when the replica is promoted to server.
+/// The host for a shard's replica: whichever of the shard's two pods is not `servers_host`, where
+/// its server runs. The pods swap roles when the replica is promoted to server.
 std::string spare_pod_host(int shard, const std::string& servers_host);
 std::vector<HostOptions> pod_hosts(int64_t servers, int64_t workers);
 
@@ -64,6 +64,7 @@ class HostMap {
   [[nodiscard]] bool can_hold_shards() const {
     return are_pods() ? !missing_shard_pod() : any_up();
   }
+  /// Whether some worker's pod is up.
   [[nodiscard]] bool has_worker_pod() const;
   [[nodiscard]] bool can_train() const { return can_hold_shards() && has_worker_pod(); }
   /// The first pod that a shard needs and that is not up.

@@ -61,6 +61,7 @@ void HostMap::set_pod(const std::string& name, const PodStatus& pod) {
   Host* host = host_named(hosts_, name);
   if (host == nullptr || pod.name.empty()) return;
   host->pod = pod;
+  // A `leaving` host is being removed, and a `joining` one has yet to connect.
   if (host->state == State::leaving) return;
   if (!pod.pending_reason.empty()) {
     host->state = State::pending;
@@ -69,7 +70,7 @@ void HostMap::set_pod(const std::string& name, const PodStatus& pod) {
   }
 }
 
-// Returns whether the host's problem has changed.
+// `problem` is why the host was last lost. Returns whether that has changed.
 bool HostMap::set_problem(const std::string& name, const std::string& problem) {
   Host* host = host_named(hosts_, name);
   return host != nullptr && std::exchange(host->problem, problem) != problem;

@@ -13,6 +13,7 @@
 namespace edl {
 
 struct Progress {
+  /// `waiting` is for new data files, in a job that trains on files as they appear.
   enum class Phase : uint8_t { starting, training, evaluating, predicting, saving, waiting };
 
   Phase phase = Phase::starting;
@@ -21,8 +22,8 @@ struct Progress {
   int64_t epoch = 0;         // From 1.
   std::optional<double> loss;
   double records_per_second = 0;
-  int64_t scored_minibatches = 0;          // Done so far, while evaluating or predicting.
-  int64_t total_minibatches_to_score = 0;  // The total that `scored_minibatches` counts up to.
+  int64_t scored_minibatches = 0;  // Done so far, while evaluating or predicting.
+  int64_t total_minibatches_to_score = 0;
   int64_t workers = 0;
 };
 

@@ -35,6 +35,7 @@ std::string Supervisor::replica_pod_of(int shard) const {
   return spare_pod_host(shard, server != nullptr ? server->peer.host() : "");
 }
 
+// `workers_` is the number of workers wanted. A replica is a standby copy of a shard's server.
 std::set<std::string> Supervisor::wanted_pods() const {
   std::set<std::string> wanted;
   for (const HostOptions& host : pod_hosts(/*servers=*/0, workers_)) {
@@ -56,7 +57,7 @@ std::set<std::string> Supervisor::wanted_pods() const {
 }
 
 void Supervisor::match_pods_to_processes() {
-  if (!hosts_.are_pods() || pending_outcome_) return;
+  if (!hosts_.are_pods() || pending_outcome_) return;  // A pending outcome means the job is ending.
   hosts_.set_shard_holders(is_allreduce() ? wire::WORKER : wire::SERVER, wanted_shards());
   std::set<std::string> wanted = wanted_pods();
   for (const HostMap::Host& host : hosts_.all()) {
@@ -78,6 +79,7 @@ void Supervisor::limit_wait_for_pods() {
     withdrawn_workers_.clear();
     replicas_are_withdrawn_ = false;
   } else if (stop_wanted_ && stage_ == Stage::draining) {
+    // While draining, the next generation has yet to start, so there is no state to save.
     end(Outcome::Status::stopped);
   } else if (static_cast<double>(++ticks_without_pods_) * tick_interval.count() >
              plan_.job.cluster.kubernetes.start_timeout()) {

@@ -1,6 +1,7 @@
 // The supervisor's table of a job's processes. It starts and retires (kills) them, and sends them
 // the directory: the list of endpoints by which they find each other. A replica is a standby copy
-// of a parameter server, and is "filled" once it holds that server's state.
+// of a parameter server, and is "filled" once it holds that server's state. A "node" is a process's
+// id, and `silence` times the gap since its last heartbeat: `heard()` says whether it has sent one.
 #include "core/supervisor/process_table.h"
 
 #include <algorithm>
@@ -8,7 +9,8 @@
 
 namespace edl {
 
-// A generation is a set of processes that lasts until the shards must be loaded anew.
+// A generation is a set of processes that lasts until the model's shards must be loaded anew.
+// `launch` is the template of each process's start-up message.
 void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shards) {
   EDL_ASSERT(empty());
   launch_ = std::move(launch);
@@ -23,9 +25,9 @@ void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shard
     const std::string host = hosts_.any_host_for(holder, shard);
     wire::Launch& started = start(add_process(holder, shard, host));
     if (!workers_host_shards) continue;
+    // This server is a guest: it runs inside the worker's process.
     Process& guest = add_process(wire::SERVER, shard, host);
-    guest.hosting_worker =
-        node_of(started.self());  // This server runs inside the worker's process.
+    guest.hosting_worker = node_of(started.self());
     *started.mutable_hosted_shard() = guest.peer;
   }
 }
@@ -93,6 +95,7 @@ void ProcessTable::ensure_replicas(bool wanted) {
   for (const auto& [node, process] : processes_) {
     const wire::Peer& peer = process.peer;
     if (peer.kind() != wire::REPLICA || process.retired) continue;
+    // A replica must not share its server's host if another host is up.
     const bool must_part =
         peer.host() == server_hosts[peer.index()] && hosts_.count(HostMap::State::up) > 1;
     if (!wanted || must_part) retire(node);
@@ -105,7 +108,8 @@ void ProcessTable::ensure_replicas(bool wanted) {
   }
 }
 
-// Two masters never run at once, so they never write to the run's folder at once.
+// Two masters never run at once, so they never write to the run's folder at once. `inherited` is
+// the state that the previous master last reported.
 void ProcessTable::ensure_master(const std::optional<wire::MasterState>& inherited) {
   if (processes_.contains(master_) || is_delayed(wire::MASTER, 0)) return;
   wire::Launch& launch = start(add_process(wire::MASTER, 0, ""));
@@ -113,6 +117,7 @@ void ProcessTable::ensure_master(const std::optional<wire::MasterState>& inherit
   master_ = node_of(launch.self());
 }
 
+// Whether the restart of that process is still being held back.
 bool ProcessTable::is_delayed(wire::Kind kind, int index) const {
   const auto found = delayed_.find({kind, index});
   return found != delayed_.end() && outbox_.now < found->second;
@@ -273,6 +278,8 @@ std::vector<wire::Peer> ProcessTable::peers_with_heartbeat() const {
   return peers;
 }
 
+// The processes that have been silent for too long. The master watches the workers and the running
+// servers, so such a server counts here only if `watches_servers`, and after twice the timeout.
 std::vector<NodeId> ProcessTable::lost(Seconds timeout, bool watches_servers) const {
   std::vector<NodeId> lost;
   for (const auto& [node, process] : processes_) {

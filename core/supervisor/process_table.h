@@ -13,7 +13,8 @@ namespace edl {
 
 /// The processes that the supervisor has started and not yet seen end, and the directory (the list
 /// of their endpoints) by which they find each other. A server is a parameter server, which holds
-/// one shard of the weights. A replica is a standby copy of a server.
+/// one shard of the weights. A replica is a standby copy of a server, and is "filled" once it has
+/// that server's state. To retire a process is to kill it on purpose.
 class ProcessTable {
  public:
   ProcessTable(Outbox& outbox, HostMap& hosts) : outbox_(outbox), hosts_(hosts) {}
@@ -21,14 +22,13 @@ class ProcessTable {
   struct Process {
     wire::Peer peer;
     Instant started{};
-    SilenceTimer silence;
-    bool retired = false;  // Killed on purpose.
-    std::optional<NodeId>
-        hosting_worker;  // For a server under all-reduce: the worker that it runs in.
+    SilenceTimer silence;  // The time since its last heartbeat.
+    bool retired = false;
+    /// For a server under all-reduce: the worker that it runs in.
+    std::optional<NodeId> hosting_worker;
     /// The kind that names the process's log file, even after a replica is promoted to server.
     wire::Kind started_as = wire::SUPERVISOR;
-    bool has_server_state =
-        false;  // For a replica: it has its server's state, and could replace it.
+    bool has_server_state = false;  // For a replica: it is filled.
     /// For a worker: the servers that have stopped answering it, according to its last heartbeat.
     std::vector<uint64_t> silent_servers;
   };
@@ -40,7 +40,7 @@ class ProcessTable {
   void ensure_workers(int count);
   /// Starts a replica for each shard that has none, or retires them all.
   void ensure_replicas(bool wanted);
-  /// Starts a master if the last one has ended. The new one takes over `inherited`, if set.
+  /// Starts a master if the last one has ended. `inherited` is the last one's state, if known.
   void ensure_master(const std::optional<wire::MasterState>& inherited);
   /// Holds back the start of the next process of that kind and index.
   void delay(wire::Kind kind, int index, Instant until) { delayed_[{kind, index}] = until; }
@@ -49,7 +49,6 @@ class ProcessTable {
   [[nodiscard]] const Process* server_in(NodeId node) const;
   /// Makes the shard's replica its server. False if it has no filled replica.
   bool promote(int shard);
-  /// Whether the shard has a filled replica.
   [[nodiscard]] bool has_filled_replica(int shard) const;
   /// For a server and its replica that cannot reach each other: whether the server is the one that
   /// is cut off, judged by whether a worker cannot reach it either.
@@ -85,22 +84,23 @@ class ProcessTable {
 
  private:
   Process& add_process(wire::Kind kind, int index, const std::string& host);
+  /// Orders the process's start. Returns its settings, which may still be changed.
   wire::Launch& start(const Process& process);
   [[nodiscard]] bool is_delayed(wire::Kind kind, int index) const;
   void send_directory(const Process& process);
 
-  Outbox& outbox_;
+  Outbox& outbox_;  // Collects the messages to send, and the orders to start and kill processes.
   HostMap& hosts_;
   wire::Launch launch_;
   std::map<NodeId, Process> processes_;
   uint64_t last_node_ = static_cast<uint64_t>(supervisor_node);
   NodeId master_{};
-  std::map<std::pair<wire::Kind, int>, Instant> delayed_;
+  std::map<std::pair<wire::Kind, int>, Instant> delayed_;  // The earliest start, by kind and index.
 
-  wire::Directory
-      workers_directory_;           // The master and the servers. Empty until all have an endpoint.
+  /// What workers are sent: the master and the servers. Empty until all have an endpoint.
+  wire::Directory workers_directory_;
   wire::Directory full_directory_;  // Also lists the workers and the replicas.
-  bool changed_ = false;
+  bool changed_ = false;            // Whether the directories are out of date.
 };
 
 }  // namespace edl

@@ -31,6 +31,7 @@ class RestartBudget {
   void observe(const wire::Report& report) {
     if (report.phase() == wire::Report::STARTING) return;
     is_waiting_ = report.phase() == wire::Report::WAITING;
+    // The first unapplied step, and the minibatches evaluated or predicted in the current pass.
     const std::pair reached(report.position(), report.scored_minibatches());
     const bool is_further = reached > progress_mark_;
     if (is_further || refill_ == Refill::any_progress) progress_mark_ = reached;
@@ -45,7 +46,7 @@ class RestartBudget {
     if (!first_fault_) first_fault_ = fault;
     DeathCounts& counts = death_counts_[{peer.kind(), peer.index()}];
     // A job that is waiting for new data files can make no progress, so a process that ran for long
-    // gets its restarts back instead.
+    // gets its restarts back instead. The peer `SUPERVISOR` stands for the loss of all hosts.
     if (is_waiting_ && lifetime >= long_life && peer.kind() != wire::SUPERVISOR) counts.deaths = 0;
     if (++counts.deaths > max_restarts_) return std::nullopt;
     counts.short_lives = lifetime < short_life ? counts.short_lives + 1 : 0;
@@ -70,10 +71,9 @@ class RestartBudget {
 
   int64_t max_restarts_;
   Refill refill_;
-  bool is_waiting_ = false;  // Whether the job is waiting for new data files.
-  /// Progress means exceeding this pair: the first unapplied step, and the minibatches scored.
-  std::pair<int64_t, int64_t> progress_mark_;
-  std::map<std::pair<wire::Kind, int>, DeathCounts> death_counts_;
+  bool is_waiting_ = false;                    // Whether the job is waiting for new data files.
+  std::pair<int64_t, int64_t> progress_mark_;  // Progress is a `reached` above this in `observe`.
+  std::map<std::pair<wire::Kind, int>, DeathCounts> death_counts_;  // By kind and index.
   std::optional<Diagnostic> first_fault_;
 };
 

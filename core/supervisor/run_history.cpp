@@ -2,6 +2,7 @@
 // and kept for the user and for a replacement master. A generation begins whenever the job starts
 // or rolls back to a checkpoint. A segment is a group of files that are trained on together,
 // `slots_` is the most minibatches in one step, and a notice is a warning or an event to show.
+// A version counts optimizer steps, and `last_version_` is where the present segment ends.
 #include "core/supervisor/run_history.h"
 
 #include <algorithm>
@@ -39,6 +40,7 @@ RunHistory::RunHistory(const Plan& plan, Observer& observer)
     : observer_(observer), last_version_(last_version_of(plan.job, last_segment_of(plan))) {
   const TrainOptions& train = plan.job.train;
   if (train.is_async()) return;
+  // `grads_to_wait` is the minibatches in a full step. `data.follow` trains on files yet to come.
   slots_ = plan.job.data.follow ? train.grads_to_wait
                                 : Schedule(train, last_segment_of(plan)).max_minibatches_per_step();
 }
@@ -59,6 +61,7 @@ void RunHistory::begin_generation(const StartingPoint& point) {
   report_.set_records_scored(records_scored);
 }
 
+// Called when the master is replaced. `earlier_seconds_` is the training time of earlier masters.
 void RunHistory::forget_master() {
   earlier_seconds_ += report_.train_seconds();
   report_.clear_train_seconds();
@@ -87,6 +90,7 @@ bool RunHistory::retract_first_start() {
 bool RunHistory::take(const wire::Report& report) {
   if (report.serial() <= report_serial_) return false;
   report_serial_ = report.serial();
+  // Whether the master waits to hear that this report has arrived.
   master_waits_ = report.wants_answer() || report.notices_size() > 0;
   if (report.has_state()) keep_state(report.state());
   const int64_t records_scored = std::max(report.records_scored(), report_.records_scored());
@@ -95,6 +99,7 @@ bool RunHistory::take(const wire::Report& report) {
   report_.clear_state();
   if (report.last_version() > 0) last_version_ = report.last_version();
   report_.set_records_scored(records_scored);
+  // How many of the `fault_count_` faults a master has logged.
   faults_recorded_ = std::max(faults_recorded_, report.faults_recorded());
   uint64_t number = report.first_notice();
   for (const wire::Notice& notice : report.notices()) {
@@ -177,7 +182,8 @@ Outcome RunHistory::outcome() const {
   }
   if (report_.has_best_version()) outcome.best_version = report_.best_version();
   outcome.metrics = from_wire(report_.metrics());
-  outcome.baseline = from_wire(report_.baseline());
+  outcome.baseline = from_wire(report_.baseline());  // A constant predictor's metrics.
+  // Findings are the metrics of slices of the data, and the columns' importances.
   for (const wire::Finding& finding : report_.findings())
     outcome.findings.push_back(from_wire(finding));
   return outcome;

@@ -31,6 +31,7 @@ class RunHistory {
   void count_restart(wire::Kind kind);
   void show_progress(int64_t workers) const;
 
+  /// The model's version, which counts optimizer steps.
   [[nodiscard]] int64_t version() const { return report_.version(); }
   [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
   /// The reported state from which a replacement master continues. Unset unless training.
@@ -48,13 +49,13 @@ class RunHistory {
   void keep_state(wire::MasterState state);
 
   Observer& observer_;
-  int64_t last_version_;
-  int64_t slots_ = 0;  // The most minibatches in one step. 0 in async mode.
+  int64_t last_version_;  // The version at which training on the present data ends.
+  int64_t slots_ = 0;     // The most minibatches in one step. 0 in async mode.
 
   wire::Report report_;  // This generation's latest report.
   std::optional<wire::MasterState> master_state_;
-  uint64_t report_serial_ = 0;  // The number of the current master's latest report.
-  bool master_waits_ = false;
+  uint64_t report_serial_ = 0;     // The number of the current master's latest report.
+  bool master_waits_ = false;      // Whether the master waits to hear that this report arrived.
   uint64_t notices_received_ = 0;  // How many of the master's warnings and events were shown.
 
   std::deque<wire::Fault> faults_;  // Only the most recent.
@@ -63,9 +64,9 @@ class RunHistory {
 
   int64_t generations_ = 0;  // Only the generations that this command began.
   int64_t start_version_ = 0;
-  int64_t start_records_ = 0;
+  int64_t start_records_ = 0;   // The records already trained on when this command began.
   double earlier_seconds_ = 0;  // Training time under earlier masters.
-  int64_t steps_replayed_ = 0;
+  int64_t steps_replayed_ = 0;  // Steps that rollbacks undid.
   Restarts restarts_;
 };
 

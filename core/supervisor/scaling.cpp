@@ -1,4 +1,6 @@
 // The supervisor's answers to `edl status`, `scale` and `stop`, and to hosts that come and go.
+// `reconcile` starts whichever processes are missing, or ends the job. `pending_outcome_` is set
+// once the job has ended, while its processes exit. `history_.under_way()` is true after start-up.
 #include <array>
 
 #include <fmt/core.h>
@@ -53,6 +55,7 @@ void Supervisor::release_leaving_hosts() {
   }
 }
 
+// An empty `problem` means that the host is up.
 void Supervisor::host_changed(Instant now, const std::string& host, const std::string& problem,
                               int64_t cores) {
   handle(now, [&] {
@@ -87,7 +90,8 @@ void Supervisor::lose_host(const std::string& host, const std::string& problem) 
   hosts_.set_state(host, HostMap::State::down);
   // Only the loss of all hosts spends the restart budget. It is charged to the supervisor itself,
   // which a default `Peer` stands for.
-  if (!hosts_.any_up() && !non_worker_budget_.spend(wire::Peer(), Seconds::max(), fault)) {
+  if (!hosts_.any_up() &&
+      !non_worker_budget_.spend(wire::Peer(), /*lifetime=*/Seconds::max(), fault)) {
     give_up(non_worker_budget_.first_fault().value_or(fault));
   } else if (is_new) {
     fault.message += "; its work moves to the others, and it will be tried again";
@@ -109,6 +113,7 @@ wire::RunStatus Supervisor::status() const {
   status.set_wants_replicas(wants_replicas());
   const int shards = stage_ == Stage::running ? processes_.shards() : wanted_shards();
   for (int shard = 0; shard < shards; ++shard) {
+    // A shard is unprotected until its replica has a full copy.
     if (!processes_.has_filled_replica(shard)) status.add_unprotected(shard);
   }
 

@@ -56,7 +56,7 @@ StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t 
     checkpoint = newest_intact_checkpoint(
         files, plan.checkpoints_folder(), point.warnings,
         search.verifies_table_files ? VerifyDepth::all_checksums : VerifyDepth::dense_checksums);
-    if (!point.warnings.empty()) {
+    if (!point.warnings.empty()) {  // The search has passed over damaged checkpoints.
       if (!checkpoint && search.fails_if_all_damaged) {
         throw UserError(
             {.code = std::string(no_whole_checkpoint_code), .message = point.warnings[0]});
@@ -64,7 +64,7 @@ StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t 
       set_aside_newer(files, plan.checkpoints_folder(),
                       checkpoint ? checkpoint->manifest.state.version : -1, point.warnings);
     }
-  } else {
+  } else {  // Evaluation and prediction use a given checkpoint.
     checkpoint = open_checkpoint(files, plan.checkpoint);
   }
   if (checkpoint) {

@@ -15,7 +15,7 @@ namespace edl {
 struct StartingPoint {
   uint64_t generation = 0;
   std::string checkpoint;  // Empty when training starts without a checkpoint.
-  int64_t version = 0;
+  int64_t version = 0;     // The number of training steps taken so far.
   int64_t records_trained = 0;
   std::vector<std::string> warnings;
 };
@@ -27,8 +27,7 @@ struct CheckpointSearch {
   /// Whether to verify the embedding tables' files too. The servers verify them anyway on loading,
   /// so this is set only after a server has found a damaged file.
   bool verifies_table_files = false;
-  bool fails_if_all_damaged =
-      false;  // If false, training starts anew when every checkpoint is damaged.
+  bool fails_if_all_damaged = false;  // If false, training then starts anew.
 };
 
 /// For training, returns the newest intact checkpoint and a generation number that the run has

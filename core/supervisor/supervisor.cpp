@@ -1,6 +1,6 @@
 // The supervisor starts a job's processes, and replaces those that are lost. A "replica" is a
 // server's standby copy. A "generation" is one launch of all the processes, which lasts until the
-// shards must be loaded from a checkpoint again.
+// shards must be loaded from a checkpoint again. A `node` is a process's number in the run.
 #include "core/supervisor/supervisor.h"
 
 #include <algorithm>
@@ -84,6 +84,7 @@ void Supervisor::on_message(Message message) {
   }
 }
 
+// The supervisor's own failure. Those of other processes go to `take_failure`.
 void Supervisor::on_failure(const wire::Failure& failure) {
   stage_ = Stage::draining;
   fail(diagnostic_of(failure), failure.users_mistake());
@@ -92,6 +93,7 @@ void Supervisor::on_failure(const wire::Failure& failure) {
 
 void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat) {
   processes_.take_heartbeat(sender, heartbeat);
+  // A server reports a replica that has stopped answering it. Either of them may be at fault.
   const ProcessTable::Process* replica = processes_.find(NodeId{heartbeat.lost_replica()});
   if (replica != nullptr && replica->peer.kind() == wire::REPLICA) {
     if (replica->has_server_state &&
@@ -105,7 +107,8 @@ void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat)
   processes_.publish_endpoints();
 }
 
-// Frees memory on crowded hosts by ending the replicas, unless the job explicitly asks for them.
+// A host is "crowded" when it lacks the memory for its servers and replicas. This frees memory by
+// ending the replicas, unless the job explicitly asks for them.
 void Supervisor::drop_default_replicas() {
   if (hosts_.are_pods() || !wants_replicas() || plan_.job.cluster.replicas) return;
   is_crowded_ = true;
@@ -128,7 +131,8 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
   }
   if (failure.code() == "invalid_checkpoint" && std::exchange(table_files_unverified_, false)) {
     // A server found the checkpoint damaged. Search for a checkpoint again, and this time verify
-    // the embedding tables' files, which the search normally leaves to the servers.
+    // the embedding tables' files, which the search normally leaves to the servers. If this was the
+    // command's first generation, `retract_first_start` forgets it and returns true.
     search_ = {.verifies_table_files = true,
                .fails_if_all_damaged = history_.retract_first_start()};
     end_generation();
@@ -141,7 +145,8 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
 }
 
 void Supervisor::take_report(const wire::Report& report) {
-  if (!history_.take(report)) return;
+  if (!history_.take(report)) return;  // The master's report is no newer than the last.
+  // Progress refills the budgets of restarts.
   worker_budget_.observe(report);
   non_worker_budget_.observe(report);
   if (report.phase() == wire::Report::FINISHED) {
@@ -202,7 +207,7 @@ void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
   std::optional<int> shard;
   if (const auto* server = processes_.server_in(node_of(peer))) shard = server->peer.index();
   const std::string hint = log_hint(peer);
-  processes_.retire(node_of(peer));
+  processes_.retire(node_of(peer));  // Kills it, if it still runs.
   history_.add_fault(peer, end.cause);
 
   Diagnostic fault{.code = "process_lost",
@@ -232,7 +237,7 @@ void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
 std::string Supervisor::recover_from(const wire::Peer& lost, std::optional<int> shard,
                                      Instant restart_at) {
   const bool is_training = plan_.purpose == Purpose::train;
-  if (shard && !processes_.promote(*shard)) {
+  if (shard && !processes_.promote(*shard)) {  // No replica is ready to become the server.
     next_generation_at_ = restart_at;
     end_generation();
     return is_training ? "going back to the last checkpoint" : "starting again";
@@ -251,6 +256,7 @@ void Supervisor::give_up(Diagnostic error) {
   fail(std::move(error));
 }
 
+// `pending_outcome_` holds the job's result until every process has ended.
 void Supervisor::fail(Diagnostic error, bool users_mistake) {
   if (pending_outcome_) return;
   pending_outcome_ = history_.outcome();
@@ -274,7 +280,7 @@ void Supervisor::end_generation() {
 }
 
 // Starts and stops processes to match what is wanted. A generation begins only when the last one's
-// processes have all ended, so two generations never write to the job's folder at once.
+// processes have all ended (`draining`), so two never write to the job's folder at once.
 void Supervisor::reconcile() {
   // The first generation waits for every host, so that the processes are spread as the job asks.
   const bool hosts_ready =
@@ -318,6 +324,7 @@ void Supervisor::begin_generation(const StartingPoint& point) {
   launch.set_shards(wanted_shards());
   launch.set_checkpoint(point.checkpoint);
   launch.set_version(point.version);
+  // A rollback: the last generation may have trained past this checkpoint.
   launch.set_rollback(point.generation > 1 && !std::exchange(ended_cleanly_, false));
   launch.set_began(began_.count());
   launch.set_verbose(options_.verbose);
@@ -332,6 +339,7 @@ bool Supervisor::wants_replicas() const {
   if (plan_.purpose != Purpose::train) return false;
   const ClusterOptions& cluster = plan_.job.cluster;
   // On Kubernetes replicas are on by default, since each one's pod has its own memory and ports.
+  // They are withdrawn while a more urgent pod needs their room.
   if (hosts_.are_pods()) return cluster.replicas.value_or(1) > 0 && !replicas_are_withdrawn_;
   if (cluster.replicas) return *cluster.replicas > 0;
   // The launching host needs three ports, and each server and replica one. In the worst case, one

@@ -73,11 +73,13 @@ class Supervisor final : public Role {
   void on_message(Message message) override;
   void on_failure(const wire::Failure& failure) override;
 
+  /// A report is the master's account of the job's progress.
   void take_report(const wire::Report& report);
   void take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat);
   /// Frees memory by ending the replicas, unless the job sets `cluster.replicas`.
   void drop_default_replicas();
   void take_failure(const wire::Peer& peer, const wire::Failure& failure);
+  /// A control is a request from another `edl` command, such as to scale or stop the job.
   void take_control(const wire::Control& control);
   void change_hosts(const wire::Control& control);
   void lose_host(const std::string& host, const std::string& problem);
@@ -93,6 +95,7 @@ class Supervisor final : public Role {
 
   /// Starts whichever processes are missing, begins the next generation, or sets the outcome.
   void reconcile();
+  /// Lets go of each host that is to be removed, once no process is left on it.
   void release_leaving_hosts();
   /// Adds and drops hosts until each process that is wanted has its pod.
   void match_pods_to_processes();
@@ -106,11 +109,13 @@ class Supervisor final : public Role {
   /// A shard is one server's part of the model's state. With all-reduce, each worker holds one.
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
   [[nodiscard]] bool wants_replicas() const;
+  /// Whether the master should save a checkpoint and stop, which ends the generation.
   [[nodiscard]] bool wants_master_stopped() const;
   void send_update_to_master();
   [[nodiscard]] std::string name_of(const wire::Peer& peer) const;
+  /// A hint for an error message, which says where the process's log is.
   [[nodiscard]] std::string log_hint(const wire::Peer& peer) const;
-  [[nodiscard]] std::string state_name() const;
+  [[nodiscard]] std::string state_name() const;  // For `edl status`, such as "running".
 
   const Plan& plan_;
   FileSystem& files_;
@@ -138,7 +143,7 @@ class Supervisor final : public Role {
   // The processes that give up their pods until training goes on, to make room for a needed pod.
   std::set<std::string> withdrawn_workers_;
   bool replicas_are_withdrawn_ = false;
-  int signal_ = 0;
+  int signal_ = 0;  // The signal that interrupted the job, or 0.
   Instant signalled_at_{};
 
   std::optional<Outcome> pending_outcome_;  // The outcome, while the processes are still ending.

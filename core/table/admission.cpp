@@ -24,6 +24,7 @@ Admission::Admission(LifeCycle life_cycle, int64_t dim)
       dim_(dim),
       waiting_({.dim = 1}, life_cycle.expire_after_steps) {}
 
+// Fills `rowless_` with the ids that the table lacks, and their row numbers in `waiting_`.
 void Admission::find_waiting(const FoundRows& found) {
   rowless_.clear();
   for (size_t i = 0; i < found.ids.size(); ++i) {
@@ -32,6 +33,7 @@ void Admission::find_waiting(const FoundRows& found) {
   waiting_.find(rowless_.ids, rowless_.rows);
 }
 
+// Returns the gradient of the ids that have a row or now earn one. `version` is the training step.
 TableGradient Admission::admit(const TableGradient& gradient, int64_t version,
                                const BeforeChange& before_change) {
   const auto& [ids, rows] = gradient.found;

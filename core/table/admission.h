@@ -20,6 +20,7 @@ struct TableGradient {
 /// untrained, until it has occurred `min_count` times, and then gets a row.
 class Admission {
  public:
+  /// `life_cycle` gives `min_count`, and the number of steps after which an unused id expires.
   Admission(LifeCycle life_cycle, int64_t dim);
 
   /// The waiting ids. Each is stored with its count and the model version that last raised it.

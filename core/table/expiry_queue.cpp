@@ -1,5 +1,5 @@
 // Finds the rows of an embedding table that expire because no step has updated them for `steps_`
-// steps. `slabs` holds the rows, and the version at which each last changed.
+// steps. `slabs` holds the rows, and the version (step number) at which each last changed.
 // `candidates_[i]` lists the rows that may expire at version `first_version_ + i`.
 #include "core/table/expiry_queue.h"
 

@@ -7,9 +7,9 @@
 
 namespace edl {
 
-/// Finds the rows of an embedding table that expire at each version for lack of updates. Updating
-/// a row costs nothing here: one pass over all rows lists those that may expire in the coming
-/// steps, and each listed row is checked again when its step comes.
+/// Finds the rows of an embedding table that expire at each version (a count of steps) for lack of
+/// updates. Updating a row costs nothing here: one pass over all rows lists those that may expire
+/// in the coming steps, and each listed row is checked again when its step comes.
 class ExpiryQueue {
  public:
   explicit ExpiryQueue(int64_t expire_after_steps) : steps_(expire_after_steps) {}
@@ -21,9 +21,10 @@ class ExpiryQueue {
  private:
   void list_candidates(const SlabList& slabs, int64_t version);
 
-  int64_t steps_;
+  int64_t steps_;  // `expire_after_steps`.
   int64_t first_version_ = 0;
-  std::vector<std::vector<uint32_t>> candidates_;  // By version, from `first_version_` on.
+  /// The rows that may expire at each version, from `first_version_` on.
+  std::vector<std::vector<uint32_t>> candidates_;
 };
 
 }  // namespace edl

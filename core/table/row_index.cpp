@@ -124,6 +124,7 @@ RowIndex::Part RowIndex::empty_part(size_t lines, unsigned depth) const {
   return {.memory = memory, .lines = memory.as<Line>(), .depth = depth};
 }
 
+// The directory is indexed by the leading `depth_` bits of a position.
 uint32_t RowIndex::part_of(uint64_t hash) const {
   return directory_[position_of_hash(hash) >> (32 - depth_)];
 }
@@ -153,8 +154,9 @@ void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) cons
   }
 }
 
+// Gives a row to each id whose entry in `rows` is `absent`, and leaves the other entries alone.
 void RowIndex::insert(std::span<const uint64_t> ids, std::span<int64_t> rows) {
-  if (next_unused_row_ == 0 && !ids.empty()) parts_[0] = empty_part(1, 0);
+  if (next_unused_row_ == 0 && !ids.empty()) parts_[0] = empty_part(/*lines=*/1, /*depth=*/0);
   for (size_t next = 0; next < ids.size() + index_lookahead; ++next) {
     if (next < ids.size() && rows[next] == absent) {
       const uint64_t hash = mix_bits(ids[next]);
@@ -207,6 +209,7 @@ void RowIndex::make_room(uint32_t part) {
   }
 }
 
+// Adds an empty part, which takes over the upper half of the directory entries of `part`.
 void RowIndex::add_sibling(uint32_t part) {
   const unsigned depth = parts_[part].depth;
   if (depth > depth_) {

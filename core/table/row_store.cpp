@@ -10,6 +10,7 @@ RowStore::RowStore(RowShape shape, int64_t expire_after_steps,
   if (expire_after_steps > 0) expiry_.emplace(expire_after_steps);
 }
 
+// `before_change` gets the rows first, so that snapshots can copy them.
 void RowStore::remove(std::span<const int64_t> rows, const BeforeChange& before_change) {
   before_change(rows);
   for (const int64_t row : rows) {
@@ -21,6 +22,7 @@ void RowStore::remove(std::span<const int64_t> rows, const BeforeChange& before_
   }
 }
 
+// Removes the rows that have gone unused for too long at step `version`, and returns them.
 std::vector<int64_t> RowStore::expire(int64_t version, const BeforeChange& before_change) {
   if (!expiry_) return {};
   std::vector<int64_t> rows = expiry_->take_expired(slabs_, version);

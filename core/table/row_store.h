@@ -14,7 +14,7 @@
 
 namespace edl {
 
-/// Ids, and the row numbers that `RowStore::find` gave them.
+/// Ids, and the row numbers that `RowStore::find` gave them, or `RowIndex::absent`.
 struct FoundRows {
   std::span<const uint64_t> ids;
   std::span<const int64_t> rows;
@@ -27,10 +27,11 @@ using BeforeChange = std::function<void(std::span<const int64_t> rows)>;
 /// a removed one, if there is any.
 class RowStore {
  public:
-  /// `long_lived` allocates the full-size blocks of rows and of their index, which are never
-  /// reallocated. A row expires once `expire_after_steps` steps have not used it, or never if 0.
-  RowStore(RowShape shape, int64_t expire_after_steps,
-           const std::shared_ptr<Allocator>& long_lived = std::make_shared<HeapAllocator>());
+  /// `long_lived_allocator` is for the full-size blocks of rows and of their index, which never
+  /// move. A row expires once `expire_after_steps` steps have not used it, or never if 0.
+  RowStore(
+      RowShape shape, int64_t expire_after_steps,
+      const std::shared_ptr<Allocator>& long_lived_allocator = std::make_shared<HeapAllocator>());
 
   /// The rows' memory, in blocks of rows.
   [[nodiscard]] const SlabList& slabs() const { return slabs_; }

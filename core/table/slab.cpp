@@ -1,6 +1,6 @@
 // The memory of an embedding table's rows, in slabs: blocks of a power-of-two number of rows. The
 // first slab starts small on the heap, and doubles. Full-size slabs are never reallocated, and come
-// from the `long_lived` allocator.
+// from the `long_lived` allocator. A row's version is the model version of its last change.
 #include "core/table/slab.h"
 
 #include <algorithm>
@@ -47,6 +47,7 @@ int64_t SlabList::bytes() const {
   return slab_count() * slabs_.back().capacity * shape_.bytes();
 }
 
+// Gives `row`, which is vacant or just past the last of the `rows_` rows, to the id `row_id`.
 void SlabList::occupy(int64_t row, uint64_t row_id) {
   if (row == rows_) add_row();
   id(row) = row_id;

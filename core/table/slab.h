@@ -49,6 +49,7 @@ class SlabList {
   [[nodiscard]] int64_t bytes() const;
 
   [[nodiscard]] int64_t slab_of(int64_t row) const { return row >> shift_; }
+  /// The row's index within its slab.
   [[nodiscard]] int64_t offset_of(int64_t row) const { return row & (rows_per_slab() - 1); }
 
   [[nodiscard]] uint64_t& id(int64_t row) const { return holder(row).ids[offset_of(row)]; }

@@ -1,7 +1,8 @@
 // One shard's rows of one embedding table. A row holds an id's weights and then its optimizer
 // state. With `min_count`, an id is "waiting", and only counted, until it has occurred often
 // enough to be admitted and get a row. An id with no row is "unseen". A "version" counts training
-// steps, and a row's version is the step that last changed it.
+// steps, and a row's version is the step that last changed it. Rows are stored in slabs, which are
+// blocks of memory. `admission_` counts the waiting ids.
 #include "core/table/table.h"
 
 #include <algorithm>
@@ -51,6 +52,8 @@ int64_t Table::bytes() const {
   return rows_.bytes() + admission_.waiting().bytes() + static_cast<int64_t>(step_bytes);
 }
 
+// `found` pairs each id with its row number, or `absent`. With `how.unseen_zeros`, unseen ids read
+// as zeros, and not as their initial weights. `how.previous` asks for the version before this one.
 void Table::read(const FoundRows& found, RowReadOptions how, std::span<float> weights) const {
   const SlabList& slabs = rows_.slabs();
   how.unseen_zeros |= spec_.life_cycle.admits_by_count();
@@ -119,7 +122,8 @@ void Table::fill_initial_state(float* row) const {
   }
 }
 
-// `preserve` is called before rows change, so that snapshots can copy them.
+// `preserve` is called before rows change, so that snapshots can copy them. `step_rows_` gets the
+// row of each id in the gradient, and `is_new_` whether this step created that row.
 void Table::step(TableGradient gradient, const UpdateStep& update, int64_t version,
                  const Preserve& preserve) {
   const BeforeChange preserve_rows = [&](auto rows) { preserve(RowKind::row, rows); };

@@ -43,14 +43,14 @@ class Table {
   }
   [[nodiscard]] int64_t bytes() const;
 
-  /// How many rows have expired.
+  /// How many rows have been dropped for going unused too long. `set_expired` restores the count.
   [[nodiscard]] int64_t expired_row_count() const { return expired_count_; }
   void set_expired(int64_t rows) { expired_count_ = rows; }
 
-  /// `weights` is [ids, dim].
+  /// `found` holds ids and their row numbers in `store()`. `weights` is [ids, dim].
   void read(const FoundRows& found, RowReadOptions how, std::span<float> weights) const;
 
-  /// Applies the step that leads to `version`: gives rows to the ids that have now occurred often
+  /// Applies training step number `version`: gives rows to the ids that have now occurred often
   /// enough, updates the rows, and then drops what has expired.
   void step(TableGradient gradient, const UpdateStep& update, int64_t version,
             const Preserve& preserve);
@@ -60,9 +60,10 @@ class Table {
 
  private:
   void update_rows(std::span<const float> gradients, const UpdateStep& update, int64_t version);
+  /// Replaces the values read into `weights` by those from before the last step.
   void undo_last_step(std::span<const uint64_t> ids, bool unseen_zeros, float* weights) const;
   void fill_unseen(uint64_t id, bool zeros, float* weights) const;
-  void fill_initial_state(float* row) const;
+  void fill_initial_state(float* row) const;  // The optimizer's state.
 
   TableSpec spec_;
   const Optimizer* optimizer_;

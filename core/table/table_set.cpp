@@ -1,4 +1,6 @@
 // Reads, updates and snapshots all the embedding tables of one parameter server's shard.
+// `scratch.rows` holds the row numbers of a request's ids. A gradient's `share` is its weight in
+// the step, and its `occurrences` count each id, for tables that give rows only to frequent ids.
 #include "core/table/table_set.h"
 
 #include <algorithm>
@@ -121,6 +123,7 @@ void TableSet::read(const RowRequest& request, RowReadOptions how, std::span<flo
 
 void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& step,
                      int64_t version) {
+  // A drained snapshot has no rows left to hand out.
   std::erase_if(snapshots_, [](const auto& taken) { return taken->is_drained(); });
   const auto split = mapped(gradients, [&](const RowGradient& one) {
     return SplitRequest(one.request, tables_, one.rows.size());

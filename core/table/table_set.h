@@ -51,9 +51,9 @@ class TableSet {
   /// Reading never adds a row. An unseen id's initial value is a function of (seed, table, id).
   void read(const RowRequest& request, RowReadOptions how, std::span<float> rows) const;
 
-  /// Applies the step that leads to `version`, using the weighted sum of `gradients`, added in
-  /// order. A gradient's ids are distinct within each table. Ids gain and lose rows by their
-  /// table's rules for admission and expiry. Frozen tables are left alone.
+  /// Applies step number `version`, counted from 1, using the weighted sum of `gradients`, added in
+  /// order. A gradient's ids are distinct within each table. An id gains a row at its table's
+  /// `min_count`, and may lose it (expire) when long unused. Frozen tables are left alone.
   void apply(std::span<const RowGradient> gradients, const UpdateStep& step, int64_t version);
   void apply(const RowRequest& request, std::span<const float> rows, const UpdateStep& step,
              int64_t version) {
@@ -61,10 +61,10 @@ class TableSet {
     apply({&only, 1}, step, version);
   }
 
-  /// Adds rows from a checkpoint, before the first step. If `rows` lacks the rows' versions they
-  /// become 0, and missing optimizer state takes its initial values. Skips any id that already has
-  /// a row, and returns one such id. `kind` tells real rows from the counts of ids that have not
-  /// yet occurred often enough to get a row.
+  /// Adds rows from a checkpoint, before the first step. If `rows` lacks the version of each row's
+  /// last update, that is 0, and missing optimizer state takes its initial values. Skips any id
+  /// that already has a row, and returns one such id. `kind` tells real rows from the counts of ids
+  /// that have not yet occurred often enough to get a row.
   [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows,
                                                RowKind kind = RowKind::row);
   /// Restores a table's count of expired rows from a checkpoint.
@@ -88,8 +88,8 @@ class TableSet {
   using Family = std::vector<size_t>;  // Tables with the same ids, which share one lookup.
 
   struct alignas(64) ThreadScratch {
-    RowMerge merge;
-    std::vector<int64_t> rows;
+    RowMerge merge;             // Sums several gradients by id.
+    std::vector<int64_t> rows;  // The row number of each requested id.
   };
 
   [[nodiscard]] std::vector<Family> families(std::span<const SplitRequest> requests) const;

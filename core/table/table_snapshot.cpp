@@ -1,7 +1,8 @@
 // A copy-on-write snapshot of a shard's embedding tables, which another thread takes (reads out)
 // slab by slab. A slab is a block of rows. Training copies a row aside before it first changes that
 // row, and `Copies::numbers` then holds 1 + the index of the copy. Each table has two row stores:
-// its rows, and the counts of the `waiting` ids, which are still too rare to have a row.
+// its rows, and the counts of the `waiting` ids, which are still too rare to have a row. A
+// RowKind picks one of the two. A row's version is the training step that last changed it.
 #include "core/table/table_snapshot.h"
 
 #include <algorithm>
@@ -26,7 +27,7 @@ void TableSnapshot::StoreSnapshot::each_row(int64_t slab, const Visit& visit) co
   for (int64_t row = first; row < end; ++row) {
     const int64_t copy = aside.numbers.empty() ? -1 : aside.numbers[row - first] - 1;
     const int64_t version = copy < 0 ? slabs.version(row) : aside.versions[copy];
-    if (version == vacant_version) continue;
+    if (version == vacant_version) continue;  // The row was removed.
     visit(copy < 0 ? slabs.id(row) : aside.ids[copy], version,
           copy < 0 ? slabs.values(row) : &aside.values[copy * slabs.shape().floats()]);
   }
@@ -123,6 +124,7 @@ bool TableSnapshot::is_drained() {
   });
 }
 
+// Copies `rows` aside before training changes them, unless they are new, taken or already copied.
 void TableSnapshot::preserve(size_t table, RowKind kind, std::span<const int64_t> rows) {
   const std::scoped_lock lock(mutex_);
   StoreSnapshot& held = stores_[store_of(table, kind)];

@@ -22,7 +22,7 @@ class TableSnapshot {
     std::string name;
     const RowStore& rows;
     const RowStore& waiting;  // Counts of the ids that have not occurred often enough for a row.
-    int64_t expired_row_count = 0;  // How many rows have expired.
+    int64_t expired_row_count = 0;
   };
 
   TableSnapshot(const std::vector<Source>& sources, std::vector<std::string> optimizer_state_names,
@@ -30,6 +30,7 @@ class TableSnapshot {
 
   [[nodiscard]] size_t table_count() const { return names_.size(); }
   [[nodiscard]] const std::string& name(size_t table) const { return names_[table]; }
+  /// The table's `Source::expired_row_count`.
   [[nodiscard]] int64_t expired(size_t table) const { return expired_[table]; }
   /// `kind` selects `Source::rows` or `Source::waiting`.
   [[nodiscard]] RowShape shape(size_t table, RowKind kind) const {
@@ -55,6 +56,7 @@ class TableSnapshot {
 
   /// Copies rows aside. The training thread calls this before it changes those rows.
   void preserve(size_t table, RowKind kind, std::span<const int64_t> rows);
+  /// Whether the copies have reached their limit, so that steps should wait for the writer.
   [[nodiscard]] bool is_full() const { return copy_bytes_ >= max_copy_bytes_; }
   /// Whether nothing is left to `take`.
   [[nodiscard]] bool is_drained();
@@ -64,7 +66,7 @@ class TableSnapshot {
   struct Copies {
     std::vector<uint16_t> numbers;  // By offset in the slab: 1 + the number of its copy, or 0.
     std::vector<uint64_t> ids;
-    std::vector<int64_t> versions;
+    std::vector<int64_t> versions;  // The model version at which each row last changed.
     std::vector<float> values;
 
     [[nodiscard]] int64_t bytes() const;

@@ -30,7 +30,7 @@ ConstFloats take_scales(const BatchNormalization& norm, Scratch& scratch) {
 void normalize_piece(const BatchNormalization& norm, const float* scales, ConstFloats x,
                      int64_t first, Floats piece) {
   const int64_t width = std::ssize(norm.mean);
-  const float floor = relu_floor(norm.activation == Function::relu);
+  const float floor = relu_floor(norm.activation == Function::relu);  // 0, or else -infinity.
   const float* means = norm.mean.data();
   const float* shifts = norm.bias.data();
   int64_t column = first % width;
@@ -126,7 +126,7 @@ void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scrat
   const int64_t sampled = std::min<int64_t>(rows, 16);
   for (int64_t i = 0; i < sampled; ++i) {
     const int64_t row = i * (rows - 1) / std::max<int64_t>(sampled - 1, 1);
-    add_scaled(&x[row * width], 1, width, mean.data());
+    add_scaled(&x[row * width], /*factor=*/1, width, mean.data());
   }
   map_floats(mean, [=](float sum) { return sum / static_cast<float>(sampled); }, mean);
 

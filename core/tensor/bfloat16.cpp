@@ -1,5 +1,7 @@
 // Convolutions in bfloat16. Two neighbours along the summed axis are packed into the 32 bits of a
 // float, called a pair, so that the float kernels can move pairs as they move floats.
+// `convolve_patches` is the float convolution as a matrix product, and `terms` tells it that its
+// operands hold pairs. `scratch.give_back()` returns the block that was taken last.
 #include "core/tensor/bfloat16.h"
 
 #include <algorithm>
@@ -106,7 +108,7 @@ Tensor paired_along(int axis, const Tensor& x, Scratch& scratch) {
   };
   if (full_pairs > 0) pair_up(0, full_pairs, slice_along(axis, x, 1, full_pairs, 2));
   if (pairs.shape[axis] > full_pairs) {
-    uint16_t zero = 0;
+    uint16_t zero = 0;  // Pads an odd length, as a tensor whose strides are all 0.
     pair_up(full_pairs, 1, {reinterpret_cast<std::byte*>(&zero), x.type, x.rank, x.shape});
   }
   return pairs;
@@ -140,6 +142,7 @@ void convolve_bfloat16_backward(Convolution convolution, const Tensor& x, const 
     convolve_backward(convolution, {}, {}, gradients, scratch);
     return;
   }
+  // The epilogue is the bias and the ReLU that follow the convolution.
   epilogue_backward(convolution.epilogue.relu ? y : ConstFloats(), gradients.output, gradients.bias,
                     scratch);
   convolution.terms = OperandFormat::bfloat16_pairs;

@@ -91,6 +91,7 @@ struct BinaryKernels {
 
 /// The float and integer kernels of `formula`. With an unsigned `Integer`, overflow wraps around
 /// and gives the bits of the two's complement result.
+/// The types given to `map_lanes` are the operands', and to `map_elements` the result's first.
 template <auto formula, typename Integer = int64_t, typename Result = Integer>
 constexpr BinaryKernels for_both_types{map_lanes<formula, float, float>,
                                        map_elements<formula, Result, Integer, Integer>};

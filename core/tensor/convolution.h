@@ -8,13 +8,13 @@
 namespace edl {
 
 struct Convolution {
-  Window window;
+  Window window;  // The image's shape, and the filter's size, stride, dilation and padding.
   int64_t filters = 0;
   int64_t groups = 1;
   ConstFloats weights;  // [window height, window width, channels / groups, filters]
   Epilogue epilogue;    // The bias and the ReLU that are applied to the result, if any.
-  OperandFormat terms =
-      OperandFormat::floats;  // Whether each 32 bits of input hold a float or two bfloat16s.
+  /// Whether each 32 bits of input hold a float or two bfloat16s.
+  OperandFormat terms = OperandFormat::floats;
 };
 
 void convolve(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);

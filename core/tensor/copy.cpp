@@ -1,5 +1,8 @@
 // Copies, type conversions and selection for tensors with any strides. A kernel works on a "plane",
 // a 2-D slice of all the tensors of a call: `views[0]` is the output, and the others are inputs.
+// `map_elements<formula, Result, Operands...>` applies a formula to a plane one element at a time.
+// `map_lanes<formula, Operands...>` does so in SIMD vectors, and gives floats. Booleans are stored
+// as floats.
 #include "core/tensor/bfloat16.h"
 #include "core/tensor/plane_kernels.h"
 #include "core/tensor/strided.h"

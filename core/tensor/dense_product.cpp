@@ -14,11 +14,12 @@
 namespace edl::products {
 namespace {
 
+// A depth is a number of terms. `most_copied_depth` limits a block of a that is copied.
 constexpr int64_t most_block_rows = 240;
 constexpr int64_t most_block_columns = 256;
 constexpr int64_t most_block_depth = Lookahead::longest_side;
 constexpr int64_t most_copied_depth = 256;
-constexpr int64_t panels_floats = 96 * int64_t{1024};
+constexpr int64_t most_packed_floats = 96 * int64_t{1024};
 
 /// Whether to read b without packing it, because `rows` rows of a are too few to repay the copy.
 /// Packing pays sooner if b is unaligned, since a load that straddles cache lines is slow, or if
@@ -43,7 +44,7 @@ class DenseBlocks {
                             kernels_.panel_columns)),
         depth_(block_length(
             product.depth,
-            std::min(copies_a_ ? most_copied_depth : most_block_depth, panels_floats / width_),
+            std::min(copies_a_ ? most_copied_depth : most_block_depth, most_packed_floats / width_),
             /*unit=*/16)) {}
 
   void run() {
@@ -123,12 +124,14 @@ class DenseBlocks {
                      /*consecutive_columns=*/true},
                     {&copied_a_[row], step, kernels_.panel_columns, /*padded=*/false});
     }
+    // `Offsets(step)` is an axis whose elements lie `step` apart.
     Offsets(1).write_offsets(0, a.rows + most_tile_rows, a_rows_.data());
     Offsets(step).write_offsets(0, a.columns, copied_term_offsets_.data());
     return {copied_a_.data(), a_rows_.data(), copied_term_offsets_.data(), a.rows, a.columns};
   }
 
   void run_tiles(const Block& a) {
+    // A tile as wide as a panel has room in the registers for only `full_tile_rows` rows.
     const bool is_panel_wide = columns() > kernels_.panel_columns - kernels_.lanes;
     const int64_t tiles = ceil_div(a.rows, is_panel_wide ? full_tile_rows : most_tile_rows);
     const int64_t short_rows = a.rows / tiles;
@@ -194,14 +197,15 @@ class DenseBlocks {
   std::array<int64_t, most_block_rows + most_tile_rows> a_rows_;
   std::array<int64_t, most_block_rows + most_tile_rows> result_rows_;
   alignas(64) std::array<float, most_block_rows * most_copied_depth> copied_a_;
-  alignas(64) std::array<float, panels_floats + most_block_columns> panels_;
+  alignas(64) std::array<float, most_packed_floats + most_block_columns> panels_;
 };
 
 }  // namespace
 
 double dense_cost(const Product& product) {
-  const int64_t copying = product.b.columns.step() == 1 ? 4 : 8;
-  const int64_t rows = product.rows + (reads_b_in_place(product.b, product.rows) ? 1 : copying);
+  // Packing b costs about as much as this many more rows of a.
+  const int64_t packing = product.b.columns.step() == 1 ? 4 : 8;
+  const int64_t rows = product.rows + (reads_b_in_place(product.b, product.rows) ? 1 : packing);
   return static_cast<double>(rows * round_up(product.columns, kernels().lanes)) *
          static_cast<double>(product.depth);
 }

@@ -1,7 +1,8 @@
 // A convolution in which each channel has one filter of its own. It does few multiplications for
 // each float that it moves, so it reads the images in place and skips their padding. A tap is one
 // position in a filter's window. `down` is the vertical axis, and `across` the horizontal one.
-// `Lanes` is a SIMD vector of `lane_count` floats.
+// An axis has a `length` in input pixels, a `size` in taps, and `positions()` output pixels. The
+// epilogue is the bias and ReLU after the sum. `Lanes` is a SIMD vector of `lane_count` floats.
 #include <algorithm>
 #include <array>
 

@@ -1,3 +1,5 @@
+// `floats_each` is about how many floats one item of a parallel loop touches, which decides whether
+// threads are worth waking.
 #include "core/tensor/elementwise.h"
 
 namespace edl {
@@ -40,12 +42,12 @@ void sum_in_blocks(int64_t rows, Floats sums, Scratch& scratch, AddRows function
       std::fill_n(partial, width, 0.0F);
       function(body, rows * index / (blocks * pieces), rows * (index + 1) / (blocks * pieces),
                partial);
-      if (piece > 0) add_scaled(partial, 1, width, sum);
+      if (piece > 0) add_scaled(partial, /*factor=*/1, width, sum);
     }
   });
   parallel_for(width, /*floats_each=*/blocks, [&](int64_t begin, int64_t end) {
     for (int64_t block = 0; block < blocks; ++block) {
-      add_scaled(&partials[(block * stride) + begin], 1, end - begin, &sums[begin]);
+      add_scaled(&partials[(block * stride) + begin], /*factor=*/1, end - begin, &sums[begin]);
     }
   });
   scratch.give_back();

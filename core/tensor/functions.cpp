@@ -60,6 +60,7 @@ constexpr float gate_limit = 128;
 [[gnu::always_inline]] inline float gelu_slope(float x) {
   constexpr auto density_at_zero =
       static_cast<float>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+  // `gaussian` is e^(-x²/2), and `normal_tail_ratio` is the normal mass above x divided by that.
   const float abs_x = float_maths::abs_at_most(x, 15);
   const float negative_side_slope =
       float_maths::gaussian(abs_x) *

@@ -51,6 +51,7 @@ void find_column_maxima(AlongAxis axis, const Element* x, Element* maxima, int64
   });
 }
 
+/// A negative index counts from the end.
 int64_t from_start(int64_t index, int64_t length) { return index < 0 ? index + length : index; }
 
 }  // namespace

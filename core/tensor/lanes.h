@@ -17,6 +17,7 @@ inline constexpr int64_t lane_count = 8;
 using Lanes = float __attribute__((vector_size(lane_count * sizeof(float))));
 using HalfLanes = float __attribute__((vector_size(sizeof(Lanes) / 2)));
 
+/// How many floats a `Value` holds. Throughout this file, a `Value` is a float or a vector of them.
 template <typename Value>
 inline constexpr int64_t floats_in = lane_count * sizeof(Value) / sizeof(Lanes);
 

@@ -14,11 +14,14 @@ void layer_norm_row(const Normalization& norm, const float* x, float* y, float* 
   const auto count = static_cast<float>(width);
   const float mean = sum_floats(x, width) / count;
   const auto squared_distance = [=](auto value) { return (value - mean) * (value - mean); };
-  const float inverse = 1 / std::sqrt((sum_of(width, squared_distance, x) / count) + norm.epsilon);
+  // `sum_of(n, f, arrays...)` is the sum of f(arrays[i]...) for i below n.
+  const float inverse_std =
+      1 / std::sqrt((sum_of(width, squared_distance, x) / count) + norm.epsilon);
 #pragma omp simd
-  for (int64_t i = 0; i < width; ++i) y[i] = std::fma((x[i] - mean) * inverse, weight[i], bias[i]);
+  for (int64_t i = 0; i < width; ++i)
+    y[i] = std::fma((x[i] - mean) * inverse_std, weight[i], bias[i]);
   moments[0] = mean;
-  moments[1] = inverse;
+  moments[1] = inverse_std;
 }
 
 /// Adds to `sums`, which holds the weight's gradient and then the bias's. `dx` may be null.
@@ -26,9 +29,9 @@ void layer_norm_row_backward(ConstFloats weights, const float* x, const float* m
                              const float* dy, float* dx, float* sums) {
   const int64_t width = std::ssize(weights);
   const float* weight = weights.data();
-  const float inverse = moments[1];
-  const auto normalized = [inverse, mean = moments[0]](auto value) {
-    return (value - mean) * inverse;
+  const float inverse_std = moments[1];
+  const auto normalized = [inverse_std, mean = moments[0]](auto value) {
+    return (value - mean) * inverse_std;
   };
 #pragma omp simd
   for (int64_t i = 0; i < width; ++i) {
@@ -43,7 +46,7 @@ void layer_norm_row_backward(ConstFloats weights, const float* x, const float* m
   const float slope = sum_of(width, projected, dy, weight, x) / count;
 #pragma omp simd
   for (int64_t i = 0; i < width; ++i) {
-    dx[i] = inverse * std::fma(-slope, normalized(x[i]), (dy[i] * weight[i]) - offset);
+    dx[i] = inverse_std * std::fma(-slope, normalized(x[i]), (dy[i] * weight[i]) - offset);
   }
 }
 
@@ -73,6 +76,7 @@ void layer_norm_backward(const Normalization& norm, ConstFloats x, ConstFloats m
                               &gradients.output[row * width], dx, partial);
     }
   };
+  // Calls `add_rows` on blocks of rows, and adds each block's `partial` to `sums`.
   sum_over_rows(std::ssize(x) / width, sums, scratch, add_rows);
   copy_floats(sums.first(width), gradients.weight);
   copy_floats(sums.last(width), gradients.bias);

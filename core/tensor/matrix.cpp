@@ -1,5 +1,5 @@
-// Matrix products and copies. A matrix's `down` and `column_stride` are its row and column strides,
-// in floats. An epilogue is the optional bias and ReLU that are applied to a product's result.
+// Matrix products and copies. Strides are in floats. An epilogue is the optional bias and ReLU that
+// are applied to a product's result, and `write` says whether that replaces or adds to `result`.
 #include "core/tensor/matrix.h"
 
 #include <algorithm>
@@ -16,6 +16,7 @@ products::Product products::product_of(const Matrix& a, const Matrix& b, float* 
                                        const Epilogue& epilogue, Write write) {
   EDL_ASSERT(a.columns == b.rows);
   EDL_ASSERT(epilogue.bias.empty() || std::ssize(epilogue.bias) == b.columns);
+  // `Offsets(stride)` maps an index to index · stride.
   const auto factor = [](const Matrix& m) {
     return Factor{m.data, Offsets(m.row_stride), Offsets(m.columns == 1 ? 1 : m.column_stride)};
   };
@@ -31,6 +32,7 @@ void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& e
   products::compute(product);
 }
 
+// `down` is the row stride of `to`.
 void copy_matrix(const Matrix& from, float* to, int64_t down) {
   constexpr int64_t block_side = 128;
   const products::Kernels& kernels = products::kernels();
@@ -47,8 +49,9 @@ void copy_matrix(const Matrix& from, float* to, int64_t down) {
       products::Offsets(from.row_stride).write_offsets(row, block.rows, row_offsets.data());
       products::Offsets(from.column_stride)
           .write_offsets(column, block.columns, column_offsets.data());
-      kernels.copy(block,
-                   {to + (row * down) + column, down, kernels.panel_columns, /*padded=*/false});
+      // The kernel writes strips of `panel_columns` columns. Side by side, they form plain rows.
+      kernels.copy(block, {to + (row * down) + column, down, kernels.panel_columns,
+                           /*rows_padded_to_vectors=*/false});
     }
   }
 }

@@ -34,7 +34,7 @@ struct Epilogue {
 };
 
 /// Writes a · b to the row-major [a.rows, b.columns] floats at `result`. Within a parallel loop it
-/// uses the calling thread alone.
+/// uses the calling thread alone. `terms` is the format of both `a` and `b`.
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue = {},
               Write write = Write::replace, OperandFormat terms = OperandFormat::floats);
 

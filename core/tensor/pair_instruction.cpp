@@ -19,14 +19,15 @@ bool instruction_matches_emulation(const Kernels& table) {
   constexpr int64_t columns = 16;
   constexpr int64_t rows = full_tile_rows;
   std::array<int64_t, terms> term_offsets{};
-  std::array<int64_t, rows + most_tile_rows> row_offsets{};
-  Offsets(1).write_offsets(0, terms, term_offsets.data());
-  Offsets(columns).write_offsets(0, rows, row_offsets.data());
+  std::array<int64_t, rows + most_tile_rows> row_offsets{};  // A kernel reads ahead to prefetch.
+  Offsets(/*step=*/1).write_offsets(0, terms, term_offsets.data());
+  Offsets(/*step=*/columns).write_offsets(0, rows, row_offsets.data());
 
   const FlushDenormals flush;
   for (const uint32_t least_exponent : {0U, 56U, 60U, 120U}) {
     std::array<float, (rows + terms) * columns> pairs{};  // Matrix a, and then matrix b.
     for (size_t i = 0; i < pairs.size(); ++i) {
+      // A large b keeps the products of a denormal a from vanishing.
       const bool is_large = least_exponent == 0 && i >= rows * columns;
       // Each bfloat16 gets this exponent plus a random 0 to 7, and a random sign and mantissa.
       const uint32_t exponents = (is_large ? 200 : least_exponent) * 0x00800080U;
@@ -35,6 +36,7 @@ bool instruction_matches_emulation(const Kernels& table) {
     }
     const auto result_of = [&](const Kernels::DenseTable& kernels) {
       std::array<float, rows * columns> result{};
+      // There is a kernel for each number of SIMD vectors in a row, and each number of rows.
       kernels[(columns / table.lanes) - 1][rows - 1](
           {.a = {pairs.data(), row_offsets.data(), term_offsets.data(), rows, terms},
            .b = &pairs[rows * columns],

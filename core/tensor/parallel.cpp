@@ -24,7 +24,7 @@ class alignas(64) Helper {
  public:
   struct Range {
     RangeFunction function = nullptr;
-    const void* body = nullptr;
+    const void* body = nullptr;  // The loop's type-erased lambda, which `function` calls.
     int64_t begin = 0;
     int64_t end = 0;
 
@@ -57,7 +57,8 @@ class alignas(64) Helper {
   }
 
   [[nodiscard]] std::exception_ptr finish() {
-    for (int turn = 0; state_.load(std::memory_order_acquire) != State::idle; ++turn) relax(turn);
+    for (int spins = 0; state_.load(std::memory_order_acquire) != State::idle; ++spins)
+      relax(spins);
     return std::exchange(failure_, nullptr);
   }
 
@@ -65,12 +66,12 @@ class alignas(64) Helper {
   // NOLINTNEXTLINE(performance-enum-size): a futex has 32 bits.
   enum class State : uint32_t { idle, offered, running, closing };
 
-  static constexpr int turns_before_yield = 64;
-  static constexpr int turns_before_sleep = 512;
+  static constexpr int spins_before_yield = 64;
+  static constexpr int spins_before_sleep = 512;
 
   /// Yielding hands the core to a thread with work, when threads outnumber cores.
-  static void relax(int turn) {
-    if (turn < turns_before_yield) {
+  static void relax(int spins) {
+    if (spins < spins_before_yield) {
       __builtin_ia32_pause();
     } else {
       std::this_thread::yield();
@@ -85,16 +86,16 @@ class alignas(64) Helper {
   void serve() {
     const FlushDenormals flush;
     in_parallel_loop = true;
-    int turn = 0;
+    int spins = 0;
     for (State state = state_; state != State::closing; state = state_) {
       if (state == State::offered) {
         run_if_offered();
-        turn = 0;
-      } else if (turn < turns_before_sleep) {
-        relax(turn++);
+        spins = 0;
+      } else if (spins < spins_before_sleep) {
+        relax(spins++);
       } else {
         state_.wait(state);
-        turn = 0;
+        spins = 0;
       }
     }
   }

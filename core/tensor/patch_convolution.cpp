@@ -1,6 +1,8 @@
 // A convolution as an implicit im2col: the matrix product of [output pixels, taps × channels] and
 // the weights. A tap is one position in the filter's window. The product reads the windows in
 // place, so images are copied only to add padding, a band of rows at a time.
+// A window's axes are `down` and `across`. Each has a `length` in input pixels, a `size` in taps,
+// and `positions()` output pixels. The epilogue is the bias and ReLU after the sum.
 #include <algorithm>
 
 #include "core/base/shape.h"
@@ -31,7 +33,8 @@ struct PatchBand {
     return (first_image * window.output_pixels()) + (first_row * columns);
   }
 
-  /// [pixels, taps × channels], for `channels` of each pixel from `first_channel` on.
+  /// [pixels, taps × channels], for `channels` of each pixel from `first_channel` on. The
+  /// matrix's row and column offsets come from nested loops of {count, step}, the innermost first.
   [[nodiscard]] products::Factor patches(const Window& w, int64_t first_channel,
                                          int64_t channels) const {
     return {data + first_channel,
@@ -93,6 +96,7 @@ void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& 
   const int64_t most_rows =
       compute_threads() * std::max(band_floats / std::max<int64_t>(1, line * w.down.stride),
                                    ceil_div(least_band_pixels, columns));
+  // `block_length` cuts a length into blocks of about equal size, none above the given limit.
   const int64_t band_rows = products::block_length(rows, most_rows, /*unit=*/1);
   const int64_t images = products::block_length(records, std::max<int64_t>(1, most_rows / rows), 1);
   float* padded = scratch.take(images * pixels_under(w.down, band_rows) * line).data();
@@ -113,7 +117,7 @@ void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& 
 /// A grouped convolution is one matrix product for each group of channels and filters.
 struct FilterGroups {
   explicit FilterGroups(const Convolution& c)
-      : terms(c.terms),
+      : operand_format(c.terms),
         count(c.groups),
         channels(c.window.channels / c.groups),
         filters(c.filters / c.groups),
@@ -124,7 +128,7 @@ struct FilterGroups {
   void compute(int64_t pixels, const ProductFor& product_for) const {
     const auto compute_one = [&](int64_t group) {
       Product product = product_for(group);
-      product.operand_format = terms;
+      product.operand_format = operand_format;
       products::compute(product);
     };
     if (count >= compute_threads()) {
@@ -134,7 +138,7 @@ struct FilterGroups {
     }
   }
 
-  OperandFormat terms;  // Whether each 32 bits hold a float or two bfloat16 numbers.
+  OperandFormat operand_format;  // Whether each 32 bits hold a float or two bfloat16 numbers.
   int64_t count;
   int64_t channels;  // Of one group.
   int64_t filters;   // Of one group.

@@ -1,4 +1,5 @@
 // Elementwise loops over a plane: a 2-D slice of the result (`views[0]`) and of each operand.
+// `Lanes` is a SIMD vector of floats.
 #pragma once
 
 #include <utility>
@@ -36,8 +37,7 @@ struct LaneReader {
   }
 };
 
-/// Like `map_elements` for floats, and vectorised where the strides allow. `formula` takes floats
-/// or `Lanes` (SIMD vectors of floats). Each level of recursion adds the reader of one operand.
+/// The body of `map_lanes`, below. Each level of recursion adds the reader of one operand.
 template <auto formula, typename... Operands, typename... Readers>
 [[gnu::always_inline]] inline void map_with_readers(const Plane& plane, Readers... readers) {
   if constexpr (sizeof...(Readers) == sizeof...(Operands)) {
@@ -65,6 +65,8 @@ template <auto formula, typename... Operands, typename... Readers>
   }
 }
 
+/// Like `map_elements` for floats, and vectorised where the strides allow. `formula` takes floats
+/// or `Lanes`.
 template <auto formula, typename... Operands>
 void map_lanes(const Plane& plane) {
   if (plane.views[0].column_stride == 1) {

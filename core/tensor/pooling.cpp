@@ -1,5 +1,6 @@
 // Max and sum pooling of [records, height, width, channels]. `window.down` and `window.across` are
 // the vertical and horizontal axes. Along each, `length` is the image's and `size` the window's.
+// `positions()` is the output's length. A tap is one pixel of a window, and `Lanes` a SIMD vector.
 #include "core/tensor/pooling.h"
 
 #include <array>

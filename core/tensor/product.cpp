@@ -64,7 +64,7 @@ Route quickest_route(const Product& product) {
   const auto transpose_cost =
       static_cast<double>(multiplications_per_float * product.rows * product.columns *
                           (product.write == Write::add ? 2 : 1));
-  if (product.columns < kernels().lanes)
+  if (product.columns < kernels().lanes)  // A row of the result does not fill one SIMD vector.
     consider({.transposed = true}, dense_cost(other) + transpose_cost);
   if (is_large && other.columns >= 32 && can_skip_zeros(other)) {
     consider({.transposed = true, .sparse = true}, sparse_cost(other) + transpose_cost);
@@ -127,6 +127,8 @@ void compute_transposed(const Product& product, const Part& part, ComputePart co
       block.result_rows = Offsets(height + 16);
       block.write = product.write;
       float* result = product.result + (row * step) + column;
+      // `copy_matrix` takes {data, rows, columns, row stride, column stride}, and then the
+      // destination and its row stride.
       if (product.write == Write::add) {
         copy_matrix({result, block.rows, block.columns, 1, step}, buffer.data(), height + 16);
       }
@@ -134,7 +136,7 @@ void compute_transposed(const Product& product, const Part& part, ComputePart co
       const Epilogue& epilogue = product.epilogue;
       for (int64_t i = 0; i < block.rows && (epilogue.relu || !epilogue.bias.empty()); ++i) {
         const float bias = epilogue.bias.empty() ? 0 : epilogue.bias[column + i];
-        const float floor = relu_floor(epilogue.relu);
+        const float floor = relu_floor(epilogue.relu);  // 0, or -infinity without a ReLU.
         float* values = &buffer[i * (height + 16)];
 #pragma omp simd
         for (int64_t j = 0; j < block.columns; ++j) values[j] = at_least(values[j] + bias, floor);
@@ -155,10 +157,12 @@ void compute(const Product& product, Method method) {
   if (product.rows == 0 || product.columns == 0) return;
   const Route route = method == Method::quickest
                           ? quickest_route(product)
-                          : Route{method == Method::skip_zeros_of_b, method != Method::dense};
+                          : Route{.transposed = method == Method::skip_zeros_of_b,
+                                  .sparse = method != Method::dense};
   EDL_ASSERT(!route.transposed || can_transpose(product));
   EDL_ASSERT(!route.sparse || can_skip_zeros(route.transposed ? transposed(product) : product));
   const ComputePart compute_part = route.sparse ? compute_sparse : compute_dense;
+  // A part's width is a multiple of this: for the sparse kernel, of its widest tile.
   const int64_t column_unit =
       route.sparse && !route.transposed ? vectors_per_sparse_row * kernels().lanes : 16;
   each_part(product, column_unit, [&](const Part& part) {

@@ -59,9 +59,9 @@ struct Product {
   float* result = nullptr;
   Offsets result_rows;  // A row's columns are consecutive.
   Epilogue epilogue;    // An optional bias and ReLU, applied to the result.
+  /// Whether the product replaces the result's contents or is added to them.
   Write write = Write::replace;
-  OperandFormat operand_format =
-      OperandFormat::floats;  // Whether `a` and `b` hold floats or pairs of bfloat16.
+  OperandFormat operand_format = OperandFormat::floats;  // Floats, or pairs of bfloat16.
 };
 
 [[nodiscard]] Product product_of(const Matrix& a, const Matrix& b, float* result,

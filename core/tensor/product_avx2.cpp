@@ -14,7 +14,8 @@ struct Avx2 {
   using Mask = int;
 
   static constexpr int64_t lanes = 8;
-  static constexpr int64_t panel_vectors = 2;  // The width of a panel of the right-hand matrix.
+  /// The width, in vectors, of the strips of columns into which the right-hand matrix is cut.
+  static constexpr int64_t panel_vectors = 2;
 
   /// The mask of the first `count` lanes.
   static Mask first(int64_t count) { return static_cast<int>(count < lanes ? count : lanes); }
@@ -36,7 +37,7 @@ struct Avx2 {
     }
   }
   static Vector fma(Vector a, Vector b, Vector sum) { return _mm256_fmadd_ps(a, b, sum); }
-  /// Keeps a NaN in `x`.
+  /// The larger of the two in each lane. Keeps a NaN in `x`.
   static Vector at_least(Vector x, Vector floor) { return _mm256_max_ps(floor, x); }
   /// A bit for each lane that is not zero. A NaN is not zero.
   static uint64_t nonzeros(Vector x) {

@@ -1,6 +1,7 @@
 // Kernels that prepare blocks (submatrices) for a matrix multiplication: they pack a block into
 // panels, which are strips of `panel_columns` columns, or find its nonzeros. `V` wraps one SIMD
 // instruction set: a vector has `V::lanes` floats, and `V::first(n)` selects the first n lanes.
+// `V::Bits` is a vector of uint32_t.
 #pragma once
 
 #include <array>
@@ -96,6 +97,7 @@ struct Blocks {
       const int64_t offset = offsets[0];
       if (row + 4 <= from.rows && offsets[1] == offset + 1 && offsets[2] == offset + 2 &&
           offsets[3] == offset + 3) {
+        // Loads 4 consecutive floats from each column, and transposes them into 4 rows.
         const std::array<Vector, 4> rows = V::transposed([&](int i) { return starts[i] + offset; });
 #pragma GCC unroll 4
         for (int64_t i = 0; i < 4; ++i) put(rows[i]);
@@ -112,7 +114,7 @@ struct Blocks {
 
   static uint64_t mask_of(const float* values, int64_t count) {
     uint64_t mask = 0;
-    if (count == terms_per_sparse_tile) {
+    if (count == terms_per_sparse_tile) {  // A full mask of 64 bits.
 #pragma GCC unroll 8
       for (int64_t i = 0; i < terms_per_sparse_tile; i += V::lanes) {
         mask |= V::nonzeros(V::load(values + i)) << i;

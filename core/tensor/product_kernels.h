@@ -16,7 +16,7 @@ struct Block {
   const int64_t* column_offsets = nullptr;
   int64_t rows = 0;
   int64_t columns = 0;
-  bool consecutive_columns = false;
+  bool consecutive_columns = false;  // Whether a row's floats are adjacent in memory.
 };
 
 /// The destination of a packed block, laid out in panels of `Kernels::panel_columns` columns.
@@ -45,14 +45,13 @@ struct Tile {
   const float* bias = nullptr;
   bool relu = false;
   bool accumulates = false;  // Whether the sums start from the result's values, rather than from 0.
-  const float* const* prefetch_lines =
-      nullptr;  // Cache lines that a dense kernel prefetches, one a term.
+  const float* const* prefetch_lines = nullptr;  // A dense kernel prefetches one line per term.
   int64_t prefetch_line_count = 0;
   int64_t prefetching_terms = 0;  // A dense kernel prefetches nothing after this many terms.
 };
 
-inline constexpr int64_t terms_per_sparse_tile =
-    64;  // Terms per sparse tile: the bits in a row's mask.
+/// A sparse kernel skips the zeros of `a`. Each term has a bit in its row's 64-bit mask.
+inline constexpr int64_t terms_per_sparse_tile = 64;
 inline constexpr int64_t vectors_per_sparse_row = 8;  // The most vectors in a row of a sparse tile.
 
 /// Memory to prefetch during a sparse tile: for each of the tile's first `count` rows, `floats`
@@ -71,7 +70,7 @@ struct Kernels {
   /// `masks` has, for each row of `tile.a`, a bit for each value that is not zero.
   using Sparse = void (*)(const Tile& tile, const uint64_t* masks, const PrefetchRanges& next);
 
-  int64_t lanes = 0;
+  int64_t lanes = 0;  // Floats per vector.
   int64_t panel_columns = 0;
   DenseTable dense{};
   DenseTable emulated_pairs{};  // Kernels that multiply each pair of bfloat16s as two floats.

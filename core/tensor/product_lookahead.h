@@ -25,7 +25,8 @@ class Lookahead {
     if (factor.columns.is_contiguous_in_runs_of(line_floats)) {
       add_rows(factor, block);
     } else if (factor.rows.is_contiguous_in_runs_of(line_floats)) {
-      add_rows(factor.t(), {block.first_column, block.end_column, block.first_row, block.end_row});
+      const Factor transposed = factor.t();
+      add_rows(transposed, {block.first_column, block.end_column, block.first_row, block.end_row});
     }
   }
 
@@ -34,6 +35,7 @@ class Lookahead {
     lines_per_tile_ = line_count_ == 0 ? 0 : 2 * ceil_div(line_count_, 2 * tiles);
   }
 
+  /// Gives `tile` the next share of the lines.
   void assign(Tile& tile) {
     tile.prefetch_lines = lines_.data() + assigned_lines_;
     // A tile prefetches at most one line per column of its left operand `a`.
@@ -43,7 +45,7 @@ class Lookahead {
   }
 
  private:
-  static constexpr int64_t line_floats = 16;
+  static constexpr int64_t line_floats = 16;  // Per cache line.
 
   void add_rows(const Factor& factor, const Part& block) {
     const int64_t width = ceil_div(block.end_column - block.first_column, line_floats);
@@ -52,6 +54,7 @@ class Lookahead {
         std::min(block.end_row - block.first_row, (std::ssize(lines_) - line_count_) / width);
     std::array<int64_t, longest_side> rows;
     std::array<int64_t, longest_side / line_floats> columns;
+    // Element (i, j) of the block is at `factor.data` plus row i's offset plus column j's.
     factor.rows.write_offsets(block.first_row, height, rows.data());
     for (int64_t j = 0; j < width; ++j) {
       factor.columns.write_offsets(block.first_column + (j * line_floats), 1, &columns[j]);

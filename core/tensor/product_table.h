@@ -12,8 +12,8 @@
 namespace edl::products {
 
 /// One kernel call computes a tile: `Rows` rows of `Vectors` vectors. The `_pairs` kernels
-/// multiply pairs of bfloat16s. A panel is the strip of columns that the widest tile covers,
-/// and `full_tile_rows` is that tile's height.
+/// multiply pairs of bfloat16s, with the instruction `V::add_pair` or an emulation of it. A panel
+/// is the strip of columns that the widest tile covers, and `full_tile_rows` is that tile's height.
 template <typename V, int64_t Vectors, int64_t Rows>
 constexpr void add_dense_tiles(Kernels& table) {
   table.dense[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, V::fma>;
@@ -28,12 +28,14 @@ constexpr void add_dense_tiles(Kernels& table) {
   }
 }
 
+/// A sparse tile skips the zeros of the left-hand matrix.
 template <typename V, int64_t Vectors>
 constexpr void add_sparse_tiles(Kernels& table) {
   table.sparse[Vectors - 1] = sparse_tile<V, Vectors>;
   if constexpr (Vectors > 1) add_sparse_tiles<V, Vectors - 1>(table);
 }
 
+/// `Blocks` has the functions that scan a block of a matrix, or copy it into panels.
 template <typename V>
 consteval Kernels kernels_for() {
   Kernels table{.lanes = V::lanes,

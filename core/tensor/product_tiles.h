@@ -1,6 +1,7 @@
 // The matrix multiplication kernels. Each computes one tile of the result of a · b, and a term is
 // one index along the inner dimension. `V` is an instruction set's operations on vectors:
 // `all(x)` broadcasts x, `first(n)` masks the first n lanes, and `at_least` is a maximum.
+// `nonzeros(x)` has a bit for each lane that is not zero. `tile.b_step` is the row stride of b.
 #pragma once
 
 #include <array>
@@ -68,6 +69,7 @@ template <typename V, int64_t Rows, int64_t Vectors>
 [[gnu::always_inline]] inline void prefetch_during(const Tile& tile, uint64_t pair) {
   constexpr uint64_t row_lines = ((Vectors * V::lanes) + 15) / 16;
   const Block& a = tile.a;
+  // The arrays of row offsets go on for `most_tile_rows` entries past the tile's own rows.
   __builtin_prefetch(
       a.data + a.row_offsets[Rows + (pair % most_tile_rows)] + a.column_offsets[2 * pair], 0, 2);
   if (pair < Rows * row_lines) {

@@ -1,5 +1,6 @@
 // Kernels along one axis of a row-major tensor. The order in which a sum adds its terms depends
-// only on their number, so results are reproducible.
+// only on their number, so results are reproducible. An AlongAxis views a tensor as
+// [outer, length, inner], where `length` is the axis.
 #pragma once
 
 #include <cstdint>

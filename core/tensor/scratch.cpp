@@ -6,6 +6,7 @@ namespace edl {
 
 Blob allocate_floats(int64_t count) { return allocate_huge_pages(count * sizeof(float)); }
 
+// Lends temporary memory from a pool of reused blocks, of which the first `taken_` are in use.
 Floats Scratch::take(int64_t count) {
   if (taken_ == blocks_.size()) blocks_.emplace_back();
   Blob& block = blocks_[taken_++];

@@ -1,3 +1,6 @@
+// Softmax and log-softmax of each row of a matrix, and their gradients. `in_lanes` calls its body
+// with `Value` as a SIMD vector, and then as `float` for the elements that are left over.
+// `floats_each` estimates the work per row, which decides whether threads are used.
 #include "core/tensor/elementwise.h"
 #include "core/tensor/float_maths.h"
 #include "core/tensor/reductions.h"

@@ -1,8 +1,7 @@
 // A matrix product a · b that skips the zeros of a. About half of a ReLU's outputs and of their
 // gradients are zero, as are dark pixels and most one-hot values. A row of the result adds one row
 // of b for each nonzero in that row of a. A tile of b stays in the L1 cache while many rows use it.
-// `depth` is the inner dimension. Element (i, j) lies at the offset of row i plus that of column j,
-// and `list` writes a range of such offsets into an array.
+// `depth` is the inner dimension. Element (i, j) lies at the offset of row i plus that of column j.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -20,6 +19,7 @@ constexpr int64_t most_band_columns = 512;
 constexpr int64_t widest_sparse_tile =
     vectors_per_sparse_row * 16;  // An AVX-512 vector has 16 floats.
 
+/// The width of the fewest equal tiles that cover `columns`.
 int64_t sparse_width(int64_t columns, const Kernels& simd) {
   return block_length(columns, vectors_per_sparse_row * simd.lanes, simd.lanes);
 }
@@ -27,7 +27,8 @@ int64_t sparse_width(int64_t columns, const Kernels& simd) {
 /// Some rows and columns of b, with their offsets.
 class BlockWithOffsets {
  public:
-  void list(const Factor& b, int64_t k, int64_t depth, int64_t column, int64_t columns) {
+  /// Selects `depth` rows of b from row `k` on, and `columns` columns from `column` on.
+  void select(const Factor& b, int64_t k, int64_t depth, int64_t column, int64_t columns) {
     const bool consecutive = b.columns.step() == 1;
     b.rows.write_offsets(k, depth, rows_.data());
     b.columns.write_offsets(column, consecutive ? 1 : columns, columns_.data());
@@ -64,11 +65,11 @@ void compute_band(const Product& product, const Part& band) {
   product.result_rows.write_offsets(band.first_row, rows, result_rows.data());
 
   BlockWithOffsets b;
-  const auto list_b = [&](int64_t k, int64_t column) {
-    b.list(product.b, k, std::clamp<int64_t>(product.depth - k, 0, terms_per_sparse_tile), column,
-           std::min(width, band.end_column - column));
+  const auto select_b = [&](int64_t k, int64_t column) {
+    b.select(product.b, k, std::clamp<int64_t>(product.depth - k, 0, terms_per_sparse_tile), column,
+             std::min(width, band.end_column - column));
   };
-  list_b(0, band.first_column);
+  select_b(0, band.first_column);
   for (int64_t k = 0; k < product.depth; k += terms_per_sparse_tile) {
     const bool is_last = k + terms_per_sparse_tile >= product.depth;
     Tile tile{.a = {product.a.data, a_rows.data(), a_columns.data(), rows, b.block.rows,
@@ -85,8 +86,9 @@ void compute_band(const Product& product, const Part& band) {
       if (is_last && !product.epilogue.bias.empty()) tile.bias = &product.epilogue.bias[column];
       const int64_t vectors = ceil_div(tile.columns, simd.lanes);
       simd.copy(b.block, {packed_b.data(), vectors * simd.lanes, simd.panel_columns});
+      // Selects the next block of b now, so that the kernel can prefetch it.
       const bool wraps = column + width >= band.end_column;
-      list_b(wraps ? k + terms_per_sparse_tile : k, wraps ? band.first_column : column + width);
+      select_b(wraps ? k + terms_per_sparse_tile : k, wraps ? band.first_column : column + width);
       simd.sparse[vectors - 1](tile, nonzero_masks.data(), b.runs());
     }
   }

@@ -1,5 +1,6 @@
 // CPU kernels for sums and cumulative sums along one axis. An `AlongAxis` views a row-major tensor
-// as [outer, length, inner], and the sum runs along `length`.
+// as [outer, length, inner], and the sum runs along `length`. `Lanes` is a SIMD vector of
+// `lane_count` floats. A parallel loop's second argument is the floats that each item touches.
 #include <array>
 #include <type_traits>
 #include <utility>
@@ -69,7 +70,7 @@ void sum_down(const float* x, int64_t rows, int64_t stride, int64_t width, float
     const int64_t count = std::min(piece, width - first);
     sum_down(x + first, half, stride, count, to + first);
     sum_down(x + (half * stride) + first, rows - half, stride, count, lower_half.data());
-    add_scaled(lower_half.data(), 1, count, to + first);
+    add_scaled(lower_half.data(), /*factor=*/1, count, to + first);
   }
 }
 
@@ -121,6 +122,7 @@ void sum_rows(ConstFloats x, int64_t length, Floats sums) {
   } else if (length == 1) {
     copy_floats(x, sums);
   } else if (length >= most_sum_blocks * terms_per_sum_block) {
+    // Each block is at least as long as the stretch that `sum_floats` adds in single precision.
     parallel_each(std::ssize(sums), length,
                   [&](int64_t row) { sums[row] = sum_long_row(&x[row * length], length); });
   } else {
@@ -141,12 +143,12 @@ void sum_columns(AlongAxis axis, ConstFloats x, Floats sums, Scratch& scratch) {
   // rows are cut into blocks too.
   const int64_t blocks = std::min(axis.length / 1024, most_sum_blocks);
   if (blocks <= 1) {
-    sum_column_blocks(axis, 1, x.data(), sums.data());
+    sum_column_blocks(axis, /*blocks=*/1, x.data(), sums.data());
     return;
   }
   const Floats partials = scratch.take(std::ssize(sums) * blocks);
   sum_column_blocks(axis, blocks, x.data(), partials.data());
-  sum_column_blocks({axis.outer, blocks, axis.inner}, 1, partials.data(), sums.data());
+  sum_column_blocks({axis.outer, blocks, axis.inner}, /*blocks=*/1, partials.data(), sums.data());
   scratch.give_back();
 }
 

@@ -1,7 +1,7 @@
 // Attention of a target q over a padded sequence of items, as in the Deep Interest Network. Item k
 // scores v · relu(k (A + diag(q) B) + c), where `weights` holds A, B and v, and `offsets` holds c.
-// The result is the sum of the items weighted by `shares`, the softmax of their scores. A place is
-// a position in the sequence.
+// The result is the sum of the items weighted by the softmax of their scores. A place is a position
+// in the sequence.
 #include "core/tensor/target_attention.h"
 
 #include <algorithm>
@@ -55,19 +55,21 @@ void attend_in_record(const TargetAttention& attention, int64_t record, float* m
   if (used.count == 0) return;
   const float* items = &attention.items[used.first * width];
   float* hidden = &attention.hidden[used.first * units];
-  const Floats shares = attention.probabilities.subspan(used.first, used.count);
+  const Floats probabilities = attention.probabilities.subspan(used.first, used.count);
 
   mix_weights(attention, record, mixed);
+  // hidden = relu(items · mixed + c)
   multiply({items, used.count, width}, {mixed, width, units}, hidden,
            {attention.offsets.subspan(record * units, units), /*relu=*/true});
   const float* v = &attention.weights[2 * width * units];
   for (int64_t place = 0; place < used.count; ++place) {
     const bool is_padding = attention.mask[used.first + place] == 0;
-    shares[place] = is_padding ? -float_infinity : dot_floats(hidden + (place * units), v, units);
+    probabilities[place] =
+        is_padding ? -float_infinity : dot_floats(hidden + (place * units), v, units);
   }
-  softmax_rows(shares, used.count, /*logarithm=*/false, shares);
+  softmax_rows(probabilities, used.count, /*logarithm=*/false, probabilities);
   for (int64_t place = 0; place < used.count; ++place)
-    add_scaled(items + (place * width), shares[place], width, y);
+    add_scaled(items + (place * width), probabilities[place], width, y);
 }
 
 /// The backward pass over the records of one block.
@@ -191,6 +193,7 @@ void attend_to_target_backward(const TargetAttention& attention, ConstFloats dy,
     AttentionBackward(attention, gradients, &sums[block * weights], &temporary[block * stride])
         .run(record, &dy[record * attention.width]);
   });
+  // [blocks, weights] -> [weights]
   sum_columns({.length = blocks, .inner = weights}, sums, gradients.weights, scratch);
 }
 

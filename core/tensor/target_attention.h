@@ -4,8 +4,8 @@
 //   v · relu(k (A + diag(q) B) + c),
 //
 // and the result is the sum of the items times the softmax of their scores. That costs one product
-// with a [width, units] matrix per item. Padding before the first item is skipped, and leaves the
-// result bit-identical.
+// with a [width, hidden_units] matrix per item. Padding before the first item is skipped, and
+// leaves the result bit-identical.
 #pragma once
 
 #include <cstdint>
@@ -16,19 +16,19 @@ namespace edl {
 
 struct TargetAttention {
   int64_t records = 0;
-  int64_t sequence_length = 0;  // The length of each sequence, padding included.
+  int64_t sequence_length = 0;  // Padding included.
   int64_t width = 0;            // The size of an item, and of a target.
-  int64_t hidden_units = 0;     // The size of the scoring network's hidden layer.
+  int64_t hidden_units = 0;     // Of the scoring network.
 
-  ConstFloats items;    // k: [records, places, width]
+  ConstFloats items;    // k: [records, sequence_length, width]
   ConstFloats targets;  // q: [records, width]
-  ConstFloats offsets;  // c: [records, units]
-  ConstFloats weights;  // The rows of A, those of B, and v: [2 · width + 1, units]
-  ConstFloats mask;     // [records, places], 0 for padding.
+  ConstFloats offsets;  // c: [records, hidden_units]
+  ConstFloats weights;  // The rows of A, those of B, and v: [2 · width + 1, hidden_units]
+  ConstFloats mask;     // [records, sequence_length], 0 for padding.
 
   // The forward pass saves these for the backward pass. It skips each record's leading padding.
-  Floats hidden;         // [records, places, units]: the outputs of the relu.
-  Floats probabilities;  // [records, places]: the softmax of the scores.
+  Floats hidden;         // [records, sequence_length, hidden_units]: the outputs of the relu.
+  Floats probabilities;  // [records, sequence_length]: the softmax of the scores.
 };
 
 /// Each gradient has the shape of the operand of the same name.

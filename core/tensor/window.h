@@ -10,8 +10,7 @@ struct WindowAxis {
   int64_t size = 1;    // The window's taps along this axis.
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t padding_before =
-      0;  // `padding_before` and `padding_after` are the pixels of padding at the axis's two ends.
+  int64_t padding_before = 0;
   int64_t padding_after = 0;
 
   /// The pixels from the window's first tap to its last.

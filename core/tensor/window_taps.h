@@ -1,5 +1,5 @@
 // Works out which pixels lie under which taps (kernel elements) of a convolution or pooling window.
-// A `WindowAxis` has a `length` in pixels and a `size` in taps.
+// A `WindowAxis` has a `length` in pixels and a `size` in taps, and gives `positions()` outputs.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,7 @@ struct TapsInside {
   int64_t count;
 };
 
+/// `position` is the output pixel that the window computes.
 inline TapsInside taps_inside(const WindowAxis& axis, int64_t position) {
   const int64_t start = axis.start(position);
   const auto taps_before = [&](int64_t pixel) {

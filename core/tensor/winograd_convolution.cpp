@@ -4,6 +4,7 @@
 // convolution is one matrix product per point: [tiles, channels] · [channels, filters]. A few rows
 // of tiles at a time go through all stages, so that each stage finds its input in the cache. Sums
 // over tiles are added in the order of the tiles, so the size of these groups changes no result.
+// The number of channels and of filters is a multiple of `lanes`, the floats in a cache line.
 #include <algorithm>
 #include <bit>
 
@@ -107,20 +108,22 @@ class Pass {
     }
   }
 
+  /// `y` is the forward output if a ReLU is fused into the convolution, and is empty otherwise.
   void backward(ConstFloats x, ConstFloats y, const ConvolutionGradients& gradients) {
-    const Planes du(channels_, filters_, scratch_);
+    const Planes du(channels_, filters_, scratch_);  // The transformed filters' gradient.
     const bool to_weights = !gradients.weights.empty();
     const bool to_input = !gradients.input.empty();
     if (to_input) transform_transposed_filters(du.plane(0));
     for (first_ = 0; first_ < rows_; first_ += group_rows_) {
       const Write write = first_ == 0 ? Write::replace : Write::add;
       if (!y.empty()) {
-        epilogue_backward(newly_reached(output_, y), newly_reached(output_, gradients.output), {},
-                          scratch_);
+        epilogue_backward(newly_reached(output_, y), newly_reached(output_, gradients.output),
+                          /*bias_gradient=*/{}, scratch_);
       }
       read(output_, gradients.output, transforms_.from_output_gradient, m_);
       if (!gradients.bias.empty()) {
         const float one = 1;
+        // Strides of 0 make `one` a row of ones, so the product sums over the tiles.
         multiply_points({&one, 1, tiles(), 0, 0}, m_.matrix(sum_point, tiles()),
                         gradients.bias.data(), write);
       }
@@ -198,6 +201,7 @@ class Pass {
   void write_outputs(int64_t row, ConstFloats x, Floats y) const {
     const Epilogue& epilogue = convolution_.epilogue;
     const float* bias = epilogue.bias.empty() ? zeros_.data() : epilogue.bias.data();
+    // The least output: 0 under a ReLU, and otherwise no bound.
     const float floor = relu_floor(epilogue.relu);
     for (int64_t column = 0; column < output_.columns(); ++column) {
       output_.prefetch(y, first_ + row, column);
@@ -221,7 +225,7 @@ class Pass {
     const auto is_blank = [&](int64_t y, int64_t x) {
       return pixel_is_blank(inputs[(y * input_side) + x], channels_);
     };
-    // Each window holds one of these four pixels.
+    // Each window holds one of the four central pixels of the 6×6 input tile.
     if (!is_blank(2, 2) && !is_blank(2, 3) && !is_blank(3, 2) && !is_blank(3, 3)) return 0;
     uint64_t filled = 0;
     for (int64_t i = 0; i < points; ++i) {

@@ -34,13 +34,12 @@ class Tiling {
   [[nodiscard]] int64_t rows_per_image() const { return rows_; }
   [[nodiscard]] int64_t columns() const { return columns_; }
 
-  /// How many floats of the images lie up to the end of the last pixel row that the first `rows`
-  /// rows of tiles touch.
+  /// The length, in floats, of the prefix of the images that the first `rows` rows of tiles touch.
   [[nodiscard]] int64_t floats_reached(int64_t rows) const {
     if (rows == 0) return 0;
-    const int64_t lines = std::clamp<int64_t>(
+    const int64_t pixel_rows = std::clamp<int64_t>(
         tile_.down.start((rows - 1) % rows_) + tile_.down.size, 0, tile_.down.length);
-    return ((rows - 1) / rows_ * tile_.image_floats()) + (lines * line_floats());
+    return ((rows - 1) / rows_ * tile_.image_floats()) + (pixel_rows * pixel_row_floats());
   }
 
   /// Pointers to a tile's pixels. A pixel past the image's edge gets the pointer `outside`.
@@ -55,7 +54,7 @@ class Tiling {
     std::array<Float*, points> result;  // An output tile leaves the later entries unset.
     Float** next = result.data();
     for (int64_t y = top; y < top + side; ++y) {
-      int64_t offset = (y * line_floats()) + (left * tile_.channels);
+      int64_t offset = (y * pixel_row_floats()) + (left * tile_.channels);
       for (int64_t x = left; x < left + side; ++x, offset += tile_.channels) {
         *next++ = inside || contains(y, x) ? image + offset : outside;
       }
@@ -68,6 +67,7 @@ class Tiling {
   [[gnu::always_inline]] void prefetch(ConstFloats images, int64_t row, int64_t column) const {
     const int64_t begin = (((row + 2) * columns_) + column) * floats_per_tile_;
     const int64_t end = std::min(begin + floats_per_tile_, std::ssize(images));
+    // `lanes` floats fill a cache line.
     for (int64_t i = begin; i < end; i += lanes) __builtin_prefetch(&images[i], 0, 2);
   }
 
@@ -78,13 +78,13 @@ class Tiling {
         columns_(ceil_div(window.across.positions(), output_side)),
         floats_per_tile_(tile_.image_floats() / (rows_ * columns_)) {}
 
-  [[nodiscard]] int64_t line_floats() const { return tile_.across.length * tile_.channels; }
+  [[nodiscard]] int64_t pixel_row_floats() const { return tile_.across.length * tile_.channels; }
   [[nodiscard]] bool contains(int64_t y, int64_t x) const {
     return y >= 0 && y < tile_.down.length && x >= 0 && x < tile_.across.length;
   }
 
-  Window tile_;  // A tile, as a window that slides over the image.
-  int64_t rows_;
+  Window tile_;   // A tile, as a window that slides over the image.
+  int64_t rows_;  // Of tiles, in one image.
   int64_t columns_;
   int64_t floats_per_tile_;  // An image's floats divided by its tiles. Each tile prefetches these.
 };

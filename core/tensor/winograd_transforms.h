@@ -1,7 +1,7 @@
 // The transforms of Winograd's F(4×4, 3×3): output = Aᵀ [(G filter Gᵀ) ⊙ (Bᵀ input B)] A.
 // The template parameter `V` supplies one instruction set's SIMD vector type and operations:
 // `V::all` broadcasts a float, and `V::at_least` is a maximum. `Points` is a tile in Winograd's
-// basis.
+// basis, and `Pixels` is a square of pointers, each to one pixel's channels.
 #pragma once
 
 #include <array>
@@ -24,6 +24,7 @@ constexpr Basis<Columns, Rows> transposed(const Basis<Rows, Columns>& basis) {
   return result;
 }
 
+// The matrices of the formula above. `_t` marks a transpose.
 inline constexpr Basis<6, 3> g = {{{1 / 4.0F, 0, 0},
                                    {-1 / 6.0F, -1 / 6.0F, -1 / 6.0F},
                                    {-1 / 6.0F, 1 / 6.0F, -1 / 6.0F},
@@ -135,6 +136,7 @@ template <typename V>
 
 template <typename V>
 consteval Transforms transforms_for() {
+  // The three `from_pixels` transform a filter, an input and an output's gradient.
   return {from_pixels<V, g>, from_pixels<V, b_t>,      to_output<V>,
           from_pixels<V, a>, add_to_input_gradient<V>, to_filter_gradient<V>};
 }

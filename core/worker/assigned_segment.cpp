@@ -1,5 +1,6 @@
 // Tracks the segment (a set of training files that are imported and trained on together) that the
-// master has assigned to a worker. A `key` identifies a segment by its number and fingerprint.
+// master has assigned to a worker. A `key` identifies a segment by its number and fingerprint, and
+// `open_key_` is that of the segment that the worker has open. A version counts training steps.
 #include "core/worker/assigned_segment.h"
 
 #include <fmt/core.h>
@@ -15,9 +16,10 @@ void AssignedSegment::take(const wire::Assignment& assignment) {
               .first_epoch = sent.first_epoch(),
               .records = sent.records(),
               .fingerprint = sent.fingerprint(),
-              .groups = sent.groups()};  // Names the cached values of `data.group`.
+              .groups = sent.groups()};  // Names the cached list of each record's group.
   schedule_ = Schedule(plan_.job.train, segment_);
   if (!needs_opening()) return;
+  // The master names the files, unless the job's plan already lists them.
   for (const std::string& name : sent.files()) segment_.files.push_back({.name = name});
   if (segment_.files.empty() && sent.number() < std::ssize(plan_.segments)) {
     segment_.files = plan_.segments[sent.number()].files;

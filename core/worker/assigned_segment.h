@@ -14,9 +14,10 @@ class AssignedSegment {
   explicit AssignedSegment(const Plan& plan)
       : plan_(plan), schedule_(plan.job.train, plan.train.records) {}
 
+  /// Switches to the segment, if any, that the master's message names.
   void take(const wire::Assignment& assignment);
 
-  /// The steps over the last assigned segment, or over `plan.train` if none has been assigned.
+  /// The training steps over the last assigned segment, or else over the plan's training data.
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] const Segment& segment() const { return segment_; }
   /// A string that identifies the segment. Empty while the assignment names no segment.
@@ -35,8 +36,8 @@ class AssignedSegment {
   Schedule schedule_;
   Segment segment_;
   std::string key_;
-  std::string open_key_;
-  std::string failed_key_;
+  std::string open_key_;    // The key of the segment that the worker has open.
+  std::string failed_key_;  // The key of the last segment that could not be opened.
   Instant retry_at_{};
 };
 

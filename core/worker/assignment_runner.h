@@ -29,11 +29,11 @@ class AssignmentRunner {
 
 struct RunnerContext {
   RoleContext runtime;
-  const ShardMap& map;
+  const ShardMap& map;  // Which parameter server holds which weights.
   MinibatchPipeline& pipeline;
-  Outbox& outbox;
+  Outbox& outbox;  // Collects the messages to send and the long work to start.
   std::function<void(Message)> tell_master;
-  std::function<void()> send_status;
+  std::function<void()> send_status;  // Sends the worker's status to the master.
 };
 
 std::unique_ptr<AssignmentRunner> make_sync_runner(const RunnerContext& context);

@@ -1,5 +1,6 @@
 // A worker's loop in asynchronous training: it fetches weights, computes a minibatch's gradient and
 // pushes it to the servers. The master leases minibatches in runs (consecutive ranges).
+// Each server holds one shard of the model, and `context.map` says which weights are in which.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -33,6 +34,7 @@ class AsyncRunner final : public AssignmentRunner {
     if (attempt_ && runs_.find(attempt_->run) == nullptr) give_up();
   }
 
+  /// Drops the assignment.
   void leave() override {
     runs_.clear();
     give_up();
@@ -53,6 +55,7 @@ class AsyncRunner final : public AssignmentRunner {
   void fill_in(wire::WorkerStatus& status) const override {
     for (const wire::RangeLease& run : runs_.remaining()) *status.add_remaining() = run;
     status.set_idle(!attempt_ || !attempt_->under_way);
+    // Reporting a minibatch as stuck asks the master for a turn.
     if (attempt_ && needs_turn(*attempt_)) status.set_stuck(attempt_->step);
   }
 
@@ -99,7 +102,7 @@ class AsyncRunner final : public AssignmentRunner {
 
   void train_and_push(const Attempt& attempt, Fetched& fetched) {
     if (!fetched.served) throw IoError("a server has no current version to give");
-    if (!fetched.shard_versions.empty()) {
+    if (!fetched.shard_versions.empty()) {  // The dense weights were pulled anew.
       copy_.set_pulled_weights(fetched.weights.dense, std::move(fetched.shard_versions));
     }
     pipeline_.train(std::move(fetched.weights), copy_.versions().at(0),
@@ -144,9 +147,9 @@ class AsyncRunner final : public AssignmentRunner {
   }
 
   RunnerContext context_;
-  MinibatchPipeline& pipeline_;
+  MinibatchPipeline& pipeline_;  // Fetches a minibatch and its weights, computes, and pushes.
   const TrainOptions& options_;
-  const Schedule& schedule_;
+  const Schedule& schedule_;  // Which minibatch of the data each step trains on.
 
   wire::AsyncLeases leases_;
   RunQueue runs_;

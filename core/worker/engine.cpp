@@ -1,6 +1,6 @@
 // A worker's computation: reads a minibatch, and runs the model on it for a gradient or for scores.
 // `rows` are the embedding rows of the minibatch's ids, or their gradients. `routes_` splits them
-// by parameter server (shard).
+// by parameter server (shard). `ranker_` exists only to evaluate a retrieval model.
 #include "core/worker/engine.h"
 
 #include <algorithm>
@@ -126,6 +126,7 @@ void Engine::read_minibatch(MinibatchNumber next) {
     return;
   }
   Dataset* data = source_ == Source::training ? training_data_.get() : scoring_data_.get();
+  // A newly arrived segment of the training data can be read for evaluation too.
   if (source_ == Source::new_segment) data = segment_scoring_data_.get();
   const int64_t minibatches =
       source_ == Source::scoring ? scoring_minibatches_ : training_minibatches_;
@@ -146,6 +147,7 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   true_labels_.clear();
   if (minibatch_.records == 0) return;
   if (transform_) transform_(minibatch_);
+  // `record_weights_` and `true_labels_` keep the values as read, before they change for the loss.
   record_weights_ = minibatch_.weights;
   weigh_classes();
   if (source != Source::training) true_labels_ = minibatch_.labels;
@@ -243,6 +245,7 @@ std::optional<wire::MinibatchScores> Engine::score(const Weights& weights) {
   wire::MinibatchScores scores;
   scores.set_records(minibatch_.records);
   scores.mutable_outputs()->Assign(inference.outputs.begin(), inference.outputs.end());
+  // `skipped` has the positions of bad records, and `keys` the values that identify the records.
   scores.mutable_skipped()->Assign(minibatch_.skipped.begin(), minibatch_.skipped.end());
   for (const std::string& key : minibatch_.keys) scores.add_keys(key);
   return scores;

@@ -109,7 +109,7 @@ class Engine {
   // outlying labels are replaced, and the weights are multiplied by the class weights.
   std::vector<float> true_labels_;
   std::vector<float> record_weights_;
-  int64_t training_minibatches_ = 0;
+  int64_t training_minibatches_ = 0;  // How many minibatches the training data has.
   int64_t scoring_minibatches_ = 0;
   RowRoutes routes_;
   std::vector<std::span<float>> trained_parts_;

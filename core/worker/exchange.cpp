@@ -25,13 +25,14 @@ void Exchange::start(std::vector<Call> calls) {
   EDL_ASSERT(calls.size() == links_.servers.size());
   clear();
   request_ = ++links_.last_request;
-  missing_ = calls.size();
+  missing_ = calls.size();  // The answers still to come.
   answers_.resize(calls.size());
   int64_t bytes = 0;
   for (size_t shard = 0; shard < calls.size(); ++shard) {
     Call& call = calls[shard];
     call.request.header.set_request(request_);
     bytes += call.request.payload_bytes() + static_cast<int64_t>(call.answer_bytes);
+    // The first try may leave out the parts of a gradient that were sent ahead. A repeat has all.
     Message first = std::exchange(call.shorter_first_request, std::nullopt).value_or(call.request);
     first.header.set_request(request_);
     links_.outbox.send(links_.servers[shard], std::move(first));
@@ -46,6 +47,7 @@ void Exchange::clear() {
   missing_ = 0;
 }
 
+// Called when the shard has a new server.
 void Exchange::redirect(size_t shard) {
   if (!is_pending()) return;
   std::optional<Waiting>& waiting = waiting_[shard];

@@ -23,7 +23,8 @@ class Exchange {
 
   struct Call {
     Message request;
-    /// The request without the parts that were sent ahead. It goes first; repeats send `request`.
+    /// For a push: `request` without the parts of the gradient that were already sent. The first
+    /// try sends this, and repeats send `request`.
     std::optional<Message> shorter_first_request;
     /// For a pull: the size of the weights that a successful answer must carry.
     size_t answer_bytes = 0;
@@ -52,15 +53,15 @@ class Exchange {
  private:
   struct Waiting {
     Call call;
-    std::optional<int64_t> ignored_ticks;
+    std::optional<int64_t> ignored_ticks;  // Unset until the call has been repeated.
   };
 
   ShardLinks& links_;
-  uint64_t request_ = 0;
+  uint64_t request_ = 0;                         // The id of the current request.
   std::vector<std::optional<Waiting>> waiting_;  // Per shard, until it answers.
   std::vector<Message> answers_;
-  size_t missing_ = 0;
-  Retry retry_;
+  size_t missing_ = 0;  // The number of shards that have not answered.
+  Retry retry_;         // Times the repeats.
 };
 
 }  // namespace edl

@@ -1,6 +1,7 @@
 // Overlaps sending with the backward pass, which finishes the dense gradient from its end. Each
-// finished range (a part) goes early to the parameter server shards that share no memory with this
-// worker. The push, the message that delivers the gradient after the pass, carries only the rest.
+// finished range (a part) goes early to the distant shards: the parameter servers that share no
+// memory with this worker. The push, the message that delivers the gradient after the pass, carries
+// only the rest. A message's `frames` are its blobs of data.
 #include "core/worker/gradient_part_sender.h"
 
 #include <algorithm>
@@ -28,7 +29,7 @@ void GradientPartSender::send(const Blob& dense, int64_t first) {
     const FloatRange piece{.first = shard_start + from, .count = unsent_[shard] - from};
     if (piece.count < least_floats_) continue;
 
-    Message part{.frames = {piece.of(dense)}};
+    Message part{.frames = {piece.of(dense)}};  // `of` cuts the range out of a blob.
     if (!all_finite(part.frames[0].as<float>())) return;
     part.header.mutable_push_part()->set_gradient_number(number_);
     part.header.mutable_push_part()->set_first(from);

@@ -22,7 +22,8 @@ class GradientPartSender {
 
   /// Called before each backward pass.
   void begin();
-  /// Called during the backward pass, when the gradient `dense` is final from index `first` on.
+  /// Called during the backward pass, when `dense`, the gradient of all dense weights as one array,
+  /// is final from index `first` on.
   void send(const Blob& dense, int64_t first);
 
   /// The push without the parts already sent, or nothing if none was sent.

@@ -1,6 +1,7 @@
 // Evaluates a two-tower retrieval model. Each record has a query and its "own" item, which is the
 // right answer, and the own item is ranked among all items by their scores for the query. Items
-// that the query had in training may be left out. An item's "place" is its index among all items.
+// that the query had in training (`seen_`) may be left out. An item's "place" is its index in
+// `items_`, and `width_` is the length of an item's or a query's vector.
 // A record's `Standing` is its own item's score, and how many items so far beat or tie with it.
 #include "core/worker/item_ranker.h"
 
@@ -62,7 +63,7 @@ std::span<const float> kept_scores(std::span<float> scores, int64_t first,
 ItemRanker::ItemRanker(const Plan& plan)
     : items_(ranked_items(plan)),
       seen_(left_out_items(plan)),
-      sorted_weights_(items_.weights()),
+      sorted_weights_(items_.weights()),  // Each item's total weight of training records.
       total_weight_(std::accumulate(sorted_weights_.begin(), sorted_weights_.end(), 0.0)),
       minibatch_size_(plan.job.train.minibatch_size),
       query_network_(network_of_tower(plan, Tower::query)),
@@ -110,7 +111,7 @@ std::optional<wire::MinibatchScores> ItemRanker::rank(const Minibatch& minibatch
 // product's shape, so `compare` computes exactly this score again, and the item ties with itself.
 void ItemRanker::begin_ranking(const Minibatch& minibatch, const WeightsView& weights) {
   queries_ = tower_vectors(*query_network_, minibatch, weights);
-  const ComputeScope scope(1);
+  const ComputeScope scope(/*threads=*/1);
   standings_.assign(minibatch.records, {});
   for (int64_t record = 0; record < minibatch.records; ++record) {
     const int64_t own = items_.place_of(minibatch.items[record]);
@@ -125,6 +126,7 @@ void ItemRanker::begin_ranking(const Minibatch& minibatch, const WeightsView& we
   }
 }
 
+// Updates these records' standings with the items from `next_item_` up to `end_item`.
 void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_item) {
   const Matrix queries{&queries_[first_record * width_], end_record - first_record, width_};
   std::vector<float> scores(queries.rows * items_per_block);
@@ -149,14 +151,14 @@ void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_i
       standing.above += above;
       standing.tied += tied;
       softmax_rows(of_query, kept, /*logarithm=*/true, std::span(log_softmax).first(kept));
+      // The log-sum-exp of these scores is any score minus its log-softmax.
       const double log_sum = static_cast<double>(of_query[0]) - log_softmax[0];
       standing.log_sum = standing.log_sum ? add_logarithms(*standing.log_sum, log_sum) : log_sum;
     }
   }
 }
 
-// Ranks the own item for a baseline that orders the items by popularity. An item's weight is the
-// sum of its training records' weights.
+// Ranks the own item for a baseline that orders the items by popularity, which is their weight.
 void ItemRanker::add_popularity(int64_t own, const Standing& standing,
                                 wire::ItemRanks& ranks) const {
   const std::vector<double>& weights = items_.weights();

@@ -23,8 +23,9 @@ class ItemRanker {
   [[nodiscard]] int64_t item_minibatches() const {
     return ceil_div(items_.size(), minibatch_size_);
   }
+  /// Fills `minibatch` with the items of minibatch `index`, which is below `item_minibatches()`.
   void load_items(int64_t index, Minibatch& minibatch) const;
-  /// Must be called for every minibatch of items before `rank`, with the same version's weights.
+  /// Must be called for every minibatch of items before `rank`, with the same step's weights.
   void keep_item_vectors(int64_t index, const Minibatch& minibatch, const WeightsView& weights);
 
   /// Compares the queries with the next slice of the items, and returns nothing until the last
@@ -45,6 +46,7 @@ class ItemRanker {
   };
 
   void begin_ranking(const Minibatch& minibatch, const WeightsView& weights);
+  /// Updates these records' standings with the items from `next_item_` up to `end_item`.
   void compare(int64_t first_record, int64_t end_record, int64_t end_item);
   /// Appends the rank of the item at index `own` under a baseline that ranks by popularity.
   void add_popularity(int64_t own, const Standing& standing, wire::ItemRanks& ranks) const;
@@ -63,7 +65,7 @@ class ItemRanker {
   std::vector<float> item_vectors_;  // [items, width]
   std::span<const float> queries_;   // [records, width]
   std::vector<Standing> standings_;  // By record.
-  int64_t next_item_ = 0;
+  int64_t next_item_ = 0;            // Where the next slice starts.
 };
 
 }  // namespace edl

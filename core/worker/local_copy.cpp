@@ -23,11 +23,12 @@ void LocalCopy::apply_own_gradient(const MinibatchGradient& gradient) {
   if (--uses_left_ <= 0) discard();
   if (!weights_) return;
 
-  if (gradient.weight > 0) {
+  if (gradient.weight > 0) {  // The sum of the records' weights.
     const Optimization& optimization = runtime_.plan.optimization;
     const int64_t version = *std::ranges::max_element(versions_);
     const WeightedGradient term{.values = gradient.dense.as<float>().data()};
     Blob after = runtime_.allocator.allocate(weights_->size());
+    // `statistics_rate_` scales how far running statistics, such as batch norm's, move.
     update_.apply({&term, 1}, /*scale=*/1, *optimization.plain_sgd,
                   {.learning_rate = optimization.dense.learning_rate(version, last_version_)},
                   {.before = weights_->as<float>().data(),

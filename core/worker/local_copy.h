@@ -19,7 +19,7 @@ class LocalCopy {
 
   /// Empty when it is time to pull.
   [[nodiscard]] const std::optional<Blob>& weights() const { return weights_; }
-  /// Per shard: the version pulled, plus the number of gradients that were applied locally since.
+  /// Per server shard: the model version pulled, plus the gradients applied locally since.
   [[nodiscard]] const std::vector<int64_t>& versions() const { return versions_; }
 
   void set_pulled_weights(Blob weights, std::vector<int64_t> versions);
@@ -30,7 +30,7 @@ class LocalCopy {
  private:
   RoleContext runtime_;
   int64_t last_version_;                           // The version at which training ends.
-  StatisticsRate statistics_rate_{runtime_.plan};  // For running statistics, such as batch norm's.
+  StatisticsRate statistics_rate_{runtime_.plan};  // Scales updates to batch norm's statistics.
   DenseUpdate update_;
 
   std::optional<Blob> weights_;

@@ -23,6 +23,7 @@ void fill_target_scores(const Plan& plan, const TargetMetrics& metrics,
                         const EvaluatedRecords& labelled, const Inference& inference,
                         wire::TargetScores& scores) {
   const Target& target = metrics.target();
+  // `outputs` are probabilities, or a regression's values.
   Scored scored{.records = labelled.records,
                 .width = target.output_width(),
                 .outputs = inference.outputs,
@@ -90,7 +91,7 @@ wire::MinibatchScores metric_scores(const Plan& plan, const EvaluatedRecords& mi
                         ? static_cast<double>(minibatch.records)
                         : std::accumulate(minibatch.weights.begin(), minibatch.weights.end(), 0.0));
   const Schema& schema = plan.features.schema();
-  if (!schema.has_named_targets()) {
+  if (!schema.has_named_targets()) {  // There is one target, and every record has its label.
     fill_target_scores(plan, plan.metrics.of_target(0), minibatch, inference,
                        *scores.add_targets());
     return scores;

@@ -17,6 +17,7 @@ struct EvaluatedRecords {
   std::span<const uint64_t> groups;  // Each record's value in the `data.group` column, if any.
 };
 
+/// Reduces the model's outputs (`inference`) to what the master needs to compute the metrics.
 wire::MinibatchScores metric_scores(const Plan& plan, const EvaluatedRecords& minibatch,
                                     const Inference& inference);
 

@@ -93,6 +93,7 @@ void MinibatchPipeline::open_segment() {
       });
 }
 
+// `nearby` says, per shard, whether its server is on this host.
 void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby) {
   const std::vector<NodeId> before = std::exchange(links_.servers, std::move(servers));
   unanswered_ticks_.resize(links_.servers.size());
@@ -116,6 +117,7 @@ void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vec
 
 void MinibatchPipeline::fetch(MinibatchTask task) {
   abandon_fetch();
+  // `task.dense` is set if the worker already has the dense weights.
   if (!task.dense) pull_dense(task.pull);
   run([this, source = task.source, number = task.number,
        next = task.next] { engine_->load(source, number, next); },
@@ -157,6 +159,7 @@ void MinibatchPipeline::pull_dense(const wire::Pull& pull) {
 void MinibatchPipeline::pull_rows(const wire::Pull& pull) {
   std::vector<Exchange::Call> calls(shard_map_.shards());
   for (int shard = 0; shard < shard_map_.shards(); ++shard) {
+    // A route is the minibatch's ids whose rows lie on this shard.
     const RowRoutes::Route& route = engine_->routes().route(shard);
     Message& request = calls[shard].request;
     wire::Pull& asked = *request.header.mutable_pull() = pull;
@@ -170,7 +173,8 @@ void MinibatchPipeline::pull_rows(const wire::Pull& pull) {
 std::optional<Fetched> MinibatchPipeline::take_fetched() {
   if (!task_ || working_ || dense_.is_pending() || rows_.is_pending()) return std::nullopt;
 
-  // `slot_filled` means that every shard already has this minibatch's gradient.
+  // `served` means that a shard gave its weights, and `slot_filled` that it already has this
+  // minibatch's gradient.
   Fetched fetched{.has_gradient_already = dense_.answered()};
   for (const Exchange* exchange : {&dense_, &rows_}) {
     for (const Message& answer : exchange->answers()) {
@@ -216,6 +220,7 @@ void MinibatchPipeline::train(Weights weights, int64_t version,
       },
       [this, gradient, began = links_.outbox.now, then = std::move(then)] {
         if (timer_) timer_->trained(last_work_, engine_->take_layer_times());
+        // `weight` is the sum of the records' weights.
         if (gradient->weight > 0 && is_typical(runtime_.plan, gradient->records)) {
           typical_time_ = load_time_ + (links_.outbox.now - began);
         }
@@ -246,6 +251,7 @@ void MinibatchPipeline::score(const Weights& weights,
       });
 }
 
+// `versions` has, per shard, the version of the weights used. It is empty in synchronous training.
 void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, int64_t slot,
                              std::span<const int64_t> versions) {
   // A gradient that was begun under an earlier master is dropped.
@@ -267,6 +273,7 @@ void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, in
     const RowRoutes::Route& route = engine_->routes().route(shard);
     push.mutable_id_counts()->Assign(route.counts.begin(), route.counts.end());
     request.frames = {shard_map_.range(shard).of(gradient.dense), route.ids, gradient.rows[shard]};
+    // Under `min_count`, an id gets its row only once it has occurred often enough.
     if (runtime_.plan.model.layout().admits_by_count()) request.frames.push_back(route.occurrences);
     if (early_) calls[shard].shorter_first_request = early_->remainder(shard, request);
   }

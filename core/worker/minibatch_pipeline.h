@@ -19,9 +19,9 @@ namespace edl {
 struct MinibatchTask {
   Engine::Source source = Engine::Source::training;
   MinibatchNumber number;
-  MinibatchNumber next;  // The minibatch that will probably follow, for reading ahead.
-  wire::Pull pull;
-  std::optional<Blob> dense;  // The dense weights, or empty if they must be pulled.
+  MinibatchNumber next;       // The minibatch that will probably follow, for reading ahead.
+  wire::Pull pull;            // The request for weights, sent to each shard (parameter server).
+  std::optional<Blob> dense;  // The non-embedding weights, or empty if they must be pulled.
 };
 
 /// The shards' answers to the pulls of a MinibatchTask.
@@ -29,7 +29,7 @@ struct Fetched {
   bool served = true;                   // Every shard served the pull. If not, `weights` is empty.
   bool has_gradient_already = false;    // Every shard already has this minibatch's gradient.
   std::vector<int64_t> shard_versions;  // Empty when the dense weights were not pulled.
-  int64_t highest_version = 0;
+  int64_t highest_version = 0;          // The newest model version that any shard reported.
   Weights weights;
 };
 
@@ -60,6 +60,7 @@ class MinibatchPipeline {
   [[nodiscard]] bool working() const { return working_; }
 
   [[nodiscard]] bool fetching() const { return task_.has_value(); }
+  /// Begins to read the minibatch and to pull its weights.
   void fetch(MinibatchTask task);
   /// Ends the fetch, once the minibatch is read and all shards have answered.
   [[nodiscard]] std::optional<Fetched> take_fetched();
@@ -92,6 +93,7 @@ class MinibatchPipeline {
   [[nodiscard]] std::vector<NodeId> silent_servers() const;
 
  private:
+  /// Runs `work` as LongWork, and afterwards `then` as an event handler.
   void run(std::function<void()> work, std::function<void()> then);
   void count_unanswered_ticks();
   void pull_dense(const wire::Pull& pull);
@@ -100,7 +102,7 @@ class MinibatchPipeline {
 
   RoleContext runtime_;
   const ShardMap& shard_map_;
-  ShardLinks links_;
+  ShardLinks links_;  // Each shard's server, and the outbox through which to reach it.
   // Each Exchange is one request to all shards: for dense weights, for embedding rows, or a push.
   Exchange dense_;
   Exchange rows_;

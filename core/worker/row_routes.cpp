@@ -1,5 +1,6 @@
 // Splits a minibatch's embedding ids by the shard that holds them, with one `Route` per shard, and
-// moves embedding rows between the minibatch's order and the shards' order.
+// moves embedding rows between the minibatch's order and the shards' order. Ids come table
+// after table: `counts` has the number for each table, and `floats` is the size of all their rows.
 #include "core/worker/row_routes.h"
 
 #include <algorithm>
@@ -14,6 +15,7 @@ namespace edl {
 RowRoutes::RowRoutes(const StateLayout& layout, int shards, Allocator& allocator)
     : layout_(layout), allocator_(allocator), routes_(shards) {}
 
+// Splits one value per id by shard, into `member` of each route.
 template <typename Value>
 void RowRoutes::split(const std::vector<Value>& values, Blob Route::* member) {
   std::vector<Value*> next;

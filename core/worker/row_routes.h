@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// Splits a minibatch's embedding ids by shard. Copies embedding rows between one buffer in the
-/// order of the ids, which the model uses, and one buffer per shard.
+/// Splits a minibatch's embedding ids by shard, a parameter server's share of the weights. Copies
+/// embedding rows between one buffer in the ids' order, which the model uses, and one per shard.
 class RowRoutes {
  public:
   RowRoutes(const StateLayout& layout, int shards, Allocator& allocator);

@@ -26,6 +26,7 @@ class ScoringRunner final : public AssignmentRunner {
     if (runs_.find(current_run_) == nullptr) pipeline_.abandon_fetch();
   }
 
+  // Drops all the work of the current round.
   void leave() override {
     ++leave_count_;
     round_ = 0;
@@ -68,6 +69,7 @@ class ScoringRunner final : public AssignmentRunner {
 
   void fetch(const wire::RangeLease& run) {
     current_run_ = run.id();
+    // `next` is the minibatch to read ahead. The dense weights are pulled unless `dense` has them.
     MinibatchTask task{.source = source_,
                        .number = {.index = run.first()},
                        .next = {.index = std::min(run.first() + 1, run.end() - 1)},
@@ -117,8 +119,8 @@ class ScoringRunner final : public AssignmentRunner {
   RunnerContext context_;
   MinibatchPipeline& pipeline_;
 
-  uint64_t round_ = 0;  // The master's number for this evaluation or prediction. 0 for none.
-  int64_t version_ = 0;
+  uint64_t round_ = 0;   // The master's number for this evaluation or prediction. 0 for none.
+  int64_t version_ = 0;  // Of the weights to score with.
   Engine::Source source_ = Engine::Source::scoring;
   RunQueue runs_;
   uint64_t current_run_ = 0;

@@ -1,6 +1,7 @@
 // Divides a profiled worker's training time into named spans, with no gaps. A stall is the time
 // between two minibatches' computations that is not spent on loading input.
-// `profiler_.add(name, start, seconds)` records a span, and returns its end.
+// `profiler_.add(name, start, seconds)` records a span, and returns its end. `counted_until_` is
+// the end of the last span, and `pushed_at_` is when the last gradient left for the servers.
 #include "core/worker/step_timer.h"
 
 #include <algorithm>
@@ -33,11 +34,14 @@ void StepTimer::trained(Interval work, std::span<const LayerTime> layers) {
   counted_until_ = pushed_at_ = work.ended;
 }
 
+// Keeps the longest that any parameter server has waited for the step's other gradients, and the
+// longest that any has taken to apply the step.
 void StepTimer::take_server_time(const wire::ServerTime& time) {
   waited_seconds_ = std::max(waited_seconds_, time.waited_seconds());
   apply_seconds_ = std::max(apply_seconds_, time.apply_seconds());
 }
 
+// Called when the worker has no work left from the master.
 void StepTimer::note_idle(double now) {
   if (std::exchange(is_idle_, true)) return;
   count_stall(now);

@@ -17,12 +17,14 @@ class StepTimer {
     double ended = 0;
   };
 
+  /// `launch` is the process's start-up settings.
   StepTimer(const wire::Launch& launch, Outbox& outbox) : profiler_(launch, outbox) {}
 
   /// Called after a minibatch is loaded.
   void loaded(Interval load);
   /// Called after a minibatch's gradient is computed.
   void trained(Interval work, std::span<const LayerTime> layers);
+  /// Called with a server's report of how long it waited for gradients and applied the step.
   void take_server_time(const wire::ServerTime& time);
 
   /// Called when the worker is idle until the master leases it more work.
@@ -33,6 +35,7 @@ class StepTimer {
   void report() { profiler_.report(); }
 
  private:
+  /// Divides the time since `counted_until_` into waiting, the servers' update, and transfer.
   void count_stall(double until);
 
   Profiler profiler_;

@@ -62,10 +62,11 @@ class SyncRunner final : public AssignmentRunner {
 
     Slot next = after(at_);
     next.slot = std::min(next.slot, schedule_.slots_in(next.step) - 1);
+    // `next` is the minibatch to read ahead. The dense weights are pulled unless `dense` has them.
     MinibatchTask task{.number = schedule_.minibatch(at_.step, at_.slot),
                        .next = schedule_.minibatch(next.step, next.slot),
                        .dense = weights_};
-    task.pull.set_rule(wire::Pull::STEP);
+    task.pull.set_rule(wire::Pull::STEP);  // Exactly this version, waiting for it if need be.
     task.pull.set_version(at_.step);
     task.pull.set_slot(at_.slot);
     pipeline_.fetch(std::move(task));
@@ -81,12 +82,12 @@ class SyncRunner final : public AssignmentRunner {
     const Slot place = at_;
     weights_ = fetched.weights.dense;
     move_to(after(at_));
-    if (fetched.has_gradient_already) return;
+    if (fetched.has_gradient_already) return;  // Every shard has this slot's gradient.
 
     pipeline_.train(
         std::move(fetched.weights), place.step,
         [this, place, distribution = lease_.distribution()](const MinibatchGradient& gradient) {
-          pipeline_.push(gradient, place.step, place.slot, {});
+          pipeline_.push(gradient, place.step, place.slot, /*versions=*/{});
           // If the slots were reassigned meanwhile, this slot may be another worker's. The push is
           // then sent once but not repeated: a shard whose buffer is full would refuse it until an
           // earlier slot arrives, and that slot may now be this worker's.

@@ -1,3 +1,5 @@
+// The worker process. Its pipeline reads a minibatch, pulls weights from the parameter servers, and
+// runs the model. A runner drives the pipeline through one kind of assignment from the master.
 #include "core/worker/worker.h"
 
 namespace edl {
@@ -39,7 +41,8 @@ void Worker::fill_in(wire::Heartbeat& heartbeat) const {
     heartbeat.add_silent_servers(static_cast<uint64_t>(server));
 }
 
-// A new master knows nothing of the old one's leases, and numbers its assignments afresh.
+// A new master knows nothing of the old one's leases, and numbers its assignments afresh. An
+// assignment's number is its `revision`.
 void Worker::follow_master(NodeId master) {
   const std::optional<NodeId> previous = std::exchange(master_, master);
   pipeline_.set_master(master);
@@ -73,6 +76,7 @@ void Worker::handle_message(Message message) {
 void Worker::take_assignment(const wire::Assignment& assignment) {
   if (assignment.revision() <= revision_) return;
   revision_ = assignment.revision();
+  // `cores`, if set, tells how many workers share this host's cores.
   if (assignment.cores().workers() > 0) pipeline_.take_cores(assignment.cores());
   pipeline_.assigned_segment().take(assignment);
   const auto found = runners_.find(assignment.work_case());
@@ -83,7 +87,7 @@ void Worker::take_assignment(const wire::Assignment& assignment) {
 }
 
 void Worker::advance() {
-  if (pipeline_.working()) return;
+  if (pipeline_.working()) return;  // It calls `advance` when its slow work is done.
   if (std::exchange(has_new_servers_, false)) {
     pipeline_.update_peers(nodes(wire::SERVER), servers_on_this_host());
   }
@@ -116,7 +120,7 @@ void Worker::send_status() {
   status.set_ready(pipeline_.ready());
   status.set_busy_seconds(pipeline_.busy_time().count());
   status.set_typical_seconds(pipeline_.typical_minibatch_time().count());
-  status.set_idle(true);
+  status.set_idle(true);  // Unless the runner says otherwise.
   if (runner_ != nullptr) runner_->fill_in(status);
   tell_master(std::move(message));
 }

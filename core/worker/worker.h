@@ -17,6 +17,7 @@ namespace edl {
 /// Does what the master assigns. It holds nothing that cannot be computed again.
 class Worker final : public SupervisedRole {
  public:
+  /// `launch` is the message that started this process. `factories` make what runs the model.
   Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories factories);
 
  private:
@@ -39,8 +40,8 @@ class Worker final : public SupervisedRole {
   AssignmentRunner* runner_ = nullptr;  // The one for the present assignment's kind of work.
 
   std::optional<NodeId> master_;
-  uint64_t revision_ = 0;  // The number of the newest assignment taken.
-  uint64_t status_serial_ = 0;
+  uint64_t revision_ = 0;         // The number of the newest assignment taken.
+  uint64_t status_serial_ = 0;    // Numbers status messages, so the master can drop stale ones.
   bool has_new_servers_ = false;  // Whether `pipeline_` has yet to get the latest server list.
   bool has_reported_ready_ = false;
 };

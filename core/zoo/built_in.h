@@ -8,10 +8,11 @@
 
 namespace edl {
 
-struct ModelTemplate;
+struct ModelTemplate;  // A model in TOML or C++ (a ModelType), before its params are known.
 
 std::vector<ModelTemplate> built_in_models();
 
+// A `subclass` model is the C++ twin of a model in TOML.
 ModelType cifar10_subclass_model();
 ModelType dcn_model();
 ModelType deepfm_model();

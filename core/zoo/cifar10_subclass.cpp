@@ -17,11 +17,12 @@ Value build_cifar10(Builder& model, const Settings& /*params*/) {
   Value x = cifar_stage(model.image(), 32, 0.2);
   x = cifar_stage(x, 64, 0.3);
   x = cifar_stage(x, 128, 0.4);
-  return dense(flatten(x), model.outputs());
+  return dense(flatten(x), model.outputs());  // As many outputs as the job's labels need.
 }
 
 }  // namespace
 
+// `data` is what the model needs of its data, and `optimizer` is a default that a job may override.
 ModelType cifar10_subclass_model() {
   return {.name = "cifar10_subclass",
           .aliases = {"cifar10.cifar10_subclass.CustomModel",

@@ -88,6 +88,8 @@ GraphFile read_graph_file(const config::Node& document, ModelTemplate& model_tem
 }  // namespace
 
 ModelTemplate template_of(const ModelType& model) {
+  // `data` is what the model asks of its data. With `takes_ids`, categories come as embedding ids
+  // and not one-hot.
   const auto defaults = [model](const Settings& params) {
     const Settings data = model.data ? model.data(params) : Settings{{"takes_ids", true}};
     return ModelDefaults{node_of(data), node_of(model.optimizer), model.loss, model.metrics};
@@ -110,6 +112,7 @@ ModelTemplate template_of_toml(const std::string& name, std::string_view text,
   for (const config::Node& entry : declared.children)
     model_template.params.push_back(read_param(entry));
   const bool takes_images = parts->data && parts->data->find("image") != nullptr;
+  // The last argument feeds a first layer that names no input.
   const auto layers = std::make_shared<const TomlLayers>(
       parts->layers.value_or(config::Node{}), parts->output, takes_images ? "image" : "numeric");
 
@@ -119,6 +122,7 @@ ModelTemplate template_of_toml(const std::string& name, std::string_view text,
     if (data.find("takes_ids") == nullptr) {
       data.set("takes_ids", config::Node::of_boolean(layers->has_type("embedding")));
     }
+    // With `takes_bins`, numeric columns are also cut into bins.
     if (data.find("takes_bins") == nullptr) {
       data.set("takes_bins", config::Node::of_boolean(layers->has_type("bins")));
     }

@@ -15,6 +15,7 @@ struct ConvNorm {
   int64_t stride = 1;
 };
 
+// A Value is a layer's output. `x.then(kind, settings, name)` adds a layer that reads `x`.
 Value conv_norm(const Value& x, const ConvNorm& layers) {
   const Settings settings = {
       {"filters", layers.filters}, {"size", layers.size}, {"stride", layers.stride},

@@ -24,6 +24,7 @@ Value hidden_layers(Value x, const Settings& params) {
   return x;
 }
 
+// `model.outputs()` is how many numbers the model gives per record, such as one logit per class.
 Value deep_logits(Builder& model, const Value& embedded, const Settings& params) {
   return dense(hidden_layers(all_features(model, embedded), params), model.outputs());
 }
@@ -75,7 +76,8 @@ ModelType tabular_model(std::string name, std::string description,
           .description = std::move(description),
           .params = {{"hidden", hidden, "The widths of the hidden layers.", /*at_least=*/1,
                       /*at_most=*/1 << 24},
-                     {"embedding_dim", embedding_dim, "The numbers that stand for an id.", 1, 4096},
+                     {"embedding_dim", embedding_dim, "The numbers that stand for an id.",
+                      /*at_least=*/1, /*at_most=*/4096},
                      {.name = "dropout",
                       .value = 0.0,
                       .help = "The share of values dropped after each hidden layer.",
@@ -102,7 +104,8 @@ ModelType deepfm_model() {
 
 ModelType dcn_model() {
   ModelType model = tabular_model("dcn", "DCN-v2: cross layers beside dense ones.", build_dcn);
-  model.params.push_back({"cross_layers", 2, "The number of cross layers.", 1, 100});
+  model.params.push_back(
+      {"cross_layers", 2, "The number of cross layers.", /*at_least=*/1, /*at_most=*/100});
   return model;
 }
 

@@ -1,6 +1,7 @@
 // Builds a model's graph from the [[layer]] tables of its TOML file. A layer's `wiring` is the keys
 // that name and connect it, and its `settings` are all its other keys. A setting `$name` stands for
-// one of the model's params, its hyperparameters.
+// one of the model's params, its hyperparameters. An `Entry` is one [[layer]] table, and a `Place`
+// is a position in the file, for errors.
 #include "core/zoo/toml_layers.h"
 
 #include <algorithm>
@@ -84,6 +85,8 @@ TomlLayers::Entry TomlLayers::read_entry(const config::Node& table) {
   return entry;
 }
 
+// `output` names the output layer, by default the last. `first_input` is what the first layer reads
+// if it has no `input`.
 TomlLayers::TomlLayers(const config::Node& layers, const std::optional<config::Node>& output,
                        const std::string& first_input) {
   if (layers.kind != config::Node::Kind::array || layers.children.empty() ||
@@ -121,6 +124,7 @@ size_t TomlLayers::index_of(const std::string& name, const std::optional<Place>&
   throw_invalid_model("no layer is named " + backticked(name), suggestion(name, names), place);
 }
 
+/// Gives a layer with `share` the type and settings of the layer whose weights it shares.
 void TomlLayers::inherit(Entry& entry) const {
   if (entry.share.empty() && !entry.type.empty()) return;
   const Entry& owner = entries_[index_of(entry.share, entry.place_of("share"))];
@@ -141,6 +145,8 @@ void TomlLayers::inherit(Entry& entry) const {
   }
 }
 
+/// Fills `sources_` with the indexes of the layers that each layer reads. Without an `input`, a
+/// layer reads the previous one, except that an embedding reads none.
 void TomlLayers::connect(const std::string& first_input) {
   std::string previous = first_input;
   for (Entry& entry : entries_) {
@@ -193,6 +199,7 @@ bool TomlLayers::has_type(const std::string& type) const {
   return std::ranges::find(entries_, type, &Entry::type) != entries_.end();
 }
 
+/// A `per_task` layer is built once for each of the job's prediction tasks, as `TASK.NAME`.
 std::string TomlLayers::name_for_task(const std::string& name, TaskTargets task) const {
   const std::string& task_name = task.front().task_name;
   return name.empty() || task_name.empty() || !entries_[index_of(name, {})].per_task
@@ -219,6 +226,7 @@ Value TomlLayers::build(GraphBuilder& builder, const config::Node& param_values)
         if (entry.per_task && inputs.size() > 1) inputs = {inputs[task]};
         call.inputs.insert(call.inputs.end(), inputs.begin(), inputs.end());
       }
+      // The param `$outputs` is how many numbers the model, or this task, outputs per record.
       config::Node layer_params = param_values;
       layer_params.set(
           "outputs",

@@ -16,7 +16,8 @@ config::Node with_params(config::Node node, const config::Node& values);
 /// The [[layer]] tables of a model's TOML file, with their names resolved, in topological order.
 class TomlLayers {
  public:
-  /// `first_input` feeds a first layer that names no input. Throws a UserError.
+  /// `output` is the file's key that names the result's layer. `first_input` feeds a first layer
+  /// that names no input. Throws a UserError.
   TomlLayers(const config::Node& layers, const std::optional<config::Node>& output,
              const std::string& first_input);
 
@@ -44,7 +45,7 @@ class TomlLayers {
   [[nodiscard]] std::string name_for_task(const std::string& name, TaskTargets task) const;
   void name_entries();               // Gives unnamed layers their default names.
   void inherit(Entry& entry) const;  // Copies the type and settings of the layer `entry.share`.
-  void connect(const std::string& first_input);
+  void connect(const std::string& first_input);  // Fills `sources_`.
   void sort();
   [[noreturn]] void report_cycle(const std::vector<bool>& sorted) const;
 

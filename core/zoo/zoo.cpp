@@ -21,6 +21,7 @@ constexpr std::string_view plugin_suffix = ".so";
   throw UserError({"invalid_model", std::move(message), std::move(hint), {}, "model.zoo"});
 }
 
+/// `may_be_gone` allows a missing or empty zoo, for a model whose graph comes from a checkpoint.
 std::vector<std::string> files_of_zoo(const std::string& path, bool may_be_gone) {
   const auto usable = [](const std::string& name) {
     return name.ends_with(graph_suffix) || name.ends_with(plugin_suffix);

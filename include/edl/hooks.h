@@ -29,7 +29,7 @@ struct Scored {
 
 /// A metric made of sums, which workers compute and the master adds.
 struct SummedMetric {
-  int64_t sum_count = 0;
+  int64_t sum_count = 0;  // The length of `sums`.
   bool higher_is_better = true;
   std::function<void(const Scored&, std::span<double> sums)> add;
   std::function<std::optional<double>(std::span<const double> sums)> finish;

@@ -18,8 +18,8 @@ class Builder;
 /// any other layer's output is absent if its input is.
 struct Value {
   Builder* builder = nullptr;
-  int node = -1;
-  Shape shape;  // The shape of one record.
+  int node = -1;  // The layer's index in the graph.
+  Shape shape;    // The shape of one record.
 
   [[nodiscard]] bool absent() const { return node < 0; }
 
@@ -57,7 +57,7 @@ struct ModelType {
   std::string name;
   std::vector<std::string> aliases;
   std::string description;
-  std::vector<Param> params;
+  std::vector<Param> params;  // The hyperparameters that a job may set.
 
   /// What the model needs of its data, with the keys of the [data] table in a TOML model file. If
   /// unset, the model takes any tabular data.

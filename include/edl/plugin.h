@@ -43,7 +43,7 @@ class Registry {
 
 // Standard library types pass between edl and a plug-in, so EDL_PLUGIN_BUILD, the id that edl
 // checks when it loads a plug-in, covers their ABI. The CMake target `edl::plugin` defines
-// EDL_API_ID.
+// EDL_API_ID as edl's version and a hash of these headers.
 #if defined(_GLIBCXX_USE_CXX11_ABI) && _GLIBCXX_USE_CXX11_ABI && !defined(_GLIBCXX_DEBUG)
 #define EDL_PLUGIN_BUILD EDL_API_ID
 #else

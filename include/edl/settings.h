@@ -26,8 +26,8 @@ struct Param {
   std::string help;
   std::optional<double> at_least;  // For a list, the three bounds apply to each item.
   std::optional<double> at_most;
-  std::optional<double> below;
-  std::vector<std::string> choices;
+  std::optional<double> below;       // An exclusive upper bound.
+  std::vector<std::string> choices;  // If not empty, the only texts allowed.
   bool required = false;
 };
 

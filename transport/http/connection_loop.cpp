@@ -1,6 +1,8 @@
 // One thread of the HTTP server, which serves its share of the connections with libmicrohttpd.
 // Requests that arrive together are gathered into a group and answered as one batch. A slow request
 // is suspended while a thread of `slow_` answers it. Other threads reach this one through `mail_`.
+// A connection's `exchange` is its current request and that request's response. To drain is to shut
+// down gracefully: each connection closes after its next answer, or when it is idle.
 #include "transport/http/connection_loop.h"
 
 #include <algorithm>
@@ -163,13 +165,13 @@ void ConnectionLoop::forget(int socket) { connection_count_ -= connections_.eras
 
 void ConnectionLoop::close_overdue_connections() {
   const Clock::time_point now = Clock::now();
-  const Clock::duration drained = now - draining_since_.value_or(now);
-  if (drained > shared_.options.limits.drain_time) shared_.is_past_shutdown_deadline = true;
+  const Clock::duration draining_for = now - draining_since_.value_or(now);
+  if (draining_for > shared_.options.limits.drain_time) shared_.is_past_shutdown_deadline = true;
   for (const auto& [socket, connection] : connections_) {
     if (connection.suspended != nullptr) continue;
     const bool is_receiving = connection.exchange && !connection.is_answering;
     if (now > connection.deadline || shared_.is_past_shutdown_deadline ||
-        (!connection.exchange && drained > short_headers_time) ||
+        (!connection.exchange && draining_for > short_headers_time) ||
         (is_receiving && has_peer_closed(socket))) {
       ::shutdown(socket, SHUT_RDWR);  // The library sees that, and closes the connection.
     }
@@ -187,6 +189,7 @@ void ConnectionLoop::answer_gathered() {
   HttpExchange::answer_together(std::span(group).first(size), thread_number_);
 }
 
+// This function and the next two return false to close the connection.
 bool ConnectionLoop::begin_request(MHD_Connection* handle, Connection& connection,
                                    HttpRequest head) {
   if (!connection.is_spare)
@@ -196,6 +199,7 @@ bool ConnectionLoop::begin_request(MHD_Connection* handle, Connection& connectio
   return !exchange.is_refused_at_once() || send_response(handle, connection);
 }
 
+// Called once the whole request has arrived.
 bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection) {
   HttpExchange& exchange = *connection.exchange;
   // Joining a group costs two more calls of `MHD_run`, which a lone client need not wait for.
@@ -205,16 +209,17 @@ bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection)
     connection.is_gathered = true;
   }
   if (connection.is_gathered) return true;  // Each `MHD_run` calls this function again.
-  exchange.answer_quickly(thread_number_);
+  exchange.answer_quickly(thread_number_);  // Sets no response if computing it would take long.
   if (exchange.response()) return send_response(handle, connection);
   try {
+    // `is_overdue` means that the request has queued too long, and is to be refused.
     slow_.add([this, &connection](size_t thread, bool is_overdue) {
       connection.exchange->answer_slowly(thread, is_overdue);
       const std::scoped_lock lock(mutex_);
       mail_.answered.push_back(&connection);
       wake_pipe_.wake();
     });
-  } catch (const HttpRefusal&) {
+  } catch (const HttpRefusal&) {  // The queue is overloaded.
     exchange.answer_with_exception();
     return send_response(handle, connection);
   }
@@ -226,6 +231,7 @@ bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection)
 bool ConnectionLoop::send_response(MHD_Connection* handle, Connection& connection) const {
   connection.is_answering = true;
   connection.deadline = Clock::now() + shared_.options.limits.transfer_time;
+  // Gives the service the response's status and the time taken, for its metrics.
   connection.exchange->report_to_service();
   HttpResponse& response = *connection.exchange->response();
   const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> mhd_response(

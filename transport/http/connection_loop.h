@@ -40,7 +40,7 @@ class ConnectionLoop {
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct Callbacks;
+  struct Callbacks;  // The functions that libmicrohttpd calls.
 
   struct Connection {
     bool is_spare = false;
@@ -80,7 +80,7 @@ class ConnectionLoop {
 
   std::mutex mutex_;  // Guards `mail_`.
   Mail mail_;
-  WakePipe wake_pipe_;
+  WakePipe wake_pipe_;  // Wakes the loop's thread when there is mail.
 
   // Only the loop's thread uses these.
   std::map<int, Connection> connections_;  // By socket.

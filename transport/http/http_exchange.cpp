@@ -1,3 +1,5 @@
+// One request and its answer. `shared_` is common to all of the server's threads, and its
+// `buffered_bytes` is the total size of the large bodies in memory. `thread` numbers the caller.
 #include "transport/http/http_exchange.h"
 
 #include <charconv>
@@ -57,6 +59,7 @@ void HttpExchange::check_head(bool is_spare) {
   request_.body.reserve(declared_bytes_);
 }
 
+// Whether to send a refusal without first reading the body. A response this early is a refusal.
 bool HttpExchange::is_refused_at_once() const {
   return response_ && (request_.header("Expect") ||
                        declared_bytes_ > dropped_body_factor * shared_.options.limits.body_bytes);
@@ -92,6 +95,7 @@ void HttpExchange::answer_together(std::span<HttpExchange* const> exchanges, siz
   }
 }
 
+// Sets no response if computing it would take long. The request then queues for `answer_slowly`.
 void HttpExchange::answer_quickly(size_t thread) {
   if (response_) return;
   try {

@@ -17,8 +17,7 @@ struct HttpShared {
   HttpService& service;
   HttpOptions options;
   std::atomic<size_t> buffered_bytes = 0;  // The total size of the large bodies in memory.
-  std::atomic<bool> is_past_shutdown_deadline =
-      false;  // Set when a graceful shutdown has run out of time.
+  std::atomic<bool> is_past_shutdown_deadline = false;
 };
 
 /// An exchange belongs to one thread at a time. It does not throw: a failure becomes the answer.
@@ -63,9 +62,9 @@ class HttpExchange {
   HttpShared& shared_;
   HttpRequest request_;
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
-  size_t declared_bytes_ = 0;
+  size_t declared_bytes_ = 0;  // The body's Content-Length.
   size_t received_bytes_ = 0;
-  size_t held_bytes_ = 0;
+  size_t held_bytes_ = 0;  // This exchange's share of `HttpShared::buffered_bytes`.
   std::optional<HttpResponse> response_;
 };
 

@@ -22,9 +22,9 @@ struct HttpServer::State {
   void accept_until_stopped(const Listener& listener);
   void accept_waiting(const Listener& listener);
 
-  HttpShared shared;
+  HttpShared shared;        // What all the `loops` use.
   SlowQueue slow_requests;  // Has its own threads, so that slow requests do not block `loops`.
-  std::deque<ConnectionLoop> loops;
+  std::deque<ConnectionLoop> loops;  // Each serves its connections on a thread of its own.
   WakePipe stop;
   std::jthread acceptor;
 };

@@ -58,9 +58,9 @@ class HttpRefusal : public UserError {
   HttpStatus status_;
 };
 
-/// A service is called from many threads at once. Each thread has a number of its own, below twice
-/// `HttpOptions::threads`. An HttpRefusal thrown while answering keeps its status, another
-/// UserError becomes 400, a lack of memory 503, and any other exception 500.
+/// A service is called from many threads at once. `thread` is the caller's own number, below twice
+/// the server's configured thread count. An HttpRefusal thrown while answering keeps its status,
+/// another UserError becomes 400, a lack of memory 503, and any other exception 500.
 class HttpService {
  public:
   virtual ~HttpService() = default;

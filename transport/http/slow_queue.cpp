@@ -19,6 +19,7 @@ SlowQueue::~SlowQueue() {
   changed_.notify_all();
 }
 
+// Refuses the work if the queue is full, or its oldest request has waited over `queue_delay`.
 void SlowQueue::add(Work work) {
   {
     const auto now = std::chrono::steady_clock::now();
@@ -40,6 +41,7 @@ void SlowQueue::serve(size_t thread) {
     const Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
+    // A request that has waited over `queue_time` is refused by its own `work`.
     const bool is_overdue = std::chrono::steady_clock::now() - next.since > limits_.queue_time;
     next.work(thread, is_overdue);
   }

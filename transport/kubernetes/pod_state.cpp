@@ -1,5 +1,6 @@
 // Turns a pod's status, or kubectl's error for a pod that it could not create, into a stage (such
-// as pending, running or failed) with a cause and a hint for the user.
+// as pending, running or failed) with a cause and a hint for the user. A `refused` pod can never
+// start, and a `stuck` one lacks something that the user probably must supply.
 #include "transport/kubernetes/pod_state.h"
 
 #include <optional>
@@ -119,10 +120,10 @@ PodState stage_and_cause_of(const Json& pod, const std::string& warning) {
   for (const char* list : {"/status/initContainerStatuses", "/status/containerStatuses"}) {
     for (const Json& container : list_at(pod, list)) {
       const Json state = container.value("state", Json::object());
-      const bool is_own = container.value("name", "") == edl_container_name;
-      if (is_own && state.contains("running")) return {.stage = Stage::running};
+      const bool is_edl = container.value("name", "") == edl_container_name;
+      if (is_edl && state.contains("running")) return {.stage = Stage::running};
       if (state.contains("terminated") &&
-          (is_own || (has_failed && state["terminated"].value("exitCode", 0) != 0))) {
+          (is_edl || (has_failed && state["terminated"].value("exitCode", 0) != 0))) {
         return state_of_terminated(state["terminated"]);
       }
       if (std::optional<PodState> wait = state_of_waiting(container)) return *wait;
@@ -155,8 +156,9 @@ PodState state_of_pod(const Json& pod, const std::string& warning) {
   return state;
 }
 
+// `errors` is the stderr of `kubectl create`.
 PodState state_of_unmade_pod(const std::string& name, const std::string& errors) {
-  std::string error_line;
+  std::string error_line;  // The first line that names the pod, or else the last line.
   const std::string quoted = '"' + name + '"';
   for (const absl::string_view line : absl::StrSplit(errors, '\n', absl::SkipEmpty())) {
     if (!absl::StrContains(error_line, quoted)) error_line = std::string(line);

@@ -1,6 +1,6 @@
 // Builds the Kubernetes manifests of a job. A pod's role is supervisor, server or worker. The
 // `Owner` is a Job that runs nothing and owns the pods and the Secret of one `edl` command, so that
-// Kubernetes deletes them when that Job expires. `Owner::job_name` is that Job's name.
+// Kubernetes deletes them when that Job expires. Their `run_label` holds that Job's name.
 #include "transport/kubernetes/pods.h"
 
 #include <algorithm>
@@ -102,6 +102,7 @@ Json anti_affinity_to_servers(const Owner& owner) {
 
 }  // namespace
 
+// Makes a DNS label from the name of an edl job. A hash keeps names distinct if letters were lost.
 std::string name_for_job(const std::string& job_name) {
   constexpr size_t kept_letters = 20;
   constexpr size_t hash_digits = 6;
@@ -180,7 +181,7 @@ Json owner_reference(std::string_view api_version, std::string_view kind, const 
   return {{"apiVersion", api_version}, {"kind", kind}, {"name", name}, {"uid", uid}};
 }
 
-Json owner_job(const std::string& run, int64_t seconds, const std::string& image) {
+Json owner_job(const std::string& name, int64_t seconds, const std::string& image) {
   // The Job never makes a pod, but a cluster's policies may still check its template.
   const Json confined = Json::parse(R"({
     "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "runAsNonRoot": true,
@@ -190,7 +191,7 @@ Json owner_job(const std::string& run, int64_t seconds, const std::string& image
   const Json pod = {{"restartPolicy", "Never"}, {"containers", Json::array({container})}};
   return {{"apiVersion", "batch/v1"},
           {"kind", "Job"},
-          {"metadata", {{"name", run}, {"labels", {{run_label, run}}}}},
+          {"metadata", {{"name", name}, {"labels", {{run_label, name}}}}},
           {"spec",
            {{"parallelism", 0},
             {"activeDeadlineSeconds", seconds},
@@ -207,7 +208,8 @@ Json connection_secret(const Owner& owner, const std::string& connection_info) {
   return secret;
 }
 
-// The pod runs an agent, which connects to the supervisor and starts a server or a worker.
+// The pod runs an agent (`edl role pod`), which connects to the supervisor and starts a server or a
+// worker.
 Json agent_pod(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
                const Owner& owner, const std::string& name) {
   Json pod = {{"apiVersion", "v1"}, {"kind", "Pod"}};

@@ -44,7 +44,7 @@ Json owner_reference(std::string_view api_version, std::string_view kind, const 
                      const std::string& uid);
 
 /// A Job that runs nothing, and deletes itself and all that it owns `seconds` after its creation.
-Json owner_job(const std::string& run, int64_t seconds, const std::string& image);
+Json owner_job(const std::string& name, int64_t seconds, const std::string& image);
 
 /// The Job of `owner_job`, which owns the pods and the Secret of one command.
 struct Owner {

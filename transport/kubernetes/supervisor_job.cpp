@@ -14,7 +14,7 @@
 namespace edl::kubernetes {
 namespace {
 
-constexpr const char* own_runs_folder = "/edl/runs";
+constexpr const char* own_runs_folder = "/edl/runs";  // Used when `--run-dir` is left out.
 constexpr const char* claim_size = "10Gi";
 constexpr int image_group = 65532;  // The group id that edl's container image runs as.
 constexpr int seconds_for_last_checkpoint = 120;
@@ -115,8 +115,8 @@ class SupervisorObjects {
          {"roleRef", {{"apiGroup", rbac}, {"kind", "Role"}, {"name", name_}}}});
   }
 
-  // A ConfigMap's key cannot hold a slash, so a nested file gets a made-up key, and `items` maps
-  // each key to the file's path.
+  // Mounts the job file and the files that go with it. A ConfigMap's key cannot hold a slash, so a
+  // nested file gets a made-up key, and `items` maps each key to the file's path.
   void add_files() {
     Json data;
     Json items;
@@ -148,6 +148,7 @@ class SupervisorObjects {
   }
 
   void add_job() {
+    // These environment variables tell the supervisor its own pod and Job.
     add_env_from_pod_field(pod_, supervisor_pod_variable, "metadata.name");
     add_env_from_pod_field(pod_, supervisor_uid_variable, "metadata.uid");
     add_env_from_pod_field(pod_, supervisor_job_variable, "metadata.labels['job-name']");

@@ -75,7 +75,7 @@ class Agent {
   struct Child {
     Descriptor output;
     std::unique_ptr<ChildProcess> process;
-    std::optional<ExitWatch> watch;
+    std::optional<ExitWatch> watch;  // Sees a death before `waitpid` does. Only for shard holders.
   };
 
   void tell(const wire::AgentReport& update) { channel_.send(update.SerializeAsString()); }
@@ -88,10 +88,12 @@ class Agent {
       suspended_ = order.suspended();
       for (const auto& [node, child] : children_) child.process->set_suspended(suspended_);
     }
+    // `kill` holds the number (`node`) of the process to kill, if any.
     const auto victim = children_.find(order.kill());
     if (victim != children_.end()) victim->second.process->kill();
   }
 
+  /// Checks this host for the job and indexes its data, on another thread.
   void prepare(const wire::Prepare& order) {
     if (preparing_.valid()) preparing_.wait();
     timeout_ = Seconds(order.timeout_seconds());
@@ -196,7 +198,7 @@ class Agent {
   bool was_given_orders_ = false;
   bool suspended_ = false;  // Whether Ctrl-Z has suspended the supervisor, and so the children.
 
-  WakePipe prepared_pipe_;
+  WakePipe prepared_pipe_;  // Wakes `poller_` when `preparing_` is done.
   std::future<HostReadiness> preparing_;
   HostReadiness readiness_;
   std::map<uint64_t, Child> children_;  // By `node`, a process's unique number in the run.
@@ -226,11 +228,13 @@ void run_agent() {
   std::_Exit(0);  // Does not wait for `prepare_host`, which may still be indexing data.
 }
 
+// In a Kubernetes pod, the agent opens the connection to the supervisor (dials in) itself.
 void run_pod_agent() {
   std::signal(SIGPIPE, SIG_IGN);
   allow_many_descriptors();
   const wire::ConnectionInfo connection_info = read_connection_info();
   wire::HostInfo info = host_info();
+  // Tells the supervisor the address at which this pod can be reached.
   info.set_reached_at(own_address_towards(address_in(connection_info.endpoint())).value_or(""));
   const Poller poller;
   DialledStream dialled = dial(connection_info.keys(), connection_info.endpoint(),

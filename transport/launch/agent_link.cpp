@@ -10,7 +10,7 @@ std::vector<wire::AgentReport> AgentLink::exchange() {
     if (!report.ParseFromString(bytes)) continue;
     has_spoken_ = true;
     has_prepared_ |= report.has_prepared();  // It has checked its host and readied its data.
-    was_terminated_ |= report.terminated();
+    was_terminated_ |= report.terminated();  // It has received SIGTERM.
     reports.push_back(std::move(report));
   }
   return reports;

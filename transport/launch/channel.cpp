@@ -68,6 +68,7 @@ bool Channel::flush() {
   return true;
 }
 
+// Sends the queued messages, and returns those that have arrived.
 std::vector<std::string> Channel::exchange() {
   const auto before = std::exchange(last_exchange_, std::chrono::steady_clock::now());
   const Seconds passed = std::min<Seconds>(last_exchange_ - before, longest_counted_pause);
@@ -85,6 +86,7 @@ std::vector<std::string> Channel::exchange() {
   return take_lines(searched);
 }
 
+// Decodes and removes the whole lines in `unread_`, whose first `searched` bytes hold no newline.
 std::vector<std::string> Channel::take_lines(size_t searched) {
   std::vector<std::string> messages;
   size_t start = 0;

@@ -18,7 +18,8 @@
 namespace edl {
 namespace {
 
-/// The child's environment. The entries point into `command` and into this process's environment.
+/// The child's environment: `command.variables`, each `NAME=value`, and then the inherited ones.
+/// The entries point into `command` and into this process's environment.
 std::vector<char*> environment_for(CommandLine& command) {
   std::vector<char*> variables;
   for (std::string& variable : command.variables) {

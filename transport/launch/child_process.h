@@ -16,9 +16,8 @@ inline constexpr const char* own_executable_path = "/proc/self/exe";
 
 struct CommandLine {
   std::string program;            // Looked for in PATH, unless it has a slash.
-  std::vector<std::string> argv;  // argv. No shell interprets it.
-  std::vector<std::string>
-      dropped_env_prefixes;            // Prefixes of environment variables not to inherit.
+  std::vector<std::string> argv;  // No shell interprets it.
+  std::vector<std::string> dropped_env_prefixes;
   std::vector<std::string> variables;  // Environment overrides, each `NAME=value`.
 };
 

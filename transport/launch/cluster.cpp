@@ -29,6 +29,7 @@ std::optional<wire::LinkKeys> keys_for(const ClusterOptions& cluster) {
   return cluster.is_local() ? std::nullopt : std::optional(draw_keys(cluster.encrypt));
 }
 
+/// Fits the job's process counts to the hosts. `cores` has each host's number of cores.
 void size_for_hosts(Plan& plan, const std::vector<int64_t>& cores, const Warn& warn) {
   ClusterOptions& cluster = plan.job.cluster;
   if (cluster.uses_pods()) {  // The worker count decides the pod count, not the reverse.
@@ -95,6 +96,7 @@ Outcome Cluster::run(const LaunchOptions& options, Observer& observer) {
   if (state_->host_pool) state_->host_pool->end();
   if (state_->plan.purpose == Purpose::train) {
     try {
+      // Failed or interrupted saves of checkpoints leave folders behind.
       remove_leftovers(*state_->files, state_->plan.checkpoints_folder());
     } catch (const IoError& error) {
       observer.warning({.message = error.what()});
@@ -115,7 +117,7 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
   const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD};
   poller.add_reader(signals.descriptor());
   LocalLauncher local(serialize_plan(plan), options.logs_folder);
-  std::optional<ControlFile> control;
+  std::optional<ControlFile> control;  // Tells `edl status`, `scale` and `stop` where to connect.
   if (plan.purpose == Purpose::train) control.emplace(plan.run_folder, run, local_endpoint);
   if (host_pool) host_pool->begin(*files, options.logs_folder);
 
@@ -137,10 +139,11 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
   return supervisor.outcome().value_or(Outcome());
 }
 
+// Kills and starts the processes that the supervisor asks for in `effects`.
 void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const {
   for (const NodeId node : effects.kills) local.kill(node);
   for (wire::Launch start : effects.starts) {
-    if (!start.self().host().empty()) continue;  // It runs on another host.
+    if (!start.self().host().empty()) continue;  // `self`, the new process, is on another host.
     if (host_pool) host_pool->add_link_settings(start);
     local.start(start);
   }
@@ -149,7 +152,7 @@ void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const 
 
 void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue& signals,
                           LocalLauncher& local) const {
-  poller.wait({});
+  poller.wait(/*timeout=*/{});
   std::vector<int> received = signals.take();
   // A Slurm allocation that is about to end stops the job as SIGTERM does.
   const bool allocation_is_ending = host_pool && host_pool->poll(supervisor, now);
@@ -159,6 +162,7 @@ void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue
   }
   if (std::ranges::count(received, SIGTSTP) > 0) suspend(local);
   for (const auto& [node, end] : local.reap()) supervisor.process_ended(now, node, end);
+  // A dying process has begun to exit, and is reaped only once the kernel has freed its memory.
   for (const auto& [node, end] : local.take_dying()) supervisor.process_is_dying(now, node, end);
 }
 

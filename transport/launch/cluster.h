@@ -22,7 +22,7 @@ struct LaunchOptions {
   std::string logs_folder;  // Must exist.
   bool verbose = false;
   std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
-  bool trace = false;  // Whether a profile also records each span of time.
+  bool trace = false;  // Whether a profile also records a timeline of its spans.
   std::function<void(wire::RunStatus)> on_status;  // If set, called several times a second.
 };
 
@@ -48,7 +48,7 @@ class Cluster {
   std::unique_ptr<State> state_;
 };
 
-/// The main function of `edl role KIND`.
+/// The main function of `edl role KIND`, the command that each started process runs.
 [[noreturn]] void run_role(std::string_view kind);
 
 }  // namespace edl

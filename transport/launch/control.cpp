@@ -1,7 +1,7 @@
 // How commands such as `edl stop` reach a live training run's supervisor, the process that starts
 // and watches the others. The run's folder holds a control file with the supervisor's endpoint and
-// the run number, a random id that every message of the run carries. The endpoint is empty while
-// the run is still preparing and has no supervisor.
+// the run's random id, which every message of the run carries. The endpoint is empty while the run
+// is still preparing and has no supervisor.
 #include "transport/launch/control.h"
 
 #include <array>
@@ -26,7 +26,7 @@ constexpr Seconds control_resend_interval{0.25};
 
 std::string control_path(const std::string& run_folder) { return run_folder + "/control"; }
 
-/// The file holds a Launch message with only its run number and supervisor set.
+/// The file holds a Launch message with only its run id and supervisor set.
 std::optional<wire::Launch> read_control_file(const std::string& run_folder) {
   const Descriptor file(::open(control_path(run_folder).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno == ENOENT) return std::nullopt;

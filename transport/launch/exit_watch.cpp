@@ -22,6 +22,7 @@ constexpr unsigned long exiting_flag = 0x4;  // The kernel's PF_EXITING.
 
 }  // namespace
 
+// Returns the dying child's `waitpid` status, only once, and only if it is not 0.
 std::optional<int> ExitWatch::poll() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_look_) return std::nullopt;

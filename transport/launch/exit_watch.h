@@ -20,7 +20,7 @@ class ExitWatch {
 
  private:
   pid_t pid_;
-  std::chrono::steady_clock::time_point next_look_;
+  std::chrono::steady_clock::time_point next_look_;  // The earliest time to read /proc again.
 };
 
 }  // namespace edl

@@ -26,7 +26,7 @@ class HostAccess {
   [[nodiscard]] virtual std::optional<std::string> address_for_dial_back() const {
     return std::nullopt;
   }
-  /// Called with the address on which the launching host listens.
+  /// Starts to accept such agents' connections at `address`, on the launching host.
   virtual void listen(const std::string& /*address*/, const Poller& /*poller*/) {}
 
   /// Begins to start an agent on the host, and does not wait. The link counts an agent as lost
@@ -73,7 +73,8 @@ std::unique_ptr<HostAccess> make_ssh_access(const ClusterOptions& cluster);
 /// Throws a UserError outside a Slurm allocation.
 std::unique_ptr<HostAccess> make_slurm_access(const ClusterOptions& cluster);
 /// Throws a UserError for a bad pod template, or for missing permissions. `job` and `keys` must
-/// outlive the result. `run` is the random number that identifies this run of the job.
+/// outlive the result. `run` is the random number that identifies this run of the job, and `keys`
+/// secures its connections.
 std::unique_ptr<HostAccess> make_kubernetes_access(const Job& job, uint64_t run,
                                                    const wire::LinkKeys& keys);
 

@@ -41,6 +41,7 @@ void check_route(const wire::Prepare& request, HostReadiness& readiness) {
   }
 }
 
+/// Imports the data into this host's cache, as the launching host did, and points `plan` at it.
 void prepare_data(Plan& plan) {
   const PrepareContext context{
       .seed = static_cast<uint64_t>(plan.job.seed),
@@ -52,7 +53,7 @@ void prepare_data(Plan& plan) {
   plan.cache_folder = context.cache_folder;
   if (plan.purpose == Purpose::train && plan.job.data.follow) {
     // Files arrive during training, and a worker imports them when it is given work on them.
-    expect_followable(plan.job.data);
+    expect_followable(plan.job.data);  // Throws unless the data is a folder or a glob.
   } else if (plan.train.records > 0) {
     // Evaluation may need the training data too: a retrieval model ranks that data's items.
     plan.train = prepare_again(plan.train, Use::train, plan.job.data, plan.features, context);
@@ -75,7 +76,8 @@ void check_plan(const wire::Prepare& request, HostReadiness& readiness) {
   }
   prepare_data(plan);
   readiness.serialized_plan = serialize_plan(plan);
-  const std::string& init_from = plan.job.model.init_from;
+  const std::string& init_from = plan.job.model.init_from;  // The path of the initial weights.
+  // The launching host wrote the control file, so the run's id in it proves a shared folder.
   readiness.sees_run_folder = !plan.run_folder.empty() &&
                               control_file_has_run_id(plan.run_folder, request.run()) &&
                               (init_from.empty() || make_disk_file_system()->exists(init_from));
@@ -105,6 +107,7 @@ wire::HostInfo host_info() {
   wire::HostInfo info;
   info.set_build(build_digest());
   info.set_cores(usable_cores());
+  // The third word of `SSH_CONNECTION` is the address at which ssh reached this host.
   std::string client_address;
   std::string client_port;
   std::istringstream(environment_text("SSH_CONNECTION")) >> client_address >> client_port >>

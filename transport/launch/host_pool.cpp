@@ -123,6 +123,7 @@ void HostPool::set_suspended(bool suspended) {
   if (suspended) linger_until(&RemoteHost::flush);
 }
 
+// Polls until every host has reported `milestone`, or a problem.
 void HostPool::await_all(bool HostUpdate::* milestone) {
   const SignalQueue ctrl_z{SIGTSTP};
   std::set<std::string> reached;
@@ -151,6 +152,7 @@ int64_t HostPool::cores_of(const std::string& name) const {
   return info ? std::max<int64_t>(1, host_access_->cores_of(name, info->cores())) : 1;
 }
 
+// This host's address on its route to the others. `reached_at` is the address that ssh reached.
 std::string HostPool::address_towards_hosts() const {
   std::string address = "127.0.0.1";
   for (const auto& [name, host] : hosts_) {
@@ -182,6 +184,7 @@ void HostPool::listen(std::string address, Sockets& sockets) {
   }
 }
 
+// Starts serving checkpoint files to the hosts, and sends them the plan again.
 void HostPool::begin(FileSystem& files, std::string logs_folder) {
   logs_folder_ = std::move(logs_folder);
   file_service_ = std::make_unique<FileService>(
@@ -205,6 +208,7 @@ void HostPool::add_link_settings(wire::Launch& launch) const {
   launch.set_bind_address(address_);
 }
 
+// Does what the supervisor, which watches the job's processes, asks for. A node is a process.
 void HostPool::carry_out(const Effects& effects) {
   for (const NodeId node : effects.kills) {
     for (auto& [name, host] : hosts_) host.kill(node);
@@ -228,15 +232,15 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
   if (must_stop_soon)
     warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
   const bool uses_pods = plan_.job.cluster.uses_pods();
-  if (uses_pods) warn_of_pods();
+  if (uses_pods) warn_of_pods();  // For example, of those that stay pending.
   for (auto& [name, host] : hosts_) {
     const HostUpdate update = host.poll();
     must_stop_soon |= update.got_stop_signal && plan_.job.cluster.launcher == "slurm";
     if (uses_pods) supervisor.pod_changed(name, host.pod_status());
     if (update.became_ready) supervisor.host_changed(now, name, /*problem=*/"", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
-    for (const auto& [node, end] : update.dying) supervisor.process_is_dying(now, node, end);
-    for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);
+    for (const auto& [node, how] : update.dying) supervisor.process_is_dying(now, node, how);
+    for (const auto& [node, how] : update.ended) supervisor.process_ended(now, node, how);
   }
   return must_stop_soon;
 }

@@ -44,13 +44,13 @@ class HostPool {
 
   /// Adds the TLS secret and bind address that a new process needs to reach other hosts.
   void add_link_settings(wire::Launch& launch) const;
-  /// Starts and kills remote processes, and adds and drops hosts, as `effects` asks.
+  /// Starts and kills remote processes, and adds and drops hosts, as the supervisor asks.
   void carry_out(const Effects& effects);
   /// Suspends or resumes the remote processes. Suspended agents expect no heartbeat.
   void set_suspended(bool suspended);
 
-  /// Polls the hosts and passes their updates to the supervisor. Returns true if the job must stop
-  /// soon: Slurm has sent SIGTERM, or the allocation's time limit is near.
+  /// Passes the hosts' updates to the supervisor, which watches the job's processes. Returns true
+  /// if the job must stop soon: Slurm has sent SIGTERM, or the allocation's time limit is near.
   bool poll(Supervisor& supervisor, Instant now);
 
  private:
@@ -74,7 +74,7 @@ class HostPool {
   Warn warn_;
   std::unique_ptr<HostAccess> host_access_;  // Starts agents through ssh, Slurm or Kubernetes.
   LoginQueue logins_;
-  HostSettings settings_;
+  HostSettings settings_;  // What all of `hosts_` share, such as the timeout and the plan.
   std::map<std::string, RemoteHost> hosts_;
 
   std::map<std::string, std::vector<Diagnostic>> problems_;  // By host, before the job starts.

@@ -51,6 +51,7 @@ void HostPool::await_pods() {
   const SignalQueue ctrl_z{SIGTSTP};
   const ClusterOptions& cluster = plan_.job.cluster;
   HostMap pods(hosts(), HostMap::Placement::pod_per_process);
+  // The parameters' shards lie on the servers, or with all-reduce on the workers.
   pods.set_shard_holders(
       cluster.is_allreduce() ? wire::WORKER : wire::SERVER,
       static_cast<int>(cluster.is_allreduce() ? cluster.workers : cluster.servers));
@@ -79,6 +80,7 @@ void HostPool::await_pods() {
 }
 
 void HostPool::expect_route_to_pod(const std::string& name) const {
+  // `reached_at` is the address that the pod connected from.
   const std::string address = hosts_.at(name).info().value_or(wire::HostInfo()).reached_at();
   const int first_port = plan_.job.cluster.ports.first;
   const std::optional<std::string> cause =
@@ -90,6 +92,7 @@ void HostPool::expect_route_to_pod(const std::string& name) const {
                              "`cluster.port_range` to ports that the firewall lets through"}});
 }
 
+// Warns once of each reason for which a pod is pending.
 void HostPool::warn_of_pods() {
   if (const std::optional<Diagnostic> warning = host_access_->take_warning()) warn_(*warning);
   std::map<std::string, std::vector<std::string>> newly_pending;  // Pods, by their cause.

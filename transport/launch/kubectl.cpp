@@ -28,6 +28,7 @@ constexpr std::chrono::seconds kubectl_time_limit{45};
 constexpr std::chrono::milliseconds kubectl_poll_interval{10};
 constexpr const char* pod_template_key = "cluster.kubernetes.pod_template";
 
+/// Throws a UserError about the job key `cluster.launcher` if kubectl could not be executed.
 void expect_kubectl_started(const Kubectl::Result& result) {
   if (!result.errors.starts_with("cannot run")) return;
   refuse_key("cluster.launcher", result.errors, "install kubectl, and put it on the `PATH`");
@@ -49,7 +50,7 @@ Json parse_pod_template(const std::string& path) {
   }
   if (Json object = parse_object(text); !object.empty()) return object;
   // The text is not JSON, so an empty local patch has kubectl convert it from YAML.
-  const Kubectl kubectl({});
+  const Kubectl kubectl(/*options=*/{});
   const std::vector<std::string> convert = {"patch",        "--local",    "--filename=-",
                                             "--type=merge", "--patch={}", "--output=json"};
   Kubectl::Result result = kubectl.run(convert, text);
@@ -88,6 +89,7 @@ Kubectl::Kubectl(const KubernetesOptions& options)
 
 CommandLine Kubectl::command(const std::vector<std::string>& arguments) const {
   // A user's `kuberc` could change the commands' defaults, and make `delete` ask first.
+  // `words_` is `kubectl` and its common flags, and `variables` are added to the environment.
   CommandLine line{.program = "kubectl", .argv = words_, .variables = {"KUBERC=off"}};
   line.argv.insert(line.argv.end(), arguments.begin(), arguments.end());
   return line;
@@ -116,6 +118,7 @@ Kubectl::Result Kubectl::run(const std::vector<std::string>& arguments, const st
   }
 }
 
+// A value of the context's kubeconfig, by its JSONPath. Empty if there is none.
 std::string Kubectl::setting(const std::string& path) const {
   const Result config = run({"config", "view", "--minify", "--output=jsonpath={" + path + "}"});
   expect_kubectl_started(config);
@@ -166,6 +169,7 @@ void Kubectl::expect_permissions() const {
                    .key = "cluster.launcher"});
 }
 
+// This host's address on its route to the cluster.
 std::string Kubectl::own_address() const {
   const std::string url = setting("..cluster.server");
   const std::string api_server =

@@ -50,6 +50,7 @@ class KubernetesAccess final : public HostAccess {
     return std::make_unique<PodLink>(attempt.pod, role, *keeper_, *port_, timeout);
   }
 
+  /// Any number of agents may be starting at once.
   [[nodiscard]] int64_t logins_at_once() const override { return INT64_MAX; }
 
   [[nodiscard]] std::string hint_for_failed_agent(const std::string& /*host*/,
@@ -58,6 +59,7 @@ class KubernetesAccess final : public HostAccess {
            "image too, with `edl kubernetes`";
   }
 
+  /// A pod's address is the one that its agent has `reported`.
   [[nodiscard]] std::string address_of(const std::string& /*host*/,
                                        const std::string& reported) const override {
     return reported;
@@ -91,10 +93,10 @@ class KubernetesAccess final : public HostAccess {
   const ClusterOptions& cluster_;
   Kubectl kubectl_;
   Json pod_template_;
-  std::string pod_prefix_;  // The job's name and the run's id, with which every pod's name starts.
-  const wire::LinkKeys& keys_;
+  std::string pod_prefix_;      // The job's name and the run's id, which start every pod's name.
+  const wire::LinkKeys& keys_;  // The keys that secure the connections.
   std::optional<DialInPort> port_;
-  std::optional<PodKeeper> keeper_;
+  std::optional<PodKeeper> keeper_;  // Creates, polls and deletes the pods.
   std::map<std::string, Attempt> attempts_;
 };
 

@@ -64,7 +64,7 @@ std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view s
 }
 
 // Watches only a process that holds a shard of the model. `waitpid` reports its death late, because
-// the kernel must first free a lot of memory.
+// the kernel must first free a lot of memory. A hosted shard is a server in a worker's process.
 std::optional<ExitWatch> exit_watch_for(const wire::Launch& launch, const ChildProcess& process) {
   const wire::Kind kind = launch.self().kind();
   if (kind != wire::SERVER && kind != wire::REPLICA && !launch.has_hosted_shard()) {

@@ -24,8 +24,8 @@ struct LaunchSpec {
 std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view serialized_plan,
                                          int output);
 
-/// Returns a watch only for a process that holds a shard of the model. `waitpid` reports such a
-/// process's death late, since the kernel must first free a lot of memory.
+/// Returns a watch, which gives early notice of a death, only for a process that holds a shard of
+/// the model. `waitpid` reports its death late, since the kernel must first free a lot of memory.
 std::optional<ExitWatch> exit_watch_for(const wire::Launch& launch, const ChildProcess& process);
 
 /// Throws a UserError when the input is not a launch spec.

@@ -1,4 +1,5 @@
 // Starts a job's master, servers and workers as child processes on this host, and sees them end.
+// A process's role is which of those three it is, and a `NodeId` identifies the process.
 #include "transport/launch/local_launcher.h"
 
 #include "transport/launch/launch_spec.h"

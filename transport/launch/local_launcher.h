@@ -24,7 +24,7 @@ class LocalLauncher {
 
   void start(const wire::Launch& launch);
   void kill(NodeId node);
-  void set_suspended(bool suspended) const;
+  void set_suspended(bool suspended) const;  // Stops or continues all the processes.
 
   /// The processes that have ended, or failed to start, since the last call.
   [[nodiscard]] EndedProcesses reap();
@@ -34,12 +34,12 @@ class LocalLauncher {
 
  private:
   struct Child {
-    RoleLog log;
+    RoleLog log;  // Receives the process's output.
     std::unique_ptr<ChildProcess> process;
     std::optional<ExitWatch> exit_watch;  // Only for a process that holds a shard.
   };
 
-  std::string serialized_plan_;
+  std::string serialized_plan_;  // The resolved job, which each process is handed.
   std::string logs_folder_;
   std::map<NodeId, Child> children_;
   EndedProcesses failed_starts_;

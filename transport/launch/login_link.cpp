@@ -47,6 +47,7 @@ class LoginLink final : public AgentLink {
     read_available(errors_.get(), stderr_tail_);
     stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), stderr_tail_bytes));
 
+    // `has_spoken` tells whether the agent's first message has arrived.
     const Seconds timeout = has_spoken() ? timeout_ : timeout_ + time_to_log_in;
     if (!status && channel().silence() <= timeout) return std::nullopt;
     Diagnostic fault{.message = status ? fmt::format("`{}` {}", printable(program_),

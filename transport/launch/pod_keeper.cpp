@@ -28,7 +28,7 @@ constexpr size_t pods_per_command = 32;
 
 std::string image_of(const Json& pod_template, const ClusterOptions& cluster) {
   return kubernetes::pod_for_role(pod_template, "worker", cluster,
-                                  {})["spec"]["containers"][0]["image"];
+                                  /*arguments=*/{})["spec"]["containers"][0]["image"];
 }
 
 Json listed_items(const std::string& text) {
@@ -70,6 +70,7 @@ void PodKeeper::remove(const std::string& pod) {
   removed_.push_back(pod);
 }
 
+// The pods' states are polled only while some pod is watched.
 void PodKeeper::set_watched(const std::string& pod, bool watched) {
   const std::scoped_lock lock(mutex_);
   pods_.at(pod).is_watched = watched;
@@ -93,6 +94,7 @@ std::string PodKeeper::take_renewal_problem() {
   return std::exchange(renewal_problem_, {});
 }
 
+// The background thread's loop.
 void PodKeeper::keep(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::this_thread::sleep_for(keeper_interval);
@@ -103,6 +105,7 @@ void PodKeeper::keep(const std::stop_token& stop) {
       renew_owner(stop);
     }
     delete_removed(stop);  // Delete before creating, since a quota may allow no more pods.
+    // The `uid` is empty while the owner does not exist.
     if (!wanted.empty() && !owner_->current().uid.empty()) {
       create(wanted, stop);
       list(stop);
@@ -135,8 +138,8 @@ void PodKeeper::delete_removed(const std::stop_token& stop) {
   kubectl_.run(args, "", stop);
 }
 
-// The pods that are due to be created. Servers come first and replicas last, since a full cluster
-// gives its room to the pods that are created first.
+// The pods that are due to be created. Parameter servers come first and their standby replicas
+// last, since a full cluster gives its room to the pods that are created first.
 std::vector<PodKeeper::PodToCreate> PodKeeper::unmade() const {
   const std::scoped_lock lock(mutex_);
   std::vector<PodToCreate> orders;
@@ -171,6 +174,7 @@ void PodKeeper::create(const std::vector<PodToCreate>& orders, const std::stop_t
     Pod& pod = found->second;
     pod.was_made = result.ok || result.output.find("/" + name + "\n") != std::string::npos;
     pod.state = pod.was_made ? PodState() : kubernetes::state_of_unmade_pod(name, result.errors);
+    // `due` is when the pod was made, or else when to try again.
     pod.due = Clock::now();
     if (!pod.was_made) pod.due += api_retry_interval;
   }

@@ -50,7 +50,6 @@ class PodKeeper {
     Clock::time_point due;  // When to try to make the pod. Once made, when it was made.
   };
 
-  /// A pod to be created.
   struct PodToCreate {
     std::string name;
     std::string role;
@@ -64,6 +63,7 @@ class PodKeeper {
   [[nodiscard]] std::vector<PodToCreate> unmade() const;
   void create(const std::vector<PodToCreate>& orders, const std::stop_token& stop);
   [[nodiscard]] bool is_listing_due() const;
+  /// Polls the API server for the pods' states.
   void list(const std::stop_token& stop);
   /// The newest warning event of each pod, if any pod has been slow to start.
   [[nodiscard]] std::map<std::string, std::string> read_warnings(const std::stop_token& stop) const;
@@ -71,7 +71,7 @@ class PodKeeper {
   const Kubectl& kubectl_;
   const ClusterOptions& cluster_;
   Json template_;
-  std::string selector_;
+  std::string selector_;  // The kubectl flag that selects this run's pods.
 
   // While the background thread runs, only it uses the next five fields.
   std::optional<PodOwner> owner_;
@@ -82,8 +82,8 @@ class PodKeeper {
 
   mutable std::mutex mutex_;
   std::map<std::string, Pod> pods_;
-  std::vector<std::string> removed_;
-  Clock::time_point last_watch_began_at_;  // When a pod last began to be watched.
+  std::vector<std::string> removed_;  // Pods that are still to be deleted.
+  Clock::time_point last_watch_began_at_;
   std::string renewal_problem_;
 
   std::jthread thread_;

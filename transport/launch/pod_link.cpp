@@ -9,8 +9,8 @@ namespace {
 
 using PodStage = kubernetes::PodState::Stage;
 
-/// How long a pod may stay stuck before it counts as lost. A rate-limited registry may refuse an
-/// image pull and then allow the kubelet's retry, 10 s later.
+/// How long a pod may stay stuck (lacking its image, say) before it counts as lost. A rate-limited
+/// registry may refuse an image pull and then allow the kubelet's retry, 10 s later.
 constexpr Seconds patience_with_stuck_pod{20};
 /// A pod that takes longer than this to start is reported as pending, even with no cause known.
 constexpr Seconds usual_pod_start{30};
@@ -18,6 +18,7 @@ constexpr Seconds usual_pod_start{30};
 /// to report the cause.
 constexpr double share_to_learn_cause = 0.5;
 
+/// `refused` means that the pod can never start, and `disrupted` deleted, evicted or preempted.
 bool is_over(PodStage stage) {
   return stage == PodStage::refused || stage == PodStage::failed || stage == PodStage::disrupted;
 }
@@ -30,6 +31,7 @@ PodLink::PodLink(std::string pod, const std::string& role, PodKeeper& keeper, Di
   keeper_.add(pod_, role);
 }
 
+// Records why the pod was lost, and returns that as a diagnostic.
 Diagnostic PodLink::loss(const std::string& cause, const std::string& hint) {
   cause_ = cause;
   return {.message = "its pod " + cause, .hint = hint};
@@ -49,12 +51,15 @@ std::optional<Diagnostic> PodLink::fault_before_dialling() {
   return loss(state.cause, state.hint);
 }
 
+// `has_spoken` and `got_stop_signal` are about the agent. `troubled_since_` is when the pod got
+// stuck or began to end.
 std::optional<Diagnostic> PodLink::fault() {
   if (!has_spoken()) return fault_before_dialling();
   const bool is_ending = channel().has_ended() || got_stop_signal();
   if (!is_ending && channel().silence() > timeout_) {
     return loss(fmt::format("gave no answer for {} s", timeout_.count()));
   }
+  // Once the agent has spoken, the pod is watched (polled) only while it ends, to learn why.
   if (std::exchange(is_watched_, is_ending) != is_ending) {
     keeper_.set_watched(pod_, is_ending);
     troubled_since_ = Clock::now();
@@ -68,6 +73,7 @@ std::optional<Diagnostic> PodLink::fault() {
   return loss(got_stop_signal() ? "was sent SIGTERM" : "hung up");
 }
 
+// Whether the cluster took the pod away before its agent had checked its host and readied its data.
 bool PodLink::failed_transiently() {
   return !has_prepared() && keeper_.state(pod_).stage == PodStage::disrupted;
 }

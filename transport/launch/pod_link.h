@@ -19,6 +19,7 @@ class PodLink final : public AgentLink {
           Seconds timeout);
   ~PodLink() override { keeper_.remove(pod_); }
 
+  /// Why the link has become unusable, or nothing while it works.
   [[nodiscard]] std::optional<Diagnostic> fault() override;
   /// Whether the cluster took the pod away before its agent was ready. Such a failure is transient,
   /// and is not the job's fault.
@@ -32,10 +33,11 @@ class PodLink final : public AgentLink {
   using Clock = std::chrono::steady_clock;
 
   [[nodiscard]] std::optional<Diagnostic> fault_before_dialling();
+  /// Records why the pod was lost, and returns that as a diagnostic.
   [[nodiscard]] Diagnostic loss(const std::string& cause, const std::string& hint = "");
 
   std::string pod_;
-  PodKeeper& keeper_;
+  PodKeeper& keeper_;  // Creates, polls and deletes pods.
   Seconds timeout_;
   Clock::time_point starting_since_ = Clock::now();  // When the pod was made, or last pending.
   std::optional<Clock::time_point> troubled_since_;  // When the pod got stuck, or began to end.

@@ -68,7 +68,8 @@ void PodOwner::start_watcher() {
   lifeline_ = std::move(pipe.writer);
 }
 
-// Like `renew`, returns the error, or an empty string on success.
+// Makes the Job and the Secret, which holds `connection_info_`: the address and the keys that the
+// pods connect with. Like `renew`, returns the error, or an empty string on success.
 std::string PodOwner::create(const std::stop_token& stop) {
   Json job =
       kubernetes::owner_job(owner_.job_name, std::llround(lifetime_per_renewal.count()), image_);
@@ -106,7 +107,7 @@ std::string PodOwner::create(const std::stop_token& stop) {
 }
 
 std::string PodOwner::renew(const std::stop_token& stop) {
-  if (owner_.uid.empty()) {
+  if (owner_.uid.empty()) {  // The Job or the Secret is missing.
     kubectl_.run(delete_job_arguments(), "", stop);
     return create(stop);
   }

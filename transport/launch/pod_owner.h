@@ -24,6 +24,7 @@ class PodOwner {
            std::string image, std::string connection_info);
   ~PodOwner();
 
+  /// The Job's name and uid. The uid changes when the Job is made again.
   [[nodiscard]] const kubernetes::Owner& current() const { return owner_; }
 
   /// Moves the deadline to `lifetime_per_renewal` from now, or makes the Job and the Secret again

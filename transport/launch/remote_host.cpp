@@ -10,8 +10,8 @@ namespace {
 // The pause before reconnecting to a lost host doubles between these bounds.
 constexpr std::chrono::milliseconds first_host_pause{500};
 constexpr std::chrono::milliseconds longest_host_pause{15000};
-/// Connections that fail for a passing reason, such as an overloaded server, are retried this many
-/// times in a row before a problem is reported.
+/// Connections that fail for a transient reason, such as an overloaded server, are retried this
+/// many times in a row before a problem is reported.
 constexpr int tolerated_refusals = 5;
 
 }  // namespace
@@ -19,9 +19,10 @@ constexpr int tolerated_refusals = 5;
 HostUpdate RemoteHost::poll() {
   HostUpdate update{.ended = std::exchange(failed_starts_, {})};
   if (!link_ && std::chrono::steady_clock::now() < next_attempt_) return update;
-  // `login_queue` is a queue that limits how many hosts are logging in at once.
+  // Only so many hosts may be logging in at once.
   if (!link_ && !settings_.login_queue.may_log_in(name_)) return update;
   try {
+    // `access` starts the agent, through ssh, Slurm or Kubernetes.
     if (!link_) link_ = settings_.access.connect(name_, settings_.timeout, settings_.poller);
     for (const wire::AgentReport& report : link_->exchange()) handle_report(report, update);
     std::optional<Diagnostic> fault = link_->fault();
@@ -46,13 +47,13 @@ void RemoteHost::handle_report(const wire::AgentReport& report, HostUpdate& upda
     update.problems.push_back(
         {.message = "its `edl` is another build than this one",
          .hint = settings_.access.hint_for_failed_agent(name_, /*status=*/0)});
-  } else if (report.has_info()) {
+  } else if (report.has_info()) {  // The agent's first message, which describes its host.
     info_ = report.info();
     update.connected = true;
     settings_.login_queue.leave(name_);
     refusals_ = 0;
     prepare();
-  } else if (report.has_prepared()) {
+  } else if (report.has_prepared()) {  // The answer to `prepare`, below.
     for (const wire::Failure& problem : report.prepared().problems()) {
       update.problems.push_back(
           {.code = problem.code(), .message = problem.message(), .hint = problem.hint()});
@@ -60,6 +61,7 @@ void RemoteHost::handle_report(const wire::AgentReport& report, HostUpdate& upda
     update.became_ready = update.problems.empty();
     if (update.became_ready) pause_ = {};
   } else if (report.has_printed()) {
+    // `running_` maps each live process's number, its `node`, to its log.
     const auto log = running_.find(NodeId{report.printed().node()});
     if (log != running_.end()) log->second.append(report.printed().text());
   } else if (report.has_dying()) {  // A process has died, but its memory is still being freed.

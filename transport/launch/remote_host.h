@@ -18,9 +18,9 @@ namespace edl {
 struct HostSettings {
   HostAccess& access;
   const Poller& poller;
-  LoginQueue& login_queue;
-  std::string build;  // The hash of this binary, which every agent's must equal.
-  Seconds timeout{};
+  LoginQueue& login_queue;  // Limits how many hosts are logged in to at once.
+  std::string build;        // The hash of this binary, which every agent's must equal.
+  Seconds timeout{};        // An agent that is silent for this long counts as lost.
   /// The message that gives agents the job's plan and the launching host's address. It is set once
   /// that address is known.
   std::optional<wire::Prepare> prepare;
@@ -54,7 +54,7 @@ class RemoteHost {
   void prepare();
 
   void start(const wire::Launch& launch, const std::string& logs_folder);
-  void kill(NodeId node);
+  void kill(NodeId node);  // A node is one process of the job.
   /// Pauses or continues the host's processes.
   void set_suspended(bool suspended);
   /// Writes queued messages to the agent. Returns true once none is left.
@@ -72,7 +72,7 @@ class RemoteHost {
   const HostSettings& settings_;
   std::unique_ptr<AgentLink> link_;
   std::optional<wire::HostInfo> info_;
-  std::map<NodeId, RoleLog> running_;
+  std::map<NodeId, RoleLog> running_;  // Each running process's log file.
   EndedProcesses failed_starts_;
 
   std::chrono::steady_clock::time_point next_attempt_;

@@ -1,5 +1,6 @@
 // The main function of a process that runs one role: master, parameter server or worker. The
 // supervisor is the process that launches the job. On other hosts, an agent starts roles for it.
+// A generation is a set of processes that lasts until the servers' shards must be loaded anew.
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -105,6 +106,7 @@ void run_until_killed(wire::Launch launch, const Plan& plan, Arena& arena, Logge
   sockets.max_queued_bytes += 4 * plan.model.layout().size * static_cast<int64_t>(sizeof(float));
   // Only a job on several hosts has keys, which secure the links between them.
   if (launch.has_keys()) sockets.keys = launch.keys();
+  // With `expects_answers`, the process spins for a moment after a send instead of sleeping.
   Transport transport({.run = launch.run(),
                        .self = node_of(self),
                        .host = self.host(),
@@ -181,6 +183,7 @@ void run_supervised_role() {
 
 }  // namespace
 
+// `kind` is the word after `edl role`. A "pod" is an agent in a Kubernetes pod.
 void run_role(std::string_view kind) {
   if (kind == "pod") exit_after(run_pod_agent);
   exit_after(kind == "agent" ? run_agent : run_supervised_role);

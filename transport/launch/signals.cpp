@@ -26,6 +26,7 @@ SignalQueue::SignalQueue(std::initializer_list<int> signals) {
   for (const int signal : signals) {
     struct sigaction& before = before_[signal];
     ::sigaction(signal, nullptr, &before);
+    // The parent may have ignored these on purpose, as `nohup` does SIGHUP.
     const bool stays_ignored =
         before.sa_handler == SIG_IGN && (signal == SIGHUP || signal == SIGTSTP);
     if (!stays_ignored) ::sigaction(signal, &action, nullptr);

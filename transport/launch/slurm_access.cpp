@@ -53,7 +53,8 @@ std::string job_id_for_squeue() {
                       : environment_text("SLURM_ARRAY_JOB_ID") + "_" + task;
 }
 
-/// The nodes of the allocation that this process runs in, with one job step on each.
+/// The nodes of the allocation that this process runs in, with one job step on each. A login is the
+/// command that starts a node's agent.
 class SlurmAccess final : public LoginAccess {
  public:
   explicit SlurmAccess(const ClusterOptions& cluster)
@@ -64,7 +65,7 @@ class SlurmAccess final : public LoginAccess {
     std::istringstream(environment_text("SLURM_HET_SIZE")) >> parts;
     if (parts == 0) add_nodes(std::nullopt);
     for (int part = 0; part < parts; ++part) add_nodes(part);
-    // This node comes first, so that a lone server runs here.
+    // This node comes first, so that a lone parameter server runs here.
     std::ranges::stable_partition(hosts_,
                                   [&](const HostOptions& host) { return host.name == own_node_; });
   }
@@ -123,6 +124,7 @@ class SlurmAccess final : public LoginAccess {
     return std::min(usable, nodes_.at(host).cpus);
   }
 
+  /// Whether the allocation's time limit is so near that the job must stop. Polls squeue for it.
   [[nodiscard]] bool time_is_up(Instant now) override {
     time_limit_.tick(now);
     try {
