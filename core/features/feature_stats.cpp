@@ -18,6 +18,7 @@
 #include "core/features/calendar.h"
 #include "core/features/hashed_sample.h"
 #include "core/features/id_counts.h"
+#include "core/features/number_counter.h"
 #include "core/features/stored_labels.h"
 
 namespace edl {
@@ -25,8 +26,10 @@ namespace {
 
 constexpr int64_t stats_block_records = 1 << 16;
 constexpr int64_t max_stats_threads = 16;
-constexpr size_t small_count_limit = 1024;
-constexpr size_t max_tile_records = 64;
+constexpr size_t line_bytes = 64;  // The size of a cache line.
+constexpr size_t line_values = line_bytes / sizeof(uint64_t);
+constexpr size_t prefetch_distance_bytes = 16 << 10;
+constexpr size_t max_tile_records = NumberCounter::max_batch;
 
 /// A tile is a few dense records of equal size. They are counted a column at a time, in loops with
 /// few branches.
@@ -50,146 +53,25 @@ struct RecordTile {
 /// index.
 using BinKey = std::pair<uint32_t, uint32_t>;
 
-/// Sums for the mean and variance. They are taken relative to the first value, which keeps them
-/// precise when the mean is large.
-class MomentSums {
- public:
-  void add(double number, int64_t times) {
-    if (count_ == 0) origin_ = number;
-    count_ += times;
-    number -= origin_;
-    sum_ += number * static_cast<double>(times);
-    squares_ += number * number * static_cast<double>(times);
-  }
-
-  /// Equivalent to `add(replace(number), 1)` for each number, in order.
-  template <typename Replace>
-  void add_each(std::span<const double> numbers, const Replace& replace) {
-    if (numbers.empty()) return;
-    if (count_ == 0) origin_ = replace(numbers[0]);
-    count_ += std::ssize(numbers);
-    double sum = sum_;
-    double squares = squares_;
-    for (const double origin = origin_; const double number : numbers) {
-      const double gap = replace(number) - origin;
-      sum += gap;
-      squares += gap * gap;
-    }
-    sum_ = sum;
-    squares_ = squares;
-  }
-
-  [[nodiscard]] Moments moments() const {
-    if (count_ == 0) return {};
-    const auto count = static_cast<double>(count_);
-    return {.count = count,
-            .mean = origin_ + (sum_ / count),
-            .squared_deviations = std::max(0.0, squares_ - (sum_ * sum_ / count))};
-  }
-
- private:
-  int64_t count_ = 0;
-  double origin_ = 0;
-  double sum_ = 0;
-  double squares_ = 0;
-};
-
-/// A histogram of one column's numbers, by sign and exponent. A bin takes memory only once used.
-class NumberBins {
- public:
-  void add(double number, int64_t times) {
-    if (bins_.empty()) start();
-    add_to_started(number, times);
-  }
-
-  void add_each(std::span<const double> numbers) {
-    if (bins_.empty()) start();
-#pragma GCC unroll 4
-    for (const double number : numbers) add_to_started(number, 1);
-  }
-
-  /// The used bins, in no order. `NumberBin::index_of` may give two of them the same index.
-  [[nodiscard]] std::span<const NumberBin> bins() const {
-    return std::span(bins_).subspan(bins_.empty() ? 0 : 1);
-  }
-
- private:
-  static uint32_t sign_and_exponent(double number) {
-    return std::bit_cast<uint32_t>(static_cast<float>(number) + 0.0F) >> 23U;  // -0 counts as 0.
-  }
-
-  void start() {
-    bins_.emplace_back();
-    positions_.resize(NumberBin::max_bins);
-  }
-
-  [[gnu::always_inline]] void add_to_started(double number, int64_t times) {
-    NumberBin& bin = bins_[positions_[sign_and_exponent(number)]];
-    if (number >= bin.range.least && number <= bin.range.most) [[likely]] {
-      bin.count += times;
-    } else {
-      widen(number, times);
-    }
-  }
-
-  [[gnu::noinline]] void widen(double number, int64_t times) {
-    uint16_t& position = positions_[sign_and_exponent(number)];
-    if (position == 0) {
-      position = bins_.size();
-      bins_.emplace_back();
-    }
-    number += 0.0;  // Turns -0 into 0, so that a bin's range does not depend on record order.
-    bins_[position].add({.range = {number, number}, .count = times});
-  }
-
-  std::vector<NumberBin> bins_;      // The first stays empty, and stands for all unused bins.
-  std::vector<uint16_t> positions_;  // Maps a number's sign and exponent to an index in `bins_`.
-};
-
 /// Gathers one column's statistics on one thread.
 struct ColumnCounter {
   const Feature* feature = nullptr;
   bool holds_ids = false;  // Tested first, since most columns of click data hold ids.
   HashedSample sample;     // If `holds_ids`, only the ids in this sample are counted.
-  /// For a column of single numbers with `transform = "log"`: how often the block has each small
-  /// whole number, so that its log is taken only once. The last element counts all other values,
-  /// and is not read.
-  std::vector<uint32_t> small_counts;
-  MomentSums sums;  // The sums over the current block of records.
+  NumberCounter numbers;
   IdCounts counts;
   absl::flat_hash_map<BinKey, NumberBin> index_bins;
-  NumberBins number_bins;
 
   void add_to_index_bin(uint32_t place, float size) {
     index_bins[{place, NumberBin::index_of(size)}].add({.range = {size, size}, .count = 1});
   }
 
-  void count_number(double number, int64_t times = 1) {
+  void count_number(double number) {
     if (std::isnan(number)) return;
     if (feature->column.is_timestamp) {
       for (const int64_t code : calendar_codes(number)) counts.add(code);
     }
-    if (feature->takes_signed_log) number = signed_log(number);
-    number_bins.add(number, times);
-    sums.add(feature->outliers.replace(number), times);
-  }
-
-  /// Counts a number of a log-transformed column, in `small_counts` if it is small and whole. There
-  /// is no branch on whether the number is missing, since the CPU could not predict that branch.
-  void count_logged(double number) {
-    const double tallied = std::isnan(number) ? small_count_limit : number;
-    const auto whole = static_cast<size_t>(std::clamp<double>(tallied, 0, small_count_limit));
-    ++small_counts[static_cast<double>(whole) == tallied ? whole : small_count_limit];
-    if (std::islessgreater(number, std::min<double>(whole, small_count_limit - 1)))
-      count_number(number);
-  }
-
-  Moments finish_block() {
-    for (size_t whole = 0; whole + 1 < small_counts.size(); ++whole) {
-      if (small_counts[whole] > 0)
-        count_number(static_cast<double>(whole), std::exchange(small_counts[whole], 0));
-    }
-    return std::exchange(sums, {}).moments();
+    numbers.add(number);
   }
 
   void count_ids(RecordCursor& record) {
@@ -233,26 +115,15 @@ struct ColumnCounter {
   }
 
   void count_numbers(const RecordTile& tile, size_t offset) {
-    // Missing numbers are dropped without a branch, which the CPU could not predict.
-    std::array<double, max_tile_records> packed;
-    size_t present = 0;
-    tile.for_each<double>(offset, [&](double number) {
-      packed[present] = number;
-      present += static_cast<size_t>(!std::isnan(number));
-    });
-    const std::span<const double> numbers = std::span(packed).first(present);
-    const OutlierBounds& outliers = feature->outliers;
-    if (!small_counts.empty()) {
-      for (const double number : numbers) count_logged(number);
-    } else if (feature->takes_signed_log || feature->column.is_timestamp) {
-      for (const double number : numbers) count_number(number);
-    } else if (outliers.below == -HUGE_VAL && outliers.above == HUGE_VAL) {
-      number_bins.add_each(numbers);
-      sums.add_each(numbers, std::identity());
-    } else {
-      number_bins.add_each(numbers);
-      sums.add_each(numbers, [&](double number) { return outliers.replace(number); });
+    if (feature->column.is_timestamp) {
+      tile.for_each<double>(offset, [&](double number) { count_number(number); });
+      return;
     }
+    std::array<double, max_tile_records> batch;
+    double* next = batch.data();
+    tile.for_each<double>(offset, [&](double number) { *next++ = number; });
+    std::fill(next, batch.end(), NAN);
+    numbers.add_batch(batch, tile.size);
   }
 };
 
@@ -280,12 +151,12 @@ class BlockCounter {
   /// Each column's moments over the records since the last call.
   std::vector<Moments> finish_block() {
     count_tile();
-    return mapped(counters_, &ColumnCounter::finish_block);
+    return mapped(counters_, [](ColumnCounter& counter) { return counter.numbers.finish_block(); });
   }
 
  private:
   /// False for a bad record, which is not counted.
-  bool add(RecordCursor record) {
+  bool add(RecordCursor&& record) {
     const std::string_view bytes = record.rest();
     if (bytes.size() == dense_bytes_ && bytes.starts_with(static_cast<char>(RecordForm::dense))) {
       tile_.starts[tile_.size++] = bytes.data();
@@ -307,7 +178,14 @@ class BlockCounter {
 
   void count_tile() {
     if (tile_.size == 0) return;
-    for (size_t i = 0; i < counters_.size(); ++i) counters_[i].count(tile_, offset_of(i));
+    // Each column prefetches its share of the records that lie ahead, so that reading memory
+    // overlaps with counting.
+    const char* ahead = tile_.starts[tile_.size - 1] + prefetch_distance_bytes;
+    for (size_t i = 0; i < counters_.size(); ++i) {
+      for (size_t line = 0; line <= tile_.size / line_values; ++line, ahead += line_bytes)
+        __builtin_prefetch(ahead, 0, 2);
+      counters_[i].count(tile_, offset_of(i));
+    }
     tile_.size = 0;
   }
 
@@ -317,8 +195,6 @@ class BlockCounter {
          input += 1 + record.skip_absent_columns()) {
       if (counters_[input].holds_ids) {
         counters_[input].count_ids(record);
-      } else if (!counters_[input].small_counts.empty()) {
-        counters_[input].count_logged(record.take<double>());
       } else {
         counters_[input].count(record);
       }
@@ -341,7 +217,7 @@ void merge_counts(const std::vector<std::vector<ColumnCounter>>& counters, size_
     of_thread[column].counts.for_each(
         [&](uint64_t id, int64_t count) { stats.counts[id] += count; });
     for (const auto& [key, bin] : of_thread[column].index_bins) bins[key].add(bin);
-    for (const NumberBin& bin : of_thread[column].number_bins.bins())
+    for (const NumberBin& bin : of_thread[column].numbers.bins())
       bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);
   }
   for (const auto& [key, bin] : bins) stats.histograms[key.first].push_back(bin);
@@ -380,11 +256,11 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
         {.feature = &feature,
          .holds_ids = feature.type == Feature::Type::ids ||
                       (feature.type == Feature::Type::indices && feature.dense_width == 0),
-         .sample = HashedSample(selection.size())});
-    if (feature.takes_signed_log && feature.column.stores_doubles && feature.column.width == 1)
-      fresh.back().small_counts.resize(small_count_limit + 1);
+         .sample = HashedSample(selection.size()),
+         .numbers = NumberCounter(feature)});
   }
-  for (const Feature& label : labels) fresh.push_back({.feature = &label});
+  for (const Feature& label : labels)
+    fresh.push_back({.feature = &label, .numbers = NumberCounter(label)});
 
   const int64_t blocks = ceil_div(selection.size(), stats_block_records);
   const auto threads = std::clamp<int64_t>(context.threads, 1, std::min(blocks, max_stats_threads));

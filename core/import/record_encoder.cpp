@@ -5,7 +5,6 @@
 #include "core/import/record_encoder.h"
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 #include <typeinfo>
 #include <utility>
@@ -13,8 +12,10 @@
 #include <fmt/core.h>
 
 #include "core/arrow/columnar.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/formats/encoding.h"
+#include "core/import/columns_to_rows.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -181,33 +182,12 @@ bool RecordEncoder::has_taken_all() const {
 }
 
 void RecordEncoder::transpose_taken() {
-  // A tile of records stays in the first-level cache while each column adds its values to it.
-  constexpr size_t tile_records = 32;
-  constexpr size_t line_values = 8;  // The 8-byte values in a cache line.
-  const size_t record_bytes = sizeof(RecordForm) + (bindings_.size() * sizeof(uint64_t));
+  const std::vector<const uint64_t*> columns =
+      mapped(bindings_, [](const Binding& binding) { return binding.stored.data(); });
   const size_t records = bindings_[0].stored.size();
-  transposed_.resize(records * record_bytes, static_cast<char>(RecordForm::dense));
-  for (size_t first = 0; first < records; first += tile_records) {
-    const size_t count = std::min(tile_records, records - first);
-    const size_t next_count = std::min(tile_records, records - first - count);
-    char* column = &transposed_[(first * record_bytes) + sizeof(RecordForm)];
-    const char* next_tile = transposed_.data() + ((first + count) * record_bytes);
-    for (const Binding& binding : bindings_) {
-      const uint64_t* values = &binding.stored[first];
-      // The hardware prefetcher cannot follow so many columns, so each column prefetches its own
-      // next values and a share of the next tile's output.
-      for (size_t i = 0; i + line_values <= next_count; i += line_values) {
-        __builtin_prefetch(&values[count + i]);
-        __builtin_prefetch(next_tile);
-        next_tile += line_values * sizeof(uint64_t);
-      }
-#pragma GCC unroll 8
-      for (size_t i = 0; i < count; ++i)
-        std::memcpy(column + (i * record_bytes), &values[i], sizeof(uint64_t));
-      column += sizeof(uint64_t);
-    }
-  }
-  transposed_bytes_ = record_bytes;
+  transposed_bytes_ = sizeof(RecordForm) + (columns.size() * sizeof(uint64_t));
+  transposed_.resize(records * transposed_bytes_, static_cast<char>(RecordForm::dense));
+  columns_to_rows(columns, records, &transposed_[sizeof(RecordForm)], transposed_bytes_);
 }
 
 bool RecordEncoder::encode_dense() {

@@ -1,0 +1,79 @@
+// Gathers the mean, the variance and a histogram of one numeric feature, on one thread.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/features/feature_stats.h"
+
+namespace edl {
+
+/// Counts, flags and ratings are mostly small whole numbers. Those are only tallied, and each
+/// distinct one enters the sums and the histogram once per block of records. The results are the
+/// same whether the numbers come through `add` or through `add_batch`.
+class NumberCounter {
+ public:
+  static constexpr size_t max_batch = 64;
+
+  /// Numbers are counted after the feature's signed log, if it takes one. Its outliers are replaced
+  /// in the moments, but not in the histogram.
+  explicit NumberCounter(const Feature& feature)
+      : takes_signed_log_(feature.takes_signed_log), outliers_(feature.outliers) {}
+
+  /// `number` is not NaN.
+  void add(double number) {
+    if (number >= 0 && number < tally_limit && number == static_cast<int>(number)) {
+      ++tallies()[static_cast<int>(number)];
+    } else {
+      add_untallied(number, 1);
+    }
+  }
+
+  /// Adds those of the first `count` numbers that are not NaN. All later ones must be NaN.
+  void add_batch(const std::array<double, max_batch>& numbers, size_t count);
+
+  /// The moments of the numbers that were added since the last call.
+  Moments finish_block();
+
+  /// The histogram's used bins as of the last `finish_block`, in no order. `NumberBin::index_of`
+  /// may give two of them the same index.
+  [[nodiscard]] std::span<const NumberBin> bins() const {
+    return std::span(bins_).subspan(bins_.empty() ? 0 : 1);
+  }
+
+ private:
+  static constexpr int64_t tally_limit = 256;
+
+  uint32_t* tallies() {
+    if (tallies_.empty()) tallies_.resize(tally_limit + 1);
+    return tallies_.data();
+  }
+
+  void add_untallied(double number, int64_t times);
+  void add_untallied(std::span<const double> numbers);
+  void start_histogram();
+  void add_to_bin(double number, int64_t times);
+  void widen_bin(double number, int64_t times);
+
+  bool takes_signed_log_;
+  OutlierBounds outliers_;
+
+  /// How often the block has each whole number below `tally_limit`, or empty if it has none. The
+  /// last element absorbs all other values, and is not read.
+  std::vector<uint32_t> tallies_;
+
+  // The block's sums are relative to `origin_`, the first number that they took. That keeps them
+  // precise when the mean is large.
+  int64_t count_ = 0;
+  double origin_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+
+  // The histogram is by sign and exponent, and a bin takes memory only once it is used.
+  std::vector<NumberBin> bins_;          // The first stays empty, and stands for all unused bins.
+  std::vector<uint16_t> bin_positions_;  // Maps a sign and exponent to an index in `bins_`.
+};
+
+}  // namespace edl
