@@ -28,7 +28,7 @@ bool SharedPullClient::send(NodeId server, const Message& message) {
 
 void SharedPullClient::ask(NodeId server, const ServerState& state) {
   wire::SharedPull note;
-  note.set_step(state.whole_pulls_left > 0 ? wire::SharedPull::ASK_WHOLE : wire::SharedPull::ASK);
+  note.set_kind(state.whole_pulls_left > 0 ? wire::SharedPull::ASK_WHOLE : wire::SharedPull::ASK);
   note.set_host(host_);
   *note.mutable_carried() = state.pull;
   send_(server, to_message(note, run_, self_));
@@ -43,11 +43,11 @@ std::optional<Message> SharedPullClient::take(const wire::SharedPull& note,
   auto& [server, state] = *found;
   if (note.serial() > state.published_serial) state.published.reset();
 
-  if (note.step() == wire::SharedPull::PUBLISH && message.frames.size() == 2) {
+  if (note.kind() == wire::SharedPull::PUBLISH && message.frames.size() == 2) {
     publish(server, state, note.serial(), message.frames[1]);
     return Message{.header = note.carried(), .frames = {message.frames[1]}};
   }
-  if (note.step() != wire::SharedPull::COPY || note.carried().request() != state.pull.request())
+  if (note.kind() != wire::SharedPull::COPY || note.carried().request() != state.pull.request())
     return std::nullopt;
   if (std::optional<Blob> weights = copy_published(note.place(), arena_))
     return Message{.header = note.carried(), .frames = {std::move(*weights)}};
@@ -64,7 +64,7 @@ void SharedPullClient::publish(NodeId server, ServerState& state, uint64_t seria
     state.published_serial = serial;
   }
   wire::SharedPull note;
-  note.set_step(wire::SharedPull::PUBLISHED);
+  note.set_kind(wire::SharedPull::PUBLISHED);
   note.set_serial(state.published_serial);
   if (const std::optional<wire::BlobPlace>& place = state.published->place())
     *note.mutable_place() = *place;

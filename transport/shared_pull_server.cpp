@@ -32,7 +32,7 @@ Message SharedPullServer::unwrap_pull(NodeId worker, const wire::SharedPull& not
   const std::string& host = host_names_.try_emplace(worker, note.host()).first->second;
   std::optional<uint64_t>& request = hosts_[host].workers[worker].shared_request;
   request.reset();
-  if (note.step() == wire::SharedPull::ASK) request = note.carried().request();
+  if (note.kind() == wire::SharedPull::ASK) request = note.carried().request();
   return {.header = note.carried()};
 }
 
@@ -82,7 +82,7 @@ void SharedPullServer::send_to_publish(Host& host, NodeId worker, const Message&
     publication = {.serial = serial_, .sent_at = now, .due = now + patience};
   }
   wire::SharedPull note;
-  note.set_step(wire::SharedPull::PUBLISH);
+  note.set_kind(wire::SharedPull::PUBLISH);
   note.set_serial(serial_);
   *note.mutable_carried() = answer.header;
   Message message = to_message(note, run_, self_);
@@ -93,7 +93,7 @@ void SharedPullServer::send_to_publish(Host& host, NodeId worker, const Message&
 void SharedPullServer::send_place(NodeId worker, const Message& answer,
                                   const Publication& publication) {
   wire::SharedPull note;
-  note.set_step(wire::SharedPull::COPY);
+  note.set_kind(wire::SharedPull::COPY);
   note.set_serial(publication.serial);
   *note.mutable_carried() = answer.header;
   *note.mutable_place() = publication.place.value();

@@ -1,6 +1,6 @@
 // Shows a running job's progress in the terminal. A `version` of the model counts its training
-// steps. `epochs_` is 0 for a job that only evaluates or predicts, and `endless` if it has no end.
-// `status_` is the line of progress, which a terminal redraws in place.
+// steps. `epochs_` is 0 for a job that only evaluates or predicts, and equals `endless` if training
+// has no end. `status_` is the line of progress, which a terminal redraws in place.
 #include "cli/terminal/progress_display.h"
 
 #include <algorithm>

@@ -26,7 +26,7 @@ constexpr int64_t most_threads_in_process = 8;
 /// the model as a worker would.
 class MinibatchScorer {
  public:
-  MinibatchScorer(const RoleContext& runtime, const Checkpoint& checkpoint)
+  MinibatchScorer(const RuntimeContext& runtime, const Checkpoint& checkpoint)
       : model_(load_served_model(runtime.files, checkpoint,
                                  std::make_shared<ServedPlan>(runtime.plan))),
         engine_(runtime, /*shards=*/1, EngineFactories::of(runtime.plan)),
@@ -60,7 +60,8 @@ class MinibatchScorer {
   std::vector<float> rows_;
 };
 
-Outcome collect_scores(const RoleContext& runtime, const Checkpoint& checkpoint, Console& console) {
+Outcome collect_scores(const RuntimeContext& runtime, const Checkpoint& checkpoint,
+                       Console& console) {
   const Plan& plan = runtime.plan;
   MinibatchScorer scorer(runtime, checkpoint);
   const SignalQueue signals{SIGINT, SIGTERM, SIGHUP};

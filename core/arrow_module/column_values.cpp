@@ -29,7 +29,7 @@ bool is_any_list(arrow::Type::type id) {
   return arrow::is_list_like(id) || arrow::is_list_view(id);
 }
 
-bool is_plain_number(arrow::Type::type id) {
+bool is_native_number(arrow::Type::type id) {
   return arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
          id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE;
 }
@@ -68,7 +68,7 @@ void add_leaves(const arrow::DataType& type, Leaf leaf, bool in_list, std::vecto
     description.holds_strings =
         !in_list && (arrow::is_string(id) || id == arrow::Type::STRING_VIEW);
     leaf.holds_byte_strings = !in_list && is_byte_string(id);
-    leaf.holds_plain_numbers = !in_list && is_plain_number(id);
+    leaf.holds_native_numbers = !in_list && is_native_number(id);
     leaves.push_back(std::move(leaf));
   }
 }

@@ -20,7 +20,7 @@ struct Leaf {
   bool holds_byte_strings = false;  // Whether its values are strings or bytes, taken as they are.
   /// Whether its values are floats, doubles, or integers that Parquet's signed types hold
   /// unchanged.
-  bool holds_plain_numbers = false;
+  bool holds_native_numbers = false;
 };
 
 /// Returns the schema's leaves, in the order in which Parquet numbers its columns.

@@ -267,7 +267,7 @@ std::unique_ptr<FlatColumn> open_flat_column(parquet::RowGroupReader& group, int
   const auto pages = [&] { return group.GetColumnPageReader(column); };
   if (leaf.holds_byte_strings && stored.physical_type() == parquet::Type::BYTE_ARRAY)
     return std::make_unique<StringColumn>(pages(), stored);
-  if (!leaf.holds_plain_numbers) return nullptr;
+  if (!leaf.holds_native_numbers) return nullptr;
   switch (stored.physical_type()) {
     case parquet::Type::INT32:
       return std::make_unique<NumberColumn<parquet::Int32Type>>(pages(), stored);

@@ -22,7 +22,8 @@ class FlatColumn {
   virtual ColumnValues read(int64_t records) = 0;
 };
 
-/// Returns null unless the column holds one plain number or one string per record.
+/// Returns null unless each record holds one string, integer or float: not a list, a decimal or a
+/// date. `leaf` is what the schema says of the column at index `column`.
 std::unique_ptr<FlatColumn> open_flat_column(parquet::RowGroupReader& group, int column,
                                              const Leaf& leaf);
 

@@ -49,7 +49,7 @@ class Presence {
     for (; end > in_vectors; --end) {
       const unsigned has_value = bits_at(end - 1, 1);
       packed -= has_value;
-      values[end - 1] = std::array{null, values[packed]}[has_value];
+      values[end - 1] = *std::array{&null, &values[packed]}[has_value];  // No branch to mispredict.
     }
     if constexpr (has_vectors && sizeof(Value) <= sizeof(double))
       move_in_vectors(std::span(values).first(end), packed, null);

@@ -96,7 +96,7 @@ class FitCheck {
 
   void check_table(const TableSpec& table) {
     wanted_tables_.insert(table.name);
-    const TensorEntry* plain = find_plain_embedding(stored_, table);
+    const TensorEntry* plain = find_dense_embedding(stored_, table);
     if (plain != nullptr) wanted_tensors_.insert(plain->name);
     if (source_.skips_table(table.name)) return;
 
@@ -196,7 +196,7 @@ class FitCheck {
 
 // An embedding table that is stored as one [ids, dim] tensor, as PyTorch saves it, or null. Only a
 // fixed vocabulary has an `id_limit`, and only a checkpoint has a manifest.
-const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table) {
+const TensorEntry* find_dense_embedding(const StoredModel& stored, const TableSpec& table) {
   if (!table.id_limit || stored.manifest()) return nullptr;
   const TensorEntry* weight = stored.find_tensor(member_name(table.name, weight_column));
   if (weight != nullptr || stored.find_table(table.name) != nullptr) return weight;

@@ -10,7 +10,7 @@ namespace edl {
 /// Finds the tensor that holds an embedding table with a fixed vocabulary, as PyTorch's
 /// `nn.Embedding` stores it: `NAME.weight` with no ids, in which row i belongs to id i. Returns
 /// null when there is none.
-const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table);
+const TensorEntry* find_dense_embedding(const StoredModel& stored, const TableSpec& table);
 
 /// Throws a UserError for a NaN or an infinity. Otherwise the first step would fail, and its error
 /// would blame the learning rate.

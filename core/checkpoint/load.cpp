@@ -179,11 +179,11 @@ void load_tables(Origins& origins, const StateSource& source, const StateLayout&
     const TableSpec& table = layout.tables[number];
     StoredModel* origin = origins.of(source.skips_table(table.name));
     if (origin == nullptr) continue;
-    // A plain embedding is stored as one tensor without ids, in which row i belongs to id i.
-    if (const TensorEntry* plain = find_plain_embedding(*origin, table)) {
-      RowBatch rows{.ids = std::vector<uint64_t>(plain->shape.front())};
+    // A dense embedding is stored as one tensor without ids, in which row i belongs to id i.
+    if (const TensorEntry* dense = find_dense_embedding(*origin, table)) {
+      RowBatch rows{.ids = std::vector<uint64_t>(dense->shape.front())};
       std::iota(rows.ids.begin(), rows.ids.end(), uint64_t{0});
-      rows.weights = origin->read_tensor(*plain);
+      rows.weights = origin->read_tensor(*dense);
       insert_own_rows(*origin, table, number, RowKind::row, rows, target);
     } else {
       numbers_by_origin[origin].push_back(number);

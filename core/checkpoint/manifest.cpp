@@ -38,7 +38,7 @@ void visit_members(MetricValues::value_type& metric, auto& visit) {
 void visit_members(SegmentFile& file, auto& visit) {
   visit("name", file.name);
   visit("bytes", file.bytes);
-  visit("stamp", file.stamp);  // Changes whenever the file is written.
+  visit("stamp", file.stamp);  // The file's modification time.
   visit("checksum", file.checksum);
 }
 

@@ -89,7 +89,7 @@ std::string import_key(const SourceList& sources, DataOptions options, std::stri
   config::Keys keys;
   declare(keys, options);
   Hasher hasher;
-  hasher.add_text(build_stamp());
+  hasher.add_text(build_identity());
   hasher.add_text(sources.signature);
   hasher.add_text(config::to_toml(keys.write()));
   hasher.add_text(purpose);
@@ -157,7 +157,7 @@ Import cached_fitting(const SourceList& sources, const DataOptions& options,
 }  // namespace
 
 // Identifies this build of edl, so that no other build reuses its imports.
-std::string build_stamp() {
+std::string build_identity() {
   struct stat status{};
   ::stat("/proc/self/exe", &status);
   return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);

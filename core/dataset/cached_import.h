@@ -8,7 +8,7 @@
 namespace edl {
 
 /// Identifies this executable in cache keys, since another build may parse the files differently.
-std::string build_stamp();
+std::string build_identity();
 
 /// A copy of `options` that holds no record out for validation.
 DataOptions without_split(DataOptions options);

@@ -47,7 +47,7 @@ std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass&
   const Locator locator = Locator::from_text(pass.data.locator);
   const std::string& folder = locator.cache_folder;
   Hasher hasher;
-  hasher.add_text(build_stamp());
+  hasher.add_text(build_identity());
   hasher.add_text(subject);
   hasher.add_text(pass.data.fingerprint);
   hasher.add_number(locator.selection.seed);

@@ -42,7 +42,7 @@ class FolderWatch {
 
  private:
   struct NewFile {
-    FileStamp stamp;   // Changes whenever the file is written.
+    FileStamp stamp;   // The file's size and modification time.
     double since = 0;  // When the file was first seen with this stamp.
     double next_try = 0;
     std::string warning;  // The last warning about the file, kept so that it is not repeated.

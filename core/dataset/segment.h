@@ -16,7 +16,7 @@ struct SegmentFile {
   // `bytes`, `stamp` and `checksum` are set only under `data.follow`, which trains on new files as
   // they appear. Such a file may be deleted after it is read.
   int64_t bytes = 0;
-  std::string stamp;     // Changes when the file is written, and is known without reading it.
+  std::string stamp;     // The file's modification time.
   std::string checksum;  // Of its bytes.
 
   bool operator==(const SegmentFile&) const = default;

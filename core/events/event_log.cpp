@@ -72,7 +72,7 @@ Json metric_directions(const MetricSet& metrics) {
 }  // namespace
 
 // `launch` is the message that started this master. `outbox` is used only for the current time.
-EventLog::EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox)
+EventLog::EventLog(const RuntimeContext& runtime, const wire::Launch& launch, const Outbox& outbox)
     : runtime_(runtime), launch_(launch), outbox_(outbox) {}
 
 // A replacement master inherits the state that the earlier one last reported. This reads the events

@@ -35,7 +35,7 @@ struct ProgressEvent {
 /// supervisor, the process that starts and watches the others, confirms that it has them.
 class EventLog {
  public:
-  EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox);
+  EventLog(const RuntimeContext& runtime, const wire::Launch& launch, const Outbox& outbox);
 
   /// Must be called first. After a rollback to a checkpoint, it writes an event that voids the
   /// events of later versions. In a master that takes over from another without a rollback, it
@@ -76,7 +76,7 @@ class EventLog {
   void report_lost_events(const IoError& error);
   void notify(std::string text, bool is_warning);
 
-  RoleContext runtime_;
+  RuntimeContext runtime_;
   const wire::Launch& launch_;  // The message that started this master.
   const Outbox& outbox_;        // Used only for the current time.
 

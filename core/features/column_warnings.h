@@ -9,7 +9,8 @@
 namespace edl {
 
 struct FittedColumns {
-  const InferenceInput& input;     // What the schema was inferred from, such as the job's options.
+  const SchemaInferenceInput&
+      input;                       // What the schema was inferred from, such as the job's options.
   const InferredSchema& inferred;  // With its features already fitted.
   const TrainingRecords& records;
   const std::vector<FeatureStats>& feature_stats;  // One per input feature, then one per label.

@@ -55,7 +55,7 @@ bool can_be_crossed(const Feature& feature) {
 }
 
 /// Asks type inference to prefer categories for the columns that a cross reads.
-void request_crossed_columns(const InferenceInput& input, const DataStats& stats,
+void request_crossed_columns(const SchemaInferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests) {
   for (const FeatureOptions& table : input.options.features) {
     for (const std::string& name : table.cross) {

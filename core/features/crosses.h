@@ -21,7 +21,7 @@ bool can_be_crossed(const Feature& feature);
 
 /// Asks that the columns which a cross names be read as categories if they hold whole numbers,
 /// unless the job states their type. `input` is what the data's schema is inferred from.
-void request_crossed_columns(const InferenceInput& input, const DataStats& stats,
+void request_crossed_columns(const SchemaInferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests);
 
 /// The names of the input features that the job's [features.NAME] table crosses. `parts` has the

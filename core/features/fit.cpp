@@ -125,7 +125,7 @@ bool has_outliers_in(const Extent<double>& range, const OutlierBounds& outliers)
 }
 
 /// Sets what counts as an outlier in each column. Returns whether the data has any, and warns.
-bool fit_outliers(const InferenceInput& input, const DataStats& stats,
+bool fit_outliers(const SchemaInferenceInput& input, const DataStats& stats,
                   const std::vector<FeatureStats>& feature_stats, InferredSchema& inferred) {
   Features::Parts& parts = inferred.parts;
   std::vector<std::string> titles;
@@ -304,7 +304,7 @@ void check_target_count(const Features::Parts& parts) {
   }
 }
 
-void check_inputs(const InferenceInput& input, const Features::Parts& parts) {
+void check_inputs(const SchemaInferenceInput& input, const Features::Parts& parts) {
   if (parts.inputs.empty()) {
     refuse_key("data.train", fmt::format("{} has no column to learn from", backticked(input.file)),
                parts.ignored.empty()
@@ -324,7 +324,7 @@ void check_inputs(const InferenceInput& input, const Features::Parts& parts) {
 
 }  // namespace
 
-FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred,
+FittedFeatures fit_features(const SchemaInferenceInput& input, InferredSchema inferred,
                             const TrainingRecords& records, const PrepareContext& context) {
   Features::Parts& parts = inferred.parts;
   const std::vector<ColumnStats>& seen = records.stats.columns;

@@ -28,7 +28,7 @@ struct TrainingRecords {
 
 /// `inferred` has the features' types, which were inferred from `input`: the job's data options,
 /// the model's needs and the first data file.
-FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred,
+FittedFeatures fit_features(const SchemaInferenceInput& input, InferredSchema inferred,
                             const TrainingRecords& records, const PrepareContext& context);
 
 }  // namespace edl

@@ -35,7 +35,7 @@ struct Candidate {
 
 bool holds_encoded_images(const ColumnStats& seen) { return seen.images > seen.non_numbers; }
 
-Feature plain_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
+Feature basic_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
   const ColumnStats& seen = *candidate.seen;
   const FeatureOptions& options = candidate.request.options;
   return {
@@ -53,7 +53,7 @@ Feature plain_feature(const Candidate& candidate, Feature::Type type, Column::Ki
 Feature number_feature(const Candidate& candidate) {
   const FeatureOptions& options = candidate.request.options;
   const bool bucketed = !options.boundaries.empty();
-  Feature feature = plain_feature(
+  Feature feature = basic_feature(
       candidate, bucketed ? Feature::Type::buckets : Feature::Type::numeric, Column::Kind::number);
   const Extent<int64_t>& lengths = candidate.seen->lengths;
   feature.column.width = bucketed ? 1 : std::max<int64_t>(1, candidate.seen->first_length);
@@ -69,7 +69,7 @@ Feature number_feature(const Candidate& candidate) {
 }
 
 Feature datetime_feature(const Candidate& candidate) {
-  Feature feature = plain_feature(candidate, Feature::Type::datetime, Column::Kind::number);
+  Feature feature = basic_feature(candidate, Feature::Type::datetime, Column::Kind::number);
   Column& column = feature.column;
   column.is_timestamp = column.stores_doubles = true;
   column.refuses_unfit_values = !candidate.request.is_type_inferred();
@@ -82,8 +82,8 @@ Feature datetime_feature(const Candidate& candidate) {
 Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
   const FeatureOptions& options = candidate.request.options;
   Feature feature =
-      has_vocabulary ? plain_feature(candidate, Feature::Type::categorical, Column::Kind::category)
-                     : plain_feature(candidate, Feature::Type::ids, Column::Kind::id);
+      has_vocabulary ? basic_feature(candidate, Feature::Type::categorical, Column::Kind::category)
+                     : basic_feature(candidate, Feature::Type::ids, Column::Kind::id);
   feature.column.is_list = !options.separator.empty() || candidate.seen->lengths.most > 1;
   // A list found later changes the schema, and is no error.
   feature.column.refuses_unfit_values = false;
@@ -122,7 +122,7 @@ Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, boo
                            backticked(candidate.seen->title)),
                "only `combiner`, `embedding_dim`, `separator` and `table` apply to it");
   }
-  Feature feature = plain_feature(candidate, Feature::Type::indices, Column::Kind::indices);
+  Feature feature = basic_feature(candidate, Feature::Type::indices, Column::Kind::indices);
   if (!options.combiner.empty()) feature.combiner = combiner_named(options.combiner);
   feature.column.width = 0;  // A record may hold any number of indices.
   if (!needs.id_count && !needs.id_limit) return feature;
@@ -137,7 +137,7 @@ Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, boo
 
 class SchemaInferrer {
  public:
-  SchemaInferrer(const InferenceInput& input, const DataStats& stats)
+  SchemaInferrer(const SchemaInferenceInput& input, const DataStats& stats)
       : input_(input), stats_(stats) {}
 
   InferredSchema make() {
@@ -290,7 +290,7 @@ class SchemaInferrer {
     const ColumnStats& seen = *candidate.seen;
     const ModelNeeds& needs = input_.needs;
     if (&seen == image_column_) {
-      Feature image = plain_feature(candidate, Feature::Type::image, Column::Kind::image);
+      Feature image = basic_feature(candidate, Feature::Type::image, Column::Kind::image);
       image.column.is_upright_at_full_depth = true;  // Obeys EXIF rotation, and keeps 16 bits.
       return image;
     }
@@ -357,7 +357,7 @@ class SchemaInferrer {
     }
   }
 
-  const InferenceInput& input_;
+  const SchemaInferenceInput& input_;
   const DataStats& stats_;
   std::vector<Candidate> candidates_;
   const ColumnStats* image_column_ = nullptr;
@@ -400,7 +400,7 @@ Layout InferredSchema::layout() const {
   return layout;
 }
 
-InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats) {
+InferredSchema infer_schema(const SchemaInferenceInput& input, const DataStats& stats) {
   InferredSchema inferred = SchemaInferrer(input, stats).make();
   if (input.needs.onnx_inputs.empty()) return inferred;
   refuse_sequences_and_crosses(input.options);
@@ -409,7 +409,7 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
 }
 
 // The layout for reading a sample of the data, before any column's type is known.
-Layout sample_layout(const InferenceInput& input) {
+Layout sample_layout(const SchemaInferenceInput& input) {
   Layout layout{.profiles_all_columns = true};
   // Columns with a `separator` are split here too, since that gives the lengths of their lists.
   for (const FeatureOptions& feature : input.options.features) {

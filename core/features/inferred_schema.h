@@ -18,7 +18,7 @@
 namespace edl {
 
 /// What a schema is inferred from, apart from the columns' statistics.
-struct InferenceInput {
+struct SchemaInferenceInput {
   const DataOptions& options;
   const ModelNeeds& needs;
   std::string file;    // The first data file.
@@ -56,10 +56,10 @@ struct InferredSchema {
 };
 
 /// Throws a UserError when the job does not fit the columns.
-InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats);
+InferredSchema infer_schema(const SchemaInferenceInput& input, const DataStats& stats);
 
 /// The layout for scanning a sample of the records, which gathers statistics and stores nothing.
-Layout sample_layout(const InferenceInput& input);
+Layout sample_layout(const SchemaInferenceInput& input);
 
 /// A combiner pools the embeddings of a list's items. An empty name gives `mean`.
 Combiner combiner_named(const std::string& name);

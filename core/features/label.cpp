@@ -136,7 +136,8 @@ void check_class_count(const TaskOptions& options, const ModelNeeds& needs,
 }  // namespace
 
 // The statistics of task `index`'s label. Tasks that share a column each have their own entry.
-const ColumnStats& label_stats(const InferenceInput& input, const DataStats& stats, size_t index) {
+const ColumnStats& label_stats(const SchemaInferenceInput& input, const DataStats& stats,
+                               size_t index) {
   const std::string& name = input.labels[index].label;
   auto seen = std::ranges::find(stats.columns, name, &ColumnStats::name);
   for (const TaskOptions& earlier : std::span(input.labels).first(index)) {

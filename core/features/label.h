@@ -7,7 +7,8 @@ namespace edl {
 
 /// The statistics of `input.labels[index]`. Each label has its own, since two tasks may read one
 /// column in different ways.
-const ColumnStats& label_stats(const InferenceInput& input, const DataStats& stats, size_t index);
+const ColumnStats& label_stats(const SchemaInferenceInput& input, const DataStats& stats,
+                               size_t index);
 
 /// Decides between classification and regression from `seen`, the label column's statistics. The
 /// classes are left to `fit_classes`, unless the model or most labels imply the classes 0 to K - 1

@@ -124,7 +124,7 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
 
 }  // namespace
 
-bool holds_plain_numbers(const ColumnStats& seen, NumberStyle numbers) {
+bool holds_numbers_or_booleans(const ColumnStats& seen, NumberStyle numbers) {
   // Sparse pairs are cells of `index:value` items, as in LIBSVM.
   if (seen.has_sparse_pairs || !separator_of_numbers(seen, numbers).empty()) return true;
   const std::vector<std::string_view> first_values = seen.first_values();
@@ -141,7 +141,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
                           const Feature* usual, FeatureRequest& request) {
   check_request(request, target);
   const bool takes_integers = target.kind == NamedInput::Kind::integers;
-  const bool holds_numbers = holds_plain_numbers(seen, numbers);
+  const bool holds_numbers = holds_numbers_or_booleans(seen, numbers);
   const bool holds_pairs = seen.has_sparse_pairs && !takes_integers;
   if (usual != nullptr && (holds_pairs || is_encoded(request, target, holds_numbers))) {
     Feature feature = *usual;

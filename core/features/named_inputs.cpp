@@ -24,7 +24,7 @@ using ColumnList = std::vector<const ColumnStats*>;
 /// Replaces the inferred features by those that feed the named inputs of an imported model.
 class InputBinder {
  public:
-  InputBinder(const InferenceInput& input, const DataStats& stats, InferredSchema& bound)
+  InputBinder(const SchemaInferenceInput& input, const DataStats& stats, InferredSchema& bound)
       : inference_(input), stats_(stats), usual_(bound), bound_(bound) {
     std::vector<Diagnostic> repeated_warnings;  // The usual inference has already given these.
     requests_ = match_requests(input, stats, repeated_warnings);
@@ -184,7 +184,7 @@ class InputBinder {
     for (const ColumnStats* seen : columns_) {
       const std::optional<size_t> usual = usual_index(*seen);
       if (!usual || !has_one_input()) continue;
-      const bool fits = holds_plain_numbers(*seen, inference_.file_info.number_style) &&
+      const bool fits = holds_numbers_or_booleans(*seen, inference_.file_info.number_style) &&
                         (target.kind != NamedInput::Kind::integers || !seen->has_fractions);
       if (fits || !usual_.requests[*usual].is_type_inferred()) {
         found.push_back(seen);
@@ -279,7 +279,8 @@ class InputBinder {
     return indices;
   }
 
-  const InferenceInput& inference_;  // The job's options, the model's needs and the first file.
+  const SchemaInferenceInput&
+      inference_;  // The job's options, the model's needs and the first file.
   const DataStats& stats_;
   const InferredSchema usual_;  // What a model that is not imported would get.
   const std::map<std::string, size_t> usual_indices_ = indices_by_column(usual_.parts.inputs);
@@ -293,7 +294,7 @@ class InputBinder {
 
 }  // namespace
 
-void bind_named_inputs(const InferenceInput& input, const DataStats& stats,
+void bind_named_inputs(const SchemaInferenceInput& input, const DataStats& stats,
                        InferredSchema& inferred) {
   InputBinder(input, stats, inferred).bind();
 }

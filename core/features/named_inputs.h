@@ -1,6 +1,6 @@
 // Chooses the features of a model imported from ONNX. Such a model has named inputs, which by
-// default take their columns' values unchanged. An InferenceInput is what a schema is inferred
-// from: the job's data options, the model's needs and the first data file.
+// default take their columns' values unchanged. An SchemaInferenceInput is what a schema is
+// inferred from: the job's data options, the model's needs and the first data file.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace edl {
 
 /// Replaces the features in `inferred` with those that feed the model's named inputs, in the order
 /// of those inputs. Throws a UserError.
-void bind_named_inputs(const InferenceInput& input, const DataStats& stats,
+void bind_named_inputs(const SchemaInferenceInput& input, const DataStats& stats,
                        InferredSchema& inferred);
 
 /// Returns the feature that feeds a column, whose statistics are `seen`, to the input `target`.
@@ -22,7 +22,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
                           const Feature* usual, FeatureRequest& request);
 
 /// Whether a column holds numbers, booleans or lists of them.
-bool holds_plain_numbers(const ColumnStats& seen, NumberStyle numbers);
+bool holds_numbers_or_booleans(const ColumnStats& seen, NumberStyle numbers);
 
 /// Whether a feature's ids are one-hot encoded in the dense input, and not passed on as ids.
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature);

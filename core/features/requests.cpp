@@ -48,7 +48,7 @@ std::string_view key_unfit_for(const FeatureOptions& feature, const std::string&
 
 class RequestMatcher {
  public:
-  RequestMatcher(const InferenceInput& input, const DataStats& stats,
+  RequestMatcher(const SchemaInferenceInput& input, const DataStats& stats,
                  std::vector<Diagnostic>& warnings)
       : input_(input), options_(input.options), stats_(stats), warnings_(warnings) {}
 
@@ -231,7 +231,7 @@ class RequestMatcher {
                "remove the key, or list the column in `data.categorical`");
   }
 
-  const InferenceInput& input_;
+  const SchemaInferenceInput& input_;
   const DataOptions& options_;
   const DataStats& stats_;
   std::vector<Diagnostic>& warnings_;
@@ -241,7 +241,7 @@ class RequestMatcher {
 
 }  // namespace
 
-ColumnRequests match_requests(const InferenceInput& input, const DataStats& stats,
+ColumnRequests match_requests(const SchemaInferenceInput& input, const DataStats& stats,
                               std::vector<Diagnostic>& warnings) {
   return RequestMatcher(input, stats, warnings).match();
 }

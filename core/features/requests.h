@@ -22,7 +22,7 @@ struct ColumnRequests {
 /// list's glob, and a [features] table that decides a type beats a list. Each such table that names
 /// a column makes a feature of it. Throws a UserError for a column that does not exist, and for
 /// settings that contradict each other.
-ColumnRequests match_requests(const InferenceInput& input, const DataStats& stats,
+ColumnRequests match_requests(const SchemaInferenceInput& input, const DataStats& stats,
                               std::vector<Diagnostic>& warnings);
 
 }  // namespace edl

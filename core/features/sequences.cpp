@@ -29,7 +29,7 @@ struct ModelColumn {
 
 /// Finds the feature that `name` refers to: a [features.NAME] section of the job, or else a column.
 /// `role` is the model parameter that gave the name, `history` or `target`.
-ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats,
+ModelColumn column_for_model(const SchemaInferenceInput& input, const DataStats& stats,
                              const std::string& name, const std::string& role,
                              ColumnRequests& requests) {
   for (auto& [column, column_requests] : requests.by_column) {
@@ -128,7 +128,7 @@ const std::string& embedding_table_of(const Feature& feature) {
 
 }  // namespace
 
-void request_sequences(const InferenceInput& input, const DataStats& stats,
+void request_sequences(const SchemaInferenceInput& input, const DataStats& stats,
                        ColumnRequests& requests) {
   for (auto& [column, column_requests] : requests.by_column) {
     for (FeatureRequest& request : column_requests) {

@@ -1,6 +1,7 @@
 // Sequences are list columns that reach the model item by item. This file decides which columns are
 // sequences, and how they are read. A FeatureRequest is what the job asks for one feature.
-// An InferenceInput is what a schema is inferred from, such as the job's options and model's needs.
+// An SchemaInferenceInput is what a schema is inferred from, such as the job's options and model's
+// needs.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace edl {
 /// Marks as sequences the requests with `combiner = "none"`, and the columns that the model names
 /// as its `history`, such as the items that a user clicked. Each history shares an embedding table
 /// with its `target`, the column of the item to score. Throws a UserError for invalid settings.
-void request_sequences(const InferenceInput& input, const DataStats& stats,
+void request_sequences(const SchemaInferenceInput& input, const DataStats& stats,
                        ColumnRequests& requests);
 
 /// Turns a feature of categories, ids or words into a sequence. Throws a UserError for a feature of

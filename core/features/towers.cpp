@@ -23,7 +23,7 @@ const std::vector<std::string>& columns_of(const ModelNeeds& needs, Tower tower)
   return tower == Tower::query ? needs.query_columns : needs.item_columns;
 }
 
-void expect_columns_exist(const InferenceInput& input, const DataStats& stats, Tower tower) {
+void expect_columns_exist(const SchemaInferenceInput& input, const DataStats& stats, Tower tower) {
   std::vector<std::string> titles = mapped(input.options.features, &FeatureOptions::name);
   for (const ColumnStats& column : stats.columns) {
     if (!column.title.empty() && std::ranges::count(titles, column.title) == 0)
@@ -45,7 +45,7 @@ void expect_columns_exist(const InferenceInput& input, const DataStats& stats, T
 /// Throws if a job key requests a feature of `column` that is in neither tower, since the key would
 /// have no effect. For the column that decides which records are held out, such requests are
 /// dropped instead.
-void drop_requests_without_tower(const InferenceInput& input, const ColumnStats& column,
+void drop_requests_without_tower(const SchemaInferenceInput& input, const ColumnStats& column,
                                  std::vector<FeatureRequest>& requests) {
   const std::vector<std::string>& header = input.file_info.columns;
   const std::string& split = input.options.split_column();
@@ -61,7 +61,7 @@ void drop_requests_without_tower(const InferenceInput& input, const ColumnStats&
   });
 }
 
-[[noreturn]] void refuse_unread_label(const InferenceInput& input) {
+[[noreturn]] void refuse_unread_label(const SchemaInferenceInput& input) {
   refuse_key("data.train",
              fmt::format("{} has a column `label`, but a retrieval model takes every record as a "
                          "pair that belongs together",
@@ -123,7 +123,8 @@ Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const s
 }
 
 // Requests a feature for each column of a tower. Other columns get an empty entry, and are ignored.
-void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests) {
+void request_towers(const SchemaInferenceInput& input, const DataStats& stats,
+                    ColumnRequests& requests) {
   const ModelNeeds& needs = input.needs;
   if (needs.takes_label) return;  // Only a two-tower model takes no label.
   const std::vector<std::string>& header = input.file_info.columns;

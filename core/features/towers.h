@@ -24,7 +24,8 @@ Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const s
 
 /// `requests` is what the job asks of each column. Marks the towers' columns there as features, and
 /// the other columns as ignored. Does nothing for a model without towers.
-void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests);
+void request_towers(const SchemaInferenceInput& input, const DataStats& stats,
+                    ColumnRequests& requests);
 
 /// Gives each feature its tower. Does nothing for a model without towers.
 void assign_towers(const ModelNeeds& needs, Features::Parts& parts);

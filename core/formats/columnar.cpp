@@ -179,6 +179,7 @@ class ColumnarReader final : public Reader {
       }
     }
     end_one_use();
+    if (sink.accept_taken_columns()) return;
     RecordLocation location = chunk.start;
     for (int64_t record = 0; record < slice->records; ++record, ++location.record) {
       for (const auto& [cell, values] : by_cell) set_cell(values, record, *cell);

@@ -46,17 +46,17 @@ class KnownNames {
 
 /// NumPy writes its header as a comment. Uncomments the last leading comment if it has known names.
 void uncomment_header(CsvSample& sample, const KnownNames& known) {
-  const auto first_plain = std::ranges::find_if(
+  const auto first_uncommented = std::ranges::find_if(
       sample.rows, [](const SampleRow& row) { return !row.location.line_text.starts_with('#'); });
-  if (first_plain == sample.rows.begin() || first_plain == sample.rows.end()) return;
-  SampleRow row = first_plain[-1];
-  if (row.fields.empty() || known.are_in(*first_plain)) return;
+  if (first_uncommented == sample.rows.begin() || first_uncommented == sample.rows.end()) return;
+  SampleRow row = first_uncommented[-1];
+  if (row.fields.empty() || known.are_in(*first_uncommented)) return;
   if (row.fields[0] == "#" && row.fields.size() > sample.width)
     row.fields.erase(row.fields.begin());
   if (row.fields[0].starts_with("# ")) row.fields[0] = row.fields[0].substr(2);
   if (row.fields.size() != sample.width || !known.are_in(row)) return;
   row.location.line_text.remove_prefix(1);
-  first_plain[-1] = std::move(row);
+  first_uncommented[-1] = std::move(row);
 }
 
 /// Lines that start with `#` are comments, unless one of them is a record, as `#N/A,1,2` is.

@@ -104,7 +104,7 @@ bool RowSplitter::next() {
                syntax_.delimiter == ' ') {
       split_slowly(line, syntax_.quote);
     } else {
-      split_plain(line);
+      split_unquoted(line);
     }
     if (syntax_.keeps_empty_rows || is_open_ || !is_empty()) return true;
   }
@@ -115,7 +115,7 @@ bool RowSplitter::is_empty() const {
   return status_ == Status::well_formed && std::ranges::all_of(fields_, &std::string_view::empty);
 }
 
-void RowSplitter::split_plain(std::string_view line) {
+void RowSplitter::split_unquoted(std::string_view line) {
   field_ends_.resize(std::max(field_ends_.size(), line.size() + positions_per_group));
   uint32_t* ends = field_ends_.data();
   auto [count, has_padding] = find_delimiters(line, syntax_.delimiter, ends);

@@ -55,7 +55,7 @@ class RowSplitter {
   [[nodiscard]] size_t end() const { return lines_.position(); }
 
  private:
-  void split_plain(std::string_view line);
+  void split_unquoted(std::string_view line);
   /// Handles quotes and escapes. It uses `quote` instead of `syntax_.quote`.
   void split_slowly(std::string_view line, std::optional<char> quote);
   /// For a file that may have been written without quoting: see `unquoted_width`.
@@ -78,7 +78,7 @@ class RowSplitter {
   Status status_ = Status::well_formed;
   bool is_open_ = false;
   std::vector<std::string_view> fields_;
-  std::vector<uint32_t> field_ends_;   // Scratch space for `split_plain`.
+  std::vector<uint32_t> field_ends_;   // Scratch space for `split_unquoted`.
   std::deque<std::string> unescaped_;  // Owns the text of the fields that had escapes.
 };
 

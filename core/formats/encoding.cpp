@@ -58,7 +58,7 @@ std::string iconv_name(const std::string& stated) {
 }  // namespace
 
 // The length of the longest prefix of `text` that is valid UTF-8.
-size_t utf8_prefix(std::string_view text) {
+size_t valid_utf8_length(std::string_view text) {
   constexpr uint64_t high_bits = 0x8080808080808080;
   size_t at = 0;
   while (at < text.size()) {

@@ -15,9 +15,9 @@ inline bool is_ascii_text(std::string_view text) {
 }
 
 /// The length of the longest prefix of `text` that is valid UTF-8.
-size_t utf8_prefix(std::string_view text);
+size_t valid_utf8_length(std::string_view text);
 
-inline bool is_utf8(std::string_view text) { return utf8_prefix(text) == text.size(); }
+inline bool is_utf8(std::string_view text) { return valid_utf8_length(text) == text.size(); }
 
 /// Makes `input` yield UTF-8 with no byte order mark, and sets its `encoding`. Bytes that are not
 /// in the encoding become invalid UTF-8, which the line reader later refuses with a line number.

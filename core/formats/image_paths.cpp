@@ -120,7 +120,7 @@ class PathCollector final : public RecordSink {
 };
 
 /// Opens a table again from its start, without loading the images that it names.
-OpenFile open_plain_table(const Source& source, ReaderOptions options) {
+OpenFile open_without_images(const Source& source, ReaderOptions options) {
   options.reads_image_paths = false;
   options.reads_column = nullptr;  // Parquet and Arrow then decode only columns of strings.
   options.chunk_bytes = searched_table_bytes;
@@ -135,7 +135,7 @@ struct PathColumn {
 /// The first column that holds mostly image paths and that the job gives no other role (label,
 /// category, id...), preferring columns whose files exist. The key is empty if there is none.
 PathColumn detect_path_column(const Source& source, const ReaderOptions& options) {
-  const OpenFile table = open_plain_table(source, options);
+  const OpenFile table = open_without_images(source, options);
   PathCollector found(source.path, "");
   if (Chunk chunk; table.reader().next(chunk)) table.reader().parse(chunk, found);
   std::vector<std::string> names = table.reader().info().columns;
@@ -202,7 +202,7 @@ class ImageSink final : public ForwardingSink {
   std::string load(std::string_view written) {
     if (written.empty()) return fmt::format("{} names no image here", backticked(path_column_));
     const std::string file = named_file(table_, written);
-    if (!is_plain_file(file)) {
+    if (!is_file_or_s3_object(file)) {
       return fmt::format("there is no image at {}", backticked(written));
     }
     bytes_.clear();
@@ -290,7 +290,7 @@ std::vector<std::string> images_named_by(const Source& source, ReaderOptions opt
     Input text = Input::open(source.path);
     convert_to_utf8(text, options.text.encoding);
     if (!may_name_images(text, options)) return {};
-    const OpenFile table = open_plain_table(source, options);
+    const OpenFile table = open_without_images(source, options);
     const std::string stated = resolve_column(options.image_column, table.reader().info().columns);
     bool is_first = true;
     for (Chunk chunk; table.is_table() && table.reader().next(chunk);) {

@@ -79,7 +79,7 @@ std::string_view TextInput::peek_records(size_t bytes, const Cut& cut) {
 
 // Returns `text`, or throws unless it is UTF-8.
 std::string_view TextInput::checked(std::string_view text) const {
-  const size_t valid_bytes = utf8_prefix(text);
+  const size_t valid_bytes = valid_utf8_length(text);
   if (valid_bytes == text.size()) return text;
   LineCursor lines(text, line_);
   RecordLocation location;

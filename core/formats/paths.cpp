@@ -91,7 +91,7 @@ bool is_folder(const std::string& path) {
   return std::filesystem::is_directory(path, error);
 }
 
-bool is_plain_file(const std::string& path) {
+bool is_file_or_s3_object(const std::string& path) {
   if (is_s3(path)) return !look_up_object(path).value_or(ObjectInfo{.is_folder = true}).is_folder;
   std::error_code error;
   return std::filesystem::is_regular_file(path, error);

@@ -8,7 +8,7 @@
 namespace edl {
 
 bool is_folder(const std::string& path);
-bool is_plain_file(const std::string& path);  // Not a folder, a pipe or a device.
+bool is_file_or_s3_object(const std::string& path);  // Not a folder, a pipe or a device.
 bool path_exists(const std::string& path);
 
 /// The names in a folder, with `c2` before `c10`. Throws a UserError when it cannot be read.

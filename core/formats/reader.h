@@ -104,6 +104,9 @@ class RecordSink {
   virtual bool take_column(std::string_view /*column*/, const ColumnValues& /*values*/) {
     return false;
   }
+  /// Follows a chunk's last `take_column`. True if the sink needs no cells, and has accepted all
+  /// the chunk's records at once. Otherwise the reader goes on record by record.
+  virtual bool accept_taken_columns() { return false; }
   /// Each record ends with `accept` or `reject`.
   virtual void accept(const RecordLocation& location) = 0;
   virtual void reject(const RecordLocation& location, RecordError record_error) = 0;

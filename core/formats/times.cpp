@@ -267,8 +267,9 @@ class TimeScanner {
   bool has_four_digit_year_ = false;
   CivilFields civil_;
   absl::TimeZone zone_;
-  /// What the text shows of the order of day and month. `plain` means that no choice is needed.
-  Timestamp::Order order_ = Timestamp::Order::plain;
+  /// What the text shows of the order of day and month. `unambiguous` means that no choice is
+  /// needed.
+  Timestamp::Order order_ = Timestamp::Order::unambiguous;
 };
 
 }  // namespace

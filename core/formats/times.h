@@ -10,11 +10,11 @@ namespace edl {
 
 struct Timestamp {
   /// What the spelling shows of the order of day and month: `25/12/2021` has the day first.
-  /// `either` is ambiguous, like `03/04/2021`. `plain` needs no choice, like `2021-04-03`.
-  enum class Order : uint8_t { plain, day_first, month_first, either };
+  /// `either` is ambiguous, like `03/04/2021`. `unambiguous` needs no choice, like `2021-04-03`.
+  enum class Order : uint8_t { unambiguous, day_first, month_first, either };
 
   double seconds = 0;  // Since 1970 in UTC, to the microsecond. A time of day is on 1 January 1970.
-  Order order = Order::plain;
+  Order order = Order::unambiguous;
 };
 
 /// Parses a date, a time of day or both, but not a bare number. `day_first` says how to read an

@@ -93,7 +93,7 @@ class MemoryPlanner {
     return places_[id];
   }
 
-  [[nodiscard]] TensorLayout plain_layout(int id) const {
+  [[nodiscard]] TensorLayout contiguous_layout(int id) const {
     const TensorType& type = program_.value(id).type;
     return TensorLayout::row_major(type.element, type.dims);
   }
@@ -102,9 +102,9 @@ class MemoryPlanner {
     const PrimitiveTraits& traits = node.primitive->traits();
     const int id = node.outputs.empty() ? -1 : node.outputs[0];
     if (id >= 0 && program_.value(id).input) {
-      places_[id] = {*program_.value(id).input, plain_layout(id)};
+      places_[id] = {*program_.value(id).input, contiguous_layout(id)};
     } else if (id >= 0 && program_.value(id).constant) {
-      places_[id] = new_buffer(plain_layout(id), /*in_arena=*/false);
+      places_[id] = new_buffer(contiguous_layout(id), /*in_arena=*/false);
       plan_.buffers.back().constant = *program_.value(id).constant;
     } else if (traits.is_view) {
       const Dims& dims = program_.value(id).type.dims;
@@ -129,8 +129,9 @@ class MemoryPlanner {
     for (const int id : node.outputs) {
       // An output that may overwrite an input needs a buffer even if nothing reads it.
       const bool in_place = traits.in_place_inputs != 0 && outputs.size() == traits.in_place_output;
-      places_[id] = readers_[id] > 0 || in_place ? new_buffer(plain_layout(id), /*in_arena=*/true)
-                                                 : PlannedOperand{no_buffer, plain_layout(id)};
+      places_[id] = readers_[id] > 0 || in_place
+                        ? new_buffer(contiguous_layout(id), /*in_arena=*/true)
+                        : PlannedOperand{no_buffer, contiguous_layout(id)};
       outputs.push_back(places_[id]);
       must_run |= element_count(places_[id].layout.dims) != 0;
     }

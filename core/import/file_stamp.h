@@ -15,7 +15,7 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 
-/// Nothing when `path` is not a plain file.
+/// Nothing unless `path` is a regular file or an S3 object.
 std::optional<FileStamp> stamp_of(const std::string& path);
 
 /// Whether some process has the file open for writing. False also where the kernel does not tell:

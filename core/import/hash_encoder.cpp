@@ -50,7 +50,7 @@ class HashEncoder final : public ValueEncoder {
         !is_normalized_word(cell.text))
       return encode_other(cell);
     count_single();
-    const uint64_t id = id_of_plain_word(cell.text);
+    const uint64_t id = id_of_normalized_word(cell.text);
     state_.bytes.put(id);
     if (keeps_categories()) {
       prefetch_id(id);
@@ -77,7 +77,7 @@ class HashEncoder final : public ValueEncoder {
         stored[i] = no_id;
       } else if (is_single_value(text) && is_normalized_word(text)) {
         if (words++ == 0) stats_.add_length(1);
-        stored[i] = id_of_plain_word(text);
+        stored[i] = id_of_normalized_word(text);
         note_id(stored[i], text);
       } else if (!encode_text(text, stored[i])) {
         return false;
@@ -88,16 +88,15 @@ class HashEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// Encodes a dictionary-encoded Arrow column. With a large dictionary, most cells need only a
+  /// Encodes a dictionary-encoded Arrow column. Most cells need only a
   /// lookup in an array of the entries' ids, which all threads share. That array is much smaller
   /// than the base class's per-thread caches of entries, and is filled sequentially.
   bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
                     std::span<uint64_t> stored) override {
-    constexpr size_t least_entries = 256;
     const std::vector<uint64_t>& ids = dictionary.as_ids->ids;
     const size_t entries = dictionary.views.size();
     const bool may_look_up =
-        entries >= least_entries && !column().reads_boolean_words &&
+        !column().reads_boolean_words &&
         (!keeps_categories() || std::cmp_greater(entries, layout_.max_distinct));
     if (may_look_up)
       std::call_once(dictionary.as_ids->is_made,
@@ -120,7 +119,8 @@ class HashEncoder final : public ValueEncoder {
   }
 
   /// The id of each entry that is blank or an ordinary word, and `unusual_entry` for any other.
-  /// Empty if more than an eighth of the entries are unusual.
+  /// Empty if the unusual entries may fill many cells: over an eighth of a large dictionary, or any
+  /// entry of a small one.
   [[nodiscard]] std::vector<uint64_t> ids_of(const TextValues& dictionary) const {
     std::vector<uint64_t> ids = mapped(dictionary.views, [&](std::string_view text) {
       if (text.empty()) return no_id;
@@ -131,7 +131,9 @@ class HashEncoder final : public ValueEncoder {
       return id == no_id ? unusual_entry : id;
     });
     const size_t unusual = std::ranges::count(ids, unusual_entry);
-    return unusual > ids.size() / 8 ? std::vector<uint64_t>() : std::move(ids);
+    constexpr size_t least_large_entries = 256;
+    const size_t max_unusual = ids.size() < least_large_entries ? 0 : ids.size() / 8;
+    return unusual > max_unusual ? std::vector<uint64_t>() : std::move(ids);
   }
 
   bool look_up(const TextValues& dictionary, std::span<const int32_t> codes,
@@ -140,8 +142,10 @@ class HashEncoder final : public ValueEncoder {
     int64_t blanks = 0;
     int64_t unusual = 0;
     for (size_t i = 0; i < stored.size(); i += 8) __builtin_prefetch(&stored[i], 1, 2);
+    if (dictionary.views.size() > codes.size()) {  // A smaller array soon is in the cache.
 #pragma GCC unroll 4
-    for (const int32_t code : codes) __builtin_prefetch(ids + code, 0, 2);
+      for (const int32_t code : codes) __builtin_prefetch(ids + code, 0, 2);
+    }
 #pragma GCC unroll 4
     for (size_t i = 0; i < codes.size(); ++i) stored[i] = ids[codes[i]];
     for (size_t i = 0; i < codes.size(); ++i) {
@@ -160,7 +164,7 @@ class HashEncoder final : public ValueEncoder {
     return true;
   }
 
-  [[gnu::always_inline]] uint64_t id_of_plain_word(std::string_view text) {
+  [[gnu::always_inline]] uint64_t id_of_normalized_word(std::string_view text) {
     if (layout_.type_is_inferred) observe_likely_word(text);
     return hash_text(text);
   }

@@ -55,9 +55,9 @@ std::pair<std::string, FileInfo> first_file_info(const SourceList& sources,
 }
 
 /// Gathers what `infer_schema` needs besides statistics: the options, labels and first header.
-InferenceInput schema_inference_input(const SourceList& sources, const DataOptions& options,
-                                      const ModelNeeds& needs) {
-  InferenceInput input{.options = options, .needs = needs};
+SchemaInferenceInput schema_inference_input(const SourceList& sources, const DataOptions& options,
+                                            const ModelNeeds& needs) {
+  SchemaInferenceInput input{.options = options, .needs = needs};
   if (needs.takes_label) input.labels = label_options(options);
   ReaderOptions reading = reader_options(options);
   const auto resolve = [&](const TaskOptions& task) {
@@ -228,7 +228,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
                       const PrepareContext& context) {
   const DataOptions options =
       sources.listed_image_paths.empty() ? stated : with_paths_as_keys(stated);
-  const InferenceInput input = schema_inference_input(sources, options, needs);
+  const SchemaInferenceInput input = schema_inference_input(sources, options, needs);
   ScanInput files{.sources = sources, .options = options, .context = context};
   set_label_columns(mapped(input.labels, &TaskOptions::label), files.reading);
   files.reading.training_header = input.file_info.columns;

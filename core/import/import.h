@@ -54,7 +54,7 @@ struct ColumnSample {
 };
 
 /// Gathers column statistics from about the first megabyte of data, read as by
-/// `import_for_features`. `features` is the plain data of the fitted Features.
+/// `import_for_features`. `features` is the description of the fitted Features.
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context);
 

@@ -95,7 +95,7 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
   state_.numbers = info.number_style;
   state_.bytes.cut_to(0);
   ends_.clear();
-  transposed_bytes_ = 0;
+  is_transposed_ = false;
   bad_records_ = 0;
   reports_.clear();
   forget_record_cells();
@@ -157,15 +157,26 @@ bool RecordEncoder::take_column(std::string_view column, const ColumnValues& val
   return true;
 }
 
+bool RecordEncoder::accept_taken_columns() {
+  if (bindings_.empty() || !std::ranges::all_of(record_cells_, &NamedCell::is_taken) ||
+      !std::ranges::all_of(bindings_, &Binding::is_taken)) {
+    return false;
+  }
+  const std::vector<const uint64_t*> columns =
+      mapped(bindings_, [](const Binding& binding) { return binding.stored.data(); });
+  const size_t record_bytes = sizeof(RecordForm) + (columns.size() * sizeof(uint64_t));
+  ends_.resize(bindings_[0].stored.size());
+  for (size_t i = 0; i < ends_.size(); ++i) ends_[i] = (i + 1) * record_bytes;
+  transposed_.resize(ends_.size() * record_bytes, static_cast<char>(RecordForm::dense));
+  columns_to_rows(columns, ends_.size(), &transposed_[sizeof(RecordForm)], record_bytes);
+  is_transposed_ = true;
+  return true;
+}
+
 void RecordEncoder::accept(const RecordLocation& location) {
   if (ends_.empty()) {
     std::erase_if(record_cells_, std::mem_fn(&NamedCell::is_taken));
     std::erase_if(profiled_cells_, std::mem_fn(&NamedCell::is_taken));
-    if (has_taken_all()) transpose_taken();
-  }
-  if (transposed_bytes_ > 0) {
-    ends_.push_back((ends_.size() + 1) * transposed_bytes_);
-    return;
   }
   state_.location = &location;
   if (!(absent_bytes_ > max_stored_absent_bytes ? encode_sparse() : encode_dense())) {
@@ -174,20 +185,6 @@ void RecordEncoder::accept(const RecordLocation& location) {
   }
   for (const NamedCell* named : profiled_cells_) named->profiler->encode(named->cell);
   finish_record();
-}
-
-bool RecordEncoder::has_taken_all() const {
-  return record_cells_.empty() && !bindings_.empty() &&
-         std::ranges::all_of(bindings_, &Binding::is_taken);
-}
-
-void RecordEncoder::transpose_taken() {
-  const std::vector<const uint64_t*> columns =
-      mapped(bindings_, [](const Binding& binding) { return binding.stored.data(); });
-  const size_t records = bindings_[0].stored.size();
-  transposed_bytes_ = sizeof(RecordForm) + (columns.size() * sizeof(uint64_t));
-  transposed_.resize(records * transposed_bytes_, static_cast<char>(RecordForm::dense));
-  columns_to_rows(columns, records, &transposed_[sizeof(RecordForm)], transposed_bytes_);
 }
 
 bool RecordEncoder::encode_dense() {

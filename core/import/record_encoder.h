@@ -33,7 +33,7 @@ class RecordEncoder final : public RecordSink {
   void encode(const Source& source, const Reader& reader, Chunk& chunk);
 
   [[nodiscard]] std::string_view bytes() const {
-    return transposed_bytes_ > 0 ? transposed_ : state_.bytes.view();
+    return is_transposed_ ? transposed_ : state_.bytes.view();
   }
   [[nodiscard]] const std::vector<uint64_t>& ends() const { return ends_; }
   [[nodiscard]] int64_t bad_records() const { return bad_records_; }
@@ -43,6 +43,7 @@ class RecordEncoder final : public RecordSink {
 
   Cell& cell(std::string_view column) override;
   bool take_column(std::string_view column, const ColumnValues& values) override;
+  bool accept_taken_columns() override;
   void accept(const RecordLocation& location) override;
   void reject(const RecordLocation& location, RecordError record_error) override;
 
@@ -75,10 +76,6 @@ class RecordEncoder final : public RecordSink {
   /// `title` is the file's spelling of the column's name. An `auxiliary` column becomes a feature
   /// only if the job names it.
   void set_title(const NamedCell& named, std::string_view title, bool auxiliary);
-  /// Whether the chunk's columns all came through `take_column`, so that no cell is left to encode.
-  [[nodiscard]] bool has_taken_all() const;
-  /// Turns the taken columns into all the chunk's records.
-  void transpose_taken();
   /// A dense record stores every column, and a sparse record omits its absent columns. Both
   /// functions return false when the record is bad.
   bool encode_dense();
@@ -108,8 +105,8 @@ class RecordEncoder final : public RecordSink {
   size_t absent_bytes_ = 0;                 // What the record would save by being sparse.
   std::vector<size_t> sparse_order_;        // The positions that a sparse record stores.
 
-  std::string transposed_;       // The chunk's records, if all their columns were taken.
-  size_t transposed_bytes_ = 0;  // The size of a record in `transposed_`, or 0 if that is unused.
+  std::string transposed_;      // The chunk's records, if all their columns were taken.
+  bool is_transposed_ = false;  // Whether `transposed_` holds the current chunk.
 
   std::vector<uint64_t> ends_;  // Where each record ends in `bytes()`.
   int64_t bad_records_ = 0;

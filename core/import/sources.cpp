@@ -186,7 +186,7 @@ class SourceLister {
     find_partitions(list_.files);  // Hive's `COLUMN=VALUE` folders.
     for (const Source& source : list_.files) {
       // `compute_signature`, below, reports a file that cannot be read.
-      if (source.is_image || (!is_plain_file(source.path) && !open_pipe_copy(source.path)))
+      if (source.is_image || (!is_file_or_s3_object(source.path) && !open_pipe_copy(source.path)))
         continue;
       // A table may have a column of paths to images, which the signature must cover too.
       std::ranges::move(images_named_by(source, reading_),
@@ -284,7 +284,8 @@ class SourceLister {
     }
     for (const std::string& image : list_.listed_image_paths) {
       // An unreadable image is reported later, on import, with the line of the table that names it.
-      if (!is_plain_file(image) || (!is_s3(image) && ::access(image.c_str(), R_OK) != 0)) continue;
+      if (!is_file_or_s3_object(image) || (!is_s3(image) && ::access(image.c_str(), R_OK) != 0))
+        continue;
       list_.image_bytes += hash_file(image, hasher);
     }
     list_.signature = hasher.hex();

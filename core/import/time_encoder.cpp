@@ -52,8 +52,8 @@ class TimeEncoder final : public ValueEncoder {
     if (!reading.is_word) return time_of_number(reading.number);
     const bool day_first = order == Column::DateOrder::day_first;
     const std::optional<Timestamp> timestamp = parse_time(text, day_first);
-    // A `plain` date, such as 2021-04-03, needs no choice between day first and month first.
-    if (!timestamp || timestamp->order == Timestamp::Order::plain) return timestamp;
+    // An `unambiguous` date, such as 2021-04-03, needs no choice between day first and month first.
+    if (!timestamp || timestamp->order == Timestamp::Order::unambiguous) return timestamp;
     const Timestamp::Order other =
         day_first ? Timestamp::Order::month_first : Timestamp::Order::day_first;
     const bool is_stated = !column().date_format.empty() && order != Column::DateOrder::unknown;

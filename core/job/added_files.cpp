@@ -20,14 +20,14 @@
 namespace edl {
 namespace {
 
-/// The files of `data.train`. Empty for synthetic data, images, or anything but plain files.
+/// The files of `data.train`. Empty for synthetic data, images, pipes or devices.
 std::vector<SegmentFile> listed_files(const DataOptions& options) {
   if (synthetic_record_count(options.train, "data.train")) return {};
   const S3ListingCache listings;
   const SegmentNames names(options);
   std::vector<SegmentFile> files;
   for (const Source& source : find_sources(options.train, "data.train", options)) {
-    // Only a plain file has a stamp.
+    // `stamp_of` finds a size and a modification time only for a regular file or an S3 object.
     if (source.is_image || !stamp_of(source.path)) return {};
     files.push_back({.name = names.name_of(source.path)});
   }

@@ -14,7 +14,7 @@ std::string segment_log_path(const std::string& run_folder) {
   return run_folder + "/segments.jsonl";
 }
 
-// A file's `stamp` changes whenever the file is written. `fingerprint` and `groups` are the data
+// A file's `stamp` is its modification time. `fingerprint` and `groups` are the data
 // cache's names for the segment's records and for their values in the column `data.group`.
 // `first_version` is the model's version before the segment's first step.
 std::string segment_line(size_t number, const Segment& segment) {

@@ -41,7 +41,7 @@ std::vector<Param> with_affine_settings(std::vector<Param> own) {
   own.push_back({"bias", true, "Whether a bias is added."});
   own.push_back({.name = "init",
                  .value = "glorot_uniform",
-                 .help = "How the first weights are drawn.",
+                 .help = "How the initial weights are drawn.",
                  .choices = {"glorot_uniform", "he_normal", "zeros"}});
   own.push_back(activation_setting());
   return own;

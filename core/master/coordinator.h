@@ -35,7 +35,7 @@ class Coordinator {
 };
 
 struct CoordinatorContext {
-  RoleContext runtime;
+  RuntimeContext runtime;
   const wire::Launch& launch;
   const ShardMap& shard_map;
   Outbox& outbox;

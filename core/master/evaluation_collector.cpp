@@ -91,7 +91,7 @@ void append_values(const Schema& schema, const std::vector<MetricValues>& of_tar
 
 class EvaluationCollector final : public ScoreCollector {
  public:
-  explicit EvaluationCollector(const RoleContext& runtime)
+  explicit EvaluationCollector(const RuntimeContext& runtime)
       : schema_(runtime.plan.features.schema()),
         sort_space_(runtime.files, std::string(runtime.scratch_folder),
                     runtime.sizes.sort_memory_bytes) {
@@ -146,7 +146,7 @@ class EvaluationCollector final : public ScoreCollector {
 
 }  // namespace
 
-std::unique_ptr<ScoreCollector> make_evaluation_collector(const RoleContext& runtime) {
+std::unique_ptr<ScoreCollector> make_evaluation_collector(const RuntimeContext& runtime) {
   if (runtime.plan.features.schema().is_retrieval()) return make_retrieval_collector(runtime);
   return std::make_unique<EvaluationCollector>(runtime);
 }

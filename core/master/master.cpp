@@ -16,7 +16,7 @@ Seconds timeout_of(const Plan& plan) { return Seconds(plan.job.cluster.worker_ti
 
 // `launch` is the settings that this process was started with. `make_feed` makes the watcher that
 // imports new data files during training.
-Master::Master(wire::Launch launch, const RoleContext& runtime, FeedFactory make_feed)
+Master::Master(wire::Launch launch, const RuntimeContext& runtime, FeedFactory make_feed)
     : SupervisedRole(std::move(launch), runtime),
       make_feed_(std::move(make_feed)),
       worker_pool_(outbox(), timeout_of(plan())),

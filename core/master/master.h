@@ -15,7 +15,8 @@ namespace edl {
 class Master final : public SupervisedRole {
  public:
   /// `make_feed` makes the watcher that imports new data files under the job key `data.follow`.
-  Master(wire::Launch launch, const RoleContext& runtime, FeedFactory make_feed = make_folder_feed);
+  Master(wire::Launch launch, const RuntimeContext& runtime,
+         FeedFactory make_feed = make_folder_feed);
 
  private:
   void handle_start() override;

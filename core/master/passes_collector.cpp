@@ -54,7 +54,7 @@ Finding mean_of_repeats(const std::vector<Finding>& repeats) {
 
 class PassesCollector final : public ScoreCollector {
  public:
-  explicit PassesCollector(const RoleContext& runtime)
+  explicit PassesCollector(const RuntimeContext& runtime)
       : runtime_(runtime),
         passes_(extra_passes_of(*runtime.plan.scoring_data)),
         pass_collector_(make_evaluation_collector(runtime)) {}
@@ -108,7 +108,7 @@ class PassesCollector final : public ScoreCollector {
     }
   }
 
-  RoleContext runtime_;
+  RuntimeContext runtime_;
   std::vector<ExtraPass> passes_;
   size_t passes_begun_ = 0;  // At 0, the data itself is being collected.
   int64_t minibatches_taken_ = 0;
@@ -121,7 +121,7 @@ class PassesCollector final : public ScoreCollector {
 
 }  // namespace
 
-std::unique_ptr<ScoreCollector> make_multi_pass_collector(const RoleContext& runtime) {
+std::unique_ptr<ScoreCollector> make_multi_pass_collector(const RuntimeContext& runtime) {
   return std::make_unique<PassesCollector>(runtime);
 }
 

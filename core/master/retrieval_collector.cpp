@@ -28,7 +28,7 @@ void add_ranks(const wire::MinibatchScores& scores, const wire::ItemRanks& ranks
 
 class RetrievalCollector final : public ScoreCollector {
  public:
-  explicit RetrievalCollector(const RoleContext& runtime)
+  explicit RetrievalCollector(const RuntimeContext& runtime)
       : space_(runtime.files, std::string(runtime.scratch_folder), runtime.sizes.sort_memory_bytes),
         model_(runtime.plan.metrics.of_target(0), space_),
         popularity_(runtime.plan.metrics.of_target(0), space_) {}
@@ -52,7 +52,7 @@ class RetrievalCollector final : public ScoreCollector {
 
 }  // namespace
 
-std::unique_ptr<ScoreCollector> make_retrieval_collector(const RoleContext& runtime) {
+std::unique_ptr<ScoreCollector> make_retrieval_collector(const RuntimeContext& runtime) {
   return std::make_unique<RetrievalCollector>(runtime);
 }
 

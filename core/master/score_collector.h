@@ -20,11 +20,11 @@ class ScoreCollector {
 /// Throws an IoError which says that a worker's scores do not fit the job.
 [[noreturn]] void refuse_scores();
 
-std::unique_ptr<ScoreCollector> make_evaluation_collector(const RoleContext& runtime);
-std::unique_ptr<ScoreCollector> make_retrieval_collector(const RoleContext& runtime);
+std::unique_ptr<ScoreCollector> make_evaluation_collector(const RuntimeContext& runtime);
+std::unique_ptr<ScoreCollector> make_retrieval_collector(const RuntimeContext& runtime);
 /// Evaluates the data and, from extra passes over it, finds the metrics of each data slice and the
 /// permutation importance of the features.
-std::unique_ptr<ScoreCollector> make_multi_pass_collector(const RoleContext& runtime);
+std::unique_ptr<ScoreCollector> make_multi_pass_collector(const RuntimeContext& runtime);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
 
 }  // namespace edl

@@ -35,7 +35,9 @@ std::vector<double> TargetMetrics::sums_of(const Scored& scored, std::span<const
   Scored with_logits = scored;
   with_logits.outputs = logits;
   for (const auto& [name, metric, first_sum] : metrics_) {
-    if (!metric.add) continue;  // `add` adds a minibatch to the metric's sums, if it has any.
+    if (!metric.add)
+      continue;  // `add` adds a minibatch to the metric's sums. It is null for a metric without
+                 // sums.
     metric.add(metric.from_plugin ? scored : with_logits,
                std::span(sums).subspan(first_sum, metric.sum_count));
   }

@@ -7,7 +7,7 @@ namespace edl::onnx_import {
 namespace {
 
 template <Function Kind>
-Var plain_function(const Call& call) {
+Var elementwise_function(const Call& call) {
   return ops::apply(Kind, call[0]);
 }
 
@@ -79,25 +79,25 @@ Operators function_operators() {
       {"Atan", formula<arc_tangent>},
       {"Atanh", formula<inverse_tanh>},
       {"Ceil", formula<ceiling>},
-      {"Cos", plain_function<Function::cos>},
+      {"Cos", elementwise_function<Function::cos>},
       {"Cosh", formula<hyperbolic_cosine>},
-      {"Erf", plain_function<Function::erf>},
-      {"Exp", plain_function<Function::exp>},
-      {"Floor", plain_function<Function::floor>},
-      {"HardSwish", plain_function<Function::hard_swish>},
+      {"Erf", elementwise_function<Function::erf>},
+      {"Exp", elementwise_function<Function::exp>},
+      {"Floor", elementwise_function<Function::floor>},
+      {"HardSwish", elementwise_function<Function::hard_swish>},
       {"IsInf", is_infinite},
       {"IsNaN", formula<is_nan>},
-      {"Log", plain_function<Function::log>},
+      {"Log", elementwise_function<Function::log>},
       {"Neg", formula<negative>},
       {"Reciprocal", formula<reciprocal>},
-      {"Round", plain_function<Function::round>},
+      {"Round", elementwise_function<Function::round>},
       {"Sign", formula<sign>},
-      {"Sin", plain_function<Function::sin>},
+      {"Sin", elementwise_function<Function::sin>},
       {"Sinh", formula<hyperbolic_sine>},
-      {"Softplus", plain_function<Function::softplus>},
-      {"Sqrt", plain_function<Function::sqrt>},
+      {"Softplus", elementwise_function<Function::softplus>},
+      {"Sqrt", elementwise_function<Function::sqrt>},
       {"Tan", formula<tangent>},
-      {"Tanh", plain_function<Function::tanh>},
+      {"Tanh", elementwise_function<Function::tanh>},
   };
 }
 

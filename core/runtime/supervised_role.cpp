@@ -26,7 +26,7 @@ std::set<NodeId> listed_nodes(const wire::Directory& directory) {
 
 // The outbox marks each message with the id of this run of the job and with the generation, which
 // rises whenever the job starts again from a checkpoint.
-SupervisedRole::SupervisedRole(wire::Launch launch, const RoleContext& runtime)
+SupervisedRole::SupervisedRole(wire::Launch launch, const RuntimeContext& runtime)
     : Role(Outbox(launch.run(), launch.generation(), node_of(launch.self()))),
       launch_(std::move(launch)),
       runtime_(runtime),

@@ -32,7 +32,7 @@ struct BufferSizes {
 };
 
 /// The resources that a process provides to its role.
-struct RoleContext {
+struct RuntimeContext {
   const Plan& plan;
   FileSystem& files;
   Allocator& allocator;
@@ -49,7 +49,7 @@ struct RoleContext {
 /// supervisor's list of the job's live processes. After a failure it only reports that failure.
 class SupervisedRole : public Role {
  public:
-  SupervisedRole(wire::Launch launch, const RoleContext& runtime);
+  SupervisedRole(wire::Launch launch, const RuntimeContext& runtime);
 
  protected:
   virtual void handle_start() = 0;
@@ -62,7 +62,7 @@ class SupervisedRole : public Role {
 
   /// The start-up settings that the supervisor gave this process.
   [[nodiscard]] const wire::Launch& launch() const { return launch_; }
-  [[nodiscard]] const RoleContext& runtime() const { return runtime_; }
+  [[nodiscard]] const RuntimeContext& runtime() const { return runtime_; }
   [[nodiscard]] const Plan& plan() const { return runtime_.plan; }
   [[nodiscard]] const ShardMap& shard_map() const { return shard_map_; }
 
@@ -87,7 +87,7 @@ class SupervisedRole : public Role {
   void adopt(const wire::Directory& directory);
 
   wire::Launch launch_;
-  RoleContext runtime_;
+  RuntimeContext runtime_;
   ShardMap shard_map_;
   wire::Directory directory_;
   std::set<NodeId> connected_;

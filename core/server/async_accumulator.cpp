@@ -58,7 +58,7 @@ class AsyncAccumulator final : public GradientAccumulator {
 }  // namespace
 
 std::unique_ptr<GradientAccumulator> make_async_accumulator(Shard& shard,
-                                                            const RoleContext& runtime) {
+                                                            const RuntimeContext& runtime) {
   return std::make_unique<AsyncAccumulator>(shard, runtime.plan.job.train);
 }
 

@@ -43,8 +43,8 @@ class GradientAccumulator {
 };
 
 std::unique_ptr<GradientAccumulator> make_sync_accumulator(Shard& shard,
-                                                           const RoleContext& runtime);
+                                                           const RuntimeContext& runtime);
 std::unique_ptr<GradientAccumulator> make_async_accumulator(Shard& shard,
-                                                            const RoleContext& runtime);
+                                                            const RuntimeContext& runtime);
 
 }  // namespace edl

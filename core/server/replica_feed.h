@@ -23,7 +23,7 @@ class ReplicaFeed {
   using Place = int64_t;
 
   /// With `shares_memory`, payloads are copied to shared memory, where the replica reads them.
-  ReplicaFeed(const RoleContext& runtime, Outbox& outbox, NodeId replica, bool shares_memory)
+  ReplicaFeed(const RuntimeContext& runtime, Outbox& outbox, NodeId replica, bool shares_memory)
       : runtime_(runtime), outbox_(outbox), replica_(replica), shares_memory_(shares_memory) {}
 
   [[nodiscard]] NodeId replica() const { return replica_; }
@@ -56,7 +56,7 @@ class ReplicaFeed {
   [[nodiscard]] std::optional<Message> next_rows();
   void send(Entry entry);
 
-  RoleContext runtime_;
+  RuntimeContext runtime_;
   Outbox& outbox_;
   NodeId replica_;
   bool shares_memory_;

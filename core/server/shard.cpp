@@ -24,14 +24,14 @@ StateSource state_source(FileSystem& files, const Plan& plan, const wire::Launch
 
 /// A server can use the workers' cores, since workers wait while it applies a step or reads their
 /// embedding rows.
-int server_threads(const RoleContext& runtime, int shards) {
+int server_threads(const RuntimeContext& runtime, int shards) {
   constexpr int64_t most_threads = 8;
   return static_cast<int>(std::clamp<int64_t>(runtime.machine_cores / shards, 1, most_threads));
 }
 
 }  // namespace
 
-Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map)
+Shard::Shard(const RuntimeContext& runtime, const wire::Launch& launch, const ShardMap& map)
     : runtime_(runtime),
       last_version_(Schedule(runtime.plan.job.train, runtime.plan.train.records).last_version()),
       range_(map.range(launch.self().index())),

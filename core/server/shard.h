@@ -21,7 +21,7 @@ class Shard {
  public:
   /// Loads the checkpoint that `launch` names, or else the initial weights, which may take long.
   /// The shard of a replica (a standby copy of a server) begins empty instead.
-  Shard(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map);
+  Shard(const RuntimeContext& runtime, const wire::Launch& launch, const ShardMap& map);
 
   [[nodiscard]] int64_t version() const { return version_; }
   [[nodiscard]] bool holds(int64_t version) const;
@@ -88,7 +88,7 @@ class Shard {
   void step_dense(int64_t records, double total_weight, float rate_divisor);
   void step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor);
 
-  RoleContext runtime_;
+  RuntimeContext runtime_;
   int64_t last_version_;  // Where the learning rate's schedule ends.
   /// Scales how fast running statistics, such as batch normalization's, follow a small step.
   StatisticsRate statistics_rate_{runtime_.plan};

@@ -16,7 +16,7 @@ class SnapshotKeeper {
  public:
   /// `launch` holds the settings that this process was started with. `on_save_ended` is called from
   /// the event loop when the tables are written, or could not be.
-  SnapshotKeeper(const RoleContext& runtime, const wire::Launch& launch, Outbox& outbox,
+  SnapshotKeeper(const RuntimeContext& runtime, const wire::Launch& launch, Outbox& outbox,
                  std::function<void()> on_save_ended)
       : runtime_(runtime),
         launch_(launch),
@@ -43,7 +43,7 @@ class SnapshotKeeper {
  private:
   void save_in_background();
 
-  RoleContext runtime_;  // The process's job, file system and log.
+  RuntimeContext runtime_;  // The process's job, file system and log.
   const wire::Launch& launch_;
   Outbox& outbox_;
   std::function<void()> on_save_ended_;

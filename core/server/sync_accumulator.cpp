@@ -15,7 +15,7 @@ constexpr size_t slots_worth_summing = 4;
 /// Gathers the gradients of the step that starts at the shard's version, its count of steps so far.
 class SyncAccumulator final : public GradientAccumulator {
  public:
-  SyncAccumulator(Shard& shard, const RoleContext& runtime)
+  SyncAccumulator(Shard& shard, const RuntimeContext& runtime)
       : shard_(shard),
         max_slots_(runtime.plan.job.train.grads_to_wait),
         max_waiting_bytes_(runtime.sizes.waiting_bytes) {}
@@ -94,7 +94,7 @@ class SyncAccumulator final : public GradientAccumulator {
 }  // namespace
 
 std::unique_ptr<GradientAccumulator> make_sync_accumulator(Shard& shard,
-                                                           const RoleContext& runtime) {
+                                                           const RuntimeContext& runtime) {
   return std::make_unique<SyncAccumulator>(shard, runtime);
 }
 

@@ -18,7 +18,7 @@ struct TargetAttention {
   int64_t records = 0;
   int64_t sequence_length = 0;  // Padding included.
   int64_t width = 0;            // The size of an item, and of a target.
-  int64_t hidden_units = 0;     // Of the scoring network.
+  int64_t hidden_units = 0;     // The width of the scoring network's hidden layer.
 
   ConstFloats items;    // k: [records, sequence_length, width]
   ConstFloats targets;  // q: [records, width]

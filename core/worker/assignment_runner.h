@@ -28,7 +28,7 @@ class AssignmentRunner {
 };
 
 struct RunnerContext {
-  RoleContext runtime;
+  RuntimeContext runtime;
   const ShardMap& map;  // Which parameter server holds which weights.
   MinibatchPipeline& pipeline;
   Outbox& outbox;  // Collects the messages to send and the long work to start.

@@ -63,7 +63,7 @@ EngineFactories EngineFactories::of(const Plan& plan) {
               [&plan](const NetworkOptions& options) { return plan.model.make_network(options); }};
 }
 
-Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& factories)
+Engine::Engine(const RuntimeContext& runtime, int shards, const EngineFactories& factories)
     : plan_(runtime.plan),
       allocator_(runtime.allocator),
       factories_(factories),

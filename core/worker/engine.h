@@ -42,7 +42,7 @@ struct MinibatchGradient {
 /// at a time, and the handlers must not touch the engine meanwhile.
 class Engine {
  public:
-  Engine(const RoleContext& runtime, int shards, const EngineFactories& factories);
+  Engine(const RuntimeContext& runtime, int shards, const EngineFactories& factories);
 
   /// Where a minibatch is read from.
   enum class Source : uint8_t {

@@ -7,7 +7,7 @@
 
 namespace edl {
 
-LocalCopy::LocalCopy(const RoleContext& runtime, const ShardMap& map)
+LocalCopy::LocalCopy(const RuntimeContext& runtime, const ShardMap& map)
     : runtime_(runtime),
       last_version_(Schedule(runtime.plan.job.train, runtime.plan.train.records).last_version()),
       update_(runtime.plan.model.layout(), map.whole_range(), map.block_floats()) {}

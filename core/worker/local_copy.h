@@ -15,7 +15,7 @@ namespace edl {
 /// `train.get_model_steps` minibatches, and then pulls fresh weights from the parameter servers.
 class LocalCopy {
  public:
-  LocalCopy(const RoleContext& runtime, const ShardMap& map);
+  LocalCopy(const RuntimeContext& runtime, const ShardMap& map);
 
   /// Empty when it is time to pull.
   [[nodiscard]] const std::optional<Blob>& weights() const { return weights_; }
@@ -28,7 +28,7 @@ class LocalCopy {
   void discard() { weights_.reset(); }
 
  private:
-  RoleContext runtime_;
+  RuntimeContext runtime_;
   int64_t last_version_;                           // The version at which training ends.
   StatisticsRate statistics_rate_{runtime_.plan};  // Scales updates to batch norm's statistics.
   DenseUpdate update_;

@@ -28,7 +28,7 @@ bool is_typical(const Plan& plan, int64_t records) {
 
 }  // namespace
 
-MinibatchPipeline::MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch,
+MinibatchPipeline::MinibatchPipeline(const RuntimeContext& runtime, const wire::Launch& launch,
                                      const ShardMap& map, Outbox& outbox)
     : runtime_(runtime),
       shard_map_(map),

@@ -38,7 +38,7 @@ struct Fetched {
 /// LongWork, that is, outside the worker's event handlers.
 class MinibatchPipeline {
  public:
-  MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map,
+  MinibatchPipeline(const RuntimeContext& runtime, const wire::Launch& launch, const ShardMap& map,
                     Outbox& outbox);
 
   /// Opens the data and builds the model, as LongWork. `changed` is called after every LongWork.
@@ -100,7 +100,7 @@ class MinibatchPipeline {
   void pull_rows(const wire::Pull& pull);
   [[nodiscard]] Blob join_dense();
 
-  RoleContext runtime_;
+  RuntimeContext runtime_;
   const ShardMap& shard_map_;
   ShardLinks links_;  // Each shard's server, and the outbox through which to reach it.
   // Each Exchange is one request to all shards: for dense weights, for embedding rows, or a push.

@@ -4,7 +4,7 @@
 
 namespace edl {
 
-Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories factories)
+Worker::Worker(wire::Launch launch, const RuntimeContext& runtime, EngineFactories factories)
     : SupervisedRole(std::move(launch), runtime),
       factories_(std::move(factories)),
       pipeline_(runtime, this->launch(), shard_map(), outbox()) {

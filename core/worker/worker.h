@@ -18,7 +18,7 @@ namespace edl {
 class Worker final : public SupervisedRole {
  public:
   /// `launch` is the message that started this process. `factories` make what runs the model.
-  Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories factories);
+  Worker(wire::Launch launch, const RuntimeContext& runtime, EngineFactories factories);
 
  private:
   void handle_start() override;

@@ -39,7 +39,7 @@ class TinyCluster {
  public:
   explicit TinyCluster(const Plan& plan) {
     files_.make_folders(plan.checkpoints_folder());
-    const RoleContext runtime{.plan = plan, .files = files_, .allocator = heap_, .log = log_};
+    const RuntimeContext runtime{.plan = plan, .files = files_, .allocator = heap_, .log = log_};
     Message directory;
     directory.header.mutable_directory()->set_revision(1);
     for (const wire::Kind kind : supervised_kinds) {

@@ -113,12 +113,12 @@ void World::start(wire::Launch launch) {
   }
   launch.mutable_self()->set_endpoint(std::to_string(launch.self().node()));
   peers_[node] = launch.self();
-  const RoleContext runtime{.plan = plan_,
-                            .files = files_,
-                            .allocator = *allocator_,
-                            .log = log_,
-                            .machine_bytes = conditions_.machine_bytes,
-                            .sizes = conditions_.sizes};
+  const RuntimeContext runtime{.plan = plan_,
+                               .files = files_,
+                               .allocator = *allocator_,
+                               .log = log_,
+                               .machine_bytes = conditions_.machine_bytes,
+                               .sizes = conditions_.sizes};
   std::unique_ptr<Role> role;
   if (launch.self().kind() == wire::MASTER) {
     role = std::make_unique<Master>(launch, runtime, make_feed);

@@ -123,7 +123,7 @@ class PullingCluster {
 
   void take_at_server(const Message& message) {
     const wire::SharedPull note = shared_pull_in(message, pulling_run).value();
-    if (note.step() == wire::SharedPull::PUBLISHED) {
+    if (note.kind() == wire::SharedPull::PUBLISHED) {
       server.take_published(message.sender(), note, now_);
       return;
     }

@@ -71,7 +71,7 @@ struct RbacRule {
 /// All the permissions that the supervisor uses on the API server.
 const std::vector<RbacRule>& supervisor_rights();
 
-/// A request that asks whether the caller may use `verb` on the right's resource.
+/// A request that asks whether the caller may use `verb` on the rule's resource.
 Json access_review(const RbacRule& right, const std::string& verb, const std::string& name_space);
 
 }  // namespace edl::kubernetes

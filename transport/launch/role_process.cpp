@@ -67,7 +67,7 @@ bool holds_shard(const wire::Peer& peer) {
   return peer.kind() == wire::SERVER || peer.kind() == wire::REPLICA;
 }
 
-std::unique_ptr<Role> make_role(const wire::Launch& launch, const RoleContext& runtime) {
+std::unique_ptr<Role> make_role(const wire::Launch& launch, const RuntimeContext& runtime) {
   if (launch.self().kind() == wire::MASTER) return std::make_unique<Master>(launch, runtime);
   if (holds_shard(launch.self())) return std::make_unique<Server>(launch, runtime);
   return std::make_unique<Worker>(launch, runtime, EngineFactories::of(runtime.plan));

@@ -8,6 +8,7 @@
 
 #include "core/arrow/columnar.h"
 #include "core/base/random.h"
+#include "core/import/columns_to_rows.h"
 #include "core/import/record_encoder.h"
 
 namespace edl::test {
@@ -34,6 +35,7 @@ class ColumnsReader final : public Reader {
         by_cell.emplace_back(&sink.cell(name), &values);
       }
     }
+    if (sink.accept_taken_columns()) return;
     for (size_t i = 0; i < records_; ++i) {
       for (const auto& [cell, values] : by_cell) set_cell(*values, i, *cell);
       sink.accept(chunk.start);
@@ -151,6 +153,25 @@ TEST_CASE("whole columns give the records and the statistics that their cells gi
         INFO(columns[i].first);
         CHECK((compared_stats(stats[0].columns[i]) == compared_stats(stats[1].columns[i])));
       }
+    }
+  }
+}
+
+TEST_CASE("columns of any number and length become rows, and the bytes between the rows stay") {
+  for (size_t width = 1; width <= 10; ++width) {
+    for (const size_t length : {1, 31, 32, 33, 100}) {
+      std::vector columns(width, std::vector<uint64_t>(length));
+      RecordBytes expected;
+      for (size_t row = 0; row < length; ++row) {
+        expected.put('-');
+        for (auto& column : columns) expected.put(column[row] = mix_bits(expected.size()));
+      }
+      std::vector<const uint64_t*> starts;
+      starts.reserve(width);
+      for (const auto& column : columns) starts.push_back(column.data());
+      std::string rows(expected.size(), '-');
+      columns_to_rows(starts, length, &rows[1], rows.size() / length);
+      CHECK(rows == expected.view());
     }
   }
 }

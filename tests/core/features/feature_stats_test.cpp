@@ -7,6 +7,7 @@
 
 #include "core/base/random.h"
 #include "core/features/id_counts.h"
+#include "core/features/number_counter.h"
 #include "tests/data_files/reading.h"
 
 namespace edl::test {
@@ -82,6 +83,39 @@ TEST_CASE("a negative number that is 0 as a float shares the bin of 0, and no ot
   REQUIRE(bins.size() == 2);
   CHECK(bins[0].count == 1);
   CHECK(bins[1].count == 2);
+}
+
+TEST_CASE("numbers at the edges of the tally have their own moments, singly and in batches") {
+  const std::vector<double> edges = {0,  -0.0,  1,    255,    256,     257, 0.5,
+                                     -1, 255.5, 1e-9, 0x1p52, -0x1p52, NAN};
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    const RandomKey key(seed);
+    const size_t count = 1 + key.below(0, NumberCounter::max_batch);
+    const size_t kinds = 1 + key.below(1, edges.size());
+    const Feature feature;
+    NumberCounter singly(feature);
+    NumberCounter batched(feature);
+    std::array<double, NumberCounter::max_batch> batch{};
+    batch.fill(NAN);
+    Moments expected;
+    for (size_t i = 0; i < count; ++i) {
+      batch[i] = edges[(seed + key.below(2 + i, kinds)) % edges.size()];
+      if (std::isnan(batch[i])) continue;
+      singly.add(batch[i]);
+      expected.add({.count = 1, .mean = batch[i]});
+    }
+    batched.add_batch(batch, count);
+
+    const Moments moments = singly.finish_block();
+    check_same_stats({.moments = moments}, {.moments = batched.finish_block()});
+    CHECK(moments.count == expected.count);
+    CHECK(moments.mean == doctest::Approx(expected.mean).scale(expected.scale()));
+    CHECK(moments.squared_deviations == doctest::Approx(expected.squared_deviations));
+    int64_t binned = 0;
+    for (const NumberBin& bin : batched.bins()) binned += bin.count;
+    CHECK(binned == expected.count);
+    CHECK(batched.finish_block().count == 0);
+  }
 }
 
 TEST_CASE("ids are counted as a map counts them") {
