@@ -71,7 +71,7 @@ void Transport::take_attach(const Message& message) {
 // Handles one step of a shared pull. Returns the ordinary message that results from it, if any.
 std::optional<Message> Transport::take_shared_pull(const wire::SharedPull& note,
                                                    const Message& message) {
-  switch (note.step()) {
+  switch (note.kind()) {
     case wire::SharedPull::ASK:        // A worker's pull, which may be answered by a local copy.
     case wire::SharedPull::ASK_WHOLE:  // A worker's pull, whose answer must carry the weights.
       return pull_server_.unwrap_pull(message.sender(), note);
