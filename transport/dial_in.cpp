@@ -1,6 +1,6 @@
-// Byte streams between a listening port and callers that connect to it, such as pods that nobody
-// can log in to. A stream is cut into pieces, each sent as a message of one frame (a blob of data).
-// An empty frame ends the stream.
+// Byte streams between a listening port and callers that connect to it, such as Kubernetes pods,
+// which ssh cannot reach. A stream is cut into pieces, each sent as a message of one frame (a blob
+// of data). An empty frame ends the stream.
 #include "transport/dial_in.h"
 
 #include <map>

@@ -1,5 +1,5 @@
-// Byte streams between a listening port and callers that connect to it, such as Kubernetes pods,
-// which ssh cannot reach. `keys` secures them like all of a job's connections between hosts. A
+// Byte streams between a listening port and callers: remote processes that connect to it, such as
+// Kubernetes pods, which ssh cannot reach. `keys` holds the job's pre-shared key for TLS. A
 // stream never reconnects: it ends with its TCP connection, so no bytes go missing in the middle.
 #pragma once
 

@@ -47,7 +47,7 @@ void FileService::serve() {
 }
 
 void FileService::answer(const Message& request) {
-  // Processes are numbered as they start, so the evicted client, the lowest, ended long ago.
+  // Evicts the client with the lowest id. Ids rise as processes start, so it ended long ago.
   if (std::ssize(clients_) > max_workers) clients_.erase(clients_.begin());
   Client& client = clients_[request.sender()];
   const uint64_t serial = request.header.request();

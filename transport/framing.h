@@ -13,8 +13,8 @@
 
 namespace edl {
 
-/// The size of the largest part. A frame sent as one part would be copied into fresh memory pages,
-/// which is three times slower.
+/// The size of the largest part. A large frame sent whole would be copied into fresh memory pages,
+/// which is three times slower than sending it in parts of this size.
 inline constexpr size_t chunk_bytes = size_t{1} << 20U;
 
 struct Parts {

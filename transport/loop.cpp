@@ -1,7 +1,8 @@
 // The event loop that drives a role (the logic of a master, server, worker or supervisor), and
 // carries out its effects: the sends, connections and long work that it asks for. A turn is one
-// iteration, run under the mutex `turn_`. While foreground work occupies the loop's own thread, the
-// keep-alive thread runs the turns, so that heartbeats continue.
+// iteration, run under the mutex `turn_`. Work that is too long for an event handler runs either in
+// the background, on a new thread, or in the foreground, on the loop's own thread. During
+// foreground work the keep-alive thread runs the turns, so that heartbeats continue.
 #include "transport/loop.h"
 
 namespace edl {
@@ -52,7 +53,8 @@ void Loop::run(LoopHooks hooks) {
       const Instant began = now();
       work.perform();
       lock.lock();
-      transport_.note_work_duration(now() - began);  // Sets how long `receive` spins.
+      // After longer work, `receive` spins for longer before it sleeps.
+      transport_.note_work_duration(now() - began);
       role_.finish(now(), std::move(work));
       carry_out_effects();
     }

@@ -19,7 +19,7 @@ namespace edl {
 struct LoopHooks {
   std::function<void(const Effects&)> launch;  // Starts and kills processes; adds and drops hosts.
   int descriptor = -1;                         // Wakes the loop when readable.
-  std::function<void()> poll;   // Called in each iteration, to give the role extra events.
+  std::function<void()> poll;   // Called in each iteration, to check for signals and the like.
   std::function<bool()> ended;  // If unset, the loop runs until the process is killed.
 };
 
@@ -58,7 +58,8 @@ class Loop {
   std::chrono::steady_clock::time_point steady_start_;
   Instant start_;  // The wall-clock time at `steady_start_`.
 
-  /// Guards the role, the transport and the next three members. Unlocked only in foreground work.
+  /// Guards the role, the transport and the next three members. The loop's own thread releases it
+  /// only while it does foreground work, so only then can the second thread take a turn.
   std::mutex turn_;
   Instant next_tick_{};
   std::deque<LongWork> foreground_;

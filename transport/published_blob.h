@@ -8,8 +8,9 @@
 namespace edl {
 
 /// A blob (an immutable byte buffer) that this user's other processes on this host may copy out of
-/// its owner's shared-memory arena. Neither owner nor reader waits: the owner clears a random stamp
-/// before it frees the blob, and a reader checks the stamp after it has copied.
+/// its owner's shared-memory arena. Neither owner nor reader waits: the owner keeps a stamp (a
+/// random number) in the arena and clears it before it frees the blob, and a reader checks that the
+/// stamp is still there after it has copied.
 class PublishedBlob {
  public:
   PublishedBlob(Arena& arena, Blob blob);

@@ -26,9 +26,9 @@ constexpr size_t connection_buffer_bytes = (8 * RecordCipher::max_record_bytes) 
 constexpr size_t least_direct_bytes = size_t{32} << 10U;
 
 /// TLS's KeyUpdate message, which says that the sender's next record is under its next key.
-constexpr std::array<std::byte, 5> key_update(bool asks_for_one_back) {
+constexpr std::array<std::byte, 5> key_update(bool asks_peer_to_update) {
   return {std::byte{24}, std::byte{0}, std::byte{0}, std::byte{1},
-          asks_for_one_back ? std::byte{1} : std::byte{0}};
+          asks_peer_to_update ? std::byte{1} : std::byte{0}};
 }
 constexpr size_t key_update_record_bytes = key_update(false).size() + RecordCipher::overhead_bytes;
 

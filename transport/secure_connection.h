@@ -79,6 +79,7 @@ class SecureConnection {
   Buffer incoming_;
   std::span<std::byte> unread_;  // What is left of a record that was decrypted within `incoming_`.
   uint64_t sent_bytes_ = 0;      // The total that the socket has accepted.
+  /// Set when the peer's TLS KeyUpdate message asks this side to change its key too.
   bool peer_wants_new_key_ = false;
   bool refuses_records_ = false;  // Set by a malformed record. Later records are ignored.
   bool has_ended_ = false;

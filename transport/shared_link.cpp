@@ -1,6 +1,7 @@
 // A shared-memory link between two processes of one host. Message headers go through ring buffers.
 // A frame (a message's binary payload) is not copied: it stays in the sender's shared arena as a
-// "loan", until the receiver has dropped its blob and sent the loan's number back.
+// "loan", until the receiver has dropped its blob (a shared pointer to those bytes) and sent the
+// loan's number back.
 #include "transport/shared_link.h"
 
 #include <mutex>
@@ -30,7 +31,7 @@ struct SharedLink::FinishedLoans {
   std::vector<uint64_t> loans;
 };
 
-// One end (the offerer) creates the rings, and the other accepts its `introduction`.
+// One end (the offerer) creates the rings, and sends the other end its pid and file descriptors.
 std::unique_ptr<SharedLink> SharedLink::offer(uint64_t run, Arena& arena) {
   if (arena.mapping() == nullptr) return nullptr;
   std::shared_ptr<Mapping> rings = Mapping::create("edl-rings", sizeof(RingPair));

@@ -16,6 +16,7 @@ namespace edl {
 /// One end of a shared-memory link between two processes of a host. Message headers go through a
 /// ring buffer. A frame (a message's binary payload) is not copied: it stays in the sender's arena
 /// of shared memory as a "loan", until the receiver has dropped its last reference to it.
+/// To set the link up, one end sends an offer over a socket, and the other accepts and answers it.
 class SharedLink {
  public:
   /// Creates the offering end, or returns null without shared memory. The link works once the other
@@ -25,6 +26,7 @@ class SharedLink {
   /// Creates the accepting end. On failure it returns null, and the processes use their socket.
   static std::unique_ptr<SharedLink> accept(uint64_t run, Arena& arena, const wire::Attach& offer);
 
+  /// `offered` is true for the offering end.
   SharedLink(Arena& arena, std::shared_ptr<Mapping> rings, bool offered);
 
   /// The message that lets the other end attach to this one: the offer, or the answer to it.

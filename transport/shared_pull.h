@@ -13,9 +13,9 @@ namespace edl {
 
 using SocketSend = std::function<void(NodeId peer, Message message)>;
 
-/// Packs `shared` into a message. The message takes the request number of the pull or answer that
-/// `shared` wraps, since a socket's queue drops repeats by that number. `run` is the id of this run
-/// of the job.
+/// Packs `shared` into a message. `shared` wraps a pull or its answer, and the message takes that
+/// pull's request number. A resent pull keeps its number, which lets a socket's send queue drop
+/// duplicates. `run` is the id of this run of the job.
 inline Message to_message(const wire::SharedPull& shared, uint64_t run, NodeId sender) {
   Message message{.frames = {HeapAllocator().allocate(shared.ByteSizeLong())}};
   shared.SerializeWithCachedSizesToArray(message.frames[0].as<uint8_t>().data());

@@ -43,6 +43,7 @@ std::optional<Message> SharedPullClient::take(const wire::SharedPull& note,
   auto& [server, state] = *found;
   if (note.serial() > state.published_serial) state.published.reset();
 
+  // Frame 0 is the serialised note, and frame 1 is the weights.
   if (note.kind() == wire::SharedPull::PUBLISH && message.frames.size() == 2) {
     publish(server, state, note.serial(), message.frames[1]);
     return Message{.header = note.carried(), .frames = {message.frames[1]}};

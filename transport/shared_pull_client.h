@@ -15,8 +15,8 @@ namespace edl {
 /// in shared memory, and then tells the other workers to COPY them from there.
 class SharedPullClient {
  public:
-  /// After a copy has failed, this many further pulls are whole: they ask for the weights over the
-  /// network. A host on which copies always fail then seldom loses time trying one.
+  /// After a COPY has failed, this many further pulls ask the server to send the whole weights over
+  /// the network. A host on which copies always fail then seldom loses time trying one.
   static constexpr int whole_pulls_after_failure = 16;
 
   /// `run` is the id common to a run's processes. `arena` allocates shared memory.

@@ -26,8 +26,9 @@ SharedPullServer::Host* SharedPullServer::host_of(NodeId worker) {
   return name == host_names_.end() ? nullptr : &hosts_.at(name->second);
 }
 
-// Unwraps the pull that `note` carries. A worker sends ASK if it can copy the weights from another
-// worker, and only then may the answer be shared.
+// Unwraps the pull that `note` carries. A note of the kind ASK means that the worker can copy the
+// weights from another worker. Only then may the answer be shared, so the pull's request number,
+// which its answer repeats, is kept in `shared_request`.
 Message SharedPullServer::unwrap_pull(NodeId worker, const wire::SharedPull& note) {
   const std::string& host = host_names_.try_emplace(worker, note.host()).first->second;
   std::optional<uint64_t>& request = hosts_[host].workers[worker].shared_request;

@@ -23,7 +23,8 @@ class SharedPullServer {
 
   SharedPullServer(uint64_t run, NodeId self, SocketSend send);
 
-  /// Returns the pull that a worker has wrapped in `note`, for the parameter server to answer.
+  /// `note` is a worker's message that wraps a pull and names the worker's host. Returns the pull,
+  /// for the parameter server to answer.
   [[nodiscard]] Message unwrap_pull(NodeId worker, const wire::SharedPull& note);
   /// Takes a publisher's report of where the weights lie in its shared memory.
   void take_published(NodeId worker, const wire::SharedPull& note, Instant now);

@@ -182,7 +182,7 @@ void Sockets::disconnect(NodeId peer) {
 void Sockets::send(NodeId peer, Message message) {
   auto tensors = std::make_shared<QueuedTensors>();
   tensors->bytes = message.payload_bytes();
-  // A push part, which is a piece of a gradient sent early, is never repeated.
+  // A push part, a piece of a gradient sent before the backward pass ends, is never repeated.
   if (!message.header.has_push_part()) tensors->request = message.header.request();
   if (tensors->bytes > 0 &&
       !join_queue(state_->queues[peer], tensors, state_->options.max_queued_bytes))

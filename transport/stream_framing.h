@@ -22,7 +22,7 @@ class MessageAssembler {
   MessageAssembler(const MessageAssembler&) = delete;
   MessageAssembler& operator=(const MessageAssembler&) = delete;
 
-  /// The buffer for the stream's next bytes. It stays empty after a malformed message.
+  /// The buffer for the stream's next bytes. Once a message is malformed, it is empty for good.
   [[nodiscard]] std::span<std::byte> room() const { return room_; }
   /// Call after writing `bytes` bytes to `room()`. Returns the message that they complete, if any.
   std::optional<Message> commit_bytes(size_t bytes);

@@ -1,6 +1,7 @@
 // Sends and receives one peer's messages over TLS, without blocking. A link outlives its
-// connections: `current_` is the present one. The side that dialled sends its `greeting` first.
-// A message's `request_id` is shared by its repeats, or is 0. `waiting_` is the queue to send.
+// connections: `current_` is the present one. The dialling side begins with a `greeting` that has
+// its name. A request that is sent again for lack of an answer keeps its `request_id`; a message
+// whose id is 0 never counts as such a repeat. `waiting_` is the queue to send.
 #include "transport/tcp_link.h"
 
 #include <algorithm>

@@ -25,8 +25,8 @@ class TcpLink {
   /// When this many messages wait to be sent, `add` drops any further message.
   static constexpr size_t max_waiting_messages = 1000;
 
-  /// Switches to a new connection. Only the side that opened it passes a `greeting`, which is sent
-  /// first. A message that was cut short on the last connection is sent again.
+  /// Switches to a new connection. Only the side that opened it passes a `greeting`: a message that
+  /// introduces it, and is sent first. A message cut short on the last connection is sent again.
   void attach(const TlsContext& context, Descriptor socket, Allocator& allocator,
               std::optional<OutgoingMessage> greeting);
   void detach() { current_.reset(); }
@@ -62,6 +62,7 @@ class TcpLink {
     std::optional<OutgoingMessage> greeting;  // Until it is sent.
     size_t piece_index = 0;                   // The current message's piece that is being sent.
     size_t offset = 0;                        // The bytes of that piece that are already written.
+    /// The last few messages written that have a `request_id`, kept to recognise their repeats.
     std::deque<WrittenRequest> latest_requests;
   };
 

@@ -1,6 +1,6 @@
 // A process's TLS connections (links) to named peers on other hosts. One thread serves them all: it
-// takes orders from the owner, and hands back arrivals (messages, and the ends of connections). The
-// side that dials is the caller. Its first message, the greeting, is its name.
+// takes orders from the methods of `TcpLinks`, and hands back arrivals (messages, and the ends of
+// connections). The side that dials is the caller. Its first message, the greeting, is its name.
 #include "transport/tcp_links.h"
 
 #include <algorithm>
@@ -114,7 +114,7 @@ class TcpLinks::Thread {
     } catch (...) {
       failure_ = std::current_exception();
       has_failed_ = true;
-      Arrival wake_up;
+      Arrival wake_up;  // Prompts a call of `take_arrivals`, which rethrows.
       arrivals_.add({&wake_up, 1});
     }
   }
@@ -326,7 +326,8 @@ void TcpLinks::connect(std::string peer, std::string endpoint, Redial redial) {
 
 void TcpLinks::disconnect(std::string peer) { thread_->order(DisconnectOrder{std::move(peer)}); }
 
-// A nonzero `request` drops the message while the socket's buffer holds one with the same number.
+// A nonzero `request` identifies a request, and is the same each time that the request is resent.
+// A resent copy is dropped while the socket's buffer still holds an earlier one.
 void TcpLinks::send(std::string peer, Message message, std::shared_ptr<const void> held_until_sent,
                     uint64_t request) {
   thread_->order(

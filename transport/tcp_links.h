@@ -40,8 +40,9 @@ class TcpLinks {
   void connect(std::string peer, std::string endpoint, Redial redial);
   void disconnect(std::string peer);
 
-  /// Drops the message if there is no link to the peer, or if the link's queue is full. A nonzero
-  /// `request` also drops it while the socket's buffer holds an earlier message with that number.
+  /// Drops the message if there is no link to the peer, or if the link's queue is full.
+  /// `request`, unless 0, is an id that all resends of one request share. A resend is dropped while
+  /// an earlier copy is still in the socket's buffer.
   /// The link keeps a reference to `held_until_sent` while the message is queued, so the sender can
   /// tell whether it still is.
   void send(std::string peer, Message message,

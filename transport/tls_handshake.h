@@ -24,7 +24,8 @@ using TrafficSecret = std::array<unsigned char, 32>;
 /// The TLS settings and pre-shared key that one thread's connections share. It must outlive them.
 class TlsContext {
  public:
-  /// RFC 8446 allows AES-GCM about 2^24.5 TLS records under one key.
+  /// The default for how many TLS records a connection sends before it changes its key. RFC 8446
+  /// allows AES-GCM about 2^24.5 under one key.
   static constexpr uint64_t usual_records_per_key = uint64_t{1} << 22U;
 
   /// `keys` holds the job's secret, and whether to encrypt after the handshake.
@@ -46,7 +47,7 @@ class TlsContext {
 /// One end of a handshake. It reads from the socket, and never past the handshake's last byte.
 class TlsHandshake {
  public:
-  enum class Side : uint8_t { caller, listener };
+  enum class Side : uint8_t { caller, listener };  // The TLS client and the TLS server.
   enum class State : uint8_t { waiting, complete, failed };
 
   TlsHandshake(const TlsContext& context, int socket, Side side);

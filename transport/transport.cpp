@@ -37,7 +37,7 @@ void Transport::connect(const wire::Peer& peer) {
   sockets_.connect(node_of(peer), peer.endpoint());
   if (!options_.shared_memory || peer.kind() != wire::SERVER) return;
   if (peer.host() != options_.host) {
-    // The mapping is null where shared memory is unavailable.
+    // The arena has no memory mapping where shared memory is unavailable.
     if (arena_.mapping() != nullptr) pull_client_.add_server(node_of(peer));
   } else if (std::unique_ptr<SharedLink> link = SharedLink::offer(options_.run, arena_)) {
     introduce(node_of(peer), *link);
@@ -93,13 +93,14 @@ void Transport::disconnect(NodeId peer) {
 void Transport::send(NodeId peer, Message message) {
   const auto link = links_.find(peer);
   if (link != links_.end() && link->second->send(message)) {
+    // If a prompt answer is expected, the next `receive` busy-waits before it sleeps.
     answer_is_near_ = options_.expects_answers;
   } else if (!pull_client_.send(peer, message) && !pull_server_.send(peer, message, steady_now())) {
     sockets_.send(peer, std::move(message));
   }
 }
 
-// Wakes the peers, once for a batch of sends.
+// Wakes each sleeping peer that was sent messages over a link, once for the whole batch.
 void Transport::flush() {
   for (const auto& [peer, link] : links_) link->flush();
 }
@@ -110,9 +111,10 @@ void Transport::tick() {
   pull_server_.tick(steady_now());
 }
 
-// Sets how long `receive` spins (busy-waits) for an answer. The server's time for a step grows with
-// the worker's, so the spin time does too. Spinning pays because an idle core is slow to wake, and
-// the kernel then tends to put two busy threads together on another core.
+// Sets how long `receive` spins (busy-waits) for an answer. `time` is how long this process's last
+// computation took: the longer a worker computes a step, the longer the server takes to apply it.
+// Spinning pays because an idle core is slow to wake, and the kernel then tends to put two busy
+// threads together on another core.
 void Transport::note_work_duration(Seconds time) {
   constexpr double fading = 0.9;
   spin_time_ = std::clamp(std::max(2 * time, fading * spin_time_), shortest_spin, longest_spin);

@@ -48,8 +48,9 @@ class Transport {
   void send(NodeId peer, Message message);
   /// Wakes the peers. Called after a batch of sends, so that each peer is woken once.
   void flush();
-  /// Tells the peers which of their shared-memory buffers are no longer in use here, and sends the
-  /// answers that have waited too long for a shared pull.
+  /// Tells the peers which of their shared-memory buffers are no longer in use here. On a server,
+  /// also sends the weights directly to workers that have waited too long to copy them from the
+  /// worker that receives them for their host.
   void tick();
   /// Takes the duration of the role's latest work, which sets how long `receive` spins.
   void note_work_duration(Seconds time);
@@ -89,7 +90,8 @@ class Transport {
   bool answer_is_near_ = false;  // Whether `receive` should spin before it sleeps.
   Seconds spin_time_ = shortest_spin;
   std::chrono::steady_clock::time_point next_spin_;  // No spinning before this.
-  std::chrono::milliseconds spin_pause_{};  // No spinning for this long after a slow sched_yield.
+  /// No spinning for this long after a slow sched_yield, which shows that the core has other work.
+  std::chrono::milliseconds spin_pause_{};
   int turns_without_sockets_ = 0;  // Calls of `receive` since the sockets were last polled.
 };
 

@@ -10,8 +10,8 @@
 
 namespace edl {
 
-/// Wakes a loop that sleeps in `poll`. Unlike an eventfd, a pipe can be opened by another process.
-/// `wake` is safe in a signal handler.
+/// Wakes a loop that sleeps in `poll`. Unlike an eventfd, a pipe can be opened by another process,
+/// through /proc/PID/fd. `wake` is safe in a signal handler.
 class WakePipe {
  public:
   WakePipe() {

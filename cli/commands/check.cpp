@@ -89,7 +89,7 @@ class CheckCommand final : public Command {
       console.print(resolved + '\n' + as_comment(plan.model.summary()) + '\n' +
                     as_comment(plan_summary(plan) + predict_line));
     }
-    print_notes(plan, console);
+    print_notes(plan, console);  // Points out settings that do less than they seem to.
     return exit_done;
   }
 

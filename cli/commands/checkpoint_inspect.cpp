@@ -49,7 +49,8 @@ Json inspection_json(StoredModel& stored) {
         {{"name", tensor.name}, {"shape", tensor.shape}, {"dtype", tensor.dtype}});
   }
   result["tables"] = Json::array();
-  // "waiting" counts the ids seen too seldom to have a row yet, and "expired" the dropped rows.
+  // "waiting" counts the ids seen too seldom to have a row yet, and "expired" the rows that were
+  // dropped after going unused for too many steps.
   for (const StoredTable& table : stored.tables()) {
     result["tables"].push_back({{"name", table.name},
                                 {"rows", table.rows},

@@ -36,6 +36,7 @@ class EvaluateCommand final : public Command {
     std::ranges::copy(drift_share_names(), std::back_inserter(names));
     const std::vector<Requirement> requirements = read_requirements(bounds_, names);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
+    // Adds the scoring that `--by` and `--importance` ask for to the plan.
     add_extra_passes(slice_column_, importance_, plan, console);
 
     TemporaryFolder logs;
@@ -51,7 +52,8 @@ class EvaluateCommand final : public Command {
     std::ranges::copy(largest_drift_shares(drift), std::back_inserter(values));
     const std::vector<Diagnostic> unmet = unmet_requirements(requirements, values);
     if (!unmet.empty()) result = {{"status", "failed"}, {"error", console.report(unmet)}};
-    // The baseline is a constant predictor's metrics. Findings come from `--by` and `--importance`.
+    // The baseline is a constant predictor's metrics. A finding is the metrics of one slice of the
+    // data (`--by`), or one column's importance (`--importance`).
     result.update({{"checkpoint", plan.checkpoint},
                    {"model_version", scoring_.model_version()},
                    {"records", outcome.records_scored},

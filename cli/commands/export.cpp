@@ -66,7 +66,7 @@ class ExportCommand final : public Command {
     OutputGuard guard;  // Refuses an output that would overwrite an input.
     guard.protect_source_checkpoint(checkpoint);
     guard.protect_zoo(zoo_);
-    const TemporaryFolder spool_folder;
+    const TemporaryFolder spool_folder;  // Holds output for a pipe or S3 until it is complete.
     const StagedOutput output(output_, guard, spool_folder.path());
     const int64_t bytes = onnx ? write_onnx(*files, checkpoint, output, guard, console)
                                : write_safetensors(*files, checkpoint, output.path(), console);

@@ -52,7 +52,8 @@ class InitCommand final : public Command {
     }
     config::Node table = table_from_arguments();
     const DataOptions options = read_options(table);
-    OutputGuard guard;  // Keeps the output from replacing an input, or having more readers.
+    // The output must not replace an input, nor be readable by users who cannot read the data.
+    OutputGuard guard;
     if (!output_.empty()) {
       guard.protect_job({.data = options});
       guard.protect_source_data(options.train, options);
@@ -65,7 +66,7 @@ class InitCommand final : public Command {
     const CheckedJob checked = check_job(chosen.table, {});
     PrepareContext context = data_context(console);
     context.last_scan = chosen.scan;  // Reuses that pass over the files.
-    // `needs` is what the model asks of its data. With no `fitted` features, they are fitted here.
+    // Infers the features from the data and from what the model needs, and fits their statistics.
     const TrainingData data =
         prepare_training(checked.job.data, checked.definition.needs(), /*fitted=*/nullptr, context);
 

@@ -22,19 +22,19 @@ namespace {
 /// The text of each file to mount in the pod, by its path below `kubernetes::job_folder`.
 using JobFiles = std::map<std::string, std::string>;
 
-/// Gives each path in the job as `written` the absolute form that it has in the job as `read`,
-/// since the job file moves to another folder. Nothing else is copied from `read`, so that
-/// automatic model selection can still choose the settings that the user left unset.
-void make_paths_absolute(config::Node& written, const config::Node& read) {
+/// Makes the paths in the job as the user wrote it absolute, since the job file moves to another
+/// folder. `resolved` is the same job with absolute paths and all defaults. Only paths are copied,
+/// so that automatic model selection can still choose the settings that the user left unset.
+void make_paths_absolute(config::Node& written, const config::Node& resolved) {
   using Kind = config::Node::Kind;
   // A single path that was written as a string may have been read as a list of one.
-  const config::Node& single = read.children.size() == 1 ? read.children[0] : read;
+  const config::Node& single = resolved.children.size() == 1 ? resolved.children[0] : resolved;
   if (written.kind == Kind::string && single.text.starts_with('/')) written.text = single.text;
   for (size_t i = 0; i < written.children.size(); ++i) {
     config::Node& child = written.children[i];
-    if (written.kind == Kind::array && i < read.children.size()) {
-      make_paths_absolute(child, read.children[i]);
-    } else if (const config::Node* other = read.find(child.name)) {
+    if (written.kind == Kind::array && i < resolved.children.size()) {
+      make_paths_absolute(child, resolved.children[i]);
+    } else if (const config::Node* other = resolved.find(child.name)) {
       make_paths_absolute(child, *other);
     }
   }

@@ -82,7 +82,8 @@ class PredictCommand final : public Command {
     expect_writable(output_, guard);
     // Drift is how the data differs from the training data, such as by its unseen values.
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
-    // Checks `--columns` again: an inferred row id column is dropped if the data lacks it.
+    // Checks `--columns` again. `data.key` defaults to the row id column that training detected,
+    // and `read_data` clears that default if this data lacks the column.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
     const std::vector<Diagnostic> unmet =
         unmet_requirements(requirements, largest_drift_shares(drift));

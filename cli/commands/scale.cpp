@@ -32,7 +32,7 @@ bool hosts_have_settled(const wire::RunStatus& status) {
   return hosts_in_state(status, "joining") + hosts_in_state(status, "leaving") == 0;
 }
 
-/// Counts the Kubernetes pods that are pending or lost. They may start in minutes, or never.
+/// Counts the Kubernetes pods that are pending or down. They may start in minutes, or never.
 int64_t missing_pods(const wire::RunStatus& status) {
   if (status.launcher() != "kubernetes") return 0;
   return hosts_in_state(status, "pending") + hosts_in_state(status, "down");
@@ -60,7 +60,7 @@ void print_cluster_size(const wire::RunStatus& status, Console& console) {
   console.say(
       fmt::format("running with {} and {}", counted(status.workers(), "worker"),
                   status.servers() > 0 ? counted(status.servers(), "server") : "all-reduce"));
-  // A synchronous step has one slot per minibatch, and workers beyond that number have no work.
+  // A synchronous step averages `slots()` minibatches, so workers beyond that number have no work.
   if (status.slots() == 0 || status.workers() <= status.slots()) return;
   console.say(fmt::format(
       "note: a step has {}, so {} will be spare; a new run with a higher `train.grads_to_wait` "

@@ -94,7 +94,8 @@ class ServeCommand final : public Command {
     Listener listener(address);
     const ListenAddress bound = listener.address();
     const std::unique_ptr<ModelWatcher> watcher = open_served_path(served_, console);
-    ModelService service(*watcher, options.threads, /*release=*/EDL_BUILD);  // edl's own version.
+    // `EDL_BUILD` is the version of edl, not of the model.
+    ModelService service(*watcher, options.threads, /*release=*/EDL_BUILD);
 
     allow_many_descriptors();
     // With --json, the program's own handlers for these signals would print a second JSON object.
@@ -142,7 +143,7 @@ class ServeCommand final : public Command {
     console.say(fmt::format("post records to {}/predict; Ctrl-C stops the server", url));
   }
 
-  ServedPath served_;
+  ServedPath served_;  // PATH, and the flags that say what to serve from it.
   std::string host_ = "127.0.0.1";
   std::optional<int64_t> port_;
   std::optional<int64_t> threads_;

@@ -33,9 +33,9 @@ std::string live_status_text(const wire::RunStatus& status) {
       // Steps that were trained again after a rollback to an earlier version.
       {"replayed", counted(status.steps_replayed(), "step")}};
   if (report.has_loss()) summary.insert(summary.begin() + 2, {"loss", metric_text(report.loss())});
-  // A segment is a set of new data files that a run under `data.follow` has taken in.
+  // With `data.follow`, a run trains on data files as they appear. Each set of them is a segment.
   if (report.segments() > 0) summary.push_back({"segments", with_commas(report.segments())});
-  // A shard is unprotected while it has no complete replica.
+  // A shard (one server's part of the weights) is unprotected while it has no complete replica.
   if (status.wants_replicas()) {
     const std::string shards = fmt::format("shard{} {}", status.unprotected_size() > 1 ? "s" : "",
                                            fmt::join(status.unprotected(), ", "));
@@ -100,6 +100,7 @@ class StatusCommand final : public Command {
     if (console.json()) {
       console.print_json(object);
     } else if (status && status->last_version() > 0) {
+      // `last_version` is where training will end, and is 0 until the master has reported it.
       console.print(live_status_text(*status));
     } else {
       console.print(aligned(

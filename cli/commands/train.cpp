@@ -38,7 +38,7 @@ namespace edl {
 namespace {
 
 /// `result` is the run's newest checkpoint, or its best with early stopping. Its metrics are empty
-/// if that version was not evaluated.
+/// if the model was not evaluated at the checkpoint's version (its number of training steps).
 MetricValues metrics_of_result(const std::optional<Manifest>& result) {
   const bool evaluated = result && result->state.evaluated_version == result->state.version;
   return evaluated ? result->state.metrics : MetricValues{};
@@ -184,7 +184,9 @@ class TrainCommand final : public Command {
     files_->remove(run.path() + "/run.json");
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
     if (plan.job.data.follow) write_segment_log(*files_, run.path(), plan.segments);
-    const std::string onnx_weights = start_weights_path(plan);  // Empty unless the model is ONNX.
+    // The run keeps a copy of an ONNX model's initial weights, since other hosts may not see the
+    // model's file. The path is empty for any other model.
+    const std::string onnx_weights = start_weights_path(plan);
     if (!onnx_weights.empty() && !resumed_version_) write_start_weights(*files_, plan);
 
     console.say(plan_summary(plan));
@@ -217,11 +219,12 @@ class TrainCommand final : public Command {
     if (!init_from_.empty()) {
       section_of(table, "model").set("init_from", path_value(init_from_, "--init-from"));
     }
-    // How a run under `data.follow` gets its first segment. It may wait for a first file.
+    // A "followed" run is one under `data.follow`. It starts with the segments of `--replay` or of
+    // an earlier attempt, or else with the files in the data's folder, waiting for one if need be.
     FollowedStart start{.may_wait = true};
     if (!replay_.empty()) start.replayed = segments_to_replay(replay_, table, *files_, console);
     Problems reported_later;
-    const Job stated = read_job(table, reported_later);
+    const Job stated = read_job(table, reported_later);  // Has nothing from a checkpoint yet.
 
     if (resume_) {
       const std::optional<std::string> path =
@@ -289,7 +292,7 @@ class TrainCommand final : public Command {
     const std::optional<Checkpoint> ahead = mirror_ ? mirror_->newer_manifest() : std::nullopt;
     if (!ahead) return std::nullopt;
     console.say("going on from the mirror's " + printable(short_path(ahead->folder)));
-    guard_ = OutputGuard();  // The old guard would treat `--run-dir` as an existing run.
+    guard_ = OutputGuard();  // Forgets the paths that `check_outputs` protected.
     Plan plan = plan_resumed(table, *ahead, console);
     claim_folders(plan);
     if (std::optional<Checkpoint> restored = mirror_->restore(console))
@@ -442,8 +445,8 @@ class TrainCommand final : public Command {
   std::string trace_;
   MetricsEndpoint metrics_endpoint_;
 
-  /// Locks the checkpoint of `model.init_from` against removal, since a failure before the first
-  /// save makes the cluster load that checkpoint again.
+  /// While it lives, this file system holds a lock that keeps the checkpoint of `model.init_from`
+  /// from being removed. A failure before the first save makes the cluster load it again.
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   OutputGuard guard_;  // Refuses outputs that would overwrite an input or a run's files.
   std::optional<RunFolder> folder_;

@@ -73,7 +73,8 @@ class Plot {
   [[nodiscard]] std::string line(const ChartLine& line) const {
     using Form = ChartLine::Form;
     if (line.points.empty()) return "";
-    // Forms such as `curve` and `steps` get a dot only for a lone point, which draws no line.
+    // `Form::line` marks its points if they are few. Other forms of line, such as a ROC curve or a
+    // staircase, mark only a lone point, which would otherwise be invisible.
     const bool has_dots =
         line.form == Form::line ? line.points.size() <= most_dots : line.points.size() == 1;
     const char* segment = line.form == Form::steps ? "H{:.1f}V{:.1f}" : "L{:.1f} {:.1f}";
@@ -93,7 +94,7 @@ class Plot {
             svg);
   }
 
-  /// Circles the line's best point.
+  /// Circles the point of the model version that did best in validation, if the line has one.
   [[nodiscard]] std::string best_ring(const ChartLine& line) const {
     if (!line.best) return "";
     return element_with_class("g", line.style,

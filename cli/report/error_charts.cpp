@@ -1,7 +1,8 @@
 // The HTML report's charts of validation errors: ROC, precision and recall, calibration and
 // residuals. They are drawn from the `Breakdown` of errors that each training run recorded.
-// Strings such as "guide", "run0" and "beside" are CSS classes. The task's name is empty in a job
-// without [task] tables, and a chart without points is drawn as an empty string.
+// Strings such as "guide", "run0" and "beside" are CSS classes. A chart without points is drawn as
+// an empty string. Each prediction task has its own charts; a job without [task] tables has one
+// task, whose name is empty.
 #include <algorithm>
 
 #include "cli/report/chart.h"

@@ -112,7 +112,7 @@ class EventReader {
       evaluation.baseline = metrics_in(event.value("baseline", Json::object()));
       evaluations_[version] = std::move(evaluation);
       breakdowns_.erase(version);
-    } else if (kind == "breakdown") {
+    } else if (kind == "breakdown") {  // An evaluation's confusion matrix, curves and residuals.
       breakdowns_[version].push_back(event.dump());
     } else {
       take_timeline_event(kind, version, event);
@@ -189,8 +189,8 @@ class EventReader {
 
   RecordedRun& run_;
   std::map<int64_t, RecordedEvaluation> evaluations_;
-  /// By version, each target's `breakdown` event: its confusion matrix, curves and residuals. The
-  /// events are kept as JSON text, which is far smaller than a parsed tree.
+  /// By version, each target's `breakdown` event as JSON text, which is far smaller than a parsed
+  /// tree.
   std::map<int64_t, std::vector<std::string>> breakdowns_;
   double command_began_ = 0;    // When the latest `edl train` began, in seconds since 1970.
   double earlier_seconds_ = 0;  // How long the commands before it ran.
@@ -249,6 +249,7 @@ RecordedRun read_recorded_run(const std::string& run) {
   }
   if (result) {
     history.best_version = result->state.best_version;
+    // Identifies the validation data that the scores come from.
     history.validation_fingerprint = result->state.validation_fingerprint;
   }
   reader.finish();

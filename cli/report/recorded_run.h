@@ -36,12 +36,12 @@ struct RecordedEvaluation {
 
 /// The prediction errors in validation for one target (a label that the model predicts).
 struct RecordedBreakdown {
-  std::string task;                  // The NAME of its [task.NAME] table, if the job has any.
+  std::string task;                  // NAME, if the job defines the target in [task.NAME].
   Breakdown breakdown;               // The confusion matrix, ROC and residuals.
   std::vector<std::string> classes;  // One for each row and column of the confusion matrix.
 };
 
-/// All times count only the seconds during which some `edl train` was running.
+/// All times leave out the gaps between an exit of `edl train` and the resumption of the run.
 struct RecordedRun {
   std::string name;
   std::string job;  // The text of job.toml.

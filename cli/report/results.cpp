@@ -29,12 +29,13 @@ const std::optional<double>* score_of(const RecordedRun& run, const std::string&
 std::string baseline_text(const RecordedRun& run, const std::string& name) {
   const auto* value = run.evaluation ? listed_metric(run.evaluation->baseline, name) : nullptr;
   if (value == nullptr) return "";
+  // A retrieval model's baseline ranks the items by popularity.
   const bool is_popularity = is_of_retrieval(run.evaluation->baseline);
   return (is_popularity ? "most popular items " : "constant predictor ") + metric_text(*value);
 }
 
-/// The run's final model version. `early_stopping_version` is set if early stopping chose an older
-/// one.
+/// The run's final model version, which is its count of training steps. `early_stopping_version` is
+/// set if early stopping chose an older one.
 std::string version_text(const RecordedRun& run) {
   if (!run.early_stopping_version) return with_commas(run.version);
   return fmt::format("{} (best of {})", with_commas(*run.early_stopping_version),

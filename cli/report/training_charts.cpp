@@ -49,12 +49,12 @@ class TrainingAxis {
 };
 
 std::string loss_chart(Runs runs, const TrainingAxis& axis) {
-  // A run with fewer epochs plots the loss of each progress event instead of each epoch.
+  // A run with fewer epochs plots every loss that it logged, instead of one point per epoch.
   constexpr size_t enough_epochs = 8;
   Chart chart = axis.chart("Loss");
   chart.y.may_be_logarithmic = true;
   const bool is_alone = runs.size() == 1;
-  // Styles are CSS classes. A lone run draws its training loss in the colour of a second run.
+  // Styles are CSS classes. `run0` and `run1` are colours: a lone run uses one for each curve.
   const std::string training_style = is_alone ? "run1 training" : "training";
   chart.legend = {{"training", training_style}};
   if (std::ranges::any_of(runs, [](const auto& run) { return run.evaluation.has_value(); })) {

@@ -1,6 +1,7 @@
 // Writes predictions as HTTP responses, for /predict and for the Open Inference Protocol. `rows_`
-// formats a record's predictions as JSON. A key is an input column that is copied into them.
-// `plan_->plan()` is the served model's resolved job, and a target is something that it predicts.
+// formats a record's predictions as JSON. A key is an input column that identifies a record, and is
+// copied to the output. `plan_->plan().job` holds the settings of the job that trained the served
+// model. A target is one thing that the model predicts.
 #include "cli/serve/answer_writer.h"
 
 #include <algorithm>
@@ -44,7 +45,7 @@ AnswerWriter::AnswerWriter(std::shared_ptr<const ServedPlan> plan)
       if (column.index == 0) tensors_.push_back({target.name, "FP32", i, target.layer_width});
     } else if (column.source != PredictionColumn::Source::prediction) {  // Such as a probability.
       tensors_.push_back({column.name, "FP32", i});
-    } else if (rows_.values().is_double(column)) {  // A regression.
+    } else if (rows_.values().is_double(column)) {  // Only a regression's prediction is a double.
       tensors_.push_back({column.name, "FP64", i});
     } else {
       tensors_.push_back({column.name, has_integer_classes(target) ? "INT64" : "BYTES", i});

@@ -22,7 +22,7 @@ class AnswerWriter {
   explicit AnswerWriter(std::shared_ptr<const ServedPlan> plan);
 
   [[nodiscard]] const std::shared_ptr<const ServedPlan>& plan() const { return plan_; }
-  /// The most records that one answer may have.
+  /// The most records that one answer may have. It is lower for a model with many outputs.
   [[nodiscard]] int64_t max_records() const;
 
   /// The response to /predict, from the model with this `version`.
@@ -36,7 +36,7 @@ class AnswerWriter {
 
  private:
   /// An output in the Open Inference Protocol: one column of the predictions, or all the columns
-  /// that hold one layer's raw values.
+  /// that hold the activations of the layer at which `--layer` cuts the model off.
   struct OutputTensor {
     std::string name;
     std::string_view datatype;

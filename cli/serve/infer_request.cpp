@@ -35,7 +35,7 @@ int64_t parse_size(std::string_view text, std::string_view subject) {
 class TensorColumn {
  public:
   /// `column` describes the model's column for this tensor. It is null unless that column is an
-  /// image or a list of any length (`width == 0`).
+  /// image or a list of any length (`column->width == 0`).
   TensorColumn(const InputTensor& tensor, const InputColumn* column)
       : tensor_(tensor),
         is_padded_(column != nullptr && column->width == 0),
@@ -211,7 +211,8 @@ void InferRequest::check_inputs(std::string_view binary) const {
 }
 
 void InferRequest::read_records(std::span<const InputColumn> columns, RecordSink& sink) const {
-  // The limit on a request's values bounds the inputs' widths only if there are records.
+  // With no records, the limit on values does not bound the inputs' widths, so the readers below
+  // could allocate huge buffers.
   if (records() == 0) return;
   std::map<std::string, const InputColumn*> images_and_lists;
   for (const InputColumn& column : columns) {

@@ -42,7 +42,7 @@ class InferRequest {
   [[nodiscard]] bool wants_binary() const { return wants_binary_; }
 
  private:
-  class Handler;
+  class Handler;  // Receives the JSON parser's events, and fills in the members.
 
   void check_inputs(std::string_view binary) const;
 

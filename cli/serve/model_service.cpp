@@ -1,5 +1,6 @@
-// Routes and answers the HTTP requests to `edl serve`. A served model's plan is what stays the same
-// from one version to the next: the job, its input columns and its graph.
+// Routes and answers the HTTP requests to `edl serve`. A served model's `plan` is what stays the
+// same from one version to the next: the columns that a request must give, and the job's own
+// `plan()`, with its options, features and graph.
 #include "cli/serve/model_service.h"
 
 #include <algorithm>
@@ -70,7 +71,8 @@ struct GroupMember {
   int64_t records = 0;
 };
 
-/// Copies the outputs and identifying columns (keys) of `part.records` records, from `first` on.
+/// Fills `part` with `part.records` of the records in `all`, from index `first` on. `keys` are the
+/// input cells that identify a record, which its prediction repeats.
 void copy_records(const Predictions& all, int64_t first, Predictions& part) {
   const auto copy = [&](const auto& from, auto& to) {
     const int64_t width = all.records == 0 ? 0 : std::ssize(from) / all.records;

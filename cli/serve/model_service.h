@@ -37,7 +37,8 @@ class ModelService final : public HttpService {
   /// Returns nothing if the request is not quick. It then goes to `answer`, on another thread.
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
   HttpResponse answer(const HttpRequest& request, size_t thread) override;
-  /// Runs the records of small requests for predictions as one minibatch.
+  /// Runs requests for predictions as one minibatch, as many as are still quick together. Leaves
+  /// the other requests' responses unset.
   void answer_together(std::span<const HttpRequest* const> requests, size_t thread,
                        std::span<std::optional<HttpResponse>> responses) override;
   [[nodiscard]] HttpResponse response_for_failure(const HttpRequest& request,

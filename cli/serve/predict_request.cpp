@@ -13,8 +13,8 @@
 namespace edl {
 namespace {
 
-/// Whether `column` is a spelling of `image`. This runs for every string of an array, so a long
-/// name is ruled out before `normalized_column_name` spends time normalising it.
+/// Whether the column's name is "image" once normalised. This runs for every string of an array, so
+/// a long name is ruled out before any time is spent on normalising it.
 bool names_image(std::string_view column) {
   constexpr size_t longest_spelling_bytes = 32;
   return column.size() <= longest_spelling_bytes && normalized_column_name(column) == "image";
@@ -74,7 +74,7 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
     record_.EndObject(members);
     if (record_.is_open()) return true;  // Only a nested object has ended.
     record_.end();
-    sink_.accept({.record = records_});
+    sink_.accept({.record = records_});  // The record's number, counted from 1.
     return enter(Stage::between_records);
   }
 

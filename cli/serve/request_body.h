@@ -18,7 +18,7 @@ inline constexpr int64_t max_answer_values = 4'000'000;
 
 /// Throws a UserError, which is answered with status 400.
 [[noreturn]] void refuse_request(std::string message, std::string hint);
-/// Throws status 413 if a request has more than `limit` of `noun`.
+/// Throws status 413 if `count` exceeds `limit`. `noun` names what is counted, such as "record".
 void expect_at_most(int64_t count, int64_t limit, std::string_view noun);
 
 /// A copy of `body` to parse in place, without a byte order mark. Throws a UserError if the body

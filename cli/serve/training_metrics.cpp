@@ -1,4 +1,5 @@
 // The Prometheus metrics that `edl train` serves on `/metrics`. A version counts applied steps.
+// The run's folder (`run_`) is empty until the cluster starts.
 #include "cli/serve/training_metrics.h"
 
 #include <algorithm>

@@ -1,7 +1,8 @@
 // Generates the tab-completion scripts for bash, zsh and fish. Each script finds the edl command
 // from the words typed so far. After a dash it offers that command's options. Otherwise it offers
 // the command's subcommands or its arguments' allowed values, or file names if there are none.
-// `table` has a row for each command. A group, such as `checkpoint`, has a row with no `make`.
+// `table` has a row for each command, whose `make` constructs the Command. It is null for a mere
+// group of subcommands, such as `checkpoint`.
 #include "cli/terminal/completion.h"
 
 #include <fmt/core.h>

@@ -1,4 +1,5 @@
 // Reports data drift: each column's share of values that are missing, or that training never saw.
+// `training_unseen` is a leave-one-out estimate of the unseen share, made on the training data.
 #include "cli/terminal/drift_report.h"
 
 #include <algorithm>

@@ -26,6 +26,7 @@ void add_slice_row(const Finding& slice, const std::string& by, FindingRows& row
   }
   rows.push_back({printable(slice.name, max_shown_name_bytes), with_commas(slice.records)});
   for (const auto& [name, value] : slice.metrics) rows.back().push_back(metric_text(value));
+  // The first metric is always the loss.
   rows.back().push_back(
       metric_text(slice.baseline.empty() ? std::nullopt : slice.baseline.front().second));
 }

@@ -13,7 +13,7 @@ namespace edl {
 /// Text tables of the metrics per value of `by`, and of importance, each after a blank line.
 std::string findings_text(const std::vector<Finding>& findings, const std::string& by);
 
-/// An object with the member `by` if that column is named, and `importance` if any was measured.
+/// An object with the member "by" unless `by` is empty, and "importance" if any was measured.
 Json findings_json(const std::vector<Finding>& findings, const std::string& by);
 
 }  // namespace edl

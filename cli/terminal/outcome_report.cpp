@@ -27,6 +27,7 @@ int exit_status_of(const Outcome& outcome) {
   return signalled ? exit_signalled + outcome.signal : exit_done;
 }
 
+// Whether these are the metrics of a retrieval model.
 bool is_of_retrieval(const MetricValues& metrics) {
   return std::ranges::any_of(metrics, [](const auto& metric) {
     return metric.first.starts_with("recall@") || metric.first.starts_with("hit_rate@");

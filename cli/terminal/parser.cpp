@@ -77,6 +77,7 @@ void add_arguments(CLI::App& app, const std::vector<Argument>& arguments) {
 
 class CommandParser {
  public:
+  /// `table` has a row for each command: its name, summary, example and factory function.
   explicit CommandParser(std::span<const CommandRow> table) {
     root_.get_formatter()->column_width(help_column);
     root_.get_formatter()->label("SUBCOMMAND", "COMMAND");

@@ -34,6 +34,7 @@ struct StepProfile {
 /// Gathers the timings that a run's processes report.
 class ProfileCollector {
  public:
+  /// Records one process's report of its running totals and its latest spans.
   void take(const wire::Profile& profile);
 
   /// `outcome` is the finished run's result. The profile has no parts when no step was taken.

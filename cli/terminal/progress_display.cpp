@@ -39,7 +39,7 @@ std::string metrics_line(std::string text, const Json& metrics) {
 }  // namespace
 
 std::optional<double> TimeLeftEstimator::seconds_left(double seconds, int64_t done, int64_t total) {
-  // The pace is measured from the sample `older_`, which `newer_` replaces once it is old enough.
+  // The pace is measured from the sample `older_`. Sliding it forward keeps the pace recent.
   const Sample now{.seconds = seconds, .done = done};
   if (!older_ || done < newer_.done) older_ = newer_ = now;
   if (seconds - newer_.seconds >= pace_window_seconds && done > newer_.done) {
@@ -81,7 +81,7 @@ void ProgressDisplay::event(const std::string& json) {
     // The baseline is a trivial predictor. Its scores never change, so they are shown only once.
     const Json baseline = event.value("baseline", Json::object());
     if (!baseline.empty() && !std::exchange(showed_baseline_, true)) {
-      MetricValues names;
+      MetricValues names;  // The metrics' names tell which trivial predictor it is.
       for (const auto& metric : baseline.items()) names.emplace_back(metric.key(), std::nullopt);
       console_.say(metrics_line(fmt::format("  {} scores:", baseline_name(names)), baseline));
     }

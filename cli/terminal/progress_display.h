@@ -25,7 +25,7 @@ class TimeLeftEstimator {
   };
 
   std::optional<Sample> older_;  // The pace is measured from here.
-  Sample newer_;                 // Replaces `older_` once it is old enough.
+  Sample newer_;                 // Becomes `older_` after about half a minute.
 };
 
 class ProgressDisplay final : public Observer {
@@ -47,7 +47,8 @@ class ProgressDisplay final : public Observer {
   [[nodiscard]] std::string time_left(const Progress& progress);
   [[nodiscard]] std::string epoch_text(int64_t epoch) const;
   [[nodiscard]] std::string status_text(const Progress& progress) const;
-  /// Limits the lines about epochs to one a second, after the first few.
+  /// Limits the lines about epochs to one a second, after the first few. `version` is the model's
+  /// version, which counts its training steps.
   [[nodiscard]] bool admits_epoch_line(int64_t version);
 
   Console& console_;

@@ -13,7 +13,7 @@ namespace edl {
 /// A bound on a metric, such as `auc>=0.9`.
 class Requirement {
  public:
-  /// Throws a UserError unless `text` is a bound on one of `metrics`.
+  /// Throws a UserError unless `text` is a bound on a metric whose name is in `metrics`.
   Requirement(std::string text, std::span<const std::string> metrics);
 
   [[nodiscard]] const std::string& text() const { return text_; }

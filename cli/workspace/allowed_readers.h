@@ -20,8 +20,8 @@ class AllowedReaders {
   /// The permission bits that would open the existing `path` to anyone but these readers.
   [[nodiscard]] mode_t bits_denied_on(const std::string& path) const;
 
-  /// Closes `folder` to all but these readers. Also sets the umask, so that files which this
-  /// process and its children create stay closed when they are copied out.
+  /// Denies access to `folder` to all but these readers. Also sets the umask, so that files which
+  /// this process and its children create stay as private when they are copied out of the folder.
   void confine(const std::string& folder) const;
 
  private:

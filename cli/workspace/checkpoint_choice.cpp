@@ -29,7 +29,8 @@ bool is_end_of_training(const Checkpoint& checkpoint) {
   return state.stopped_early || state.version >= last_version_of(job, last);
 }
 
-/// Whether training finished, judged by the checkpoints alone: a copied run may lack run.json.
+/// Whether training finished, judged by the checkpoints alone: a copied run may lack run.json, the
+/// file that records its outcome.
 bool checkpoints_reach_the_end(const std::string& checkpoints) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   std::vector<std::string> damage_warnings;
@@ -86,7 +87,7 @@ std::optional<std::string> unfinished_run(const std::string& path, const Checkpo
     return newest && is_end_of_training(*newest) ? std::nullopt : std::optional(path);
   }
   const std::string run = holds_run(path) ? path : checkpoints.parent_path().string();
-  // run.json records the outcome. It is absent while the run is live, and after a kill.
+  // run.json is absent while the run is live, and after a kill.
   const Json status = recorded_outcome(run).value("status", Json());
   const bool finished = status.is_null() ? !is_in_use(run) && checkpoints_reach_the_end(checkpoints)
                                          : status == "finished";

@@ -18,7 +18,7 @@ struct CheckpointArguments : CheckpointChoice {
   [[nodiscard]] bool any_given() const { return best || last || version; }
 
   /// `path` is a checkpoint or a run. The returned checkpoint is verified, and its folder is
-  /// absolute. A run that is still training cannot remove the checkpoint while `files` exists.
+  /// absolute. The `files` object locks it until destroyed, so that a live run cannot remove it.
   [[nodiscard]] Checkpoint locate(FileSystem& files, const std::string& path,
                                   Console& console) const;
   /// The folder that `locate` finds, or `path` itself when that is a file.

@@ -62,8 +62,10 @@ DataPattern::DataPattern(const std::string& pattern, const DataOptions& options)
     std::erase_if(files_, is_folder);
     const std::set<std::string> named(files_.begin(), files_.end());
 
+    // `key` would name the job setting that gave the path, such as `data.train`.
     const SourceList list = list_sources({pattern}, /*key=*/"", options);
     const std::vector<Source>& sources = list.files;
+    // A column of the data may hold the paths of images, which are read too.
     files_.insert(files_.end(), list.listed_image_paths.begin(), list.listed_image_paths.end());
     reads_images_ = std::ranges::all_of(sources, &Source::is_image);
     std::set<std::string> folders;

@@ -15,8 +15,8 @@ class DataPattern {
   /// S3 URL `files` is empty, and `would_read` only matches the URL's text.
   DataPattern(const std::string& pattern, const DataOptions& options);
 
-  /// The existing files that the job reads for this pattern, including the label file that goes
-  /// with an array file, and the images whose paths a data table lists.
+  /// The existing files that the job reads for this pattern, including the separate label file of
+  /// an array file such as .npy, and the images whose paths are listed in a column of the data.
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
   /// Whether the pattern would read an output written to `path`, which is absolute and has no
@@ -24,7 +24,8 @@ class DataPattern {
   [[nodiscard]] bool would_read(const std::string& path) const;
 
  private:
-  /// An existing folder, and the pattern's path components that are left to match below it.
+  /// A place where `would_read` starts to match a path: an existing folder, and the pattern's path
+  /// components that are left to match below it.
   struct Start {
     std::string folder;
     std::vector<std::string> parts;

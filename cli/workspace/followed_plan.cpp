@@ -35,8 +35,8 @@ Segment first_files(const DataOptions& options, bool may_wait, Console& console)
     Segment segment;
     while (std::optional<SegmentFile> file = watch.take()) segment.files.push_back(*file);
     if (!segment.files.empty()) return segment;
-    // A file counts as complete once it has stayed unchanged for the settling time. The watch has
-    // settled once its looks span that time.
+    // A file counts as complete once it has stayed unchanged for `data.settle_seconds`. The watch
+    // has settled once it has been polling for that long.
     if (watch.has_settled() && !may_wait) {
       refuse_key("data.train", folder + " has no whole file yet",
                  "`edl train` waits for the first, and fits the features on it");
@@ -49,7 +49,8 @@ Segment first_files(const DataOptions& options, bool may_wait, Console& console)
   }
 }
 
-/// For `--replay`: throws unless `train` gives each segment as many steps as the recorded run did.
+/// For `--replay`, which trains again on an earlier run's segments: throws unless `train` gives
+/// each segment as many steps as that run did.
 void expect_recorded_steps(const TrainOptions& train, std::span<const Segment> replayed) {
   for (size_t i = 1; i < replayed.size(); ++i) {
     const int64_t end = Schedule(train, replayed[i - 1]).last_version();
@@ -88,7 +89,8 @@ std::vector<Segment> segments_to_replay(const std::string& path, config::Node& t
   return state.segments;
 }
 
-// `start.logged` holds the segments that an earlier attempt recorded without saving a checkpoint.
+// `start.logged` holds the segments that this run logged when it was last started, if it saved no
+// checkpoint then. They are reused up to the first in which a file has changed or gone.
 Plan plan_followed_run(const config::Node& table, const FollowedStart& start, FileSystem& files,
                        Console& console) {
   console.set_job(table);

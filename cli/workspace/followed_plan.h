@@ -15,8 +15,9 @@ namespace edl {
 /// Whether the job as written has `data.follow`.
 bool has_data_follow(const config::Node& table);
 
-/// For `--replay`: the segments that the run or checkpoint at `path` has recorded. Also caps
-/// `train.max_steps` in `table` at that checkpoint's number of steps.
+/// For `--replay`, which trains on an earlier run's files again, in the same order: the segments
+/// that the run or checkpoint at `path` has recorded. Also caps `train.max_steps` in `table` at
+/// that checkpoint's number of steps.
 std::vector<Segment> segments_to_replay(const std::string& path, config::Node& table,
                                         FileSystem& files, Console& console);
 

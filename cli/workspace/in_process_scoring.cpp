@@ -87,7 +87,9 @@ Outcome collect_scores(const RuntimeContext& runtime, const Checkpoint& checkpoi
 }  // namespace
 
 bool suits_one_process(const Plan& plan) {
-  const std::string& zoo = plan.job.model.zoo;  // The user's own models, which may be plug-ins.
+  // `zoo` is the path of the user's own models. Unless it is a TOML file it may hold a plug-in,
+  // which needs a cluster to survive and report its crash.
+  const std::string& zoo = plan.job.model.zoo;
   if (!plan.scoring_data || (!zoo.empty() && !zoo.ends_with(".toml"))) return false;
   const int64_t size = plan.job.train.minibatch_size;
   // The count includes the extra passes of `edl evaluate --by` and `--importance`. Evaluating a

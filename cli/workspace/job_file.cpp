@@ -157,7 +157,7 @@ void JobArguments::apply_settings(config::Node& table) const {
 // A path from the command line as a TOML value. Messages cite `option` as its origin.
 config::Node path_value(const std::string& path, const std::string& option) {
   config::Node value = config::Node::of_string(path);
-  value.folder = fs::current_path();
+  value.folder = fs::current_path();  // A relative path starts from here.
   value.place = Place{.file = option};
   return value;
 }

@@ -24,8 +24,8 @@ struct JobArguments {
   /// For a command that also takes training data in place of a job file.
   [[nodiscard]] std::vector<Argument> job_or_data_arguments();
 
-  /// Whether `path` is data: a folder that lacks a run's `job.toml`, or, if `--label` is given,
-  /// anything but a TOML file.
+  /// Whether `path` is data: a folder without the `job.toml` that training leaves in its output
+  /// folder, or, if `--label` is given or the path is in S3, anything but a TOML file.
   [[nodiscard]] bool path_is_data() const;
 
   /// The job as a TOML table, with its `name` filled in and `settings` applied. Throws a UserError.

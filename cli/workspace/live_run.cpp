@@ -29,6 +29,7 @@ Json process_json(const wire::Peer& peer) {
 
 }  // namespace
 
+// `last_version` is the version at which training will end. Gives null for a job with no end.
 Json version_json(int64_t last_version) {
   return last_version == endless_version ? Json() : Json(last_version);
 }
@@ -95,7 +96,7 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
         {"master", status->master_restarts()}}},
       {"steps_replayed", status->steps_replayed()},
       {"replicas", status->wants_replicas() ? 1 : 0},
-      // The shards that have no replica with a full copy.
+      // The shards (parameter servers) whose state no standby replica holds in full.
       {"unprotected", std::vector(status->unprotected().begin(), status->unprotected().end())},
       {"processes", Json::array()},
       {"hosts", Json::array()},
@@ -110,7 +111,7 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
     object["processes"].push_back(process_json(peer));
   }
   for (const wire::HostStatus& host : status->hosts()) {
-    if (host.state() == "refused") continue;
+    if (host.state() == "refused") continue;  // The host could not be added to the run.
     Json entry = {{"name", host.name()}, {"state", host.state()}};
     if (!host.problem().empty()) entry["cause"] = host.problem();
     object["hosts"].push_back(std::move(entry));

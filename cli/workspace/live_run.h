@@ -29,7 +29,8 @@ class LiveRun {
       const wire::Control& control,
       const std::function<bool(const wire::RunStatus&)>& is_done) const;
 
-  /// The object that --json prints. Without a `status` it describes how the run ended.
+  /// What `edl status`, `scale` and `stop` print with --json. Without a `status` it describes how
+  /// the run ended.
   [[nodiscard]] Json to_json(const std::optional<wire::RunStatus>& status) const;
 
  private:

@@ -15,7 +15,7 @@ namespace edl {
 namespace {
 
 /// Scrapers are few and send no bodies, and none may hold up the end of the command.
-/// Spare connections would admit health checks beyond the limit.
+/// `spare_connections` are extra ones for health checks, which this endpoint does not need.
 constexpr HttpLimits scrape_limits{.body_bytes = 1 << 10,
                                    .connections = 32,
                                    .spare_connections = 0,

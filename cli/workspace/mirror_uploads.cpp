@@ -60,6 +60,7 @@ std::optional<Diagnostic> MirrorUploads::finish(bool newest_only) {
   }
   const std::optional<int64_t> missing_version = uploader_.newest_if_not_mirrored();
   if (!missing_version) return std::nullopt;
+  // If no upload failed, the uploader passed over the checkpoint, as it does a damaged one.
   const Diagnostic cause = failure_.value_or(Diagnostic{.message = "it is damaged"});
   return Diagnostic{
       .code = "mirror_failed",

@@ -36,7 +36,7 @@ class MirrorUploads final : public Observer {
   [[nodiscard]] Json json() const;
 
  private:
-  /// The two `ending` stages are those of `finish`, without and with `newest_only`. The destructor
+  /// `finish` enters `ending`, or `ending_with_newest` if given `newest_only`. The destructor
   /// enters `abandoned`, which stops the uploads.
   enum class Stage : uint8_t { training, ending, ending_with_newest, abandoned };
 

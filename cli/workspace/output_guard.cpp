@@ -63,7 +63,7 @@ bool is_checkpoint_file(const fs::path& path) {
   return version_of_folder(folder) ? has_manifest || has_model : has_manifest && has_model;
 }
 
-/// A folder is a mirror if it holds `mirror_owner_file`.
+/// A folder is a mirror if it holds `mirror_owner_file`, which says whose checkpoints these are.
 bool is_mirror_file(const fs::path& path) {
   const fs::path folder = path.parent_path();
   const bool in_subfolder =
@@ -94,7 +94,8 @@ void OutputGuard::protect_zoo(const std::string& path) {
   }
 }
 
-// `run_parts_` lists the files and folders that are searched for hard links to an output.
+// A folder of weights is a checkpoint. It joins `run_parts_`, the files and folders of runs and
+// checkpoints, which are searched for hard links to an output.
 void OutputGuard::protect_weights(const std::string& path) {
   protect_file(path, "the weights");
   if (!is_s3(path) && is_folder(path)) run_parts_.insert(path);
@@ -135,7 +136,7 @@ void OutputGuard::protect_run(const std::string& path) {
   const std::string run = resolved_path(path);
   runs_.insert(run);
   for (const std::string_view entry : run_entries()) run_parts_.insert(path_in(run, entry));
-  protect_file(origin_job_file(run), "the job file");
+  protect_file(origin_job_file(run), "the job file");  // The one that started the run.
   protect_inputs(job_of_run(run), run);
 }
 

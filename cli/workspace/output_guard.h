@@ -24,7 +24,7 @@ class OutputGuard {
   void protect_zoo(const std::string& path);
   /// Protects the job's data, its zoo and its initial weights (`model.init_from`).
   void protect_job(const Job& job);
-  /// Protects the run's files and its job's inputs. The run need not exist yet.
+  /// Protects the files in a run's folder, and its job's inputs. The folder need not exist yet.
   void protect_run(const std::string& path);
 
   // Each `protect_source_` call protects an input that the outputs are derived from, and narrows
@@ -52,13 +52,15 @@ class OutputGuard {
   void check_s3_object(const std::string& url) const;  // Checks an output in S3.
   void check_replaces_nothing(const std::string& path) const;
   void check_outside_runs(const std::string& path) const;
-  /// Refuses a `file` that would be read as part of the data. The refusal calls it `shown`.
+  /// Refuses a `file` that would be read as part of the data. `shown` is the path in the message.
   void check_is_no_data(const std::string& shown, const std::string& file, const char* hint) const;
 
   std::map<std::string, std::string> files_;  // Path -> its name in a refusal.
   std::map<std::string, DataPattern> data_;   // By the path or glob that names the data.
   std::set<std::string> runs_;
-  std::set<std::string> run_parts_;  // Files and folders to search for hard links to an output.
+  /// Files and folders of the protected runs and checkpoints. An output must not be a hard link to
+  /// a file among them, which writing it could change.
+  std::set<std::string> run_parts_;
   AllowedReaders readers_;
 };
 

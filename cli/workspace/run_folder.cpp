@@ -47,7 +47,8 @@ bool is_unused(const fs::path& path) {
   const fs::directory_iterator entries(path, error);
   if (error) throw unwritable_run(path, error);
   return std::ranges::all_of(entries, [](const fs::directory_entry& entry) {
-    // A process killed while it creates a run may leave its lock files or half an origin.json.
+    // A process killed while it creates a run may leave half an origin.json, its lock file, or the
+    // claim file that replaces the lock on a file system without locks.
     const fs::path name = entry.path().filename();
     return name == run_lock_file || name == run_claim_file || name == "origin.json.partial";
   });
@@ -177,7 +178,8 @@ bool holds_run(const std::string& path) {
   return (has_checkpoint || has_begun) && has_resolved_job(path);
 }
 
-// The names of the files and folders that edl itself keeps in a run.
+// The names of the files and folders that edl itself keeps in a run. `mirror_id_file` identifies
+// the run to `checkpoint.mirror`, the place that keeps copies of its checkpoints.
 std::span<const std::string_view> run_entries() {
   static constexpr auto entries = std::to_array<std::string_view>(
       {"job.toml", "origin.json", "run.json", "metrics.jsonl", "segments.jsonl", "generation",

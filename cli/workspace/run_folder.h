@@ -63,7 +63,8 @@ std::string existing_run(const std::string& path);
 /// The shell command that resumes `run`. It names the run's own job.toml, which has every setting.
 std::string resume_command(const std::string& run);
 
-/// The run's run.json. Empty while the run is live, after a kill, and when the file is damaged.
+/// The status and results that `edl train` wrote to the run's run.json as it ended. Empty while the
+/// run is live, after a kill, and when the file is damaged.
 Json recorded_outcome(const std::string& run);
 
 /// Throws if `RunFolder::create` would find `path` taken. Changes nothing.

@@ -54,6 +54,7 @@ bool create_claim(const std::string& path) {
 /// Removes the claim file `path` if its process is dead. A second claim file guards the removal, or
 /// two processes that both found the claim dead could each remove the other's new claim.
 void remove_dead_claim(const std::string& path) {
+  // edl's temporary files have this suffix, so the guard is recognised as part of the run folder.
   const std::string guard = path + ".partial";
   if (!create_claim(guard)) return;
   if (const auto claimant = read_claim(path); claimant && claimant->is_dead()) {

@@ -10,7 +10,8 @@ namespace edl {
 
 inline constexpr std::string_view run_lock_file = ".lock";
 /// This file replaces the lock on a file system without locks, such as Lustre without `flock`. It
-/// holds its owner's process id and host, so that host can detect a file left by a killed process.
+/// holds its owner's process id and host name. A later command on the same host can thus tell that
+/// the file was left by a killed process.
 inline constexpr std::string_view run_claim_file = ".claim";
 
 class RunLock {

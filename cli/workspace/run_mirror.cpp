@@ -1,7 +1,8 @@
 // A mirror is the folder or S3 prefix that keeps copies of a training run's checkpoints. A process
 // claims a mirror by writing an owner file there, with the run's id and its own random `writer` id.
-// `files_` is the mirror's file system. `local_` is the run on `disk_`, and its `version` is that
-// of its newest intact checkpoint.
+// `files_` is the mirror's file system. A checkpoint's version is its number of training steps.
+// `local_` is the run on `disk_`: `version` is that of its newest intact checkpoint, and `resumes`
+// is whether `--resume` was given.
 #include "cli/workspace/run_mirror.h"
 
 #include <filesystem>
@@ -152,7 +153,7 @@ std::optional<Checkpoint> RunMirror::restore(Console& console) {
   if (!local_.version) refuse_as_damaged(faults.empty() ? "it is empty" : faults.front());
   console.warn(faults);
   // Training will save the damaged versions again. Their old files are removed from the mirror, or
-  // the uploader would take those versions as already uploaded.
+  // the uploader would take those versions as already uploaded. `discard_above` ignores `keep`.
   if (!faults.empty()) uploader(/*keep=*/0).discard_above(*local_.version);
   return restored;
 }

@@ -15,12 +15,13 @@ namespace edl {
 struct LocalRun {
   bool resumes = false;            // Whether `--resume` was given.
   std::string folder;              // Empty if there is no run yet.
-  std::optional<int64_t> version;  // The version of the run's newest intact checkpoint.
+  std::optional<int64_t> version;  // The training step of the run's newest intact checkpoint.
 };
 
 class RunMirror {
  public:
-  /// Refuses a folder that holds other files, or the mirror of another job or run. Changes nothing.
+  /// Refuses a `path` that holds files but is not a mirror, or that is the mirror of another job or
+  /// run. Changes nothing.
   RunMirror(const std::string& path, const std::string& job_name, LocalRun local);
   /// Releases the mirror for another run, if this run has claimed it and put nothing there.
   ~RunMirror();

@@ -94,16 +94,16 @@ bool has_other_owner(const std::string& run, const fs::path& job_file, const Job
   if (!job.data.train.empty() && data == fs::path(job.data.train[0]).lexically_normal()) {
     return false;
   }
-  const auto is_in_project = [here = (fs::current_path() / "").string()](const fs::path& path) {
+  const auto is_under_cwd = [here = (fs::current_path() / "").string()](const fs::path& path) {
     return path.string().starts_with(here);
   };
   std::error_code ignored;
   for (fs::path folder = data; folder.has_relative_path(); folder = folder.parent_path()) {
     const fs::path nearest = folder / job_file.filename();
     if (!fs::exists(nearest, ignored)) continue;
-    // A job file outside the working folder may be the original, of which this project is a copy.
+    // A job file outside the working folder may be the original from which `job_file` was copied.
     return !fs::equivalent(folder, job_file.parent_path(), ignored) &&
-           (is_in_project(nearest) || !is_in_project(job_file));
+           (is_under_cwd(nearest) || !is_under_cwd(job_file));
   }
   return false;
 }

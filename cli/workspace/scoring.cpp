@@ -1,6 +1,7 @@
 // Scoring runs a checkpoint's model over data, for `edl evaluate` and `edl predict`. `job_` is the
 // job file and `--set` arguments of the command line, `checkpoint_` is `--checkpoint`, and `data_`
-// is `--data`. The given job is the user's, and the recorded job is the checkpoint's.
+// is `--data`. The "given" job is the one that the user gives now, and the "recorded" job is the
+// one that training saved in the checkpoint. Scoring uses a merge of the two.
 #include "cli/workspace/scoring.h"
 
 #include <algorithm>
@@ -101,6 +102,7 @@ void add_training_items(Plan& plan, const Checkpoint& checkpoint, PrepareContext
 bool reads_with_key(const Plan& plan, PrepareContext context) {
   context.warn = nullptr;
   try {
+    // The argument `key` is unrelated: it would name the paths' job key in error messages.
     prepare_scoring(plan.job.data.predict, /*key=*/"", ReadOptions::Use::predict, plan.job.data,
                     plan.features, context);
     return true;
@@ -150,6 +152,7 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
 
   expect_keys_fit_checkpoint(given, located_checkpoint_);
   config::Node table = scoring_job(recorded, given);
+  // Warns of the user's values that the merge ignored in favour of the checkpoint's.
   for (const Diagnostic& warning : overruled_keys(given, table, job_.settings)) {
     console.warn(warning);
   }
@@ -159,6 +162,7 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   console.set_job(table);
   CheckedJob checked = check_job(table, {.model_source = provenance.model_source});
 
+  // The features are the checkpoint's, but the user may change a list feature's `max_length`.
   Plan plan = make_plan(
       checked, with_max_lengths(Features::from_json(provenance.features), given_job_.data));
   plan.purpose = purpose_;
@@ -174,12 +178,12 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
   const DataOptions& data = plan.job.data;
   const bool predicting = purpose_ == Purpose::predict;
   const std::vector<std::string>& paths = predicting ? data.predict : data.validation;
-  const std::string key = "data." + data_key();
+  const std::string paths_key = "data." + data_key();
   if (paths.empty() && (predicting || !data.holds_out() || data.train.empty())) {
     throw UserError(
         {.code = "invalid_job",
          .message = fmt::format("there is no data to {} on", predicting ? "predict" : "evaluate"),
-         .hint = fmt::format("give `--data FILE`, or set `{}` in the job", key)});
+         .hint = fmt::format("give `--data FILE`, or set `{}` in the job", paths_key)});
   }
   const PrepareContext context = data_context(console, plan.job.seed);
   // The model does not read the column of an inferred `data.key`, so new data may lack it.
@@ -187,7 +191,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
   const ReadOptions::Use use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
   const PreparedData prepared =
       paths.empty() ? held_out_data(plan, located_checkpoint_, context)
-                    : prepare_scoring(paths, key, use, data, plan.features, context);
+                    : prepare_scoring(paths, paths_key, use, data, plan.features, context);
   console.say(fmt::format("{} with {}\non {}", predicting ? "predicting" : "evaluating",
                           printable(short_path(plan.checkpoint)), prepared.summary));
   const int64_t records = scored_records(plan, prepared.records);
@@ -198,6 +202,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
   plan.scoring_data = prepared;
   if (!predicting && plan.features.schema().is_retrieval()) {
     add_training_items(plan, located_checkpoint_, context);
+    // Also says whether each query's training items are excluded from its ranking.
     console.say(fmt::format("among {}, {}", counted(ranked_items(plan).size(), "item"),
                             excluded_items_summary(plan)));
   }
@@ -270,6 +275,7 @@ void Scoring::use_data_option(config::Node& job) const {
     section_of(job, "evaluation").erase("max_minibatches");
 }
 
+// The key of the job's [data] table that lists the files to score.
 std::string Scoring::data_key() const {
   return purpose_ == Purpose::predict ? "predict" : "validation";
 }

@@ -25,8 +25,8 @@ class Scoring {
   /// The command-line arguments, which are parsed into this object.
   [[nodiscard]] std::vector<Argument> arguments();
 
-  /// Finds the checkpoint, and checks and resolves the job into a plan. No data is read yet. With a
-  /// `layer`, the plan gives that layer's values in place of predictions.
+  /// Finds the checkpoint, and returns a plan: the checked job with its model built. No data is
+  /// read yet. With a `layer`, the model gives that layer's values in place of predictions.
   Plan plan(Console& console, const std::string& layer = "");
   /// Prepares the data, and reports how it differs from the checkpoint's training data.
   std::vector<ColumnDrift> read_data(Plan& plan, Console& console) const;
@@ -55,18 +55,19 @@ class Scoring {
   CheckpointArguments checkpoint_choice_;  // Which of a run's checkpoints to use.
   std::vector<std::string> data_;          // The paths of `--data`.
 
-  /// Holds a file lock on `located_checkpoint_`, so that a live run cannot delete it.
+  /// Reads `located_checkpoint_`, and keeps it locked so that a live run cannot delete it.
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_checkpoint_;
   /// Whether the job or the command line sets any [cluster] option.
   bool has_cluster_options_ = false;
-  /// Whether `data.key`, the columns that identify a record, defaulted to the training data's id.
+  /// Whether `data.key`, the columns that identify a record, defaulted to the column that was
+  /// inferred to hold record ids in the training data.
   bool key_is_inferred_ = false;
 };
 
-/// Extends an evaluation, whose data has been read, with metrics for each value of the column `by`
-/// (`--by`) and with each column's permutation importance (`--importance`).
+/// Adds passes over an evaluation's data, after `read_data`. They give metrics for each value of
+/// the column `by` (`--by`), and each column's permutation importance (`--importance`).
 void add_extra_passes(const std::string& by, bool importance, Plan& plan, Console& console);
 
 }  // namespace edl

@@ -39,8 +39,8 @@ void copy_task_keys(const config::Node& given, config::Node& job) {
   }
 }
 
-/// Takes the decision thresholds from the job file in the training run's folder, since a resume may
-/// have changed them after the checkpoint was saved.
+/// Takes the decision thresholds from the job file in the training run's folder, since the user may
+/// have resumed the run with other thresholds after the checkpoint was saved.
 void take_run_thresholds(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
   const std::string run = std::filesystem::path(checkpoint.folder).parent_path().parent_path();
   const std::string path = run + "/job.toml";
@@ -109,6 +109,8 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   copy_key(trained, job, "data", "transform");
   section_of(job, "data").erase("class_weight");
   copy_key(trained, job, "data", "class_weight");
+  // An auto model (`model.def` omitted or "auto") is chosen from the data, as its validation split
+  // may be. So the split that training used is the default.
   if (has_auto_model(given) && config::find_dotted(job, "data.validation") == nullptr &&
       config::find_dotted(job, "data.validation_fraction") == nullptr) {
     copy_key(trained, job, "data", "validation_fraction");

@@ -29,7 +29,8 @@ bool choose_record_id_columns(Plan& plan);
 /// `recorded` without what only its training needed, such as its cluster.
 config::Node without_training_keys(config::Node recorded);
 
-/// Merges the checkpoint's job with the user's. Both are complete, and `given` is validated.
+/// Merges the checkpoint's job with the user's. `given` is a whole job, not just the keys to
+/// change, and the caller has already checked it.
 config::Node scoring_job(config::Node recorded, const config::Node& given);
 
 /// A warning for each value of `given` that `merged` ignores: a different `model.def` or

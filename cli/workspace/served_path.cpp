@@ -17,6 +17,7 @@ namespace {
 /// A plan is a job with its features and its model's structure, but no weights. `served.zoo` is the
 /// path of the model's plug-in, if it has moved since training.
 Plan plan_to_serve(const ServedPath& served, FileSystem& files, const Checkpoint& checkpoint) {
+  // Refuses a run that diverged, unless the user chose a checkpoint with an option like `--best`.
   if (!served.checkpoint_choice.any_given()) expect_no_divergence(served.path, checkpoint);
   Plan plan = plan_of_checkpoint(recorded_job(files, served.path, checkpoint),
                                  checkpoint.manifest.provenance, served.zoo);

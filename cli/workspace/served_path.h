@@ -13,7 +13,7 @@ struct ServedPath {
   std::string path;
   CheckpointArguments checkpoint_choice;
   std::string layer;  // If set, this layer's outputs are served in place of predictions.
-  std::string zoo;    // `--zoo`: the model's plug-in, if it has moved since training.
+  std::string zoo;    // `--zoo`: the path of the model's plug-in library, if that has moved.
   /// `--watch`: newer checkpoints will be served too, so unfinished training draws no warning.
   bool watches = false;
 };

@@ -32,8 +32,8 @@ UserError unwritable_output(const std::string& path, int error_number) {
                        "name a file in a folder that exists, and that you can write to");
 }
 
-/// Creates `path` with the group and mode of the file that it will replace, but closed to anyone
-/// outside `readers`, who may read the command's inputs. On failure, returns false with errno set.
+/// Creates `path` with the group and mode of the file that it will replace, but open only to those
+/// who may read the command's inputs (`readers`). On failure, returns false with errno set.
 bool create_staged_file(const std::string& path, const std::string& destination,
                         const AllowedReaders& readers) {
   struct stat replaced{};
@@ -69,7 +69,7 @@ StagedOutput::StagedOutput(const std::string& destination, const OutputGuard& gu
              destination.starts_with("/dev/fd/");
   if (spooled_) {
     staged_ = spool_folder + "/output.partial";
-    removal_on_signal_.emplace(staged_);
+    removal_on_signal_.emplace(staged_);  // Deletes the file on SIGINT, SIGTERM or SIGHUP.
     return;
   }
   // Resolves a symbolic link, so that the rename replaces the link's target and not the link.

@@ -4,7 +4,8 @@
 
 namespace edl {
 
-/// A new private folder in TMPDIR, which is removed with its contents unless it is kept.
+/// A new folder in TMPDIR that only this user can open. It is removed with its contents unless
+/// `keep` is called.
 class TemporaryFolder {
  public:
   TemporaryFolder();

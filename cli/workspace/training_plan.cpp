@@ -202,6 +202,7 @@ std::string length_text(const Plan& plan) {
 }
 
 /// For a job whose model is `auto`: uses the data to choose the omitted keys, and prints them.
+/// Under `data.follow`, it reads only `first_files`, the files of the run's first segment.
 AutoJob choose_omitted_keys(const config::Node& table, const std::vector<std::string>& first_files,
                             Console& console) {
   Problems reported_later;
@@ -233,7 +234,7 @@ std::string items_summary(const Plan& plan) {
 
 }  // namespace
 
-// Under `data.follow`, an `auto` model is chosen from `first_files` alone.
+// Under `data.follow`, an `auto` model is chosen from the first segment's files alone.
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files) {
   console.set_job(table);
@@ -312,6 +313,7 @@ std::string plan_summary(const Plan& plan) {
   if (plan.scoring_data) rows.push_back({"validation", plan.scoring_data->summary});
   if (plan.features.schema().is_retrieval()) {
     rows.push_back({"items", items_summary(plan)});
+    // Says whether an evaluation leaves out the items that a query already had in training.
     if (plan.scoring_data) rows.push_back({"ranked", "all items, " + excluded_items_summary(plan)});
   }
   rows.push_back(

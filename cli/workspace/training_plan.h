@@ -13,9 +13,10 @@
 
 namespace edl {
 
-/// Chooses the model if it is `auto`, checks the job and shows its warnings. `table` is the job's
-/// parsed TOML. Later diagnostics on `console` point at the job's lines. Under `data.follow`, which
-/// trains on files as they arrive, the model is chosen from `first_files` alone.
+/// Checks the job and shows its warnings. `table` is the job's parsed TOML. Later diagnostics on
+/// `console` point at the job's lines. If the job key `model.def` is "auto" or absent, a model is
+/// first chosen to suit the data. Under `data.follow`, which trains on files as they arrive, that
+/// choice looks at `first_files` alone.
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files = {});
 

@@ -6,8 +6,8 @@
 
 namespace edl {
 
-/// The address of a function that the module defines with EDL_ARROW_ENTRY. Throws a UserError that
-/// starts with `need`, such as "reading Parquet", when the module cannot be loaded.
+/// The address of a function that the module defines with EDL_ARROW_ENTRY. Throws a UserError when
+/// the module cannot be loaded. `need` tells the user what needed it, such as "reading Parquet".
 void* arrow_entry(const char* name, std::string_view need);
 
 /// Calls the module's function named `entry`, which returns an `Interface*`.

@@ -1,5 +1,5 @@
-// Parquet and Arrow files, as columns of plain values. A struct's fields are columns of their own,
-// such as `user.age`, and nested lists are flattened. Every failure throws a std::exception.
+// Parquet and Arrow files, as columns of numbers or text. A struct's fields are columns of their
+// own, such as `user.age`, and nested lists are flattened. Every failure throws a std::exception.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +21,8 @@ struct ColumnDescription {
   bool holds_strings = false;  // Whether each record has one string, and not a list.
 };
 
-/// The hashed id of each string in a column's dictionary. The first thread that needs the ids
-/// computes them, and all threads share them.
+/// The hash of each string in a column's dictionary, which is its id in an embedding lookup. The
+/// first thread that needs the ids computes them, and all threads share them.
 struct DictionaryIds {
   std::once_flag is_made;
   std::vector<uint64_t> ids;
@@ -71,7 +71,7 @@ class ColumnarFile {
   virtual ~ColumnarFile() = default;
 
   [[nodiscard]] virtual std::vector<ColumnDescription> columns() const = 0;
-  /// Chooses which readable columns to read, and a slice's usual size. Call it once, before `next`.
+  /// Chooses the readable columns to read, and a slice's target size. Call it once, before `next`.
   virtual void select(const std::vector<size_t>& columns, int64_t slice_bytes) = 0;
   /// Null at the end of the file.
   virtual std::shared_ptr<ColumnarSlice> next() = 0;

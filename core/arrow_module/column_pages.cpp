@@ -28,6 +28,8 @@ Bytes take_level_bytes(Bytes& bytes, int64_t count) {
 
 }  // namespace
 
+// Returns a bitmap of the records that are not null. `unread_` counts the current page's records
+// that are left, and `values_` is the page's decoder, or null if the page holds codes.
 Presence ColumnPages::read_records(size_t records) {
   Presence presence(records);
   while (presence.records() < records) {
@@ -60,7 +62,7 @@ void ColumnPages::next_page() {
   if (page.num_values() < 0) refuse_column_length();
   unread_ = page.num_values();
   if (unread_ == 0) return;
-  bits_.reset();
+  bits_.reset();  // Decodes the levels in place of `levels_` if they are run-length encoded bits.
   start_values(page.encoding(), is_version_1
                                     ? start_levels(static_cast<const parquet::DataPageV1&>(page))
                                     : start_levels(static_cast<const parquet::DataPageV2&>(page)));

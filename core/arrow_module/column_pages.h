@@ -30,7 +30,7 @@ class ColumnPages {
   virtual void take_dictionary(parquet::Decoder& decoder, int count) = 0;
   /// `first` is the number of values that this call of `read_records` has handed over so far.
   virtual void take_values(parquet::Decoder& decoder, size_t first, int count) = 0;
-  /// The codes are valid positions in the dictionary.
+  /// Takes dictionary-encoded values. Each code is a valid index into the dictionary.
   virtual void take_codes(std::span<const int32_t> codes, size_t first) = 0;
 
  private:

@@ -29,12 +29,13 @@ bool is_any_list(arrow::Type::type id) {
   return arrow::is_list_like(id) || arrow::is_list_view(id);
 }
 
+/// Whether Parquet's own number types (signed integers, float and double) hold the type unchanged.
 bool is_native_number(arrow::Type::type id) {
   return arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
          id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE;
 }
 
-bool is_plain_value(arrow::Type::type id) {
+bool is_readable_scalar(arrow::Type::type id) {
   return id == arrow::Type::NA || id == arrow::Type::DURATION || is_byte_string(id) ||
          arrow::is_fixed_size_binary(id) || (arrow::is_primitive(id) && !arrow::is_interval(id));
 }
@@ -64,7 +65,7 @@ void add_leaves(const arrow::DataType& type, Leaf leaf, bool in_list, std::vecto
             : type.id();
     ColumnDescription& description = leaf.description;
     if (description.is_readable) description.type = type.ToString();
-    description.is_readable = description.is_readable && is_plain_value(id);
+    description.is_readable = description.is_readable && is_readable_scalar(id);
     description.holds_strings =
         !in_list && (arrow::is_string(id) || id == arrow::Type::STRING_VIEW);
     leaf.holds_byte_strings = !in_list && is_byte_string(id);
@@ -178,7 +179,7 @@ ColumnValues values_of_long_integers(const ArrayPointer& array) {
   return {.texts = texts_of(array)};
 }
 
-ColumnValues plain_values(const ArrayPointer& array) {
+ColumnValues scalar_values(const ArrayPointer& array) {
   const arrow::Type::type id = array->type_id();
   if (id == arrow::Type::NA) return {.doubles = std::vector<double>(array->length(), NAN)};
   if (id == arrow::Type::BOOL)
@@ -186,11 +187,11 @@ ColumnValues plain_values(const ArrayPointer& array) {
   if (id == arrow::Type::DOUBLE) return {.doubles = numbers_of<double>(*array)};
   if (id == arrow::Type::FLOAT) return {.floats = numbers_of<float>(*array)};
   if (id == arrow::Type::HALF_FLOAT)
-    return plain_values(value_of(cast_to(*array, arrow::float32())));
+    return scalar_values(value_of(cast_to(*array, arrow::float32())));
   if (id == arrow::Type::DURATION) return {.doubles = seconds_of(*array)};
   if (arrow::is_temporal(id)) return {.texts = texts_of_times(array)};
   if (id == arrow::Type::INT64 || id == arrow::Type::UINT64) return values_of_long_integers(array);
-  if (arrow::is_integer(id)) return plain_values(value_of(cast_to(*array, arrow::float64())));
+  if (arrow::is_integer(id)) return scalar_values(value_of(cast_to(*array, arrow::float64())));
   return {.texts = texts_of(array)};
 }
 
@@ -249,9 +250,9 @@ std::vector<Leaf> leaves_of(const arrow::Schema& schema) {
 }
 
 int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_bytes) {
-  // Each column of a slice has a fixed cost, so with many columns a slice may be several times
-  // larger than `slice_bytes`. Long values do not enlarge it, since buffers of many megabytes
-  // fragment the threads' heaps.
+  // `slice_bytes` is a slice's default size. Each column of a slice has a fixed cost, so a slice of
+  // many columns may be several times larger. Long values only mean fewer records per slice, since
+  // buffers of many megabytes fragment the threads' heaps.
   constexpr int64_t efficient_column_bytes = 32 << 10;
   constexpr int64_t max_growth = 8;
   const int64_t bytes =
@@ -268,6 +269,7 @@ void refuse_column_length() {
 ColumnValues LeafConverter::convert(std::shared_ptr<arrow::Array> array) {
   std::vector<int64_t> list_ends;
   bool holds_uuids = false;
+  // `path_` holds the index of the child to take in each struct on the way to the leaf.
   for (auto step = path_.begin();;) {
     if (array->type_id() == arrow::Type::EXTENSION) {
       const auto& extension = static_cast<const arrow::ExtensionArray&>(*array);
@@ -291,7 +293,7 @@ ColumnValues LeafConverter::convert(std::shared_ptr<arrow::Array> array) {
   } else if (array->type_id() == arrow::Type::DICTIONARY) {
     values = coded_values(static_cast<const arrow::DictionaryArray&>(*array));
   } else {
-    values = plain_values(array);
+    values = scalar_values(array);
   }
   if (list_ends.empty()) return values;
   values = without_codes(std::move(values));
@@ -301,7 +303,7 @@ ColumnValues LeafConverter::convert(std::shared_ptr<arrow::Array> array) {
 
 ColumnValues LeafConverter::coded_values(const arrow::DictionaryArray& array) {
   const TypePointer& type = array.dict_type()->value_type();
-  if (!is_byte_string(type->id())) return plain_values(value_of(cast_to(array, type)));
+  if (!is_byte_string(type->id())) return scalar_values(value_of(cast_to(array, type)));
   ColumnValues values;
   {
     const std::scoped_lock lock(mutex_);

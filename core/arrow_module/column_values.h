@@ -17,9 +17,9 @@ struct Leaf {
   ColumnDescription description;
   int field = 0;                    // The index of the top-level field that contains the leaf.
   std::vector<int> path;            // The child to take in each struct on the way to the leaf.
-  bool holds_byte_strings = false;  // Whether its values are strings or bytes, taken as they are.
-  /// Whether its values are floats, doubles, or integers that Parquet's signed types hold
-  /// unchanged.
+  bool holds_byte_strings = false;  // Whether its values are strings or bytes, and not in a list.
+  /// Whether its values are not in a list, and are floats, doubles, signed integers, uint8 or
+  /// uint16: the types that Parquet's own number types hold without conversion.
   bool holds_native_numbers = false;
 };
 
@@ -27,7 +27,7 @@ struct Leaf {
 std::vector<Leaf> leaves_of(const arrow::Schema& schema);
 
 /// How many records make a slice, if they take `record_bytes` each. `slice_bytes` is a slice's
-/// usual size, which a slice of many columns may exceed.
+/// default size, which a slice of many columns may exceed.
 int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_bytes);
 
 /// Throws an IoError for a dictionary index that is out of range.
@@ -44,6 +44,7 @@ class LeafConverter {
   ColumnValues convert(std::shared_ptr<arrow::Array> array);
 
  private:
+  /// Strings stay dictionary-encoded, as indices into shared texts. Other types are decoded.
   ColumnValues coded_values(const arrow::DictionaryArray& array);
 
   std::vector<int> path_;

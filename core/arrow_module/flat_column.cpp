@@ -1,5 +1,6 @@
 // Reads Parquet columns of one number or one string per record straight from their pages. A slice
 // is the records that one call of `read` returns. A code is an index into a column's dictionary.
+// A Presence is a slice's validity bitmap: it says which records are not null.
 #include "core/arrow_module/flat_column.h"
 
 #include <algorithm>
@@ -149,17 +150,17 @@ bool fit_doubles(std::span<const int64_t> integers) {
   return beyond == 0;
 }
 
-ColumnValues digits_of(std::span<const int64_t> integers, const Presence& slice) {
+ColumnValues digits_of(std::span<const int64_t> integers, const Presence& presence) {
   constexpr size_t max_digits = 20;  // With the sign.
-  const auto digits = std::make_shared<std::vector<char>>(slice.present() * max_digits);
+  const auto digits = std::make_shared<std::vector<char>>(presence.present() * max_digits);
   std::vector<std::string_view> views(integers.size());
   char* next = digits->data();
-  for (size_t i = 0; i < slice.present(); ++i) {
+  for (size_t i = 0; i < presence.present(); ++i) {
     char* end = std::to_chars(next, next + max_digits, integers[i]).ptr;
     views[i] = {std::exchange(next, end), end};
   }
   return {.texts = std::make_shared<TextValues>(
-              TextValues{slice.with_nulls(std::move(views), {}), digits})};
+              TextValues{presence.with_nulls(std::move(views), {}), digits})};
 }
 
 /// Collects a slice as codes until a page is not dictionary-encoded, since codes are cheap to move.
@@ -171,19 +172,19 @@ class NumberColumn final : public FlatColumn, ColumnPages {
   ColumnValues read(int64_t records) override {
     records_ = records;
     codes_.reserve(records);
-    const Presence slice = read_records(records);
+    const Presence presence = read_records(records);
     if (numbers_.empty() && !converted_.empty()) {
       codes_.resize(records);
       const auto null_code = static_cast<int32_t>(converted_.size() - 1);
       return values_of(
-          entries_at(converted_, slice.with_nulls(std::exchange(codes_, {}), null_code)));
+          entries_at(converted_, presence.with_nulls(std::exchange(codes_, {}), null_code)));
     }
-    leave_codes();
+    switch_to_numbers();
     std::vector<Stored> numbers = std::exchange(numbers_, {});
     if constexpr (std::is_same_v<Stored, int64_t>) {
-      if (!fit_doubles(numbers)) return digits_of(numbers, slice);
+      if (!fit_doubles(numbers)) return digits_of(numbers, presence);
     }
-    return values_of(slice.with_nulls<Number>(converted(std::move(numbers)), NAN));
+    return values_of(presence.with_nulls<Number>(converted(std::move(numbers)), NAN));
   }
 
  private:
@@ -219,7 +220,7 @@ class NumberColumn final : public FlatColumn, ColumnPages {
   }
 
   /// Decodes the slice's `codes_` into `numbers_`, unless that has been done already.
-  void leave_codes() {
+  void switch_to_numbers() {
     if (!numbers_.empty()) return;
     numbers_ = entries_at(dictionary_, std::exchange(codes_, {}));
     numbers_.resize(records_);
@@ -237,7 +238,7 @@ class NumberColumn final : public FlatColumn, ColumnPages {
   }
 
   void take_values(parquet::Decoder& decoder, size_t first, int count) override {
-    leave_codes();
+    switch_to_numbers();
     decode_values<Type>(decoder, std::span(numbers_).subspan(first, count));
   }
 

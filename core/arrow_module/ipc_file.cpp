@@ -1,6 +1,7 @@
 // Reads Arrow's IPC format, as a file (Feather) or as a stream. Either is a series of record
 // batches. A batch is handed out in slices of consecutive records, and stays in memory while any of
-// its slices does.
+// its slices does. Each leaf of the schema (a field with no nested fields) is read as one column,
+// so a top-level struct field may give several columns.
 #include <algorithm>
 #include <map>
 
@@ -150,6 +151,7 @@ class IpcFile final : public IpcBatches {
 
 class IpcStream final : public IpcBatches {
  public:
+  /// `take(count)` returns the stream's next `count` bytes, or fewer at its end.
   explicit IpcStream(ColumnarFormats::Take take)
       : reader_(value_of(arrow::ipc::RecordBatchStreamReader::Open(arrow_stream_of(std::move(take)),
                                                                    ipc_options()))) {

@@ -36,7 +36,7 @@ std::string_view opaque_type_of(const parquet::ColumnDescriptor& column) {
 /// What the slices of a file share.
 struct ParquetSource {
   std::unique_ptr<parquet::arrow::FileReader> reader;
-  std::vector<Leaf> leaves;
+  std::vector<Leaf> leaves;  // The leaves of the schema's tree of fields, one for each column.
   int64_t slice_records = 0;
 };
 
@@ -107,7 +107,8 @@ class ColumnChunk {
 
   std::mutex mutex_;  // Guards the fields below.
   LeafConverter converter_;
-  std::unique_ptr<FlatColumn> flat_;  // The column is read through this, or through `batches_`.
+  /// Reads a column of one number or string per record. Null for others, which use `batches_`.
+  std::unique_ptr<FlatColumn> flat_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   int64_t decoded_ = 0;
   std::map<int64_t, ColumnValues> waiting_;  // Decoded but unread slices, by their first record.

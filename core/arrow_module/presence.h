@@ -45,20 +45,20 @@ class Presence {
     // The loops go from the last record back. The values before `packed` have not moved yet.
     size_t packed = present_;
     size_t end = records_;
-    const size_t in_vectors = has_vectors && sizeof(Value) <= sizeof(double) ? end / 8 * 8 : 0;
-    for (; end > in_vectors; --end) {
+    const size_t avx2_records = has_avx2 && sizeof(Value) <= sizeof(double) ? end / 8 * 8 : 0;
+    for (; end > avx2_records; --end) {
       const unsigned has_value = bits_at(end - 1, 1);
       packed -= has_value;
       values[end - 1] = *std::array{&null, &values[packed]}[has_value];  // No branch to mispredict.
     }
-    if constexpr (has_vectors && sizeof(Value) <= sizeof(double))
-      move_in_vectors(std::span(values).first(end), packed, null);
+    if constexpr (has_avx2 && sizeof(Value) <= sizeof(double))
+      move_with_avx2(std::span(values).first(end), packed, null);
     return values;
   }
 
  private:
 #ifdef __AVX2__
-  static constexpr bool has_vectors = true;
+  static constexpr bool has_avx2 = true;
 
   /// Shuffle masks, indexed by the presence bits of the records in one AVX2 vector. A mask gives
   /// each 32-bit lane the lane of the packed values to copy, or -1 for a null.
@@ -74,7 +74,7 @@ class Presence {
   }();
 
   template <typename Value>
-  void move_in_vectors(std::span<Value> values, size_t packed, Value null) const {
+  void move_with_avx2(std::span<Value> values, size_t packed, Value null) const {
     constexpr size_t step = sizeof(__m256i) / sizeof(Value);
     std::array<Value, step> nulls{};
     nulls.fill(null);
@@ -91,10 +91,10 @@ class Presence {
     }
   }
 #else
-  static constexpr bool has_vectors = false;
+  static constexpr bool has_avx2 = false;
 
   template <typename Value>
-  void move_in_vectors(std::span<Value> values, size_t packed, Value null) const;
+  void move_with_avx2(std::span<Value> values, size_t packed, Value null) const;
 #endif
 
   /// The requested bits must lie within one byte.

@@ -19,7 +19,7 @@ struct Place {
   std::string file;
   int64_t line = 0;
   int64_t column = 0;
-  int64_t length = 0;
+  int64_t length = 0;  // How many columns to underline, from `column` on.
   std::string source;  // The text of the line, or empty.
 };
 

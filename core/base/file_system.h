@@ -75,7 +75,8 @@ class FileSystem {
   /// Marks a file as in use, for every process, until this FileSystem is destroyed or its process
   /// dies. Needs only read permission. Does nothing if the file is missing or cannot be locked.
   virtual void pin(const std::string& /*file*/) {}
-  /// Like `rename`, but returns false and changes nothing while any process has a `pin` on `file`.
+  /// Like `rename`, but returns false and changes nothing while any process has a `pin` on `file`,
+  /// such as a file inside the folder `from`.
   [[nodiscard]] virtual bool rename_unless_pinned(const std::string& from, const std::string& to,
                                                   const std::string& /*file*/) {
     rename(from, to);

@@ -25,7 +25,7 @@ uint64_t hash_text(std::string_view text, uint64_t seed) {
 }
 
 [[gnu::flatten]] uint64_t hash_text(std::string_view text) {
-  // Given this bound, the compiler keeps only the few instructions that hash a usual id.
+  // Most texts are short ids. Given this bound, the compiler keeps only xxHash's code for those.
   constexpr size_t max_short_bytes = 16;
   if (text.size() <= max_short_bytes) [[likely]]
     return XXH3_64bits(text.data(), text.size());

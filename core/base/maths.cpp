@@ -127,7 +127,8 @@ double log_plus(double x, double small) {
   return head.high + std::fma(cube, two_thirds.high + tail, head.low + small);
 }
 
-/// log(x) to about 63 bits. pow needs that precision, because it multiplies the error by up to 750.
+/// log(x) to about 63 bits. pow needs that precision: exp(y log x) multiplies the log's relative
+/// error by |y log x|, which reaches about 750 before the result overflows or underflows.
 Wide log_wide(double x) {
   const auto [head, s, tail] = log_parts(x);
   // `tail` was summed from s.high alone. The term 0.8 s.high s.low corrects it for s.low.

@@ -100,6 +100,7 @@ std::string suggestion(std::string_view word, std::span<const std::string> choic
   return choices.empty() ? "there are none to choose from" : "the choices are " + listed(choices);
 }
 
+// Turns each line into a TOML comment.
 std::string as_comment(std::string_view lines) {
   std::string text;
   while (!lines.empty()) {

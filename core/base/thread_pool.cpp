@@ -1,6 +1,6 @@
 // Runs numbered tasks on the calling thread (the owner) and on helper threads. Of n lanes (task
-// queues), lane i holds the tasks i, i + n, i + 2n, ... A thread empties the lane that its core's
-// number selects, and then steals from the other lanes. Raising `wake_calls_` wakes the helpers.
+// queues), lane i holds the tasks i, i + n, i + 2n, ... A thread on CPU core c empties lane
+// c % n, and then steals from the other lanes. Raising `wake_calls_` wakes the helpers.
 #include "core/base/thread_pool.h"
 
 #include <algorithm>

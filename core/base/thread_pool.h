@@ -33,7 +33,7 @@ class ThreadPool {
   void perform(size_t task, int thread);
 
   /// A queue of tasks. Of n lanes, lane i holds the tasks i, i + n, i + 2n, ... A thread empties
-  /// the lane that its core's number selects, and then steals from the other lanes.
+  /// lane c % n, where c is the CPU core that it runs on, and then steals from the other lanes.
   struct alignas(64) Lane {
     std::atomic<int64_t> unclaimed = 0;  // Goes negative when threads find the lane empty.
   };

@@ -5,7 +5,7 @@
 
 namespace edl {
 
-/// Calls `body(width)`, with the usual widths of embeddings as constants, so that loops unroll.
+/// Calls `body(width)`, passing common embedding widths as compile-time constants so loops unroll.
 template <typename Body>
 void with_constant_width(int64_t width, const Body& body) {
   switch (width) {

@@ -1,7 +1,7 @@
 // Finds, verifies and chooses among a run's checkpoints, which are the folders `version-N` in its
 // `checkpoints` folder. A run's "result" is the checkpoint that is used by default: the best if
 // the job sets `evaluation.patience` and an evaluation has given a score, and otherwise the newest.
-// A version counts the model's training steps. `checkpoints` is always that folder's path.
+// A version counts training steps. A variable `checkpoints` is the `checkpoints` folder's path.
 #include "core/checkpoint/catalog.h"
 
 #include <algorithm>

@@ -58,7 +58,8 @@ std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::str
 [[noreturn]] void throw_holds_no_checkpoint(const std::string& path);
 
 /// A run's "result" is the checkpoint that commands use by default. Returns whether that is the
-/// best and not the newest, as it is under early stopping once an evaluation has a score.
+/// one with the best validation score and not the newest, as it is under early stopping once an
+/// evaluation has a score.
 bool result_is_best(const Manifest& newest);
 
 /// The manifest of a run's result, with no other file verified. Nothing if missing or unreadable.

@@ -1,6 +1,7 @@
 // Carries a checkpoint's tensor over to a model whose input columns or categories have changed.
 // `TensorIndexMap::indices` maps each index along each axis of the new tensor to a stored index. An
-// index that the checkpoint lacks maps to `fresh` (-1: initialised as usual) or `zeroed` (-2).
+// index that the checkpoint lacks maps to `fresh` (-1), whose weights start as in a new model, or
+// to `zeroed` (-2), whose weights start as zeros.
 #include "core/checkpoint/column_change.h"
 
 #include <algorithm>

@@ -16,7 +16,8 @@
 namespace edl {
 namespace {
 
-/// Gathers one tensor from the shards' pieces of the flat dense weights, in the file's layout.
+/// Gathers one tensor from the shards' pieces of the flat dense weights, and permutes its axes from
+/// their order in memory to the order that checkpoints store.
 std::vector<float> gather_stored(const std::vector<Blob>& pieces, const TensorSpec& tensor) {
   std::vector<float> in_memory_order;
   in_memory_order.reserve(tensor.size());
@@ -125,7 +126,8 @@ void warn_of_damaged_parts(const CommitRequest& request, std::vector<std::string
   }
 }
 
-/// Adds the dense files and the manifest to the staging folder.
+/// Adds the dense files and the manifest to the staging folder. `previous_digest` is the hash of
+/// the weights in the checkpoint that training last saved or resumed from.
 Manifest write_staged(FileSystem& files, const CommitRequest& request) {
   Manifest manifest{.format_version = checkpoint_format_version,
                     .state = request.state,
@@ -195,7 +197,8 @@ void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
 }  // namespace
 
 Committed commit(FileSystem& files, const CommitRequest& request) {
-  // Clean up first, since the disk may need the room. The second clean-up below reports failures.
+  // Remove what failed saves have left, sparing this save's staging folder. This comes first, since
+  // the disk may need the room. The clean-up after the save reports failures.
   remove_leftovers(files, request.checkpoints, request.staging);
   Committed committed;
   try {

@@ -96,13 +96,13 @@ class FitCheck {
 
   void check_table(const TableSpec& table) {
     wanted_tables_.insert(table.name);
-    const TensorEntry* plain = find_dense_embedding(stored_, table);
-    if (plain != nullptr) wanted_tensors_.insert(plain->name);
+    const TensorEntry* dense = find_dense_embedding(stored_, table);
+    if (dense != nullptr) wanted_tensors_.insert(dense->name);
     if (source_.skips_table(table.name)) return;
 
     const StoredTable* found = stored_.find_table(table.name);
-    if (plain != nullptr) {
-      check_entry(*plain, {table.id_limit.value_or(0), table.dim});
+    if (dense != nullptr) {
+      check_entry(*dense, {table.id_limit.value_or(0), table.dim});
     } else if (found == nullptr) {
       missing_.push_back(table.name);
     } else if (found->dim != table.dim) {
@@ -194,8 +194,9 @@ class FitCheck {
 
 }  // namespace
 
-// An embedding table that is stored as one [ids, dim] tensor, as PyTorch saves it, or null. Only a
-// fixed vocabulary has an `id_limit`, and only a checkpoint has a manifest.
+// An embedding table that is stored as one [ids, dim] tensor, as PyTorch saves it, or null. Row i
+// belongs to id i, so the table needs a fixed vocabulary, whose size is `id_limit`. A checkpoint,
+// which is recognised by its manifest, never stores a table this way.
 const TensorEntry* find_dense_embedding(const StoredModel& stored, const TableSpec& table) {
   if (!table.id_limit || stored.manifest()) return nullptr;
   const TensorEntry* weight = stored.find_tensor(member_name(table.name, weight_column));

@@ -17,8 +17,9 @@ const TensorEntry* find_dense_embedding(const StoredModel& stored, const TableSp
 void require_finite(const StoredModel& stored, const std::string& name,
                     std::span<const float> values);
 
-/// Adds an error to `problems` for each way in which `stored`, loaded as `source` asks, does not
-/// fit the model's tensors and tables (`layout`) or its optimizers.
+/// Adds an error to `problems` for each way in which `stored` does not fit the model's tensors and
+/// tables (`layout`) or its optimizers. `source` holds the options for loading it, such as which
+/// tensors to skip and whether to load the optimizers' state.
 void check_compatible(const StoredModel& stored, const StateSource& source,
                       const StateLayout& layout, const Optimization& optimization,
                       Problems& problems);

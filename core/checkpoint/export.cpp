@@ -1,6 +1,7 @@
-// Writes a checkpoint's weights as one safetensors file. An embedding table becomes a tensor of ids
-// and a tensor of rows, unless `module.matrices` asks for a single matrix whose row i belongs to id
-// i. `module.buffers` are further tensors of a PyTorch `state_dict`, which the checkpoint lacks.
+// Writes a checkpoint's weights as one safetensors file. By default, an embedding table becomes a
+// tensor of ids and a tensor of rows. If the file is to load as a PyTorch module's `state_dict`,
+// the argument `module` says what that takes: its `matrices` are the tables to write as one matrix
+// whose row i belongs to id i, and its `buffers` are further tensors that the checkpoint lacks.
 #include "core/checkpoint/export.h"
 
 #include <algorithm>

@@ -1,7 +1,8 @@
 // Manages the folders inside a run's `checkpoints` folder. Each change is one rename, so that a
 // process may die anywhere. A checkpoint is written in `staging-VERSION-GENERATION`, and renamed to
 // `version-VERSION`. A folder that had that name becomes `version-VERSION.replaced`, and stands in
-// while the new one is missing. A generation lasts until training restarts from a checkpoint.
+// while the new one is missing. GENERATION is a number that changes whenever training restarts from
+// a checkpoint, so saves from before and after a restart never share a staging folder.
 #include "core/checkpoint/folders.h"
 
 #include <charconv>
@@ -112,7 +113,7 @@ std::string move_into_place(FileSystem& files, const std::string& checkpoints,
   return placed;
 }
 
-// A pin is a lock that marks a file as in use, for every process.
+// Pinning locks the manifest file, which tells every process that the checkpoint is in use.
 void pin_checkpoint(FileSystem& files, const std::string& folder) {
   files.pin(path_in(folder, manifest_file));
 }

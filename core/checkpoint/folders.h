@@ -36,7 +36,8 @@ std::string staging_folder(const std::string& checkpoints, int64_t version, uint
 std::string move_into_place(FileSystem& files, const std::string& checkpoints,
                             const std::string& staging, int64_t version);
 
-/// Stops `remove_unless_pinned`, in any process, from removing a checkpoint while `files` lives.
+/// Takes a file lock that stops `remove_unless_pinned`, in any process, from removing a checkpoint.
+/// `files` holds the lock until it is destroyed.
 void pin_checkpoint(FileSystem& files, const std::string& folder);
 
 /// Renames a checkpoint before removing it, so a half-removed one never has a valid name.

@@ -11,14 +11,14 @@
 
 namespace edl {
 
-/// Rises when an older `edl` could no longer read a checkpoint correctly.
+/// Incremented by any change to the format that an older `edl` could not read correctly.
 inline constexpr int64_t checkpoint_format_version = 2;
 
 inline constexpr std::string_view manifest_file = "manifest.json";
 inline constexpr std::string_view model_file = "model.safetensors";
 inline constexpr std::string_view optimizer_file = "optimizer.safetensors";
 
-/// The columns of a stored embedding table. Each state variable of its optimizer is one more.
+/// The columns of a stored embedding table. Each optimizer state variable adds another column.
 inline constexpr std::string_view ids_column = "ids";
 inline constexpr std::string_view weight_column = "weight";
 

@@ -27,10 +27,11 @@ bool share_a_part(const Manifest& first, const Manifest& second) {
                              [&](const StoredFile& file) { return names.contains(file.name); });
 }
 
-/// Chooses the base. It must be a checkpoint that this training has passed through, as the digests
-/// of the weights show. It must share no part with the fallback, an older checkpoint that the run
-/// will keep, so that one damaged file cannot ruin both that and the new checkpoint. Throws a
-/// UserError if a manifest that decides this is missing or damaged.
+/// Chooses the base. It must be an ancestor of the new checkpoint: each checkpoint records a digest
+/// of its weights, and in `previous_digest` that of the checkpoint that training continued from.
+/// The base must share no part with the fallback, an older checkpoint that the run will keep, so
+/// that one damaged file cannot ruin both the fallback and the new checkpoint. Throws a UserError
+/// if a manifest that decides this is missing or damaged.
 std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& context) {
   std::vector<int64_t> versions = checkpoint_versions(files, context.checkpoints_folder);
   std::erase_if(versions, [&](int64_t version) { return version >= context.version; });
@@ -39,9 +40,10 @@ std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& cont
     return open_checkpoint(files, checkpoint_folder(files, context.checkpoints_folder, version));
   };
   Checkpoint base = open_version(versions.back());
-  // A `previous_digest` is that of the checkpoint that training had last saved or resumed from.
   if (base.manifest.weights_digest != context.previous_digest) return std::nullopt;
 
+  // If the last checkpoint will be kept, it is the fallback, and the one before it is the base.
+  // The checkpoint with the best evaluation (`best_version`) is always kept.
   std::optional<Checkpoint> fallback;
   const bool last_is_kept =
       context.checkpoints_to_keep != 1 || context.best_version == versions.back();

@@ -23,9 +23,10 @@ struct LinkedParts {
   std::string damaged_part_name;  // Set if a part failed its checksum. Then nothing is linked.
 };
 
-/// Links the shard's parts of the base into `staging`, the new checkpoint's folder, and verifies
-/// them. Links nothing if there is no base, if the file system has no hard links, or if it is time
-/// to compact the parts by writing all rows. `snapshot` is the shard's rows that are being saved.
+/// Links the parts that the base has for server shard `shard` into `staging`, the new checkpoint's
+/// folder, and verifies them. Links nothing if there is no base, if the file system has no hard
+/// links, or if it is time to compact the parts by writing all rows. `snapshot` is the shard's rows
+/// that are being saved.
 LinkedParts link_parts(FileSystem& files, const std::string& staging, int shard,
                        TableSnapshot& snapshot, const SaveContext& context);
 

@@ -32,12 +32,13 @@ void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int
 
 /// The opened files of a `StateSource`, which says where weights and optimizer state come from.
 struct Origins {
-  std::optional<StoredModel> chosen;          // From `StateSource::path`.
-  std::optional<StoredModel> initial_values;  // Supplies what `chosen` does not.
+  std::optional<StoredModel> primary;         // From `StateSource::path`.
+  std::optional<StoredModel> initial_values;  // Supplies what `primary` does not.
 
-  /// Returns where to load a tensor or table from, or null if it gets its usual initial values.
+  /// Returns where to load a tensor or table from, or null if it is initialised from the seed.
+  /// A skipped one is new to the model, or the job excludes it from `primary` (`model.init_skip`).
   StoredModel* of(bool is_skipped) {
-    if (chosen && !is_skipped) return &*chosen;
+    if (primary && !is_skipped) return &*primary;
     return initial_values ? &*initial_values : nullptr;
   }
 };
@@ -58,7 +59,8 @@ void take_weights(const TensorSpec& tensor, std::span<const float> stored,
     remapped.resize(tensor.size());
     initialize(tensor, seed, memory);
     to_stored_layout(tensor, memory, remapped);
-    index_map->zero_new_weights(remapped);  // Only those that must start at 0.
+    // Zeroes the weights through which a new column or category would change the layer's output.
+    index_map->zero_new_weights(remapped);
     index_map->copy(stored, remapped);
     stored = remapped;
   }
@@ -159,7 +161,7 @@ void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
   const auto insert = [&](size_t index, RowKind kind, RowBatch& rows) {
     const TableSpec& table = layout.tables[numbers[index]];
     if (kind == RowKind::waiting && !table.life_cycle.admits_by_count()) return;
-    // A new run starts at version 0, so each row's version drops by as much, to keep the row's age.
+    // A new run restarts at version 0. Subtracting the checkpoint's version keeps each row's age.
     if (source.new_run && !tables[index].frozen) {
       for (int64_t& version : rows.versions) version -= stored.manifest()->state.version;
     }
@@ -242,7 +244,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
                      /*source=*/{}, layout, optimization, problems);
   }
   if (!source.path.empty()) {
-    const StoredModel& stored = origins.chosen.emplace(files, source.path);
+    const StoredModel& stored = origins.primary.emplace(files, source.path);
     if (const std::optional<Manifest>& manifest = stored.manifest()) {
       check_dense_files(files, *manifest, source);
       if (source.with_optimizer) optimizer_updates = manifest->state.optimizer_updates;

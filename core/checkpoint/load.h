@@ -22,8 +22,8 @@ struct StateSource {
   std::string path;  // A checkpoint's folder, a safetensors file, or empty for initial values only.
   bool with_optimizer = false;
   std::vector<std::string> skip;  // Globs of tensors and tables that keep their initial values.
-  /// Whether the model's version restarts at 0. Each embedding row's own version drops by as much,
-  /// to 0 or below, so that the row keeps its age.
+  /// Whether the model's version (its count of steps) restarts at 0. The version at which each
+  /// embedding row was last updated drops by as much, to 0 or below, so that the row keeps its age.
   bool new_run = false;
   /// If set, a safetensors file with every tensor and table. It replaces the seeded initial values.
   std::string initial_values_file;

@@ -50,8 +50,8 @@ void visit_members(Segment& segment, auto& visit) {
   visit("fingerprint", segment.fingerprint);
   visit("groups", segment.groups);
   visit("files", segment.files);
-  // `fingerprint` and `groups` name the data cache's files of the records and of their `data.group`
-  // values, and must not lead out of the cache.
+  // Two members name files in the data cache, and must not lead out of it: `fingerprint` the file
+  // of the records, and `groups` the file of their values in the `data.group` column.
   visit.require("fingerprint",
                 (segment.fingerprint + segment.groups).find("..") == std::string::npos);
   visit.require("files", !segment.files.empty());
@@ -109,7 +109,7 @@ void visit_members(StoredFile& file, auto& visit) {
                              file.name.ends_with(".safetensors"));
   visit("bytes", file.bytes, max_stored_file_bytes);
   visit("checksum", file.checksum);
-  visit("shard", file.shard, max_stored_shards);
+  visit("shard", file.shard, max_stored_shards);  // Set only for a file of table rows.
   if (visit.has("version")) visit("version", file.version);
 }
 
@@ -118,8 +118,9 @@ void visit_members(Manifest& manifest, auto& visit) {
   std::string id_hash(id_hash_name);
   visit("format_version", manifest.format_version);
   visit("weights_digest", manifest.weights_digest);
+  // The `weights_digest` of the last checkpoint that training saved or resumed from before this.
   if (visit.has("previous_digest")) visit("previous_digest", manifest.previous_digest);
-  visit("parameters", manifest.parameters);
+  visit("parameters", manifest.parameters);  // The number of trainable weights.
   visit("state", manifest.state);
   visit("dense_optimizer", manifest.dense_optimizer);
   visit("table_optimizer", manifest.table_optimizer);

@@ -16,7 +16,7 @@ namespace edl {
 /// What the master needs to resume training from a checkpoint.
 struct TrainingState {
   int64_t version = 0;            // The steps trained, which fix the position in the data.
-  int64_t optimizer_updates = 0;  // `version`, plus a count loaded by `model.init_optimizer`.
+  int64_t optimizer_updates = 0;  // `version`, plus the updates of a warm-started optimizer.
   int64_t records_trained = 0;
   double epoch_loss_sum = 0;  // The `epoch_` fields cover the part of the epoch that is done.
   double epoch_weight = 0;    // The sum of the records' weights, which divides the loss sum.
@@ -37,7 +37,7 @@ struct TrainingState {
   int64_t high_loss_steps = 0;
 
   /// The segments (groups of files that are trained on together) that training has begun. Empty if
-  /// the data has no list of files.
+  /// the data is synthetic, or comes from image files or a stream.
   std::vector<Segment> segments;
 };
 
@@ -62,12 +62,12 @@ struct StoredTable {
   std::string name;
   int64_t dim = 0;
   int64_t rows = 0;
-  int64_t waiting = 0;  // How many ids have no row yet, as they occurred under `min_count` times.
-  int64_t expired = 0;  // How many rows the training run has dropped for their age.
+  int64_t waiting = 0;  // How many ids have occurred too few times to get a row yet.
+  int64_t expired = 0;  // How many rows were dropped for their age: the steps since last trained.
   /// The age at which rows, and the counts of `waiting` ids, expire, or 0 for never. Files linked
   /// from older checkpoints may still hold expired entries.
   int64_t expire_after_steps = 0;
-  bool frozen = false;  // If so, the rows have not aged in this run.
+  bool frozen = false;  // The table is not trained in this run, so its rows have not aged.
 };
 
 struct StoredFile {

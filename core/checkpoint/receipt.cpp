@@ -1,7 +1,8 @@
 // The text form of a receipt: what a parameter server tells the master about the embedding tables
 // that it has saved for a checkpoint. `waiting` counts the ids that have not occurred often enough
-// to get a row, `expired` counts the rows dropped for their age, and `damaged_part` names an older
-// checkpoint's file that failed its checksum. `finite` is false if a weight is NaN or infinite.
+// to get a row, `expired` counts the rows dropped for going unused too long, and `damaged_part`
+// names an older checkpoint's file that failed its checksum. `finite` is false if a weight is NaN
+// or infinite.
 #include "core/checkpoint/receipt.h"
 
 #include <sstream>

@@ -12,15 +12,17 @@ namespace edl {
 
 struct SavedTable {
   RowChecksum checksum;
-  int64_t waiting = 0;  // The ids that have no row yet, as they occurred under `min_count` times.
-  int64_t expired = 0;  // The rows that training has dropped under `expire_after_steps`.
+  int64_t waiting = 0;  // The ids with no row yet: seen less often than the job's `min_count`.
+  int64_t expired = 0;  // The rows dropped after going unused for the job's `expire_after_steps`.
 };
 
 struct TableReceipt {
   std::vector<SavedTable> tables;
   std::vector<StoredFile> files;
-  bool finite = true;        // False if any weight is a NaN or an infinity.
-  std::string damaged_part;  // An older checkpoint's file of rows that failed its checksum, or "".
+  bool finite = true;  // False if any weight is a NaN or an infinity.
+  /// A save reuses an older checkpoint's files of rows (its parts) where it can. This names one
+  /// that failed its checksum, so that the rows were written anew, or is empty.
+  std::string damaged_part;
 };
 
 std::string receipt_to_text(const TableReceipt& receipt);

@@ -55,7 +55,7 @@ class SafetensorsReader {
   std::map<std::string, size_t> index_by_name_;  // Name -> index in `tensors_`.
 };
 
-/// Writes the data of the declared tensors, in their order and in pieces of any size. Declare
+/// Writes the data of the constructor's `tensors`, in their order and in pieces of any size. List
 /// tensors with 8-byte elements first, since some readers need each tensor to be aligned.
 class SafetensorsWriter {
  public:

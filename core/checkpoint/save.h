@@ -24,6 +24,7 @@ struct SaveContext {
   std::string checkpoints_folder;  // The run's folder of checkpoints.
   int64_t version = 0;             // The new checkpoint's count of training steps.
   /// The digest of the weights in the checkpoint that training last saved or resumed from, if any.
+  /// Parts are linked only if the latest earlier checkpoint on disk has this digest.
   std::string previous_digest;
   int shards = 1;  // Parts are linked only from a checkpoint with this many shards.
   int64_t checkpoints_to_keep = 0;      // The newest are kept. 0 keeps all.
@@ -37,7 +38,7 @@ struct SaveContext {
 /// Saves one shard's embedding rows in the folder `staging`, creating it if need be. Links an older
 /// checkpoint's parts where possible, and writes new parts for the rows that have changed since.
 /// Frees the snapshot's memory as the rows are written, and all of it on failure. Returns a receipt
-/// to put in `CommitRequest::table_receipts`.
+/// that lists the saved files, to put in `CommitRequest::table_receipts`.
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
                         TableSnapshot& snapshot, const SaveContext& context = {});
 
@@ -59,7 +60,8 @@ struct CommitRequest {
   std::vector<std::string> table_receipts;  // One from each shard, if the model has tables.
   /// Older checkpoints beyond this many are removed, but never the best. 0 keeps all.
   int64_t keep = 0;
-  bool may_already_be_committed = false;  // By an earlier master.
+  /// Set by a master that takes over a save, which the lost master may have completed.
+  bool may_already_be_committed = false;
 };
 
 struct Committed {

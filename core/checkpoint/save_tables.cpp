@@ -117,7 +117,9 @@ class PartWriter {
   const std::string& staging_;  // The unfinished checkpoint's folder.
   int shard_;
   int64_t version_;
-  uint64_t takeover_node_id_;  // If not 0, keeps temporary names apart from a replaced server's.
+  /// This server's id if it took over the shard during the save, else 0. It keeps temporary file
+  /// names apart from those of the replaced server, which may still be running.
+  uint64_t takeover_node_id_;
   const TableSnapshot& snapshot_;
   int64_t part_bytes_;
 
@@ -127,8 +129,8 @@ class PartWriter {
 };
 
 /// Writes the rows that changed after `base_version`, or all rows if it is unset. Every row is read
-/// in either case, because the checkpoint's digest covers them all.
-/// The receipt tells the master what was saved.
+/// in either case, because a table's checksum covers all its rows. The result tells the master what
+/// was saved.
 TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
                                 std::optional<int64_t> base_version) {
   TableReceipt receipt;

@@ -1,6 +1,7 @@
 // Reads the dense tensors and embedding tables of a checkpoint's folder, or of a lone safetensors
-// file, which has no manifest. A part is one of a shard's files of embedding rows. A checkpoint may
-// link to parts of earlier checkpoints, and a newer part's rows replace an older part's.
+// file, which has no manifest. A shard is one parameter server's share of the embedding rows, and a
+// part is one of its files. A checkpoint may link to parts of earlier checkpoints, and a newer
+// part's rows replace an older part's. A `version` is the number of training steps at a save.
 #include "core/checkpoint/stored_model.h"
 
 #include <algorithm>
@@ -146,6 +147,8 @@ void StoredModel::scan_parts(std::vector<StoredFile> parts, std::span<const Stor
   std::ranges::stable_sort(parts, std::greater(), &StoredFile::version);
   auto readers = mapped(tables, [&](const StoredTable& table) { return TableReader(table, scan); });
   for (const StoredFile& part : parts) {
+    // From the age, a reader knows whether this part's rows can replace older ones, and whether
+    // some may have expired since an earlier checkpoint wrote them.
     PartAge age{.is_oldest = part.version == parts.back().version};
     if (part.version < manifest_->state.version) age.reused_at_version = manifest_->state.version;
     const std::string path = path_in(path_, part.name);

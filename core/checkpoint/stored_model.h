@@ -41,7 +41,8 @@ class StoredModel {
   void scan_rows(const StoredTable& table, const RowScan& scan,
                  const std::function<void(const RowBatch&)>& visit);
   /// As `scan_rows`, for several tables in one pass over the files. `visit` may change the batch.
-  using TableVisit = std::function<void(size_t index, RowKind kind, RowBatch& batch)>;
+  /// `kind` says whether the batch holds rows, or the counts of ids still too rare to have a row.
+  using TableVisit = std::function<void(size_t table_index, RowKind kind, RowBatch& batch)>;
   void scan_tables(std::span<const StoredTable> tables, const RowScan& scan,
                    const TableVisit& visit);
 

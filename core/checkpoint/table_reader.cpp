@@ -78,6 +78,7 @@ bool is_integer_column(const TensorEntry& tensor) {
   return tensor.shape.size() == 1 && (tensor.dtype == "U64" || tensor.dtype == "I64");
 }
 
+// `age` says how old `file` is, compared with the checkpoint being read and with its other files.
 void TableReader::read(const SafetensorsReader& file, PartAge age, const Visit& visit) {
   read_kind(file, RowKind::row, age, visit);
   if (scan_->waiting) read_kind(file, RowKind::waiting, age, visit);
@@ -86,7 +87,8 @@ void TableReader::read(const SafetensorsReader& file, PartAge age, const Visit& 
 void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, PartAge age,
                             const Visit& visit) {
   const TableColumns columns(file, *table_, kind);
-  // `reused_at_version` holds this checkpoint's version if the file is from an earlier checkpoint.
+  // A checkpoint may reuse an earlier checkpoint's file, whose rows may have expired since.
+  // `reused_at_version` is then the version of the later checkpoint.
   const bool may_have_expired = age.reused_at_version && table_->expire_after_steps > 0;
   RowScan scan = *scan_;
   scan.versions |= may_have_expired || scan.changed_after;

@@ -33,12 +33,13 @@ struct RowScan {
 /// A part's age among the parts of one server in a checkpoint.
 struct PartAge {
   bool is_oldest = true;  // If true, there are no older rows for this part's rows to replace.
-  /// The checkpoint's version, if the part is reused from an earlier checkpoint.
+  /// The model version of the checkpoint being read, if it reuses the part from an earlier one.
   std::optional<int64_t> reused_at_version;
 };
 
 /// Reads one table from the parts of one server, which must come newest first. Leaves out what a
-/// newer part has replaced, and what has expired since its part was written.
+/// newer part has replaced, and what has expired (gone unused for too many steps) since its part
+/// was written.
 class TableReader {
  public:
   using Visit = std::function<void(RowKind kind, RowBatch& batch)>;

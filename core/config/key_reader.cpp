@@ -67,7 +67,8 @@ class Key::Reader {
     if (value.find('\0') != std::string::npos) return refuse(node, "cannot hold a NUL character");
     if (value.empty() && key_.required_) return refuse(node, "cannot be empty");
     if (key_.is_path_ || (!key_.path_ending_.empty() && value.ends_with(key_.path_ending_))) {
-      value = absolute_path(value, node.folder);  // Usually the folder of the job's file.
+      // `folder` is the job file's folder, or the working directory for a value from `--set`.
+      value = absolute_path(value, node.folder);
     }
     return key_.choices_.empty() || match_choice(node, value);
   }

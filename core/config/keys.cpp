@@ -61,6 +61,7 @@ void Keys::read(const Node& table, const std::string& where, Problems& problems)
                                .place = table.place,
                                .key = dotted(where, key.name())});
   }
+  // An absent section is read as an empty table, so that its required keys are reported too.
   for (const Keys& inner : sections_) {
     if (table.find(inner.name_) != nullptr) continue;
     inner.read(Node{.place = table.place}, dotted(where, inner.name_), problems);

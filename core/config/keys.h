@@ -60,9 +60,11 @@ class Key {
   /// A choice is accepted in any letter case, and stored as spelt in `choices`.
   Key& one_of(std::vector<std::string> choices);
   Key& required();
-  /// Resolves a relative path against its TOML file's folder, except `synthetic:N` (made-up data).
+  /// Resolves a relative path against its TOML file's folder. The value `synthetic:N`, which users
+  /// write in place of a data path to get N generated records, stays as it is.
   Key& path();
-  /// Like `path`, for the values that have this ending. Other values are names.
+  /// Like `path`, for the values that have this ending. Other values, such as the name of a
+  /// built-in model, stay as they are.
   Key& path_if_ending(std::string ending);
   /// Lets a text key take a number or a boolean too, as labels and column names need.
   Key& takes_scalars_as_text();

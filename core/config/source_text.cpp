@@ -15,8 +15,9 @@ namespace {
 constexpr int max_toml_nesting = 32;
 // Every parsed TOML value keeps a copy of its source line for diagnostics, so long lines are cut.
 constexpr size_t max_kept_line_bytes = 256;
-// `spelling`, which returns the source text at a position, returns nothing beyond this column.
-constexpr int64_t max_spelt_column = 4096;
+// Finding a column takes a scan of its line, so the source text of a value that starts beyond this
+// column is not looked up.
+constexpr int64_t max_scanned_column = 4096;
 
 /// The size in bytes of the first `count` UTF-8 characters.
 size_t bytes_of_characters(std::string_view text, int64_t count) {
@@ -62,7 +63,7 @@ Place SourceText::place(int64_t line, int64_t column, int64_t length) const {
 }
 
 std::string_view SourceText::spelling(int64_t line, int64_t column, int64_t length) const {
-  if (column > max_spelt_column) return {};
+  if (column > max_scanned_column) return {};
   std::string_view text = line_text(line);
   text.remove_prefix(bytes_of_characters(text, column - 1));
   return text.substr(0, bytes_of_characters(text, length));

@@ -21,7 +21,8 @@ class SourceText {
 
   /// A location for a diagnostic, with its source line. `column` and `length` count characters.
   [[nodiscard]] Place place(int64_t line, int64_t column, int64_t length) const;
-  /// The source characters at a position. Empty for a column far along a very long line.
+  /// The source characters at a position. Empty for a very large `column`, since finding it takes a
+  /// scan from the start of the line.
   [[nodiscard]] std::string_view spelling(int64_t line, int64_t column, int64_t length) const;
 
  private:

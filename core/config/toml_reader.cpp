@@ -35,7 +35,7 @@ class TomlConverter {
     if (const auto* array = value.as_array()) {
       return Node::of_array(mapped(*array, [&](const toml::node& item) { return convert(item); }));
     }
-    return Node::of_string(spelling(value));
+    return Node::of_string(spelling(value));  // A date or a time.
   }
 
   [[nodiscard]] Node entries(const toml::table& table) const {

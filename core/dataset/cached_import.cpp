@@ -85,7 +85,7 @@ std::string import_key(const SourceList& sources, DataOptions options, std::stri
             .separator = task.separator};
   }
   options.shuffle = true;
-  options.settle_seconds.reset();
+  options.settle_seconds.reset();  // How long a new file must stay unchanged before it is read.
   config::Keys keys;
   declare(keys, options);
   Hasher hasher;
@@ -171,7 +171,8 @@ DataOptions without_split(DataOptions options) {
 
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context) {
-  // The last scan of the files is kept for reuse, unless the files or the reading options differ.
+  // A scan is the pass over the files that gathers column statistics and stores the records. The
+  // latest one is kept for reuse, unless the files or the reading options differ.
   if (LastScan* const last = context.last_scan.get()) {
     DataOptions read_with = options;
     read_with.validation_fraction.reset();  // The records are split after the scan.
@@ -223,7 +224,7 @@ Import cached_import_of_groups(const SourceList& sources, const Features& featur
 }
 
 // Recreates what `locator` names in the cache: the store, and the lists of the validation split, of
-// the records' groups, and of the slices that `edl evaluate --by` scores.
+// the records' groups, and of the slices (the records by column value) for `edl evaluate --by`.
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context) {
   // Held-out records lie in the same store as the training records.
@@ -235,7 +236,8 @@ void import_again(const Locator& locator, const Features& features, ReadOptions:
                         locator.selection.held_out > 0 ? options : without_split(options), context);
   Locator here = locator;
   here.cache_folder = context.cache_folder;
-  // Equal names mean equal contents. `here.open()` succeeds if the cache already has every list.
+  // Cached files with equal names have equal contents. `here.open()` succeeds if the cache already
+  // has every list.
   if (import.store_name == locator.store && import.split_list == locator.split_list &&
       (here.group_list.empty() ||
        cached_import_of_groups(sources, features, options, context).store_name ==

@@ -13,7 +13,8 @@ std::string build_identity();
 /// A copy of `options` that holds no record out for validation.
 DataOptions without_split(DataOptions options);
 
-/// Imports training records, and fits the features to them. `needs` is what the model asks of them.
+/// Imports training records, and fits the features to them. `needs` says which form of input the
+/// model takes, such as embedding ids or one-hot vectors.
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context);
 
@@ -21,7 +22,8 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context);
 
-/// Imports the `data.group` column. The result's store is a list of each record's group.
+/// Imports the column that the job's `data.group` names, by which ranking metrics group records
+/// (such as a user or a query). The result's store is a list of each record's group.
 Import cached_import_of_groups(const SourceList& sources, const Features& features,
                                const DataOptions& options, const PrepareContext& context);
 

@@ -27,8 +27,8 @@ class Dataset {
  public:
   virtual ~Dataset() = default;
 
-  /// Minibatch `index` of the `pass`-th pass over the data, both from 0. A pure function of the
-  /// data, the options and the two numbers. A pass's last minibatch may be short.
+  /// Minibatch `index` of the `pass`-th pass over the data, both from 0. A pure function of these
+  /// two numbers and the arguments of `open_dataset`. A pass's last minibatch may be short.
   virtual void load(int64_t pass, int64_t index, Minibatch& minibatch) = 0;
 
   /// Says which minibatch comes next, so that slow reading can overlap with compute.

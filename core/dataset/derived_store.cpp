@@ -26,7 +26,8 @@ std::unique_ptr<Store> open_valid_store(const std::string& folder, const std::st
 
 }  // namespace
 
-// A DataPass is a data set with the options to read it. `use` is train, evaluate or predict.
+// A DataPass is a data set with the features and options to read it. Its member `use` says whether
+// the records are read for training, evaluation or prediction.
 void DataPass::for_each_minibatch(const std::function<void(Minibatch&)>& visit) const {
   constexpr int64_t records_at_once = 1024;
   DataOptions in_order = options;
@@ -51,7 +52,7 @@ std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass&
   hasher.add_text(subject);
   hasher.add_text(pass.data.fingerprint);
   hasher.add_number(locator.selection.seed);
-  hasher.add_number(locator.synthetic_seed_salt);
+  hasher.add_number(locator.synthetic_seed_salt);  // With the seed, it decides generated records.
   hasher.add_text(pass.features.to_json());
   // The cache keeps a note, a small text, under this key. The note holds the name of the store.
   const std::string key = hasher.hex();

@@ -65,7 +65,8 @@ PreparedData with_extra_passes(PreparedData data, const PassRequest& request,
   if (!request.by.empty()) {
     locator.slice_column = request.by;
     Slices slices = slice_records(locator, features, options, context);
-    locator.slice_list = std::move(slices.list);  // Names the cached record numbers, by slice.
+    // The name of a cache entry that lists each slice's record numbers.
+    locator.slice_list = std::move(slices.list);
     locator.passes = std::move(slices.passes);
   }
   if (request.importance) add_importance_passes(features, locator);

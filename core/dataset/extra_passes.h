@@ -1,4 +1,4 @@
-// The passes that `edl evaluate` makes after the data itself: over the records with each value of a
+// The passes that `edl evaluate` makes after its main one: over the records with each value of a
 // column, for metrics by slice, and over a sample with one column shuffled, for permutation
 // importance. The passes are appended as further minibatches, so they are handed to workers,
 // repeated after a fault and collected in order like any other minibatch.

@@ -52,7 +52,7 @@ std::span<const int64_t> ExtraRecords::find(const OpenRecords& data, int64_t ind
   const Permutation sample(evaluated, RandomKey(data.selection.seed).with("importance"));
   records.clear();
   selection_indices_.clear();
-  positions_.clear();
+  positions_.clear();  // Collects the record numbers to return.
   for (int64_t position = first; position < end; ++position) {
     const int64_t number =
         pass->kind() == ExtraPass::SLICE
@@ -66,7 +66,8 @@ std::span<const int64_t> ExtraRecords::find(const OpenRecords& data, int64_t ind
 
 // Each record takes the shuffled column from another record, its donor. Donors come from one
 // permutation of all the evaluated records, so that neither the minibatches nor the order of the
-// files limit how far a value moves.
+// files limit how far a value moves. The importance may be measured several times, and each repeat
+// has its own permutation.
 void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass,
                                   std::vector<RecordCursor>& records) {
   const Permutation donors(locator_.evaluated_records,

@@ -25,7 +25,8 @@ class ExtraRecords {
   }
 
   /// Fills `records` for minibatch `index`, and returns each record's position in the data files.
-  /// The records and the positions are valid until the next call.
+  /// `data` is the data set's imported records, opened for reading. `records` and the positions are
+  /// valid until the next call.
   std::span<const int64_t> find(const OpenRecords& data, int64_t index,
                                 std::vector<RecordCursor>& records);
 

@@ -1,6 +1,6 @@
 // Watches `data.train` for new files to train on. A file is taken (handed to training) once it is
-// complete and has stayed unchanged for the settling time. A file's stamp shows, without a read,
-// whether it was written to. A segment is a group of files that are trained on together.
+// complete and has stayed unchanged for the settling time. A `FileStamp` is a file's size and
+// modification time. A segment is a group of files that are trained on together.
 #include "core/dataset/folder_watch.h"
 
 #include <algorithm>
@@ -40,7 +40,7 @@ double settle_seconds_of(const DataOptions& options) {
 }
 
 // The files in `recorded`, the job's data so far, count as taken. `segment_names_` converts between
-// a file's path and its name, which is its path below the folder of `data.train`.
+// a file's path and its name in a segment, which is its path below the folder of `data.train`.
 FolderWatch::FolderWatch(const DataOptions& options, std::span<const Segment> recorded, Warn warn)
     : options_(options), segment_names_(options), warn_(std::move(warn)) {
   for (const Segment& segment : recorded) {
@@ -97,7 +97,7 @@ void FolderWatch::check_taken(const std::string& path, const FileStamp& stamp, S
   if (changed_.contains(taken.name)) return;
   bool is_same = true;  // An unreadable file counts as unchanged: it may just have been deleted.
   trouble_in([&] { is_same = is_unchanged(taken, path, stamp); });
-  taken.stamp = stamp.modified_text;  // The modification time, as text.
+  taken.stamp = stamp.modified_text;  // A `SegmentFile`'s stamp is only the modification time.
   if (is_same) return;
   changed_.insert(taken.name);
   warn_({.code = "invalid_data",
@@ -106,7 +106,8 @@ void FolderWatch::check_taken(const std::string& path, const FileStamp& stamp, S
          .hint = "put new records in new files; `--resume` needs this one restored or removed"});
 }
 
-// Returns the next complete file. `use` is called on it first, and passes it over by throwing.
+// Returns the next complete file. `use` is called on it first. If `use` throws, the file is skipped
+// for now, and is tried again later.
 std::optional<SegmentFile> FolderWatch::take(const std::function<void(const SegmentFile&)>& use) {
   while (!settled_.empty()) {
     const std::string name = std::move(settled_.front());
@@ -134,6 +135,7 @@ std::optional<SegmentFile> FolderWatch::take(const std::function<void(const Segm
 std::optional<SegmentFile> FolderWatch::file_if_complete(const std::string& name, NewFile& file) {
   const std::string path = segment_names_.path_of(name);
   const double patience = unended_line_factor * settle_seconds_of(options_);
+  // `since` is when the file was first seen with its current stamp.
   const double patience_ends = std::min(file.since, file.stamp.modified) + patience;
   if (is_open_for_writing(path)) {
     if (now_ < patience_ends) return std::nullopt;

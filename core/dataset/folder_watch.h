@@ -24,8 +24,8 @@ class FolderWatch {
  public:
   using Warn = std::function<void(const Diagnostic&)>;
 
-  /// `recorded` is the job's data so far, in segments (groups of files). Those files count as
-  /// taken. `options` must outlive the watch.
+  /// `recorded` lists the segments (groups of files) already handed to training, whose files count
+  /// as taken. `options` must outlive the watch.
   FolderWatch(const DataOptions& options, std::span<const Segment> recorded, Warn warn);
 
   /// Lists the files, and warns of taken ones that have changed.

@@ -11,6 +11,7 @@
 
 namespace edl {
 
+// Returns the list's name in the cache, its length, and any warnings.
 Import import_groups(const SourceList& sources, const Features& features,
                      const DataOptions& options, const PrepareContext& context) {
   const std::string key = "data.group";
@@ -44,7 +45,7 @@ Import import_groups(const SourceList& sources, const Features& features,
   return groups;
 }
 
-// The list is in the format of a list of record numbers, but its entries are groups.
+// `listed_record` returns the list's integer at a position. Here that integer is a hashed group.
 uint64_t group_of_record(const Store& list, int64_t number) {
   return static_cast<uint64_t>(listed_record(list, number));
 }

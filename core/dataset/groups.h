@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// Writes each record's group to a list in the cache, and returns the list's name and any warnings.
+/// Writes each record's group to a file in the cache, and returns that file's name and warnings.
 /// `sources` are the data files. Throws a UserError if they lack the column, or no record has a
 /// value in it.
 Import import_groups(const SourceList& sources, const Features& features,
@@ -17,8 +17,8 @@ Import import_groups(const SourceList& sources, const Features& features,
 
 class Store;  // A memory-mapped file in the cache.
 
-/// The hash of a record's group, or 0 if it has none. `list` is what `import_groups` wrote, and
-/// `number` is the record's position in the data files.
+/// The hash of a record's group, or 0 if it has none. `list` is the file that `import_groups`
+/// wrote, and `number` is the record's position in the data files.
 uint64_t group_of_record(const Store& list, int64_t number);
 
 }  // namespace edl

@@ -1,6 +1,6 @@
 // Computes statistics for reports about a data set, from its store: the cache of its imported
 // records. A selection is the subset of the store's records that the data set uses. A Locator
-// says where both are.
+// says where both are, unless the data is synthetic: generated as it is read, and never stored.
 #include "core/dataset/inspection.h"
 
 #include <algorithm>
@@ -34,6 +34,8 @@ auto read_store(const InspectedData& inspected, const Locator& locator, const Re
 
 }  // namespace
 
+// Counts each input's missing values, and those unseen in training, in the first `records` records.
+// `table_ids` lists the ids in each input's embedding table.
 std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
                                       int64_t records) {
   const Locator locator = Locator::from_text(inspected.data.locator);
@@ -131,12 +133,14 @@ std::vector<std::string> cell_texts(const InspectedData& inspected,
   const Features as_texts(std::move(parts));
   DataOptions options = inspected.options;
   options.key.clear();
+  // These two name a column by which to hold out validation records. No split is wanted here.
   options.validation_time = options.validation_group = "";
   PrepareContext quiet = inspected.context;
   quiet.warn = nullptr;
 
   PreparedData data;
   try {
+    // Here `key` is the job setting that error messages would name as the source of the paths.
     data = prepare_scoring(Locator::from_text(inspected.data.locator).paths, /*key=*/"",
                            inspected.use, options, as_texts, quiet);
   } catch (const UserError&) {

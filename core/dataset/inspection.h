@@ -21,8 +21,9 @@ struct InspectedData {
   const PrepareContext& context;
 };
 
-/// Counts each input's missing and unseen values in the first `records` records. `table_ids` lists
-/// the ids in each input's embedding table. Returns nothing for synthetic or image data.
+/// Counts, in the first `records` records, each input's missing values and those unseen in
+/// training. `table_ids` lists the ids in each input's embedding table. Returns nothing for
+/// synthetic or image data.
 std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
                                       int64_t records);
 
@@ -30,7 +31,8 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
 /// later data is compared with, are measured on these records.
 Features with_training_shares(const InspectedData& inspected);
 
-/// [targets, classes]: the total weight of the records of each class. A regression has no classes.
+/// For each target (a thing that the model predicts), the total weight of the records of each
+/// class. A regression has no classes.
 std::vector<std::vector<double>> class_totals(const InspectedData& inspected);
 
 /// The data must be training data from files. `label` is an index among the features' labels.

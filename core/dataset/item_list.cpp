@@ -1,5 +1,5 @@
 // Lists the distinct items in a two-tower retrieval model's data. An item's place is its index in
-// the list. Each data set's items are cached on disk, in a `Store` with one record per item.
+// the list. Each data set's items are cached on disk, in a `Store` with one entry per item.
 //
 // An item is stored as its u64 hash, its ItemCount, a float for each number that the model's item
 // tower reads, and for each of that tower's id fields a u32 count and that many u64 ids.

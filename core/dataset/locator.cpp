@@ -1,9 +1,11 @@
 // A Locator says where a data set's records are, and which are selected: the held-out ones or the
-// others. A Store is an entry of the disk cache. It holds the imported records (`store`) or a list
-// of numbers: record numbers ordered for the validation split (`split_list`) or for
-// `edl evaluate --by` (`slice_list`), or each record's `data.group` (`group_list`).
-// `passes` are the extra passes of `edl evaluate` over the first `evaluated_records` records.
-// `synthetic` records are generated and not stored, from a seed and a salt (their `stream`).
+// others. A Store is an entry of the disk cache, and a Locator names up to four:
+// - `store`: the imported records.
+// - `split_list`: the numbers of the training records, then those of the held-out ones.
+// - `slice_list`: record numbers grouped by their value in `slice_column` (`edl evaluate --by`).
+// - `group_list`: each record's group, from the column that `data.group` names.
+// `edl evaluate` scores the first `evaluated_records` records, then makes `passes` over them for
+// `--by` and `--importance`. `synthetic` records are not stored, but generated from a salted seed.
 #include "core/dataset/locator.h"
 
 #include "core/base/error.h"

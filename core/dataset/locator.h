@@ -11,7 +11,8 @@
 
 namespace edl {
 
-/// A data set's open stores. A Store holds imported records, or a list of numbers, in a disk cache.
+/// A data set's open stores. A Store is a file in a disk cache that holds either imported records
+/// or a list of record or group numbers.
 struct OpenRecords {
   std::shared_ptr<const Store> store;
   Selection selection;
@@ -22,7 +23,7 @@ struct OpenRecords {
 /// Where a data set's records are, and which are selected: the held-out ones or the others. A group
 /// is the records that share a value of the column `data.group`.
 struct Locator {
-  Selection selection;  // Its `split_list` is null until `open_selection` opens it.
+  Selection selection;  // Lacks the list that `split_list` names, which `open_selection` adds.
 
   bool synthetic = false;
   /// Mixed into the seed of generated records, so that training and scoring get different ones.
@@ -39,7 +40,7 @@ struct Locator {
   std::string group_list;  // Names a cached list of each record's group. May be empty.
 
   std::vector<ExtraPass> passes;  // What `edl evaluate` scores for `--by` and `--importance`.
-  int64_t evaluated_records = 0;  // How many of the first selected records `passes` draw on.
+  int64_t evaluated_records = 0;  // How many records are evaluated, from the selection's start.
   std::string slice_column;       // The column of `--by`: each value's records are scored apart.
   std::string slice_list;         // Names a cached list of record numbers, grouped by `--by` value.
 

@@ -1,7 +1,8 @@
 // Prepares a job's data before training or scoring. An import parses the files once into a store of
 // binary records in the data cache. A `Locator` says which store a data set is in, and which of its
 // records the set selects. A `split_list` names a cached list of the training and held-out records,
-// and is set when a column decides the split. `fitted` is the features of a checkpoint.
+// and is set when a column decides the split. `fitted` is the features saved in the checkpoint that
+// training starts from. Where it is null, the features are fitted on the training records.
 #include "core/dataset/prepare.h"
 
 #include <algorithm>
@@ -41,7 +42,7 @@ SourceList sources_with_warnings(const std::vector<std::string>& paths, const st
     refuse_key(key, "the job names no data",
                fmt::format("set `{}` to a file, folder or glob", key));
   }
-  copy_pipes(paths, context.cache_folder);
+  copy_pipes(paths, context.cache_folder);  // A pipe can be read only once, so it becomes a file.
   SourceList sources = list_sources(paths, key, options);
   warn_all(sources.warnings, context);
   return sources;
@@ -226,6 +227,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   } else {
     import = cached_import_and_fit(sources, options, needs, context);
     data.features = Features::from_json(import.features);
+    // The columns that look like a copy of the label.
     data.suspected_label_copies = import.suspected_label_copies;
     data.features = with_max_lengths(data.features, options);
     // A model imported from ONNX takes lists padded to a fixed length. The stored records depend on

@@ -30,13 +30,13 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
 Features with_new_categories(const Features& fitted, const DataOptions& options,
                              const PrepareContext& context);
 
-/// Data to evaluate or predict on. `key` is the job key that named `paths`, if one did.
+/// Data to evaluate or predict on. `key`, for messages, is the job key that named `paths`, if any.
 PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::string& key,
                              ReadOptions::Use use, const DataOptions& options,
                              const Features& features, const PrepareContext& context);
 
-/// Imports data that another host prepared into this context's cache, from the same paths. Throws
-/// when a file is missing or its records differ.
+/// Repeats another host's import of `data`, from the same paths, into the cache folder of
+/// `context`. Throws when a file is missing or its records differ.
 PreparedData prepare_again(const PreparedData& data, ReadOptions::Use use,
                            const DataOptions& options, const Features& features,
                            const PrepareContext& context);

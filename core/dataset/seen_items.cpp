@@ -43,7 +43,8 @@ void write_seen_items(const DataPass& training, size_t query_field, StoreWriter&
     for (const auto distinct_end = std::unique(first, end); first != distinct_end; ++first) {
       bytes.put(first->second);
     }
-    writer.append(bytes.view(), /*ends=*/std::array<uint64_t, 1>{bytes.size()});
+    const std::array<uint64_t, 1> record_ends{bytes.size()};
+    writer.append(bytes.view(), record_ends);
     first = end;
   }
 }
@@ -67,7 +68,7 @@ std::optional<RecordCursor> find_query(const Store& store, uint64_t query) {
 }  // namespace
 
 void SeenItems::add(const DataPass& training) {
-  // Opens the cached store of this description, and writes it first if it is missing.
+  // The text is part of the store's cache key. The lambda runs if the store is missing or damaged.
   stores_.push_back(derived_store(
       fmt::format("items seen by id field {}", query_id_field_), training,
       [&](StoreWriter& writer) { write_seen_items(training, query_id_field_, writer); }));

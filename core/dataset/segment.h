@@ -9,8 +9,8 @@
 namespace edl {
 
 struct SegmentFile {
-  /// The path relative to the folder of the job key `data.train`, so that the data may move. It is
-  /// escaped as in C, so that any name is valid UTF-8.
+  /// The path relative to the training data's folder, so that the data may move. It is escaped as
+  /// in C, so that any name is valid UTF-8.
   std::string name;
 
   // `bytes`, `stamp` and `checksum` are set only under `data.follow`, which trains on new files as
@@ -23,11 +23,13 @@ struct SegmentFile {
 };
 
 struct Segment {
-  int64_t first_version = 0;  // The model's version before the segment's first step.
+  int64_t first_version = 0;  // How many training steps come before the segment.
   int64_t first_epoch = 0;    // The earlier segments' epochs in all (one each under `data.follow`).
   int64_t records = 0;
   std::string fingerprint;  // The checksum of its imported records, and their name in the cache.
-  std::string groups;       // The cache's name for its records' `data.group` values, or empty.
+  /// The cache's name for the list of each record's group, or empty. A group is a user or a query,
+  /// say, within which ranking metrics compare records.
+  std::string groups;
   std::vector<SegmentFile> files;
 
   bool operator==(const Segment&) const = default;

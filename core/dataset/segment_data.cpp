@@ -17,8 +17,8 @@ namespace edl {
 
 SegmentNames::SegmentNames(const DataOptions& options) : root_(options.train.at(0)) {
   const size_t glob = root_.find_first_of("*?[");
-  // With `follow`, a path without a glob is assumed to be a folder. A folder in S3 exists only
-  // while it holds an object, and the files' names must not depend on that.
+  // With `follow`, a path without a glob is taken to be a folder without checking. An empty folder
+  // does not exist in S3, so a check would give another `root_` before the first file arrives.
   if (!root_.ends_with('/') && (options.follow ? glob == std::string::npos : is_folder(root_))) {
     root_ += '/';
   } else {
@@ -48,7 +48,8 @@ void import_segment(Segment& segment, const Features& features, const DataOption
   const DataOptions unsplit = without_split(options);  // Holds out no records for validation.
   const SourceList sources =
       list_sources(SegmentNames(options).paths_of(segment), "data.train", unsplit);
-  // With `follow` each file is imported only once, so the import is not recorded for reuse.
+  // Both calls store the records in the cache. `cached_import_for` also looks for an earlier import
+  // of the same files, which is needless with `follow`, as each file is imported only once.
   constexpr ReadOptions::Use use = ReadOptions::Use::train;
   const Import import = options.follow
                             ? import_for_features(sources, features, use, unsplit, context)

@@ -12,7 +12,7 @@
 namespace edl {
 
 /// Converts between the path of a training file and the name that a segment records for it: the
-/// escaped path below `root()`.
+/// path relative to `root()` if it lies there, with C-style backslash escapes.
 class SegmentNames {
  public:
   explicit SegmentNames(const DataOptions& options);
@@ -28,8 +28,9 @@ class SegmentNames {
   std::string root_;
 };
 
-/// Imports all records of the segment's files, and sets its `records` count, and the cache's names
-/// for the records (`fingerprint`) and for their `data.group` values (`groups`).
+/// Imports all records of the segment's files. Sets the segment's `records` to their number, and
+/// its `fingerprint` to their name in the cache. If the job sets both `data.follow` and
+/// `data.group`, also caches that column's values, and sets `groups` to their name in the cache.
 void import_segment(Segment& segment, const Features& features, const DataOptions& options,
                     const PrepareContext& context);
 

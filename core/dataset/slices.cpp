@@ -48,7 +48,7 @@ class Slicer {
     // Store each record's slice, so that the column is not read and hashed again for every slice.
     std::vector<uint8_t> slice_of(records_);
     for (int64_t i = 0; i < records_; ++i) slice_of[i] = rule.slice_of(cell(i));
-    // Each pass scores one range of a cached list of record numbers.
+    // A cached file lists the record numbers slice by slice, and each pass scores its own stretch.
     Slices slices;
     RecordListWriter list(cache_folder);
     int64_t listed = 0;

@@ -11,7 +11,8 @@
 namespace edl {
 
 struct Slices {
-  std::string list;               // Names a cached list of the records' numbers, slice after slice.
+  /// The name, in the data cache, of a list of the records' indexes, slice after slice.
+  std::string list;
   std::vector<ExtraPass> passes;  // One evaluation pass for each slice.
 };
 

@@ -46,7 +46,7 @@ std::string commented_keys(const config::Node& section) {
 /// The value of the job key `features.NAME.type` that reproduces `feature`, or "" if stating a type
 /// would change how the column is read.
 std::string_view stated_type_of(const Feature& feature) {
-  // With a stated type, values that do not fit it would be refused.
+  // Such a column reads unparsable values as missing. With a stated type they would be refused.
   if (!feature.column.refuses_unfit_values) return "";
   if (feature.column.splits_into_words) return "text";
   if (feature.type == Feature::Type::numeric) return "numeric";

@@ -19,8 +19,8 @@ namespace {
 /// A store above this size may not stay in memory, so loading from it may wait for the disk.
 constexpr int64_t max_resident_store_bytes = int64_t{4} << 30;
 
-/// Loading a minibatch fails once this many copies of the store have turned out damaged.
-constexpr int max_store_copies = 3;
+/// Loading a minibatch fails once it has found the store damaged this many times.
+constexpr int max_load_attempts = 3;
 
 class StoredDataset final : public Dataset {
  public:
@@ -42,12 +42,12 @@ class StoredDataset final : public Dataset {
   [[nodiscard]] const Store& store() const { return *data_.store; }
 
   void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
-    for (int copies = 1;; ++copies) {
+    for (int attempt = 1;; ++attempt) {
       try {
         load_from_store(pass, index, minibatch);
         return;
       } catch (const DamagedStore&) {
-        if (copies == max_store_copies) throw;
+        if (attempt == max_load_attempts) throw;
       }
       data_ = open_or_import();
       order_ = MinibatchOrder(data_.selection, read_, options_.shuffle);
@@ -113,7 +113,8 @@ class StoredDataset final : public Dataset {
   size_t key_columns_;  // How many columns are copied into the predictions.
   OpenRecords data_;
   MinibatchOrder order_;
-  /// Slices and samples of the data, which `edl evaluate` scores after the data itself.
+  /// The subsets that `edl evaluate` scores after the whole data: the records with one value of a
+  /// column (`--by`), and random samples for permutation importance (`--importance`).
   ExtraRecords extra_records_;
   std::vector<RecordCursor> records_;
 };

@@ -18,7 +18,7 @@ namespace edl {
 namespace {
 
 constexpr uint64_t synthetic_ids_per_field = 38'461;
-constexpr int64_t pattern_cells = 7;  // A class's image is a grid of this many squares a side.
+constexpr int64_t pattern_cells = 7;  // An image pattern is a grid of this many squares a side.
 
 /// Rescales a uniform number in [0, 1) to mean 0 and variance 1.
 float centred(float uniform) { return (uniform - 0.5F) * 2 * std::numbers::sqrt3_v<float>; }
@@ -46,15 +46,15 @@ class ZipfRanks {
 /// unless that key is set and the records are read for evaluation.
 uint64_t synthetic_groups(const Locator& locator, const DataOptions& options,
                           ReadOptions::Use use) {
-  constexpr int64_t usual_group_records = 20;
+  constexpr int64_t default_group_records = 20;
   if (options.group.empty() || use != ReadOptions::Use::evaluate) return 0;
   // The key may state the count, as `synthetic:N`.
   return synthetic_record_count({options.group}, "data.group")
-      .value_or(ceil_div(locator.selection.size(), usual_group_records));
+      .value_or(ceil_div(locator.selection.size(), default_group_records));
 }
 
-/// An image is its class's pattern under noise. Any other record gets a score, which is a fixed
-/// random weighting of its numbers and ids, and its label is derived from that score.
+/// An image is one of a few fixed random patterns under noise. Any other record gets a score, which
+/// is a fixed random weighting of its numbers and ids. The label follows from the pattern or score.
 class SyntheticDataset final : public Dataset {
  public:
   SyntheticDataset(const Locator& locator, const Features& features, const DataOptions& options,
@@ -62,8 +62,8 @@ class SyntheticDataset final : public Dataset {
       : schema_(features.schema()),
         image_(features.parts().image),
         order_(locator.selection, read, options.shuffle),
-        rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
-        stream_(rule_.with(locator.synthetic_seed_salt)),
+        label_rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
+        stream_(label_rule_.with(locator.synthetic_seed_salt)),
         predicts_(read.use == ReadOptions::Use::predict),
         labelled_targets_(target_count(features.parts())),
         key_columns_(options.key.size()),
@@ -115,7 +115,8 @@ class SyntheticDataset final : public Dataset {
       score += make_dense_values(record.with(2), row_of(minibatch.dense.back(), row));
     }
     const size_t classes = schema_.targets.front().classes.size();
-    // Targets have names in a multi-task or multi-label job, where the pattern is not the class.
+    // Each class has its own pattern. In a regression, and in a multi-task or multi-label job
+    // (whose targets have names), the pattern's number gives a score instead.
     const size_t patterns = classes == 0 || schema_.has_named_targets() ? pattern_cells : classes;
     const uint64_t pattern = record.below(0, patterns);
     if (has_image) {
@@ -138,7 +139,7 @@ class SyntheticDataset final : public Dataset {
     float score = 0;
     for (size_t i = 0; i < numbers.size(); ++i) {
       numbers[i] = centred(record.uniform(i));
-      score += numbers[i] * (i == 0 ? 1 : centred(rule_.uniform(i)));
+      score += numbers[i] * (i == 0 ? 1 : centred(label_rule_.uniform(i)));
     }
     return score / std::sqrt(static_cast<float>(numbers.size()));
   }
@@ -150,7 +151,7 @@ class SyntheticDataset final : public Dataset {
     for (const int64_t number : record_numbers) id_keys_.push_back(stream_.with(number).with(1));
     id_scores_.assign(record_numbers.size(), 0);
     for (size_t i = 0; i < fields.size(); ++i) {
-      if (schema_.ids[i].combiner == Combiner::none) {  // The ids stay a sequence.
+      if (schema_.ids[i].combiner == Combiner::none) {  // A list of ids that is not pooled.
         make_histories(i, fields[i]);
         continue;
       }
@@ -164,7 +165,7 @@ class SyntheticDataset final : public Dataset {
         id = id_limit_ > 1 ? 1 + ((id + shift) % (id_limit_ - 1)) : mix_bits((i << 32U) + id);
       }
       for (size_t row = 0; row < ids.size() && !predicts_; ++row) {
-        id_scores_[row] += centred(rule_.uniform(~ids[row]));
+        id_scores_[row] += centred(label_rule_.uniform(~ids[row]));
       }
       if (id_limit_ == 1) std::ranges::fill(ids, 0);
       fields[i].offsets.resize(record_numbers.size() + 1);
@@ -195,7 +196,7 @@ class SyntheticDataset final : public Dataset {
   }
 
   void make_image(RandomKey noise, uint64_t pattern, std::span<float> pixels) const {
-    const RandomKey squares = rule_.with("pattern").with(pattern);
+    const RandomKey squares = label_rule_.with("pattern").with(pattern);
     const int64_t height = image_.shape[0];
     const int64_t width = image_.shape[1];
     const int64_t channels = image_.shape[2];
@@ -223,8 +224,8 @@ class SyntheticDataset final : public Dataset {
   Schema schema_;
   ImageInput image_;
   MinibatchOrder order_;
-  RandomKey rule_;    // Draws the score's weights and the class patterns, which all data share.
-  RandomKey stream_;  // Draws the records, which differ between training and scoring.
+  RandomKey label_rule_;  // Draws the score's weights and the image patterns, which all data share.
+  RandomKey stream_;      // Draws the records. Data to evaluate or predict on gets its own.
   bool predicts_;
   size_t labelled_targets_;
   size_t key_columns_;  // How many columns identify a record in the predictions.

@@ -20,11 +20,12 @@ namespace edl {
 std::optional<int64_t> synthetic_record_count(const std::vector<std::string>& paths,
                                               const std::string& key);
 
-/// The features of synthetic records for a model with these `needs`. The features' statistics are
-/// known in advance, and not fitted to data.
+/// The features of synthetic records that suit a model. `needs` says what data the model takes,
+/// such as images or ids. The features' statistics are known in advance, and not fitted to data.
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options);
 
-/// Generates the records that `locator` selects for any `features`, even ones fitted to real data.
+/// Generates records for any `features`, even ones fitted to real data. `locator` gives the seed,
+/// and says which records to generate: the held-out ones or the others.
 std::unique_ptr<Dataset> open_synthetic(const Locator& locator, const Features& features,
                                         const DataOptions& options, const ReadOptions& read);
 

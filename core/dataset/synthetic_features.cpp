@@ -21,26 +21,26 @@ constexpr uint64_t max_synthetic_records = 1'000'000'000'000;
 constexpr int synthetic_numeric_columns = 13;
 constexpr int synthetic_id_columns = 26;
 constexpr int64_t synthetic_history_length = 50;
-constexpr int64_t usual_synthetic_ids = 10;
-constexpr int64_t usual_synthetic_classes = 10;
+constexpr int64_t default_synthetic_id_count = 10;
+constexpr int64_t default_synthetic_classes = 10;
 
 Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string& name) {
   return {.type = type,
           .name = name,
-          .title = name,  // As a file would spell it.
+          .title = name,  // The name that is shown to the user.
           .column = {.name = name, .kind = kind},
           // How many floats the feature adds to the dense input. 0 for ids and images.
           .dense_width = type == Feature::Type::numeric ? 1 : 0};
 }
 
-/// Adds a feature for each named input of the model. Integer inputs are all 1, which suits every
-/// embedding and mask.
+/// Adds a feature for each input of an ONNX model. The generated integers are all 1, which suits
+/// every embedding and mask.
 void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& options,
                                 Features::Parts& parts) {
-  constexpr int64_t usual_free_length = 16;  // For an input whose width the model leaves open.
+  constexpr int64_t default_width = 16;  // For an input whose width the model leaves open.
   for (const NamedInput& input : needs.onnx_inputs) {
     Feature feature = synthetic_input(Feature::Type::numeric, Column::Kind::number, input.name);
-    feature.column.width = feature.dense_width = input.width.value_or(usual_free_length);
+    feature.column.width = feature.dense_width = input.width.value_or(default_width);
     if (input.takes_image && parts.image.shape.empty()) {
       feature = synthetic_input(Feature::Type::image, Column::Kind::image, input.name);
       parts.image = image_input(options.image,
@@ -77,7 +77,7 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
     history.column.is_list = true;
     history.combiner = Combiner::none;  // The embeddings stay a sequence, and are not pooled.
     history.max_length = synthetic_history_length;
-    history.sequence_job_key = "model.params";  // The job key that made it a sequence.
+    history.sequence_job_key = "model.params";  // The job key to name in errors about it.
   }
 }
 
@@ -108,7 +108,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
     case ModelNeeds::Sample::ids:  // A record is `id_count` integers below `id_limit`.
       inputs.push_back(synthetic_input(indices, Column::Kind::indices, "ids"));
       inputs.back().id_field_count = inputs.back().column.width =
-          needs.id_count.value_or(usual_synthetic_ids);
+          needs.id_count.value_or(default_synthetic_id_count);
       inputs.back().column.index_limit = needs.id_limit.value_or(0);
       break;
     case ModelNeeds::Sample::table:  // Tabular records of ids and numbers.
@@ -143,7 +143,7 @@ LabelFeature synthetic_label(ModelNeeds needs, const TaskOptions& options) {
       options.type == "multiclass" ||
       (options.type.empty() && needs.synthetic_kind == ModelNeeds::Sample::images);
   const int64_t classes = std::max<int64_t>(
-      2, needs.fixed_class_count.value_or(is_multiclass ? usual_synthetic_classes : 2));
+      2, needs.fixed_class_count.value_or(is_multiclass ? default_synthetic_classes : 2));
   label.column.kind = Column::Kind::category;
   label.column.is_list = options.type == "multilabel";
   label.task = is_multiclass || classes > 2 ? Task::multiclass : Task::binary;

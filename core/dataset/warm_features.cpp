@@ -1,7 +1,7 @@
 // For a warm start: brings a checkpoint's features (`start`) up to date with the columns of the new
 // data. A column's role is how the job uses it (number, category, id...). A column's title is its
 // name as the file spells it, which `normalized_column_name` normalises for matching.
-// `needs` is what the model requires of its data, and `Features::Parts` is the features' fields.
+// `needs` is what the model requires of its data, and `Features::Parts` is an editable `Features`.
 #include "core/dataset/warm_features.h"
 
 #include <algorithm>
@@ -44,7 +44,7 @@ class NewColumns {
         sources_(list_sources(options.train, "data.train", options)),
         sample_(sample_columns(sources_, start, options, context)) {
     // The model gives roles too: to its two towers' columns, to sequences of items (`histories`),
-    // and to the columns that share their embedding tables (`history_targets`).
+    // and to the columns that share an embedding table with such a sequence (`history_targets`).
     for (const auto* columns :
          {&needs.query_columns, &needs.item_columns, &needs.histories, &needs.history_targets}) {
       role_patterns_.insert(role_patterns_.end(), columns->begin(), columns->end());
@@ -108,7 +108,8 @@ std::set<std::string> settled_columns(const Features::Parts& start, const DataOp
   return settled;
 }
 
-/// The names of the columns that have values and should be fitted.
+/// The names of the columns that have values and should be fitted. Some, such as a row index or an
+/// image's file name, are unused by default: they are fitted only if the job names them.
 std::set<std::string> columns_to_fit(const std::set<std::string>& settled, const NewColumns& data) {
   std::set<std::string> columns;
   for (const ColumnStats& seen : data.sample().stats.columns) {
@@ -145,6 +146,7 @@ std::map<std::string, std::string> partial_columns(const Features::Parts& start,
   std::vector<Source> files = data.sources().files;
   if (!options.validation.empty() &&
       !synthetic_record_count(options.validation, "data.validation")) {
+    // A validation path may be a pipe, which can be read only once, so it is copied to a file.
     copy_pipes(options.validation, context.cache_folder);
     std::ranges::move(list_sources(options.validation, "data.validation", options).files,
                       std::back_inserter(files));
@@ -288,8 +290,8 @@ Features with_new_columns(const Features& start, const DataOptions& options,
     const bool has_trained_rows =
         !feature.table.empty() &&
         std::ranges::count(start.parts().inputs, feature.table, &Feature::table) > 0;
-    // A feature of no dense width gives ids. Their new embedding rows start as zeros, so that the
-    // new column has no effect at first.
+    // A feature whose `dense_width` is 0 enters the model as embedding ids. Its new embedding rows
+    // start as zeros, so that the new column has no effect at first.
     feature.starts_at_zero = feature.dense_width == 0 && !has_trained_rows;
     features.push_back(std::move(feature));
   };

@@ -9,14 +9,14 @@
 
 namespace edl {
 
-/// Drops the columns that the job ignores, that the files lack, or that neither tower of a
-/// retrieval model lists any more. Reads only the first records of the data.
+/// Drops the columns that the job ignores, that the files lack, or that a two-tower retrieval model
+/// no longer takes as an input of either tower. Reads only the first records of the data.
 Features without_dropped_columns(const Features& start, const DataOptions& options,
                                  const ModelNeeds& needs, const PrepareContext& context);
 
-/// Fits and adds the columns and feature crosses that `start` lacks, the ignored columns that the
-/// job now gives a role (number, category, id...), and the numeric columns that were constant and
-/// have begun to vary.
+/// Fits and adds the columns and feature crosses that `start` lacks, the columns that `start`
+/// ignores but the new job gives a role (number, category, id...), and the numeric columns that
+/// were constant and have begun to vary.
 Features with_new_columns(const Features& start, const DataOptions& options,
                           const ModelNeeds& needs, const PrepareContext& context);
 

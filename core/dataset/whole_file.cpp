@@ -52,8 +52,8 @@ StreamDigest digest_of_stream(Input input) {
 FileContent read_whole_file(const std::string& path) {
   const StreamDigest stored = digest_of_stream(Input::open_as_stored(path));
   // `Input::open` decompresses, so different first bytes mean that the file is compressed.
-  if (Input plain = Input::open(path); plain.peek(head_and_tail_bytes) != stored.head) {
-    digest_of_stream(std::move(plain));  // Throws if the compressed stream is cut off.
+  if (Input content = Input::open(path); content.peek(head_and_tail_bytes) != stored.head) {
+    digest_of_stream(std::move(content));  // Throws if the compressed stream is cut off.
     return {.checksum = stored.checksum};
   }
   for (const std::string_view mark : footer_marks) {
@@ -74,7 +74,8 @@ FileContent read_whole_file(const std::string& path) {
       .ends_in_mid_line = is_text && !stored.tail.ends_with('\n') && !stored.tail.ends_with('\r')};
 }
 
-// `recorded` describes the file as it was when training took it. Its `stamp` is only the time.
+// `stamp` describes the file now, and `recorded` as it was when it joined the training data.
+// `recorded.stamp` holds only the modification time.
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp) {
   return stamp.bytes == recorded.bytes &&
          (stamp.modified_text == recorded.stamp ||

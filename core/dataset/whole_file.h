@@ -18,7 +18,8 @@ struct FileContent {
 FileContent read_whole_file(const std::string& path);
 
 /// Whether the file at `path` still has the contents that `recorded` describes. `stamp` is its
-/// current size and modification time. The file is read only if the time alone differs.
+/// current size and modification time. The file is read, to compare checksums, only if it has the
+/// recorded size but not the recorded time.
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp);
 
 /// Whether the file, or a folder in its relative path, has a name such as `x.tmp`, which programs

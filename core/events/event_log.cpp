@@ -211,7 +211,8 @@ void EventLog::warn(const std::string& text) {
   notify(text, /*is_warning=*/true);
 }
 
-// `first_notice_` and `first_fault()` are the sequence numbers of their lists' first entries.
+// Drops the notices that the supervisor has received, and logs its new faults. `first_notice_` is
+// the sequence number of `notices_[0]`, and `first_fault()` that of the update's first fault.
 void EventLog::take(const wire::SupervisorUpdate& supervisor_update) {
   for (; first_notice_ < supervisor_update.notices_received() && !notices_.empty();
        ++first_notice_) {
@@ -239,6 +240,8 @@ bool EventLog::fill_in(wire::Report& report) const {
   return count == notices_.size();
 }
 
+// A replacement master reads metrics.jsonl from offset `event_bytes`. That offset stays put while
+// this master has yet to reach events that an earlier one wrote, so that none is written twice.
 void EventLog::fill_in(wire::MasterState& state) const {
   state.set_event_bytes(written_earlier_.empty() ? file_bytes_ : launch_.inherited().event_bytes());
   state.set_plotted_version(plotted_version_);

@@ -44,8 +44,8 @@ class EventLog {
   void progress(const ProgressEvent& measured);
   void epoch(int64_t epoch, const TrainingState& state);
   void evaluation(int64_t epoch, int64_t version, const ScoringResult& result);
-  /// Logs the model's scores on a newly arrived training file (`data.follow`), before training on
-  /// it. `segment` numbers the sets of files in the order in which they are trained on.
+  /// In a job that keeps training as files arrive, logs the model's scores on a new file before
+  /// training on it. A segment is a group of files that are trained on together, numbered in order.
   void segment_evaluation(size_t segment, const std::string& file, int64_t version,
                           const ScoringResult& result);
   /// Logs a checkpoint that has been written in full.
@@ -54,7 +54,8 @@ class EventLog {
   void finish(const wire::Report& report);
   void warn(const std::string& text);
 
-  /// Logs the faults that the supervisor reports, and drops the notices that it confirms.
+  /// Logs the faults (failures of the job's processes) that the supervisor reports, and drops the
+  /// notices that it confirms.
   void take(const wire::SupervisorUpdate& supervisor_update);
 
   /// Adds the unconfirmed notices to a report for the supervisor. False when they do not all fit.
@@ -91,8 +92,8 @@ class EventLog {
   std::set<std::string> written_earlier_;
 
   std::deque<wire::Notice> notices_;
-  uint64_t first_notice_ = 0;  // The serial number of `notices_.front()`.
-  uint64_t faults_recorded_ = 0;
+  uint64_t first_notice_ = 0;     // The serial number of `notices_.front()`.
+  uint64_t faults_recorded_ = 0;  // How many of the supervisor's faults have been logged.
 };
 
 }  // namespace edl

@@ -11,7 +11,8 @@
 namespace edl {
 
 /// Writes one generation's TensorBoard event file. A generation begins whenever training starts, or
-/// restarts from a checkpoint. The file's steps are model versions. Failures are IoErrors.
+/// restarts from a checkpoint. A `version`, the count of training steps applied, is written as
+/// TensorBoard's step. Failures are IoErrors.
 class TensorBoardWriter {
  public:
   /// Begins the file, and makes TensorBoard drop what earlier generations wrote past `version`.

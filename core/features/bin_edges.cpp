@@ -42,7 +42,7 @@ class LabelSum {
     label_squares_ += times;
   }
 
-  /// By how much predicting these records' mean lowers their squared error.
+  /// By how much predicting these records' mean label, instead of 0, lowers their squared error.
   [[nodiscard]] double explained() const { return squared_length_ / records_; }
   [[nodiscard]] double variance() const { return (label_squares_ - explained()) / records_; }
 

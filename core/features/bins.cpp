@@ -27,7 +27,8 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
   const int64_t count =
       std::min({selection.size(), most_sampled_records, ceil_div(most_sampled_numbers, width)});
   // The sample is drawn like a hold-out split: one record at a random position in each of `count`
-  // equal ranges, so a periodic order of the records cannot bias it.
+  // equal ranges, so a periodic order of the records cannot bias it. Calling a Selection with i
+  // gives the number of the i-th record that it selects.
   const Selection spread{.total = selection.size(), .held_out = count, .selects_held_out = true};
   std::vector<RecordCursor> records;
   for (int64_t i = 0; i < count; ++i) {
@@ -45,8 +46,8 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
 }
 
 /// Fits the bins of one feature. A `place` is an index into the feature's dense values, which start
-/// at index `first` among a record's dense values. Those of an `indices` feature are a sparse
-/// vector, written out in full.
+/// at index `first` among a record's dense values. A feature of type `indices` has dense values
+/// when it is a sparse vector (libsvm's `index:value` pairs) that is written out in full.
 struct BinFitter {
   const Minibatch& sample;
   int64_t first = 0;
@@ -106,7 +107,8 @@ struct BinFitter {
     // With `marks_missing`, the last place is 1 where the number is missing.
     if (feature.marks_missing) columns.back().push_back(bin(width - 1, 0, 1));
     // A datetime's one-hot hours, weekdays, months and days of the month are one column each.
-    // Their codes share one numbering, which `calendar_starts` divides into those four parts.
+    // Each of their values has a code: 0-23 are the hours, 24-30 the weekdays, and so on.
+    // `calendar_starts` holds the boundaries between those four ranges of codes.
     for (const int64_t start : calendar_starts) {
       const int64_t end =
           feature.column.width + (std::ranges::lower_bound(feature.one_hot_calendar_codes, start) -

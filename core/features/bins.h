@@ -1,4 +1,5 @@
-// Fits the piecewise-linear encoding of the dense inputs: each bin rises from 0 to 1 over a range.
+// Fits the piecewise-linear encoding of the dense inputs. A number is encoded as one value per
+// bin, which rises from 0 to 1 as the number goes from the bin's `low` to its `high`.
 #pragma once
 
 #include "core/features/features.h"
@@ -11,7 +12,8 @@ namespace edl {
 /// `selection` picks. Everything else in `parts`, the features' definitions, must be fitted first.
 void fit_bins(const Store& store, const Selection& selection, Features::Parts& parts);
 
-/// Whether stored bins have `low < high`, and read only the feature's own dense values.
+/// Checks bins that were loaded from a file: each must have `low < high`, a finite mean, and an
+/// index that lies within the feature's own dense values.
 bool has_valid_bins(const Feature& feature);
 
 }  // namespace edl

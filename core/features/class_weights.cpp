@@ -1,6 +1,6 @@
 // Each class's weight in the loss. `stated` is the job's `class_weight`: "balanced" or a TOML table
 // of weights. `totals` holds the summed weight of each class's training records.
-// A label's `name` is that of its task, or empty, and its `title` is its column's name.
+// A label's `name` is the NAME of its [task.NAME] table, if any. Its `title` is its column's name.
 #include "core/features/class_weights.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@
 namespace edl {
 namespace {
 
-// Within these bounds, no scaled weight overflows a float or rounds to 0.
+// Within these bounds, no weight overflows a float or rounds to 0 when divided by the mean weight.
 constexpr double least_class_weight = 1e-9;
 constexpr double max_class_weight = 1e9;
 

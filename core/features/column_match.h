@@ -9,12 +9,13 @@
 
 namespace edl {
 
-/// Whether a name or glob in `patterns` stands for the column whose normalised name is `key`.
-/// `header` is the file's column names, which a pattern may also pick by position.
-inline bool covers_column(const std::vector<std::string>& patterns, const std::string& key,
+/// Whether a name or glob in `patterns` stands for the column `name`, which must be normalised:
+/// case-folded, with `_` for spaces. `header` is the file's column names, which a pattern may also
+/// pick by position.
+inline bool covers_column(const std::vector<std::string>& patterns, const std::string& name,
                           const std::vector<std::string>& header) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return resolve_column(pattern, header) == key || matches_column(pattern, key);
+    return resolve_column(pattern, header) == name || matches_column(pattern, name);
   });
 }
 

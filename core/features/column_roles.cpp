@@ -214,6 +214,7 @@ bool is_number_with_unit(std::string text) {
 }
 
 bool may_be_row_id(const ColumnStats& seen) {
+  // The sum below is positive if any cell held binary data or an image.
   if (seen.first_value_count < least_values_to_judge || !has_single_values(seen) ||
       seen.first_binary_value_bytes + seen.images > 0)
     return false;

@@ -33,7 +33,7 @@ bool holds_boolean_words(const ColumnStats& seen);
 /// Whether a column of words marks missing values by empty cells, so that its `NA` is a category.
 bool has_na_category(const ColumnStats& seen);
 
-/// Whether a word is a number with a unit, such as `12 kg`, or with the other decimal mark.
+/// Whether a word is a number with a unit, such as `12 kg`, or with commas, such as `1,5`.
 bool is_number_with_unit(std::string text);
 
 /// Whether the column's first values look like identifiers and are nearly all distinct. If so, the

@@ -9,14 +9,15 @@ namespace {
 /// The limit on the total size of a column's distinct values, which bounds the memory that a column
 /// of long texts takes.
 int64_t max_distinct_bytes(int64_t max_distinct) {
-  constexpr int64_t usual_category_bytes = 64;
+  constexpr int64_t typical_category_bytes = 64;
   constexpr int64_t spare_category_bytes = 1 << 20;
-  return spare_category_bytes + (max_distinct * usual_category_bytes);
+  return spare_category_bytes + (max_distinct * typical_category_bytes);
 }
 
 }  // namespace
 
-// Counts only the values with the smallest hashes, which are a fair sample of the distinct values.
+// Estimates how often a column's values repeat, by counting only those with the smallest hashes,
+// which are a fair sample of the distinct values.
 void RepeatSample::add(uint64_t hash, int64_t count) {
   constexpr size_t sample_size = 2048;
   if (counts_.size() == sample_size && hash > counts_.rbegin()->first) return;
@@ -67,8 +68,8 @@ std::string ColumnStats::exceeded_limit_text() const {
 }
 
 void ColumnStats::merge(ColumnStats&& later) {
-  if (title.empty()) title = std::move(later.title);  // The name as the file spells it.
-  is_unused_by_default |= later.is_unused_by_default;
+  if (title.empty()) title = std::move(later.title);   // The name as the file spells it.
+  is_unused_by_default |= later.is_unused_by_default;  // A feature only if the job names it.
   cells += later.cells;
   lengths.add(later.lengths);  // Values per cell. A list is a cell of several values.
   if (first_length == 0) first_length = later.first_length;
@@ -91,6 +92,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   }
   non_numbers += later.non_numbers;
   booleans += later.booleans;
+  // The size of the first value that is raw bytes and not text.
   if (first_binary_value_bytes == 0) first_binary_value_bytes = later.first_binary_value_bytes;
 
   // For a column of dates: how many values are not dates, and the first example of each kind.

@@ -43,7 +43,7 @@ class RepeatSample {
   std::map<uint64_t, int64_t> counts_;
 };
 
-/// How many of a column's first values are kept as text.
+/// The statistics keep the text of at most this many values from the start of each column.
 inline constexpr int64_t max_first_values = 1000;
 
 struct ColumnStats {
@@ -55,14 +55,14 @@ struct ColumnStats {
   Extent<int64_t> lengths;   // The lengths of list cells. Any other value counts as 1.
   int64_t first_length = 0;  // The length of the first cell that has a value.
   int64_t multi_value_cells = 0;
-  int64_t lists_without_separator = 0;  // Lists that need no separator, such as JSON's.
+  int64_t lists_without_separator = 0;  // Cells that the format itself splits, as JSON arrays.
   int64_t blanks = 0;                   // Cells that are empty or absent.
   int64_t na_cells = 0;                 // Cells that are `NA`.
 
   /// The first values that are not missing, each truncated and ended by NUL.
   std::string first_value_bytes;
   int64_t first_value_count = 0;  // The number of values in `first_value_bytes`.
-  RepeatSample repeats;           // Filled only for a column whose first values look like row ids.
+  RepeatSample repeats;           // Filled only if nearly all the first values differ, as ids do.
 
   int64_t numbers = 0;
   bool has_fractions = false;  // Some number is not whole.
@@ -94,8 +94,8 @@ struct ColumnStats {
   bool has_colour = false;
   int32_t max_16_bit_pixel = 0;  // The greatest value in images of 16 bits.
 
-  /// Each category's first spelling, by the category's hash. Emptied once the categories exceed
-  /// `max_distinct` in number, or a limit on their total bytes.
+  /// Each category as first written (`1` and `1.0` are one category), by its hash. Emptied once the
+  /// categories exceed `max_distinct` in number, or a limit on their total bytes.
   absl::flat_hash_map<uint64_t, std::string, std::identity> distinct;
   int64_t distinct_bytes = 0;
   int64_t max_distinct = 0;
@@ -118,7 +118,7 @@ struct ColumnStats {
   void merge(ColumnStats&& later);
 };
 
-/// What a chunk of records showed of one column.
+/// One column's statistics over one chunk of records.
 struct StatsUpdate {
   std::optional<size_t> position;  // Index in `DataStats::columns`, or unset to look up by name.
   ColumnStats column;
@@ -126,7 +126,7 @@ struct StatsUpdate {
 
 struct DataStats {
   int64_t records = 0;               // Includes the records that could not be read.
-  std::vector<ColumnStats> columns;  // The requested columns in order, then any others found.
+  std::vector<ColumnStats> columns;  // Those given to `add`, in order, then any others found.
   /// Each name's first index in `columns`.
   std::map<std::string, size_t, std::less<>> index_by_name;
 

@@ -14,7 +14,8 @@ namespace edl {
 /// `text`, `scratch` or static memory.
 inline std::string_view normalized_value(const Column& column, std::string_view text,
                                          std::string& scratch) {
-  // `reads_money_and_lists` also turns on the normalising of ids.
+  // One flag turns on three parsing rules: `$1,200` is a number, `['a', 'b']` is a list, and an id
+  // is normalised like a category. Only the last matters here.
   if (column.kind == Column::Kind::id && !column.reads_money_and_lists) return text;
   if (column.reads_boolean_words) {
     if (const std::optional<bool> truth = parse_boolean(text)) return *truth ? "1" : "0";

@@ -68,8 +68,8 @@ class ColumnChecker {
             .hint = "if it is filled in only once the label is known, list it in `data.ignore`"});
     }
     for (const size_t i : leaks.copies) {
-      mark_suspect(features_.inputs[i].title, "looks like a copy of the label" + of_task,
-                   "if it is not known when you predict, list it in `data.ignore`");
+      mark_label_copy(features_.inputs[i].title, "looks like a copy of the label" + of_task,
+                      "if it is not known when you predict, list it in `data.ignore`");
     }
   }
 
@@ -178,6 +178,7 @@ class ColumnChecker {
           .hint = "unless it means something for a new group, list it in `data.ignore` instead"});
   }
 
+  /// `seen` also covers the held-out records, and `trained` only those that training uses.
   void check_classes(const LabelFeature& label, const ColumnStats& seen,
                      const FeatureStats& trained) {
     if (label.task == Task::regression) return;
@@ -207,7 +208,7 @@ class ColumnChecker {
                "remove it, or set `size` so that it covers the numeric columns exactly");
   }
 
-  void mark_suspect(const std::string& title, std::string_view finding, std::string hint) {
+  void mark_label_copy(const std::string& title, std::string_view finding, std::string hint) {
     fitted_.suspected_label_copies.push_back(title);
     warn({.message = fmt::format("the column {} {}", backticked(title), finding),
           .hint = std::move(hint)});
@@ -223,7 +224,7 @@ class ColumnChecker {
   }
 
   const FittedColumns& columns_;
-  const Features::Parts& features_;
+  const Features::Parts& features_;  // The fitted inputs, labels and image input.
   const DataStats& stats_;
   FittedFeatures& fitted_;
   size_t warning_count_ = 0;

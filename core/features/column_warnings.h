@@ -16,12 +16,12 @@ struct FittedColumns {
   const std::vector<FeatureStats>& feature_stats;  // One per input feature, then one per label.
 };
 
-/// Adds the warnings to `fitted`.
+/// Checks `columns`, and adds any warnings to `fitted`, the result of fitting the features.
 void warn_about_columns(const FittedColumns& columns, FittedFeatures& fitted);
 
 /// The indexes of the input features that leak the label.
 struct LabelLeaks {
-  std::vector<size_t> copies;       // Inputs that are the label in other words or units.
+  std::vector<size_t> copies;       // The label itself, with renamed classes or in other units.
   std::vector<size_t> by_presence;  // Inputs that reveal a class by being present or missing.
 };
 

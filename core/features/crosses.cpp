@@ -1,6 +1,6 @@
 // Feature crosses: features whose id stands for a combination of other features' ids. A `table`
 // here is a [features.NAME] table of the job file. A feature with `Combiner::none` is a sequence,
-// whose ids are not pooled. A feature's `title` is its name before normalisation.
+// whose ids are not pooled. A cross's `title` is its NAME as the job spells it.
 #include "core/features/crosses.h"
 
 #include <algorithm>
@@ -62,7 +62,7 @@ void request_crossed_columns(const SchemaInferenceInput& input, const DataStats&
       const std::string column = resolve_column(name, input.file_info.columns);
       if (stats.find(column) == nullptr) continue;
       const auto [entry, is_new] = requests.by_column.try_emplace(column);
-      // A new entry needs a request, since an empty list would mean that the column is ignored.
+      // An entry lists the features to make from its column. Left empty, it would drop the column.
       if (is_new) entry->second.push_back({.key = fmt::format("features.{}.cross", table.name)});
       for (FeatureRequest& request : entry->second) request.prefers_categories = true;
     }

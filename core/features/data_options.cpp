@@ -229,7 +229,8 @@ void check_quoting(const TextOptions& text, Problems& problems) {
 }
 
 /// If `data.train` is a folder of splits (`train/`, `val/` or the like), points it at the training
-/// split. Also uses the validation split, unless the job sets other validation data.
+/// split. Also uses the validation split, unless the job names other validation data or holds out
+/// some training records for validation.
 void choose_splits(DataOptions& options, Problems& problems) {
   const std::optional<Splits> splits =
       options.train.size() == 1 ? find_splits(options.train[0]) : std::nullopt;
@@ -250,6 +251,7 @@ void choose_splits(DataOptions& options, Problems& problems) {
        .hint = "to choose others, name them in `data.train` and `data.validation`"});
 }
 
+/// The split column, if any, decides which training records are held out for validation.
 void check_split_column(const DataOptions& options, Problems& problems) {
   if (options.split_column().empty()) return;
   const std::string key =

@@ -36,7 +36,7 @@ struct FeatureOptions {
   std::optional<int64_t> embedding_dim;
   std::optional<int64_t> hash_buckets;
   std::optional<int64_t> min_count;           // Values seen less often count as unseen.
-  std::optional<int64_t> expire_after_steps;  // Drops the row of an id unused for this long.
+  std::optional<int64_t> expire_after_steps;  // Drops an embedding row unused for this long.
   std::optional<int64_t> max_length;          // The length that a list is padded to.
   std::string table;  // The embedding table's name. Features with the same `table` share it.
 
@@ -49,7 +49,7 @@ struct FeatureOptions {
 struct TaskOptions {
   std::string name;
   std::string label;
-  std::string type;
+  std::string type;  // The kind of label, such as `multilabel`.
   std::map<std::string, std::string> label_map;
   std::string positive_label;
   std::optional<config::Node> class_weight;
@@ -80,7 +80,8 @@ struct DataOptions {
   std::string positive_label;
 
   std::vector<std::string> columns;  // Names the columns of a file that has no header.
-  // The next six lists hold columns or globs, by how they are read. `ids` are hashed to 64 bits.
+  // The next six lists hold columns or globs, by how they are read. The values of the columns in
+  // `ids` are hashed to 64 bits.
   std::vector<std::string> numeric;
   std::vector<std::string> categorical;
   std::vector<std::string> ids;

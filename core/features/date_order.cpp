@@ -21,7 +21,8 @@ Column::DateOrder date_order_of(const Column& column, const ColumnStats& stats) 
   using enum Column::DateOrder;
   if (!column.is_timestamp || (!column.date_format.empty() && column.date_order != unknown))
     return column.date_order;
-  // These two are sample dates of the column that can be read only one way, such as 25/04/2021.
+  // `day_first_date` and `month_first_date` are sample dates of the column that can be read only
+  // one way, such as 25/04/2021.
   if (!stats.day_first_date.empty()) return day_first;
   if (!stats.month_first_date.empty()) return month_first;
   for (const std::string_view text : stats.first_values()) {

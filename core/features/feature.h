@@ -42,9 +42,9 @@ struct Feature {
     buckets,      // The number of `boundaries` that are at most x.
     categorical,  // The value's hash, if the value is in `vocabulary`.
     ids,          // The value's hash, modulo `hash_buckets` if that is set.
-    indices,      // Integers as written: one id field per list position, or one for the list.
+    indices,      // Integers as written, not hashed. See `id_field_count`.
     image,
-    datetime,  // A number as for `numeric`, and then the places of `one_hot_calendar_codes`.
+    datetime,  // Unix time, treated as `numeric`, and then the `one_hot_calendar_codes` places.
   };
 
   Type type = Type::numeric;
@@ -63,25 +63,30 @@ struct Feature {
   std::vector<double> boundaries;
   /// Whether a missing number sets a last dense place to 1, or has a last bucket of its own.
   bool marks_missing = false;
-  bool constant = false;                  // Training saw only one value, which replaces any other.
-  bool spells_booleans_in_words = false;  // As the training files do.
+  bool constant = false;  // Training saw only one value, which replaces any other.
+  /// The training files write this number as a word such as `true` or `no`, so an exported model
+  /// takes it as text.
+  bool spells_booleans_in_words = false;
   /// The parts of a date that have a one-hot place, in one numbering: 0-23 are the hours, 24-30 the
   /// weekdays, 31-42 the months, and 43-73 the days of a month.
   std::vector<int64_t> one_hot_calendar_codes;
-  /// The bins for piecewise-linear encoding. They count places from this feature's first place.
+  /// The bins for piecewise-linear encoding. A bin names the number that it encodes by its place,
+  /// counted from this feature's first place.
   std::vector<ColumnBins> bins;
 
   std::vector<std::string> vocabulary;  // Sorted. A one-hot input has this order.
   std::string fill_text;                // Stands in for a missing category or id, unless empty.
   int64_t hash_buckets = 0;
 
-  int64_t id_field_count = 1;  // The last id field takes all the indices that remain.
+  /// For `indices`: each id field takes one index of a record's list, and the last takes the rest.
+  int64_t id_field_count = 1;
   /// Where libsvm's `index:value` pairs fill the dense input: the index that goes to place 0.
   int64_t first_index = 0;
   std::vector<float> index_scales;  // For such pairs, the divisor of each place.
 
-  std::string table;                // The embedding table's name. Empty if it is not shared.
-  bool layers_share_table = false;  // If false, each embedding layer has its own table.
+  std::string table;  // Features with the same table name share embeddings. If empty, it is `name`.
+  /// Whether all embedding layers that read the feature use one table, and not one each.
+  bool layers_share_table = false;
   /// Set for a column that a warm start added. Its embedding rows start as zeros, so that they have
   /// no effect at first.
   bool starts_at_zero = false;

@@ -49,21 +49,24 @@ struct RecordTile {
   }
 };
 
-/// A float's position in a column's dense vector (0 for a column of numbers), and a histogram bin's
-/// index.
+/// Which of a column's histograms, and which bin in it. A column of numbers has only histogram 0. A
+/// column of `index:value` pairs that is expanded to a vector has one for each place in the vector.
 using BinKey = std::pair<uint32_t, uint32_t>;
 
 /// Gathers one column's statistics on one thread.
 struct ColumnCounter {
   const Feature* feature = nullptr;
   bool holds_ids = false;  // Tested first, since most columns of click data hold ids.
-  HashedSample sample;     // If `holds_ids`, only the ids in this sample are counted.
+  /// If `holds_ids`, only a subset of the id values, chosen by hash, is counted. Sampling records
+  /// instead would make the ids look rarer than they are.
+  HashedSample sample;
   NumberCounter numbers;
   IdCounts counts;
-  absl::flat_hash_map<BinKey, NumberBin> index_bins;
+  absl::flat_hash_map<BinKey, NumberBin> pair_bins;  // For a column of `index:value` pairs.
 
-  void add_to_index_bin(uint32_t place, float size) {
-    index_bins[{place, NumberBin::index_of(size)}].add({.range = {size, size}, .count = 1});
+  void add_to_histogram(uint32_t place, float magnitude) {
+    NumberBin& bin = pair_bins[{place, NumberBin::index_of(magnitude)}];
+    bin.add({.range = {magnitude, magnitude}, .count = 1});
   }
 
   void count_number(double number) {
@@ -89,7 +92,7 @@ struct ColumnCounter {
     } else if (column.kind == Column::Kind::indices && feature->dense_width > 0) {
       record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
         const uint64_t place = index - feature->first_index;
-        if (std::cmp_less(place, feature->dense_width)) add_to_index_bin(place, std::abs(weight));
+        if (std::cmp_less(place, feature->dense_width)) add_to_histogram(place, std::abs(weight));
       });
     } else {
       record.skip(column);
@@ -108,6 +111,7 @@ struct ColumnCounter {
       });
     } else {
       tile.for_each<uint64_t>(offset, [this, within = sample](uint64_t id) {
+        // Like `contains`, but also false for `no_id`, which marks a missing value.
         if (within.contains_id(id)) [[unlikely]]
           counts.add(id);
       });
@@ -199,7 +203,7 @@ class BlockCounter {
         counters_[input].count(record);
       }
     }
-    skip_to_label(features_, 0, record);
+    skip_to_label(features_, /*index=*/0, record);
     for (ColumnCounter& label : std::span(counters_).subspan(inputs)) label.count(record);
   }
 
@@ -216,7 +220,7 @@ void merge_counts(const std::vector<std::vector<ColumnCounter>>& counters, size_
   for (const std::vector<ColumnCounter>& of_thread : counters) {
     of_thread[column].counts.for_each(
         [&](uint64_t id, int64_t count) { stats.counts[id] += count; });
-    for (const auto& [key, bin] : of_thread[column].index_bins) bins[key].add(bin);
+    for (const auto& [key, bin] : of_thread[column].pair_bins) bins[key].add(bin);
     for (const NumberBin& bin : of_thread[column].numbers.bins())
       bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);
   }

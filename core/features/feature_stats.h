@@ -54,8 +54,9 @@ struct FeatureStats {
   int64_t records = 0;  // All usable records, with or without a value in this column.
   /// The numbers' moments, taken after any log transform, and with outliers replaced.
   Moments moments;
-  /// How often each category (0 is missing), hour, weekday, month, day or id occurs. Ids are
-  /// sampled by value, since sampling records would make them look rarer than they are.
+  /// How often each category (0 is missing), hour, weekday, month, day or id occurs. In a large
+  /// data set only some ids, chosen by hash, are counted, but over all records: sampling records
+  /// would make ids look rarer than they are.
   std::unordered_map<uint64_t, int64_t> counts;
   /// Histograms by sign and power of two, without empty bins. A numeric feature has one, under key
   /// 0. Sparse `index:value` data that is made dense has a histogram of absolute values for each

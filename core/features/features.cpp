@@ -32,7 +32,7 @@ void add_id_fields(const Feature& feature, Schema& schema) {
     field.tower = feature.tower;
     if (feature.crossed_inputs.empty()) field.column = feature.title;
     field.max_length = feature.max_length;
-    field.sequence_job_key = feature.sequence_job_key;
+    field.sequence_job_key = feature.sequence_job_key;  // The job key that made it a sequence.
     if (feature.embedding_dim > 0) field.embedding_dim = feature.embedding_dim;
   }
 }
@@ -88,7 +88,7 @@ std::string column_traits_summary(const std::vector<Feature>& inputs) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : inputs) {
     const Column& column = feature.column;
-    // `stores_doubles` excludes numeric columns of pixels, which do not count as lists.
+    // Several numbers per record are a list, unless they are pixels, which are not kept as doubles.
     if ((column.is_list && !column.splits_into_words) ||
         (column.kind == Column::Kind::number && column.width > 1 && column.stores_doubles)) {
       titles["lists"].push_back(

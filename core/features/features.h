@@ -22,15 +22,15 @@ class Features {
     /// Feature crosses: ids made by combining other features, with no column of their own. In the
     /// schema, their id inputs come after those of `inputs`.
     std::vector<Feature> crosses;
-    std::vector<LabelFeature> labels;  // In a stored record's order. None for retrieval.
+    std::vector<LabelFeature> labels;  // Ordered as in a cached record. None for retrieval.
     ImageInput image;                  // How images are resized and normalised.
     std::string weight_column;         // The column of record weights, or empty.
-    /// The column that was inferred to identify records, if any.
+    /// Holds the one column that was inferred to identify records, or is empty.
     std::vector<std::string> record_id_columns;
     std::vector<std::string> ignored;  // The unused columns, which `summary` lists.
     std::vector<std::string> header;   // The training file's column names, for headerless files.
-    /// The training file's decimal mark, if it showed one. It applies to the records that `edl
-    /// serve` gets, which come from no file.
+    /// The training file's decimal mark, "." or ",", or empty if it is not known. It applies to the
+    /// records that `edl serve` gets, which come from no file.
     std::string decimal_mark;
   };
 
@@ -39,7 +39,8 @@ class Features {
 
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
-  /// Lets the caller fill in each target's job settings, such as its loss, which `to_json` omits.
+  /// A target is one thing that the model predicts. The caller fills in its job settings, such as
+  /// its loss, which `to_json` omits.
   [[nodiscard]] std::span<Target> targets() { return schema_.targets; }
   /// Replaces the targets, for a model that is cut off after one of its layers.
   void set_only_target(const Target& target) { schema_.targets = {target}; }

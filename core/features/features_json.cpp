@@ -54,7 +54,7 @@ void visit_members(const Column& /*type*/, const auto& visit) {
   visit("list", &Column::is_list);
   visit("separator", &Column::separator);
   visit("limit", &Column::index_limit);
-  visit("strict", &Column::refuses_unfit_values);
+  visit("strict", &Column::refuses_unfit_values);  // An unparsable value makes its record bad.
   visit("typed", &Column::reads_money_and_lists);
   visit("doubles", &Column::stores_doubles);
   visit("boolean", &Column::reads_boolean_words);
@@ -63,6 +63,7 @@ void visit_members(const Column& /*type*/, const auto& visit) {
   visit("time", &Column::is_timestamp);
   visit("format", &Column::date_format);
   visit("date_order", &Column::date_order);
+  // Whether images are turned upright by their EXIF tag, and 16-bit images keep all their bits.
   visit("as_displayed", &Column::is_upright_at_full_depth);
   visit("padded", &Column::is_padded_sequence);
   visit("keeps_gaps", &Column::is_id_sequence);
@@ -104,6 +105,7 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("marks_missing", &Feature::marks_missing);
   visit("constant", &Feature::constant);  // Whether training saw only one value.
   visit("boolean_words", &Feature::spells_booleans_in_words);
+  // Which hours, weekdays, months and days of the month a date's one-hot encoding covers.
   visit("calendar", &Feature::one_hot_calendar_codes);
   visit("bins", &Feature::bins);
   visit("vocabulary", &Feature::vocabulary);
@@ -111,14 +113,15 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("hash_buckets", &Feature::hash_buckets);
   visit("fields", &Feature::id_field_count);
   visit("first_index", &Feature::first_index);
-  visit("index_scales", &Feature::index_scales);
+  visit("index_scales", &Feature::index_scales);  // Divide the values of `index:value` pairs.
   visit("table", &Feature::table);
+  // If false, each embedding layer has its own table for the feature.
   visit("table_spans_layers", &Feature::layers_share_table);
   visit("starts_at_zero", &Feature::starts_at_zero);  // Whether new embedding rows are zeros.
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
   visit("max_length", &Feature::max_length);
-  visit("sequence_key", &Feature::sequence_job_key);
+  visit("sequence_key", &Feature::sequence_job_key);  // The job key that made it a sequence.
   visit("cross", &Feature::crossed_inputs);
   visit("model_input", &Feature::onnx_input_name);
   visit("tower", &Feature::tower);
@@ -334,6 +337,8 @@ void check_valid(const Features::Parts& parts) {
 std::string Features::to_json() const {
   const std::vector<LabelFeature>& labels = parts_.labels;
   const bool has_one_label = labels.size() == 1 && !schema_.has_named_targets();
+  // A label that is inferred from data files always has the parsing rule `reads_money_and_lists`.
+  // Features whose only label lacks it, as in an old checkpoint, are written as version 1.
   Json stored = {
       {"version",
        has_one_label && !labels[0].column.reads_money_and_lists ? 1 : features_format_version},

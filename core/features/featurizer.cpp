@@ -1,5 +1,6 @@
-// Turns imported records into a minibatch, a column at a time. Each feature becomes either floats
-// in the dense input or ids in an id field, an input whose ids are looked up in an embedding table.
+// Turns records from the binary data cache into a minibatch, a column at a time. Each feature
+// becomes either floats in the dense input or ids in an id field, an input whose ids are looked up
+// in an embedding table.
 // A "place" is an index: of a float among a feature's dense floats, or of a category or class.
 // A category is stored as the id that `value_id` makes of its text, and a missing one as `no_id`.
 #include "core/features/featurizer.h"
@@ -46,6 +47,7 @@ class FeatureLoader {
       : feature_(feature), places_(places_of(feature.column, feature.vocabulary)) {
     if (!feature.fill_text.empty()) fill_id_ = value_id(feature.column, feature.fill_text);
     // A calendar code is an hour, weekday, month or day of the month, with its own one-hot float.
+    // These floats follow the `column.width` floats that hold the time as a number.
     for (int64_t place = feature.column.width; const int64_t code : feature.one_hot_calendar_codes)
       places_[code] = place++;
   }
@@ -114,7 +116,7 @@ class FeatureLoader {
                                                             : number);
       values[i] = static_cast<float>((number - static_cast<Number>(feature_.mean)) * factor);
     }
-    // `marks_missing` gives a feature one more float, or one more bucket, that means "missing".
+    // With `marks_missing`, the feature's last float says whether a number was missing.
     if (feature_.marks_missing) values[feature_.dense_width - 1] = is_missing ? 1 : 0;
   }
 
@@ -145,8 +147,8 @@ class FeatureLoader {
     }
   }
 
-  /// Loads the last `max_length` items of each list. A missing or unknown item becomes `gap_id`
-  /// rather than being dropped, so that parallel lists stay aligned.
+  /// Loads the last `max_length` items of each list. A missing or unknown item becomes `gap_id`,
+  /// which has no embedding row, rather than being dropped, so that parallel lists stay aligned.
   void load_sequences(std::span<RecordCursor> records, IdInput& field) const {
     for (RecordCursor& record : records) {
       const int64_t count = record.take<uint32_t>();
@@ -224,8 +226,8 @@ class FeatureLoader {
     });
   }
 
-  /// Loads `index:value` pairs as ids with weights.
-  /// Each position in a record's list of indices has an id field. The last field takes the rest.
+  /// Loads `index:value` pairs as ids with weights. A record's pair i goes to `fields[i]`, or to
+  /// the last field if there are fewer fields than pairs.
   static void load_indices(std::span<RecordCursor> records, std::span<IdInput> fields) {
     for (RecordCursor& record : records) {
       record.take_indices([&](uint32_t position, uint64_t index, float weight) {

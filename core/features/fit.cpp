@@ -73,7 +73,8 @@ void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& f
 void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnStats& seen,
                  Feature& feature) {
   Column& column = feature.column;
-  // If the training data has no strays (unparsable numbers), a later one makes its record invalid.
+  // An "unfit" or "stray" value is one that does not parse. It makes its record invalid, or
+  // counts as missing. The latter is only for a number column with strays in the training data.
   column.refuses_unfit_values = column.refuses_unfit_values ||
                                 column.kind != Column::Kind::number ||
                                 stray_values(column, seen) == 0;
@@ -98,23 +99,23 @@ Extent<double> range_of(const std::vector<NumberBin>& bins) {
   return {bins.front().range.least, bins.back().range.most};
 }
 
-/// A value beyond the returned bounds is replaced by that side's stand-in. Usual numbers are those
-/// that are no outliers. `histograms` has the one key 0, or for `index:value` data a key for each
-/// position in the dense vector.
+/// A value beyond the returned bounds is replaced by a stand-in: a number just outside the range of
+/// the inliers (`usual_numbers`). `histograms` has the one key 0, or for `index:value` data a key
+/// for each position in the dense vector.
 OutlierBounds find_outliers(const FeatureStats& feature_stats, double max_share) {
   if (feature_stats.histograms.empty()) return {};
   const std::vector<NumberBin>& bins = feature_stats.histograms.at(0);
-  const NumberBin usual = usual_numbers(bins, max_share);
-  if (usual.count < least_usual_numbers) return {};
-  return outliers_beyond(usual.range, range_of(bins));
+  const NumberBin inliers = usual_numbers(bins, max_share);
+  if (inliers.count < least_usual_numbers) return {};
+  return outliers_beyond(inliers.range, /*all=*/range_of(bins));
 }
 
 /// The bounds to which a timestamp is clamped as a numeric input. A trend that the model learns
 /// from the timestamp goes on for a little beyond the training data's range, and then stays level.
 OutlierBounds bounds_of_trend(const FeatureStats& feature_stats) {
-  const Extent<double> usual =
+  const Extent<double> inliers =
       usual_numbers(feature_stats.histograms.at(0), max_outlier_share).range;
-  OutlierBounds bounds = outliers_beyond(usual, usual);
+  OutlierBounds bounds = outliers_beyond(inliers, /*all=*/inliers);
   bounds.below = bounds.low_stand_in;
   bounds.above = bounds.high_stand_in;
   return bounds;
@@ -184,7 +185,8 @@ void fit_dense_indices(const FeatureStats& feature_stats, Feature& feature) {
     const auto largest = static_cast<float>(usual_numbers(bins, max_outlier_share).range.most);
     if (std::isnormal(largest)) feature.index_scales[position] = largest;
   }
-  const OutlierBounds magnitudes = outliers_beyond({0, 1}, {0, 1});
+  // Once scaled, the inliers' magnitudes lie in [0, 1].
+  const OutlierBounds magnitudes = outliers_beyond({0, 1}, /*all=*/{0, 1});
   feature.outliers = {.below = -magnitudes.above,
                       .above = magnitudes.above,
                       .low_stand_in = -magnitudes.high_stand_in,
@@ -276,6 +278,7 @@ void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
   }
   if (feature.type == Feature::Type::indices && feature.dense_width > 0)
     fit_dense_indices(feature_stats, feature);
+  // If the job names the feature's embedding table, all embedding layers use that one table.
   feature.layers_share_table = !request.options.table.empty();
 }
 
@@ -341,6 +344,7 @@ FittedFeatures fit_features(const SchemaInferenceInput& input, InferredSchema in
     return compute_feature_stats(parts, records.store, records.selection, context);
   };
   std::vector<FeatureStats> feature_stats = compute_stats();
+  // If there are outliers, the statistics are computed again with the outliers replaced.
   if (fit_outliers(input, records.stats, feature_stats, inferred)) feature_stats = compute_stats();
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);

@@ -1,5 +1,5 @@
 // Fits each feature and label to the training data: its scale, outlier bounds, vocabulary and
-// width.
+// width (how many floats a feature gives the model).
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
-// Samples the training data, to estimate each feature's share (fraction) of missing values, and of
-// unseen values: those that its vocabulary or embedding table lacks.
+// Samples the training data, to estimate each feature's fraction of missing values, and of unseen
+// values: those that its vocabulary or embedding table lacks.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@ class HashedSample {
  public:
   /// Holds every number.
   HashedSample() = default;
-  /// Samples at most about 16,384 of `records`, so a share's standard error is below 0.008.
+  /// Samples at most about 16,384 of `records`, so a fraction's standard error is below 0.008.
   explicit HashedSample(int64_t records)
       : limit_(std::numeric_limits<uint64_t>::max() /
                std::max<int64_t>(1, ceil_div(records, int64_t{1} << 14))) {}

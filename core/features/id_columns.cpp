@@ -141,7 +141,8 @@ bool has_many_recurring_values(const std::vector<Moments>& groups, double recurr
 }  // namespace
 
 // `may_change` says for each input whether the job leaves its type to be inferred. The result's
-// `numeric_inputs` are the columns that were read as numbers, but hold ids.
+// `numeric_inputs` are the indices of the columns that were read as numbers, but hold ids. Its two
+// shares sum the label variance that each column explains alone, over id columns and over the rest.
 IdColumns find_id_columns(const Features::Parts& features, const RecordSample& sample, Task task,
                           const std::vector<bool>& may_change) {
   IdColumns ids;
@@ -149,6 +150,7 @@ IdColumns find_id_columns(const Features::Parts& features, const RecordSample& s
   const std::vector<double> targets = standard_targets(sample.labels, task);
   for (size_t i = 0; i < sample.inputs.size(); ++i) {
     const Feature& feature = features.inputs[i];
+    // Each sampled value is a number, a category's hashed id, or NaN if it is missing.
     const std::vector<Moments> groups = groups_by_value(sample.inputs[i], targets);
     const bool is_number = feature.column.kind == Column::Kind::number;
     // Duplicate records make any rare number look like an id, so a numeric column's values must

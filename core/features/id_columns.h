@@ -10,7 +10,7 @@
 namespace edl {
 
 struct IdColumns {
-  std::vector<size_t> numeric_inputs;  // Indices of the inputs read as numbers that are ids.
+  std::vector<size_t> numeric_inputs;  // Indices of the inputs that look numeric but hold ids.
   /// The number of id columns: `numeric_inputs`, and categorical inputs with many recurring values.
   int64_t count = 0;
 

@@ -31,7 +31,7 @@ void IdCounts::grow() {
   constexpr size_t most_sparse_entries = 1 << 15;
   const size_t size = std::max(least_entries, 2 * entries_.size());
   const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(size));
-  shift_ = std::countl_zero(uint64_t{size - 1});
+  shift_ = std::countl_zero(uint64_t{size - 1});  // An id's home is its hash >> `shift_`.
   spare_ = size / (size <= most_sparse_entries ? 4 : 2);
   for (const Entry& entry : old) {
     if (entry.count == 0) continue;

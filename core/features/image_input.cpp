@@ -40,7 +40,7 @@ std::vector<float> per_channel(const std::vector<double>& given, float fallback,
 
 }  // namespace
 
-// Sizes that the job's `options` omit come from the shape `usual`.
+// `usual` is the default shape, which supplies the sizes that the job's `options` omit.
 ImageInput image_input(const ImageOptions& options, const Shape& usual) {
   ImageInput input{.shape = stated_image_shape(options, usual), .resize = options.resize};
   if (!options.mean.empty() || !options.std.empty()) {
@@ -50,6 +50,7 @@ ImageInput image_input(const ImageOptions& options, const Shape& usual) {
   return input;
 }
 
+// The default shape: the one that the model requires, or else one that suits the column's images.
 Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
   if (!needs.image_shape.empty()) return needs.image_shape;
   const int64_t height = std::max(1, column.first_image.height);
@@ -64,11 +65,10 @@ Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
   return {height, width, channels};
 }
 
-// The brightness that becomes 1 in 16-bit images. Cameras often fill only the lowest 10 or 12 bits,
-// so it is the greatest value of the bits that are in use.
+// The divisor that normalises a column's 16-bit images, whose pixels are read as fractions of
+// 65535. Cameras often fill only the lowest 10 or 12 bits: with 12 in use, it is 4095 / 65535.
 float scale_of_16_bits(const ColumnStats& column) {
   const auto brightest = static_cast<uint32_t>(std::max(255, column.max_16_bit_pixel));
-  // `brightness_of` scales a 16-bit value to [0, 1].
   return brightness_of(std::bit_ceil(brightest + 1) - 1);
 }
 
@@ -76,10 +76,10 @@ float scale_of_16_bits(const ColumnStats& column) {
 std::optional<ImageInput> image_of_size(const ImageOptions& options, const ModelNeeds& needs,
                                         int64_t values) {
   if (options.size.empty() && needs.image_shape.empty()) return std::nullopt;
-  for (const Shape& usual : {needs.image_shape, Shape{1, 1, 1}, Shape{1, 1, 3}}) {
-    if (usual.empty()) continue;
-    if (element_count(stated_image_shape(options, usual)) == values)
-      return image_input(options, usual);
+  for (const Shape& default_shape : {needs.image_shape, Shape{1, 1, 1}, Shape{1, 1, 3}}) {
+    if (default_shape.empty()) continue;
+    if (element_count(stated_image_shape(options, default_shape)) == values)
+      return image_input(options, default_shape);
     if (!needs.image_shape.empty()) break;
   }
   return std::nullopt;

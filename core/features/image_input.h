@@ -11,10 +11,11 @@
 
 namespace edl {
 
-/// The input that the job's [data.image] describes. `usual` is the default for sizes that it omits.
+/// The input that the job's [data.image] describes. `usual` is the default shape, which supplies
+/// the sizes that the job omits.
 ImageInput image_input(const ImageOptions& options, const Shape& usual);
 
-/// The image shape that the model requires, or else a shape that suits the images in `column`.
+/// The default shape: the one that the model requires, or else one that suits `column`'s images.
 Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column);
 
 /// The brightness that is scaled to 1 in a column's 16-bit images. Cameras and scanners often fill

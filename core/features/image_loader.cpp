@@ -58,7 +58,8 @@ void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<f
     size = decoded_.size;
     bytes = decoded_.pixels.data();
   }
-  // `scale` is the brightness that becomes 1 in float and 16-bit images.
+  // Float and 16-bit pixels are divided by `scale`, which was fitted to the training images.
+  // `brightness_of` first maps a 16-bit value to [0, 1].
   const float factor = 1 / static_cast<float>(feature.scale);
   if (size != size_) scratch_.resize(size.value_count());
   const std::span<float> unresized = size == size_ ? pixels : scratch_;

@@ -18,8 +18,8 @@ class ImageLoader {
   /// `input` is the model's image size, mean and std. `augment` may hold `flip` and `crop`.
   ImageLoader(ImageInput input, const std::vector<std::string>& augment);
 
-  /// Reads the record's next image as pixels in [0, 1], at the model's input size. Float and 16-bit
-  /// pixels are also divided by `feature.scale`.
+  /// Reads the record's next image at the model's input size. Integer pixels are mapped to [0, 1].
+  /// Float and 16-bit ones are then divided by `feature.scale`, fitted to the training images.
   void load(RecordCursor& record, const Feature& feature, std::span<float> pixels);
   /// Augments and normalises loaded pixels. The random choices depend on `key` alone.
   void augment_and_normalise(RandomKey key, std::span<float> pixels);

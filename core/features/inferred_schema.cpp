@@ -1,8 +1,8 @@
 // Decides how each column is used (as a number, category, id, label...). `seen` is a column's
 // statistics. A `request` is what the job asks for a column, and `request.key` is the job key that
 // asks, or empty. `needs` is what the model requires of its inputs. A column's `title` is its name
-// as the file spells it, and its `name` is the normalised form. A `ColumnStats`' `lengths` are
-// those of its cells' lists, in which a single value counts as 1, and `first_length` is the first.
+// as the file spells it, and its `name` is the normalised form. `seen.lengths` is the range of
+// the number of values per cell, and `seen.first_length` is that number in the first filled cell.
 #include "core/features/inferred_schema.h"
 
 #include <algorithm>
@@ -38,6 +38,8 @@ bool holds_encoded_images(const ColumnStats& seen) { return seen.images > seen.n
 Feature basic_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
   const ColumnStats& seen = *candidate.seen;
   const FeatureOptions& options = candidate.request.options;
+  // A job's [features.NAME] table names the feature only if it selects one column, by name.
+  // Every new feature reads `$1,200` as a number and `['a', 'b']` as a list.
   return {
       .type = type,
       .name = candidate.request.names_one_column ? normalized_column_name(options.name) : seen.name,
@@ -57,7 +59,7 @@ Feature number_feature(const Candidate& candidate) {
       candidate, bucketed ? Feature::Type::buckets : Feature::Type::numeric, Column::Kind::number);
   const Extent<int64_t>& lengths = candidate.seen->lengths;
   feature.column.width = bucketed ? 1 : std::max<int64_t>(1, candidate.seen->first_length);
-  // A refused value makes its record invalid. Otherwise an unparsable value counts as missing.
+  // If this is set, an unparsable value makes its record invalid. Otherwise it counts as missing.
   feature.column.refuses_unfit_values =
       !candidate.request.is_type_inferred() || lengths.least < lengths.most;
   feature.column.stores_doubles = true;
@@ -85,7 +87,7 @@ Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
       has_vocabulary ? basic_feature(candidate, Feature::Type::categorical, Column::Kind::category)
                      : basic_feature(candidate, Feature::Type::ids, Column::Kind::id);
   feature.column.is_list = !options.separator.empty() || candidate.seen->lengths.most > 1;
-  // A list found later changes the schema, and is no error.
+  // A list that the sample of the data missed is no error: the schema is then inferred again.
   feature.column.refuses_unfit_values = false;
   if (feature.column.is_list) feature.combiner = combiner_named(options.combiner);
   feature.fill_text = trimmed(options.fill.value_or(""));
@@ -189,6 +191,7 @@ class SchemaInferrer {
         continue;
       const ColumnStats& seen = *stats_.find(name);
       if (seen.title.empty()) continue;  // The files have no such column.
+      // A file's reader marks some columns, such as a row index, as unused unless the job asks.
       const size_t before = candidates_.size();
       if (const auto asked = requests.by_column.find(name); asked != requests.by_column.end()) {
         for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
@@ -235,7 +238,8 @@ class SchemaInferrer {
       const ColumnStats& seen = *candidate.seen;
       if (!candidate.request.is_type_inferred()) continue;
       if (holds_encoded_images(seen)) {
-        choose_image(seen, image_input(options, usual_image_shape(input_.needs, seen)));
+        const Shape default_shape = usual_image_shape(input_.needs, seen);
+        choose_image(seen, image_input(options, default_shape));
         return;
       }
       const bool is_blob = seen.first_binary_value_bytes > 0;
@@ -325,6 +329,7 @@ class SchemaInferrer {
       // implies numbers or categories.
       if (candidate.request.options.fill)
         type = is_mostly_numbers(seen) && type != "categorical" ? "numeric" : "categorical";
+      // A feature cross prefers categories, as does a retrieval tower for its first column.
       if (candidate.request.prefers_categories && type == "numeric" && !seen.has_fractions)
         type = "categorical";
       candidate.request.options.separator = role.separator;
@@ -340,7 +345,7 @@ class SchemaInferrer {
     if (type == "datetime") return datetime_feature(candidate);
     if (type == "text") return text_feature(candidate);
     Feature feature = hashed_feature(candidate, type != "ids");
-    // In a column that is stated to be categorical, only the first values are tested for booleans.
+    // A column that the job makes categorical is read as booleans if its first values spell them.
     feature.column.reads_boolean_words =
         type == "categorical" &&
         (!candidate.request.is_type_inferred() || candidate.request.prefers_categories) &&
@@ -394,8 +399,8 @@ Layout InferredSchema::layout() const {
   for (LayoutColumn& column : std::span(layout.columns).last(parts.labels.size())) {
     column.max_distinct = column.column.is_list ? max_tasks : max_classes;
   }
-  // The pass that imports the records finds the size of encoded images itself. The layout omits
-  // that size, since any change to the layout makes the pass run again.
+  // Importing the records finds the size of encoded images by itself. The layout omits that size,
+  // since any change to the layout means that the files are imported again.
   if (!has_raw_pixels) layout.raw_image_size = {};
   return layout;
 }

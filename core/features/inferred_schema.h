@@ -23,7 +23,7 @@ struct SchemaInferenceInput {
   const ModelNeeds& needs;
   std::string file;    // The first data file.
   FileInfo file_info;  // What the first data file says about itself.
-  /// The job's tasks, each with `label` set to its column's normalised name. Empty for retrieval.
+  /// The job's tasks, each with `label` set to its column's normalised name. Retrieval has none.
   std::vector<TaskOptions> labels;
 
   [[nodiscard]] bool is_label(const std::string& column) const {
@@ -33,9 +33,10 @@ struct SchemaInferenceInput {
 
 /// What the job asks for one feature.
 struct FeatureRequest {
-  FeatureOptions options;         // `options.type` is empty unless the job states or implies it.
-  std::string key;                // The job key that asks for the feature. Empty if none does.
-  bool names_one_column = false;  // Whether [features.NAME] covers just one column, by its name.
+  FeatureOptions options;  // `options.type` is empty unless the job states or implies it.
+  std::string key;         // The job key that asks for the feature. Empty if none does.
+  /// Whether [features.NAME] covers just one column, and gives its name instead of a pattern.
+  bool names_one_column = false;
   /// Reads whole numbers as categories. Set for a column in a feature cross, and for the first
   /// column of a two-tower model's `query` or `item`.
   bool prefers_categories = false;

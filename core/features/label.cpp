@@ -56,20 +56,22 @@ std::vector<std::string> sorted_classes(const Column& column, const ColumnStats&
 std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
   constexpr int64_t least_classes = 3;
   // A small sample of a ten-class data set may skip classes, so a label below 10 is no outlier.
-  constexpr int64_t digits = 10;
+  constexpr int64_t ten_classes = 10;
   int64_t count = 0;
   while (seen.distinct.contains(category_id(std::to_string(count)))) ++count;
   const int64_t outliers = std::ssize(seen.distinct) - count;
   if (count < least_classes || outliers == 0 || outliers > 2) return std::nullopt;
-  const int64_t far = count <= 2 * digits ? std::max(digits, count + 1) : 2 * count;
-  for (int64_t near = count; near < far; ++near) {
-    if (seen.distinct.contains(category_id(std::to_string(near)))) return std::nullopt;
+  const int64_t least_outlier =
+      count <= 2 * ten_classes ? std::max(ten_classes, count + 1) : 2 * count;
+  for (int64_t label = count; label < least_outlier; ++label) {
+    if (seen.distinct.contains(category_id(std::to_string(label)))) return std::nullopt;
   }
   return seen.range.least < 0 ? std::nullopt : std::optional(count);
 }
 
-/// The classes "0" to "K - 1" for a model with K outputs and labels that are whole numbers. Empty
-/// when the labels themselves are the classes, as K consecutive numbers are.
+/// The classes "0" to "K - 1", for whole-number labels when the model or `classes_below_outliers`
+/// gives K. Empty if the data's distinct labels are to be the classes instead: for example, if
+/// there are exactly K and they are consecutive, such as 1 to K.
 std::vector<std::string> numbered_classes(const TaskOptions& options, const ModelNeeds& needs,
                                           const ColumnStats& seen, bool has_images) {
   if (seen.non_numbers > 0 || seen.has_fractions) return {};
@@ -170,7 +172,8 @@ LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
   label.column.kind = Column::Kind::category;
   label.task = Task::multiclass;
   const std::vector<std::string> numbered = numbered_classes(options, needs, seen, has_images);
-  // The classes are fixed now if some label lies outside them, and otherwise by `fit_classes`.
+  // If some label lies outside the classes 0 to K - 1, they are set now, so that reading the data
+  // reports that label as invalid. Otherwise `fit_classes` sets them later.
   if (seen.range.least < 0 || seen.range.most >= static_cast<double>(numbered.size())) {
     label.classes = numbered;
   }

@@ -5,14 +5,15 @@
 
 namespace edl {
 
-/// The statistics of `input.labels[index]`. Each label has its own, since two tasks may read one
-/// column in different ways.
+/// The statistics of the label column of the job's `index`-th task. Each task has its own, since
+/// two tasks may read one column in different ways.
 const ColumnStats& label_stats(const SchemaInferenceInput& input, const DataStats& stats,
                                size_t index);
 
 /// Decides between classification and regression from `seen`, the label column's statistics. The
-/// classes are left to `fit_classes`, unless the model or most labels imply the classes 0 to K - 1
-/// and some label is outside them. They are then set here, so that reading the data reports it.
+/// classes are normally left to `fit_classes`. But the model's K outputs, or the bulk of the
+/// labels, may imply the classes 0 to K - 1. If some label lies outside those, they are set here,
+/// so that reading the data reports that label as invalid.
 LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
                          const ColumnStats& seen, bool has_images);
 

@@ -16,26 +16,26 @@ constexpr int64_t max_leak_sample_values = 2'000'000;
 constexpr size_t least_records_for_a_copy = 20;
 constexpr double least_copy_correlation = 0.9995;
 
-/// Encodes a number like an id. Its bits are flipped, so that only a NaN could give `no_id` (0),
-/// the mark of a missing value.
-uint64_t value_of_number(double number) { return ~std::bit_cast<uint64_t>(number); }
-double number_of_value(uint64_t value) { return std::bit_cast<double>(~value); }
+/// Encodes a number in 64 bits, so that numbers and ids can be compared by the same code. The bits
+/// are flipped, so that only a NaN could give `no_id` (0), the mark of a missing value.
+uint64_t encode_number(double number) { return ~std::bit_cast<uint64_t>(number); }
+double decode_number(uint64_t value) { return std::bit_cast<double>(~value); }
 
 /// Reads the column's value as 64 bits: an encoded number, an id, or `no_id` if it is missing. All
 /// other values, such as lists, give one constant, which shows only that they are present.
 uint64_t take_single_value(const Column& column, RecordCursor& record) {
   if (column.kind == Column::Kind::number && column.width == 1) {
     const double number = record.take_number(column);
-    return std::isnan(number) ? no_id : value_of_number(number);
+    return std::isnan(number) ? no_id : encode_number(number);
   }
   if ((column.kind == Column::Kind::category || column.kind == Column::Kind::id) &&
       !column.is_list) {
     return record.take<uint64_t>();
   }
-  return record.take_is_missing(column) ? no_id : value_of_number(0);
+  return record.take_is_missing(column) ? no_id : encode_number(0);
 }
 
-/// Whether having a value goes with having one particular label, or with not having it.
+/// Whether a value's presence correlates strongly, positively or negatively, with some one label.
 bool presence_tells_label(const std::vector<uint64_t>& values,
                           const std::vector<uint64_t>& labels) {
   constexpr double least_records_each_way = 10;
@@ -76,10 +76,10 @@ bool lie_on_a_line(const std::vector<uint64_t>& values, const std::vector<uint64
   double deviation_products = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == no_id) continue;
-    const double deviation = number_of_value(values[i]) - x.mean;
-    x.add({.count = 1, .mean = number_of_value(values[i])});
-    y.add({.count = 1, .mean = number_of_value(labels[i])});
-    deviation_products += deviation * (number_of_value(labels[i]) - y.mean);
+    const double deviation = decode_number(values[i]) - x.mean;
+    x.add({.count = 1, .mean = decode_number(values[i])});
+    y.add({.count = 1, .mean = decode_number(labels[i])});
+    deviation_products += deviation * (decode_number(labels[i]) - y.mean);
   }
   return x.count >= least_records_for_a_copy &&
          std::abs(deviation_products) >

@@ -118,7 +118,7 @@ bool values_look_like_codes(const Features::Parts& features, const RecordSample&
            ordered_share(features, sample, label).value_or(1) < 0.15;
   }
   // Three classes often look ordered by chance, so the ordered share says nothing about them.
-  // Nor can it judge a model with an image input.
+  // With an image input it says too little, since it ignores the pixels.
   if (label.counts.size() == 3 || !features.image.shape.empty()) return true;
   const std::optional<double> share = ordered_share(features, sample, label);
   if (has_one_peak(label.counts)) return share.value_or(1) < 0.6;
@@ -202,6 +202,7 @@ std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
 bool has_skewed_label(const LabelFeature& label, const RecordSample& sample) {
   std::vector<double> inliers = sample.labels;
   std::erase_if(inliers, [&](double value) {
+    // The bounds for outliers are in standard deviations from the mean.
     const double standardised = (value - label.mean) / label.scale;
     return standardised < label.outliers.below || standardised > label.outliers.above;
   });

@@ -20,7 +20,7 @@ std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
                                              const RecordSample& sample);
 
 /// Whether the labels are skewed to the right, with a large standard deviation for their mean.
-/// Outliers do not count, since the loss never sees them.
+/// Outliers do not count, since training replaces outlying labels before it computes the loss.
 bool has_skewed_label(const LabelFeature& label, const RecordSample& sample);
 
 /// Whether an input is the label itself: its classes under other names, or its numbers in other

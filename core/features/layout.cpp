@@ -19,8 +19,8 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
     layout.columns.push_back({.column = feature.column,
                               .optional = feature.is_unused_by_output,
                               .has_fill_value = !feature.fill_text.empty()});
-    // An input that the layer chosen by `--layer` does not need reads as missing, since no column
-    // has an empty name.
+    // `--layer NAME` makes one layer's values the model's output. An input that this layer does not
+    // need reads as missing, since no column has an empty name.
     if (feature.is_unused_by_output) layout.columns.back().column.name.clear();
   }
   if (predicts) return layout;

@@ -20,7 +20,7 @@ struct LayoutColumn {
   Role role = Role::input;
   bool optional = false;        // Whether a file may lack it.
   bool has_fill_value = false;  // If true, missing values must be stored, to be filled in later.
-  /// Whether its type is only inferred, so that the import tests its values for other types too.
+  /// Whether the job leaves its type unset, so that the import tests its values for other types.
   bool type_is_inferred = false;
   int64_t max_distinct = 0;          // How many of its distinct values its statistics keep.
   std::string task_name;             // For a label: the NAME in the job's [task.NAME], or empty.
@@ -38,7 +38,7 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-/// `keys` are the columns to copy into predictions.
+/// `use` is training, evaluation or prediction. `keys` are the columns to copy into predictions.
 Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
                   const std::vector<std::string>& keys);
 

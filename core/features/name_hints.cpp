@@ -113,6 +113,7 @@ NameHint hint_of_name(std::string_view title) {
                                                                       : NameHint::none;
 }
 
+// Whether the name suggests a quantity or a time, whose values are not to be taken for ids.
 bool names_a_number(std::string_view title) {
   return task_suggested_by_name(title) == Task::regression ||
          hint_of_name(title) == NameHint::timestamp;

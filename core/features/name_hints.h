@@ -16,7 +16,7 @@ enum class NameHint : uint8_t {
   anonymous,  // `C14`: an anonymised categorical column, as in click logs.
   timestamp,  // `timestamp`, `created_at`
   quantity,   // `price`, `wait_minutes`: measurements, even if written with leading zeros.
-  axis,       // `x`, `year`, `age`: measurements, even if they count up by one like row ids.
+  axis,       // `x`, `year`, `age`: coordinates in space or time, even if they count up by one.
 };
 
 NameHint hint_of_name(std::string_view title);

@@ -1,8 +1,8 @@
 // Decides how one data column is read for an input of a model imported from ONNX. `target` is that
 // input, `seen` holds the column's statistics, and `request` holds the job's options for the
-// column. `usual` is the feature that the column would give to any other model, or null.
-// `numbers` says how the data writes numbers, such as its decimal mark. `seen.lengths` is the range
-// of the column's list lengths, and a `title` is a column's name as the file spells it.
+// column. `numbers` says how the data writes numbers, such as its decimal mark. `seen.lengths` is
+// the range of the column's list lengths, and `seen.first_values()` is a sample: its first values
+// that are not missing. A `title` is a column's name as the file spells it.
 #include <algorithm>
 #include <utility>
 
@@ -16,7 +16,7 @@ namespace edl {
 namespace {
 
 /// An amount is a number as spreadsheets write it, such as `$1,200.50` or `12%`.
-bool is_plain_number(std::string_view text, NumberStyle numbers) {
+bool is_number_or_boolean(std::string_view text, NumberStyle numbers) {
   return parse_double(text, numbers) || parse_amount(text, numbers) || parse_boolean(text);
 }
 
@@ -73,7 +73,7 @@ void check_request(const FeatureRequest& request, const NamedInput& target) {
 /// Whether the job asks for an encoding, such as categories or buckets, in place of the values.
 bool is_encoded(const FeatureRequest& request, const NamedInput& target, bool holds_numbers) {
   const FeatureOptions& asked = request.options;
-  if (request.is_type_inferred()) return false;
+  if (request.is_type_inferred()) return false;  // The job leaves the column's type to the data.
   if (!asked.boundaries.empty() || asked.hash_buckets || asked.min_count) return true;
   if (asked.type == "numeric") return false;
   if (!holds_numbers) return asked.type != "ids";
@@ -104,7 +104,7 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
   column.kind = Column::Kind::number;
   column.stores_doubles = true;
   column.reads_boolean_words = seen.booleans > 0 || target.kind == NamedInput::Kind::booleans;
-  // An overlong list widens the column. Its record is not rejected.
+  // A list longer than those seen so far widens the column, and its record is not rejected.
   column.refuses_unfit_values = false;
   column.width = std::max<int64_t>(1, seen.lengths.most);
   // Lists that differ in length are padded. Lists of one length are vectors, which must match the
@@ -133,10 +133,11 @@ bool holds_numbers_or_booleans(const ColumnStats& seen, NumberStyle numbers) {
     return false;
   }
   const auto count = std::ranges::count_if(
-      first_values, [&](std::string_view text) { return is_plain_number(text, numbers); });
+      first_values, [&](std::string_view text) { return is_number_or_boolean(text, numbers); });
   return 2 * count > std::ssize(first_values);
 }
 
+// `usual` is the column's default feature, as a model that is not imported would get it, or null.
 Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, NumberStyle numbers,
                           const Feature* usual, FeatureRequest& request) {
   check_request(request, target);
@@ -156,7 +157,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
                     seen.images > 0 ? "images" : "`index:value` pairs", backticked(seen.title)),
         "they need an input of floats to themselves");
   }
-  // The first records may have no value in this column, so it is refused only if they hold text.
+  // A column with no value so far may yet hold numbers, so it is refused only once it shows text.
   if (!holds_numbers && seen.first_value_count > 0 && request.options.separator.empty() &&
       request.options.type != "numeric") {
     refuse_text(target, seen);
@@ -167,7 +168,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
       .title = seen.title,
       .column = {.name = seen.name,
                  .separator = stated.empty() ? separator_of_numbers(seen, numbers) : stated,
-                 .reads_money_and_lists = true}};
+                 .reads_money_and_lists = true}};  // Such as `$1,200` and `[1, 2]`.
   if (takes_integers) {
     read_as_integers(target, request, feature);
   } else {

@@ -13,8 +13,8 @@
 namespace edl {
 namespace {
 
-/// Weights are initialised for inputs near 1, and the usual learning rates assume that too.
-constexpr double largest_usual_number = 100;
+/// Larger numbers get a warning: initial weights and typical learning rates assume inputs near 1.
+constexpr double large_number_threshold = 100;
 
 /// Lays sparse `index:value` pairs out as a dense vector. Indices count from 1 unless a 0 occurs.
 void make_pairs_dense(const NamedInput& input, const ColumnStats& seen, Feature& feature) {
@@ -56,7 +56,7 @@ void set_padded_length(int64_t length, Feature& feature) {
 }
 
 bool has_large_values(const Extent<double>& range) {
-  return std::max(-range.least, range.most) > largest_usual_number;
+  return std::max(-range.least, range.most) > large_number_threshold;
 }
 
 /// `large` names the columns that have large numbers, and `with_gaps` those that some records lack.
@@ -69,7 +69,7 @@ void warn_of_values(const std::vector<std::string>& large,
   };
   if (!large.empty()) {
     warn(fmt::format("an imported model gets numbers as written, and those of {} pass {}",
-                     listed(large), largest_usual_number),
+                     listed(large), large_number_threshold),
          "unless the module scales them, set `transform = \"standardize\"` in a [features.NAME] "
          "table; `transform = \"none\"` says that they are right");
   }
@@ -81,7 +81,7 @@ void warn_of_values(const std::vector<std::string>& large,
     if (label.task != Task::regression || !has_large_values(stats.find(label.column.name)->range))
       continue;
     warn(fmt::format("an imported model learns the label as written, and {} passes {}",
-                     backticked(label.title), largest_usual_number),
+                     backticked(label.title), large_number_threshold),
          "it learns faster if the module multiplies its output by the label's deviation and adds "
          "the mean");
   }
@@ -93,7 +93,8 @@ void warn_of_values(const std::vector<std::string>& large,
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature) {
   if (!feature.onnx_input_name.empty())
     return named_input_of(needs, feature).kind != NamedInput::Kind::integers;
-  // `takes_ids` covers all categories, and `takes_hashes` only the features of type `ids`.
+  // With `takes_ids` the model embeds all categories. With `takes_hashes` it embeds at least the
+  // features of type `ids`, which are hashed and have no vocabulary.
   return !needs.takes_ids && feature.combiner != Combiner::none &&
          (!needs.takes_hashes || feature.type != Feature::Type::ids);
 }
@@ -105,9 +106,11 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
   for (size_t i = 0; i < features.size(); ++i) {
     Feature& feature = features[i];
     const ColumnStats& seen = stats.columns[i];
-    feature.constant = false;  // Even if training saw only one value, others are passed on.
+    // A constant feature would replace every value by the only one that training saw.
+    feature.constant = false;
     if (seen.has_sparse_pairs) make_pairs_dense(named_input_of(needs, feature), seen, feature);
     // `requests[i]` is what the job says of the feature. Its `key` is empty if it says nothing.
+    // `stores_doubles` marks the columns of numbers or timestamps, as opposed to pixels.
     if (feature.column.stores_doubles && inferred.requests[i].key.empty() &&
         has_large_values(seen.range))
       large.push_back(feature.title);  // The column's name as the file spells it.

@@ -1,8 +1,7 @@
 // Matches the data's columns to the named inputs of a model imported from ONNX. A column's "title"
 // is its name as the data spells it, and its `name` is the normalised form. A "request" is what the
-// job asks for one feature. The "usual" features are those that a model not imported would get.
-// A `target` is one of the model's inputs, and `seen` is a column's statistics. The title is empty
-// for a column that the files lack.
+// job asks for one feature. The default features are those that a model not imported would get.
+// `seen` is a column's statistics, whose title is empty for a column that the files lack.
 #include "core/features/named_inputs.h"
 
 #include <algorithm>
@@ -24,22 +23,22 @@ using ColumnList = std::vector<const ColumnStats*>;
 /// Replaces the inferred features by those that feed the named inputs of an imported model.
 class InputBinder {
  public:
-  InputBinder(const SchemaInferenceInput& input, const DataStats& stats, InferredSchema& bound)
-      : inference_(input), stats_(stats), usual_(bound), bound_(bound) {
-    std::vector<Diagnostic> repeated_warnings;  // The usual inference has already given these.
-    requests_ = match_requests(input, stats, repeated_warnings);
-    std::vector<std::string> keys;
-    keys.reserve(stats.index_by_name.size());
-    for (const auto& [key, position] : stats.index_by_name) keys.push_back(key);
-    std::ranges::sort(keys, natural_less);
+  InputBinder(const SchemaInferenceInput& inference, const DataStats& stats, InferredSchema& bound)
+      : inference_(inference), stats_(stats), defaults_(bound), bound_(bound) {
+    std::vector<Diagnostic> repeated_warnings;  // Inferring the defaults already gave these.
+    requests_ = match_requests(inference, stats, repeated_warnings);
+    std::vector<std::string> names;
+    names.reserve(stats.index_by_name.size());
+    for (const auto& [name, position] : stats.index_by_name) names.push_back(name);
+    std::ranges::sort(names, natural_less);
     std::map<std::string, size_t> positions;
-    for (const std::string& title : input.file_info.columns)
+    for (const std::string& title : inference.file_info.columns)
       positions.try_emplace(normalized_column_name(title), positions.size());
-    std::ranges::stable_sort(keys, {}, [&](const std::string& key) {
-      return positions.contains(key) ? positions.at(key) : positions.size();
+    std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+      return positions.contains(name) ? positions.at(name) : positions.size();
     });
-    for (const std::string& key : keys) {
-      if (!stats.find(key)->title.empty()) columns_.push_back(stats.find(key));
+    for (const std::string& name : names) {
+      if (!stats.find(name)->title.empty()) columns_.push_back(stats.find(name));
     }
   }
 
@@ -48,17 +47,18 @@ class InputBinder {
     parts.inputs.clear();
     bound_.requests.clear();
     parts.image = {};
-    for (const NamedInput& target : inference_.needs.onnx_inputs) {
-      const ColumnList columns = named_columns(target);
-      if (wants_image(target, columns)) {
-        take_image(target);
+    for (const NamedInput& input : inference_.needs.onnx_inputs) {
+      const ColumnList columns = named_columns(input);
+      if (wants_image(input, columns)) {
+        take_image(input);
         continue;
       }
-      take_columns(target, columns.empty() ? all_numbers(target) : columns);
+      take_columns(input, columns.empty() ? all_numbers(input) : columns);
     }
     check_dense_input();
     check_requests_were_used();
-    for (const Feature& feature : usual_.parts.inputs) {
+    // Columns that no input reads are listed as ignored.
+    for (const Feature& feature : defaults_.parts.inputs) {
       if (std::ranges::count(parts.ignored, feature.title) == 0)
         parts.ignored.push_back(feature.title);
     }
@@ -87,38 +87,39 @@ class InputBinder {
   }
 
   /// The titles of the columns that are not reserved.
-  [[nodiscard]] std::vector<std::string> free_titles() const {
-    std::vector<std::string> free;
+  [[nodiscard]] std::vector<std::string> usable_titles() const {
+    std::vector<std::string> titles;
     for (const ColumnStats* seen : columns_) {
-      if (!is_reserved(*seen)) free.push_back(seen->title);
+      if (!is_reserved(*seen)) titles.push_back(seen->title);
     }
-    return free;
+    return titles;
   }
 
-  /// The columns that `model.inputs` lists for `target`. If it lists none, the column that has the
+  /// The columns that `model.inputs` lists for `input`. If it lists none, the column that has the
   /// input's name, if there is one.
-  [[nodiscard]] ColumnList named_columns(const NamedInput& target) const {
+  [[nodiscard]] ColumnList named_columns(const NamedInput& input) const {
     ColumnList found;
     // Some exporters name the inputs by number. Such an input is not matched by name, since the
     // number would be taken as a column's position.
-    if (target.columns.empty() && !parse_index(target.name)) {
-      const ColumnStats* seen = column_named(target.name);
-      if (seen != nullptr && !is_reserved(*seen) && !is_one_of_several(target, *seen))
+    if (input.columns.empty() && !parse_index(input.name)) {
+      const ColumnStats* seen = column_named(input.name);
+      if (seen != nullptr && !is_reserved(*seen) && !is_one_of_several(input, *seen))
         found.push_back(seen);
     }
-    for (const std::string& pattern : target.columns) add_matches(target, pattern, found);
+    for (const std::string& pattern : input.columns) add_matches(input, pattern, found);
     return found;
   }
 
   /// Whether a column only happens to be named like a model's only input, as `x` among `x`, `y`,
   /// `z`.
-  [[nodiscard]] bool is_one_of_several(const NamedInput& target, const ColumnStats& seen) const {
+  [[nodiscard]] bool is_one_of_several(const NamedInput& input, const ColumnStats& seen) const {
+    // `lengths.most` is the longest list in any cell, where a lone value counts as 1.
     const bool holds_single_numbers = seen.lengths.most == 1 && seen.non_numbers == 0;
-    return has_one_input() && target.width > 1 && holds_single_numbers;
+    return has_one_input() && input.width > 1 && holds_single_numbers;
   }
 
-  void add_matches(const NamedInput& target, const std::string& pattern, ColumnList& found) const {
-    const std::string key = "model.inputs." + target.name;
+  void add_matches(const NamedInput& input, const std::string& pattern, ColumnList& found) const {
+    const std::string key = "model.inputs." + input.name;
     if (const ColumnStats* seen = column_named(pattern)) {
       if (is_reserved(*seen)) {
         refuse_key(key,
@@ -138,23 +139,23 @@ class InputBinder {
     if (matched) return;
     refuse_key(key,
                fmt::format("{} has no column {}", backticked(inference_.file), backticked(pattern)),
-               suggestion(pattern, free_titles()));
+               suggestion(pattern, usable_titles()));
   }
 
   [[nodiscard]] bool is_pixels(const Feature& feature) const {
-    return feature.type == Feature::Type::image || usual_.parts.image.from_numeric_columns;
+    return feature.type == Feature::Type::image || defaults_.parts.image.from_numeric_columns;
   }
 
-  [[nodiscard]] bool wants_image(const NamedInput& target, const ColumnList& columns) const {
-    const ImageInput& image = usual_.parts.image;
-    if (image.shape.empty() || target.kind != NamedInput::Kind::floats) return false;
+  [[nodiscard]] bool wants_image(const NamedInput& input, const ColumnList& columns) const {
+    const ImageInput& image = defaults_.parts.image;
+    if (image.shape.empty() || input.kind != NamedInput::Kind::floats) return false;
     // Colour pixels that are stored as numbers are passed on unchanged, in the model's own channel
     // order, unless the job sets an image option such as a size or a mean. Axis 2 is the channels.
     if (image.from_numeric_columns && image.shape[2] > 1 && !is_set(inference_.options.image))
       return false;
-    if (columns.empty()) return target.takes_image || has_one_input();
+    if (columns.empty()) return input.takes_image || has_one_input();
     std::set<std::string> pixels;
-    for (const Feature& feature : usual_.parts.inputs) {
+    for (const Feature& feature : defaults_.parts.inputs) {
       if (is_pixels(feature)) pixels.insert(feature.column.name);
     }
     return pixels.size() == columns.size() && std::ranges::all_of(columns, [&](const auto* seen) {
@@ -162,31 +163,31 @@ class InputBinder {
            });
   }
 
-  void take_image(const NamedInput& target) {
+  void take_image(const NamedInput& input) {
     if (!bound_.parts.image.shape.empty()) {
       refuse_key("model.inputs",
                  fmt::format("the input {} would take a second image, and a record has one",
-                             backticked(target.name)),
+                             backticked(input.name)),
                  "give it columns of numbers, or export a module that takes one image");
     }
-    bound_.parts.image = usual_.parts.image;
-    for (size_t i = 0; i < usual_.parts.inputs.size(); ++i) {
-      if (is_pixels(usual_.parts.inputs[i]))
-        add(target, usual_.parts.inputs[i], usual_.requests[i]);
+    bound_.parts.image = defaults_.parts.image;
+    for (size_t i = 0; i < defaults_.parts.inputs.size(); ++i) {
+      if (is_pixels(defaults_.parts.inputs[i]))
+        add(input, defaults_.parts.inputs[i], defaults_.requests[i]);
     }
   }
 
   /// All columns of numbers, which a model's only input takes by default. A column whose feature
   /// type the job states (such as categorical) is included too.
-  ColumnList all_numbers(const NamedInput& target) {
+  ColumnList all_numbers(const NamedInput& input) {
     ColumnList found;
     std::vector<std::string> left_out;
     for (const ColumnStats* seen : columns_) {
-      const std::optional<size_t> usual = usual_index(*seen);
-      if (!usual || !has_one_input()) continue;
+      const std::optional<size_t> index = default_index(*seen);
+      if (!index || !has_one_input()) continue;
       const bool fits = holds_numbers_or_booleans(*seen, inference_.file_info.number_style) &&
-                        (target.kind != NamedInput::Kind::integers || !seen->has_fractions);
-      if (fits || !usual_.requests[*usual].is_type_inferred()) {
+                        (input.kind != NamedInput::Kind::integers || !seen->has_fractions);
+      if (fits || !defaults_.requests[*index].is_type_inferred()) {
         found.push_back(seen);
       } else {
         left_out.push_back(seen->title);
@@ -194,40 +195,40 @@ class InputBinder {
     }
     if (found.empty()) {
       refuse_key("model.inputs",
-                 fmt::format("the model's input {} has no column in {}", backticked(target.name),
+                 fmt::format("the model's input {} has no column in {}", backticked(input.name),
                              backticked(inference_.file)),
                  fmt::format("name its columns, as in `inputs.{} = [\"COLUMN\"]` in [model]; {}",
-                             printable(target.name), suggestion(target.name, free_titles())));
+                             printable(input.name), suggestion(input.name, usable_titles())));
     }
     if (left_out.empty()) return found;
     bound_.warnings.push_back(
         {.code = "suspect_data",
          .message = fmt::format("the input {} takes all the numbers, and so not {}",
-                                backticked(target.name), listed(left_out)),
+                                backticked(input.name), listed(left_out)),
          .hint = "list them in `data.ignore`, or in `data.categorical` to have them encoded",
          .key = "model.inputs"});
     return found;
   }
 
-  [[nodiscard]] std::optional<size_t> usual_index(const ColumnStats& seen) const {
-    const auto found = usual_indices_.find(seen.name);
-    return found == usual_indices_.end() ? std::nullopt : std::optional(found->second);
+  [[nodiscard]] std::optional<size_t> default_index(const ColumnStats& seen) const {
+    const auto found = default_indices_.find(seen.name);
+    return found == default_indices_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  void take_columns(NamedInput target, const ColumnList& columns) {
-    if (columns.size() > 1) target.width.reset();  // Only a lone column is padded to this width.
+  void take_columns(NamedInput input, const ColumnList& columns) {
+    if (columns.size() > 1) input.width.reset();  // Only a lone column is padded to this width.
     for (const ColumnStats* seen : columns) {
-      const std::optional<size_t> usual = usual_index(*seen);
-      FeatureRequest request = usual ? usual_.requests[*usual] : FeatureRequest{};
+      const std::optional<size_t> index = default_index(*seen);
+      FeatureRequest request = index ? defaults_.requests[*index] : FeatureRequest{};
       const Feature feature =
-          feature_for_input(target, *seen, inference_.file_info.number_style,
-                            usual ? &usual_.parts.inputs[*usual] : nullptr, request);
-      add(target, feature, request);
+          feature_for_input(input, *seen, inference_.file_info.number_style,
+                            index ? &defaults_.parts.inputs[*index] : nullptr, request);
+      add(input, feature, request);
     }
   }
 
-  void add(const NamedInput& target, Feature feature, const FeatureRequest& request) {
-    feature.onnx_input_name = target.name;
+  void add(const NamedInput& input, Feature feature, const FeatureRequest& request) {
+    feature.onnx_input_name = input.name;
     while (!names_.insert(feature.name).second) feature.name += "_2";
     taken_.insert(feature.column.name);
     bound_.parts.inputs.push_back(std::move(feature));
@@ -245,6 +246,7 @@ class InputBinder {
                "keep the images in files, and give their paths in a column");
   }
 
+  /// A request's `key` is the setting in the job's TOML that asks for the feature.
   void check_requests_were_used() const {
     std::set<std::string> used;
     for (const FeatureRequest& request : bound_.requests) used.insert(request.key);
@@ -282,8 +284,8 @@ class InputBinder {
   const SchemaInferenceInput&
       inference_;  // The job's options, the model's needs and the first file.
   const DataStats& stats_;
-  const InferredSchema usual_;  // What a model that is not imported would get.
-  const std::map<std::string, size_t> usual_indices_ = indices_by_column(usual_.parts.inputs);
+  const InferredSchema defaults_;  // What a model that is not imported would get.
+  const std::map<std::string, size_t> default_indices_ = indices_by_column(defaults_.parts.inputs);
   InferredSchema& bound_;  // The result.
   ColumnRequests requests_;
   /// In the file's order, or sorted by name if the file lists no columns, as in JSON Lines.

@@ -1,6 +1,6 @@
 // Chooses the features of a model imported from ONNX. Such a model has named inputs, which by
-// default take their columns' values unchanged. An SchemaInferenceInput is what a schema is
-// inferred from: the job's data options, the model's needs and the first data file.
+// default take their columns' values unchanged. A SchemaInferenceInput is not one of them, but what
+// a schema is inferred from: the job's data options, the model's needs and the first data file.
 #pragma once
 
 #include <string>
@@ -16,8 +16,9 @@ void bind_named_inputs(const SchemaInferenceInput& input, const DataStats& stats
                        InferredSchema& inferred);
 
 /// Returns the feature that feeds a column, whose statistics are `seen`, to the input `target`.
-/// `usual` is the column's feature for a model that is not imported, or null. Fills in defaults in
-/// `request`, the job's options for the feature. Throws a UserError.
+/// `usual` is the column's default feature (the one that a built-in model would get), or null if it
+/// has none. That feature is used for sparse vectors, and when the job asks for an encoding. Fills
+/// in defaults in `request`, the job's options for the feature. Throws a UserError.
 Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, NumberStyle numbers,
                           const Feature* usual, FeatureRequest& request);
 
@@ -27,7 +28,8 @@ bool holds_numbers_or_booleans(const ColumnStats& seen, NumberStyle numbers);
 /// Whether a feature's ids are one-hot encoded in the dense input, and not passed on as ids.
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature);
 
-/// Sets the lists' lengths from `stats`, and warns of values that will not train well as they are.
+/// Sets from `stats` the length to which each column of integer lists is padded, and warns of
+/// values that will not train well as they are.
 void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredSchema& inferred);
 
 /// Applies `features.NAME.max_length`, which a job may change for fitted features too. Lists that

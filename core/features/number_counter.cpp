@@ -1,5 +1,6 @@
 // Gathers a numeric feature's mean and variance, and a histogram by sign and exponent. Small whole
-// numbers are *tallied*: only counted as they come, and added once each at the end of a block.
+// numbers are *tallied*: only counted as they come, and added once each by `finish_block`. A block
+// is the numbers that came since the last call of that function.
 #include "core/features/number_counter.h"
 
 #include <algorithm>
@@ -57,6 +58,7 @@ void NumberCounter::add_batch(const std::array<double, max_batch>& numbers, size
     const Doubles rounded = four + rounder;
     const Integers is_tallied = (rounded - rounder == four) & (four >= 0) & (four < tally_limit);
     const Integers wholes = std::bit_cast<Integers>(rounded) & (tally_limit - 1);
+    // Untallied numbers and NaNs go to a spare count at index `tally_limit`, which is ignored.
     const Integers indices = is_tallied ? wholes : Integers{} + tally_limit;
     const Integers is_untallied = ~is_tallied & (four >= -HUGE_VAL);  // NaN compares false.
     std::memcpy(&tally_indices[i], &indices, sizeof indices);

@@ -11,14 +11,14 @@
 namespace edl {
 
 /// Counts, flags and ratings are mostly small whole numbers. Those are only tallied, and each
-/// distinct one enters the sums and the histogram once per block of records. The results are the
-/// same whether the numbers come through `add` or through `add_batch`.
+/// distinct one enters the sums and the histogram once per call of `finish_block`. The results are
+/// the same whether the numbers come through `add` or through `add_batch`.
 class NumberCounter {
  public:
   static constexpr size_t max_batch = 64;
 
-  /// Numbers are counted after the feature's signed log, if it takes one. Its outliers are replaced
-  /// in the moments, but not in the histogram.
+  /// If the feature takes a signed log, sign(x) log(1 + |x|), that is applied first. In the moments
+  /// but not in the histogram, an outlier is replaced by a value just outside the others' range.
   explicit NumberCounter(const Feature& feature)
       : takes_signed_log_(feature.takes_signed_log), outliers_(feature.outliers) {}
 
@@ -34,11 +34,10 @@ class NumberCounter {
   /// Adds those of the first `count` numbers that are not NaN. All later ones must be NaN.
   void add_batch(const std::array<double, max_batch>& numbers, size_t count);
 
-  /// The moments of the numbers that were added since the last call.
+  /// The moments of a block: the numbers that were added since the last call.
   Moments finish_block();
 
-  /// The histogram's used bins as of the last `finish_block`, in no order. `NumberBin::index_of`
-  /// may give two of them the same index.
+  /// The histogram's used bins as of the last `finish_block`, in no order.
   [[nodiscard]] std::span<const NumberBin> bins() const {
     return std::span(bins_).subspan(bins_.empty() ? 0 : 1);
   }
@@ -55,6 +54,7 @@ class NumberCounter {
   void add_untallied(std::span<const double> numbers);
   void start_histogram();
   void add_to_bin(double number, int64_t times);
+  /// Adds a number that is outside the range its bin has seen so far. Creates the bin if need be.
   void widen_bin(double number, int64_t times);
 
   bool takes_signed_log_;

@@ -39,8 +39,8 @@ struct NumberBin {
 /// empty. At most one number is left out as an outlier, or else fewer than `max_share` of them all.
 NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share);
 
-/// The bounds beyond which a number is an outlier. `all` is the whole column's range: a side that
-/// has no outliers gets a wider bound, so that the model can extrapolate.
+/// The bounds beyond which a number is an outlier. `all` is the whole column's range. A bound lies
+/// farther from `usual` on a side without outliers than on one with them, to allow extrapolation.
 OutlierBounds outliers_beyond(const Extent<double>& usual, const Extent<double>& all);
 
 }  // namespace edl

@@ -69,6 +69,7 @@ RecordSample sample_records(const Features::Parts& features, size_t label_index,
     if (record.take_is_bad()) continue;
     const bool is_sampled = (i / sampled_run_length) % stride == 0;
     for (int64_t input = 0; input < input_count; ++input) {
+      // A sparse record stores a run of missing columns as a count, so one call skips the run.
       if (!is_sampled) input += static_cast<int64_t>(record.skip_absent_columns());
       if (input >= input_count) break;
       const Column& column = features.inputs[input].column;

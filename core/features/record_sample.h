@@ -18,7 +18,7 @@ struct RecordSample {
   /// [inputs, records]: a number, or a category's hashed id. NaN means missing. The vector is empty
   /// for an input column that is not a single value, such as a list or an image.
   std::vector<std::vector<double>> inputs;
-  /// The labels as written if all are numbers, and otherwise the indexes of their classes.
+  /// The labels' values in the data if all are numbers, and otherwise the indexes of their classes.
   std::vector<double> labels;
   bool labels_are_numbers = true;
   double least_label = std::numeric_limits<double>::infinity();  // Of all records, sampled or not.

@@ -62,6 +62,7 @@ class RequestMatcher {
       const std::string key = resolve_column(name, input_.file_info.columns);
       if (!exists(key)) warnings_.push_back(no_key_column(name));
       // A column of `data.key` is no feature, unless a tower of a two-tower model reads it.
+      // `input_.needs` is what the model requires of the data, including each tower's columns.
       if (tower_of_column(input_.needs, key, input_.file_info.columns) == Tower::none)
         result_.record_id_columns.push_back(key);
     }
@@ -129,7 +130,8 @@ class RequestMatcher {
     if (options_.label.empty()) {
       problem.hint = fmt::format("name the column to predict in `{}`; {}", key, problem.hint);
     }
-    // `label_hint` is the file reader's advice. `options_.columns` is for a file with no header.
+    // Prefer the file reader's advice, such as that the file has no header, unless the job already
+    // names the columns in `data.columns` or gives the label by its position.
     if (!input_.file_info.label_hint.empty() && options_.columns.empty() && !parse_index(name)) {
       problem.hint = input_.file_info.label_hint;
     }
@@ -216,6 +218,7 @@ class RequestMatcher {
           fmt::format("the column {} is in both `data.ignore` and [{}]", backticked(column), key),
           "keep it in one");
     }
+    // Keys that imply `ids`, such as `hash_buckets`, suit text too.
     if (claim.type == "text" && feature.type.empty() && own_type == "ids") return claim.type;
     // A type that is only implied, by keys such as `embedding_dim`, `separator` or
     // `expire_after_steps`, yields to the type of a list in [data].

@@ -17,8 +17,8 @@ class Resizer {
   Resizer(ImageSize size, std::string_view mode)
       : size_(size), stretches_(mode == "stretch"), pads_(mode == "pad") {}
 
-  /// `size` is that of `image`. Both `image` and `resized` are [height, width, channels]. Grey and
-  /// colour are converted as needed.
+  /// `image` has the given `size`, and `resized` the constructor's. Both are [height, width,
+  /// channels]. Grey and colour are converted as needed.
   void resize(std::span<const float> image, ImageSize size, std::span<float> resized);
 
  private:
@@ -35,7 +35,7 @@ class Resizer {
     }
   };
 
-  void plan(ImageSize size);
+  void plan(ImageSize size);  // Computes `rows_` and `columns_` for source images of this size.
   void resize_row(int32_t channels, std::span<float> resized) const;
 
   ImageSize size_;  // The size of every result.

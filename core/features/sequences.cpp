@@ -1,8 +1,8 @@
 // Sets up sequence features: lists that reach the model item by item. A model may name a `history`
 // column, such as the items that a user clicked, and a `target` column, the item to score. The two
-// share an embedding table. A `FeatureRequest` is what the job asks for one feature, and its `key`
-// is the job key that asks. A `sequence_job_key` is the job key that made a feature a sequence, or
-// is empty. A `title` is a column's name as the file spells it, and is empty if no file has it.
+// share an embedding table. A `FeatureRequest` holds the TOML job's settings for one feature, and
+// its `key` says where they are in the job, such as `features.genre`. A `sequence_job_key` names
+// the setting that made a feature a sequence, and is empty for other features.
 #include "core/features/sequences.h"
 
 #include <algorithm>
@@ -34,6 +34,7 @@ ModelColumn column_for_model(const SchemaInferenceInput& input, const DataStats&
                              ColumnRequests& requests) {
   for (auto& [column, column_requests] : requests.by_column) {
     for (FeatureRequest& request : column_requests) {
+      // A section gives its NAME to a feature only if it selects a single column, by name.
       if (request.names_one_column &&
           normalized_column_name(request.options.name) == normalized_column_name(name))
         return {&request, stats.find(column)};
@@ -42,6 +43,7 @@ ModelColumn column_for_model(const SchemaInferenceInput& input, const DataStats&
   const std::string column = resolve_column(name, input.file_info.columns);
   const std::string subject = fmt::format("the model's `{}` is {}", role, backticked(name));
   const ColumnStats* seen = stats.find(column);
+  // A `title` is a column's name as the file spells it, and is empty if no file has the column.
   if (seen == nullptr || seen->title.empty()) {
     std::vector<std::string> titles;
     for (const ColumnStats& other : stats.columns) {
@@ -98,8 +100,9 @@ void share_table(const std::string& table, FeatureRequest& target, FeatureReques
   }
 }
 
-/// The separator that most of a column's first values have, with a space as the last resort.
-std::optional<char> usual_separator(const ColumnStats& seen) {
+/// The separator found in most of the values sampled from the start of a column. A space is the
+/// last resort.
+std::optional<char> guess_separator(const ColumnStats& seen) {
   const std::vector<std::string_view> first_values = seen.first_values();
   const auto values_with = [&](char separator) {
     return std::ranges::count_if(first_values, [&](std::string_view text) {
@@ -112,8 +115,8 @@ std::optional<char> usual_separator(const ColumnStats& seen) {
 }
 
 void refuse_swapped_columns(const ColumnStats& target, const ColumnStats& history) {
-  if (history.multi_value_cells > 0 || usual_separator(history) ||
-      (target.multi_value_cells == 0 && usual_separator(target) != '|')) {
+  if (history.multi_value_cells > 0 || guess_separator(history) ||
+      (target.multi_value_cells == 0 && guess_separator(target) != '|')) {
     return;
   }
   refuse_key("model.params",
@@ -180,11 +183,11 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
   }
   Column& column = feature.column;
   column.is_list = true;
-  // In an id sequence, a missing item keeps its place, as id 0.
+  // Unless the items are the words of a text, a missing item keeps its position, as id 0.
   column.is_id_sequence = !column.splits_into_words;
   // Lists such as JSON's need no separator.
   if (column.separator.empty() && !column.splits_into_words && seen.lists_without_separator == 0)
-    column.separator = usual_separator(seen).value_or('|');
+    column.separator = guess_separator(seen).value_or('|');
   feature.combiner = Combiner::none;
   feature.sequence_job_key = request.sequence_job_key;
   feature.max_length = request.options.max_length.value_or(
@@ -211,7 +214,8 @@ void share_vocabularies(const DataOptions& options, Features::Parts& parts) {
   }
   for (Feature& feature : inputs) {
     const auto shared = vocabularies.find(embedding_table_of(feature));
-    // One-hot features (with a `dense_width`), and those that had only one value, keep their own.
+    // A feature keeps its own vocabulary if it is one-hot (has a `dense_width`), had only one value
+    // in training, or has a `min_count` that leaves out its rare values.
     if (shared == vocabularies.end() || feature.type != Feature::Type::categorical ||
         feature.dense_width > 0 || feature.constant || has_min_count(feature)) {
       continue;

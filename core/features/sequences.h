@@ -1,7 +1,6 @@
 // Sequences are list columns that reach the model item by item. This file decides which columns are
 // sequences, and how they are read. A FeatureRequest is what the job asks for one feature.
-// An SchemaInferenceInput is what a schema is inferred from, such as the job's options and model's
-// needs.
+// A SchemaInferenceInput holds the job's data options and what the model needs of its data.
 #pragma once
 
 #include <cstdint>

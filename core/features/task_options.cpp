@@ -54,7 +54,7 @@ void refuse_keys_of_one_label(const DataOptions& options, Problems& problems) {
         std::pair{"positive_label", !options.positive_label.empty()},
         std::pair{"class_weight", options.class_weight.has_value()}}) {
     if (!is_stated) continue;
-    const std::string key = task_key(/*table=*/"", setting);
+    const std::string key = task_key(/*table=*/"", setting);  // Such as `data.label`.
     problems.add_key_error(key, fmt::format("`{}` is for a job without [task] tables", key),
                            fmt::format("write `{}` in a [task.NAME] table", setting));
   }
@@ -140,7 +140,8 @@ TaskOptions label_options(const DataOptions& options, const std::string& name) {
   return with_label_column(task == options.tasks.end() ? TaskOptions{.name = name} : *task);
 }
 
-// A target is one thing to predict. Each task, and each label of a multi-label column, names one.
+// A target is one thing to predict. It is named after its task, or after one label of a multi-label
+// column. Otherwise the job has a single target, which has no name.
 bool has_named_targets(const DataOptions& options) {
   return !options.tasks.empty() || options.task == "multilabel";
 }

@@ -26,7 +26,8 @@ std::vector<TaskOptions> label_options(const DataOptions& options);
 /// gives the settings from [data].
 TaskOptions label_options(const DataOptions& options, const std::string& name);
 
-/// Whether the job's targets have names, as they do with [task] tables or a multi-label column.
+/// Whether the targets (the values that the model predicts) have names, as they do with [task]
+/// tables or a multi-label column.
 bool has_named_targets(const DataOptions& options);
 
 }  // namespace edl

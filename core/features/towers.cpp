@@ -1,6 +1,7 @@
 // For a two-tower retrieval model: assigns each input feature to the query tower or the item tower,
 // as the model's `query` and `item` lists say, and hashes the values that identify an item.
-// A column's `title` is its name as the file spells it, and its `name` is the normalised form.
+// A column's `title` is its name as the file spells it, and is empty if no file has the column. Its
+// `name` is the normalised form.
 // `ModelNeeds` is what the model asks of the data, and `Features::Parts` the features' definitions.
 #include "core/features/towers.h"
 
@@ -43,14 +44,14 @@ void expect_columns_exist(const SchemaInferenceInput& input, const DataStats& st
 }
 
 /// Throws if a job key requests a feature of `column` that is in neither tower, since the key would
-/// have no effect. For the column that decides which records are held out, such requests are
-/// dropped instead.
+/// have no effect. The column of `data.validation_time` or `data.validation_group` is of use
+/// outside the towers, so such requests for it are dropped instead.
 void drop_requests_without_tower(const SchemaInferenceInput& input, const ColumnStats& column,
                                  std::vector<FeatureRequest>& requests) {
   const std::vector<std::string>& header = input.file_info.columns;
   const std::string& split = input.options.split_column();
   std::erase_if(requests, [&](const FeatureRequest& request) {
-    // A feature has its own name only if a [features.NAME] table is for this one column.
+    // A [features.NAME] table that covers only this column gives the feature the name NAME.
     const std::string& name = request.names_one_column ? request.options.name : column.name;
     if (tower_of_feature(input.needs, name, column.name, header) != Tower::none) return false;
     if (!split.empty() && resolve_column(split, header) == column.name) return true;
@@ -171,6 +172,7 @@ void assign_towers(const ModelNeeds& needs, Features::Parts& parts) {
   }
 }
 
+// Throws unless a checkpoint's features (`parts`) are in the towers that the model's lists say.
 void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts) {
   if (needs.takes_label) return;
   Features::Parts listed = parts;

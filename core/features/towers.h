@@ -1,5 +1,6 @@
 // For a two-tower retrieval model: which columns feed the query tower and which the item tower, and
 // what tells two items apart. The model lists each tower's columns in `query` and `item`.
+// ModelNeeds, what the model requires of the data, holds those two lists.
 #pragma once
 
 #include <span>

@@ -33,12 +33,13 @@ double share_of(int64_t part, int64_t whole) {
 struct InputCounter {
   const Feature* feature = nullptr;
   KnownIds known;               // The ids in its vocabulary or embedding table. May be null.
-  int64_t first_gap_index = 0;  // The input has a value in every readable record before this one.
+  int64_t first_gap_index = 0;  // The records counted before this index all have a value.
   ValueCounts counts;
 
   [[nodiscard]] bool knows(uint64_t id) const {
     if (feature->type == Feature::Type::indices && feature->dense_width > 0) {
-      // Such indices, from `first_index` on, select one of `dense_width` floats, and no embedding.
+      // The feature has no embedding. It reaches the model as `dense_width` floats, one for each
+      // index from `first_index` on.
       return std::cmp_less(id - feature->first_index, feature->dense_width);
     }
     return !known || known->contains(id);
@@ -108,8 +109,9 @@ void count_stretch(const CountedRecords& records, HashedSample sample, int64_t f
     RecordCursor record = records.store.record(number);
     if (record.take_is_bad()) continue;  // The import could not read this record.
     ++readable;
-    // Key columns only identify the record. `skip_absent_columns` returns how many it skipped.
+    // Key columns only identify the record.
     for (size_t key = 0; key < records.key_columns; ++key) record.take_text();
+    // A sparse record leaves out columns that it lacks. Skipping them returns their number.
     for (size_t input = record.skip_absent_columns(); input < counters.size();
          input += 1 + record.skip_absent_columns()) {
       InputCounter& counter = counters[input];
@@ -172,7 +174,8 @@ void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const
                                    const Selection& selection, int threads,
                                    Features::Parts& features) {
   if (!has_non_image_inputs(features)) return;
-  // Records and ids are sampled at one rate, so that their counts can be added.
+  // Unseen values are counted in a sample of the records, and `barely_seen` ones in a sample of the
+  // ids. Both samples have the same rate, so that the two counts can be added.
   const HashedSample sample(selection.size());
   const std::vector<InputCounter> counters = input_counters(features, /*table_ids=*/{});
   std::vector<ValueCounts> counts =
@@ -180,8 +183,8 @@ void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const
                    counters, threads);
   for (size_t input = 0; input < counters.size(); ++input) {
     const InputCounter& counter = counters[input];
-    // A dense input with no vocabulary gets no estimate of unseen values, since it has a float for
-    // every hash bucket or index.
+    // An input that reaches the model as floats (`dense_width` > 0) and has no vocabulary gets no
+    // estimate of unseen values, since it has a float for every hash bucket or index.
     if (counter.known || features.inputs[input].dense_width == 0) {
       counts[input].unseen += counter.barely_seen(stats[input], sample);
     }

@@ -24,19 +24,19 @@ struct ValueCounts {
   std::optional<int64_t> first_missing;
   std::optional<int64_t> first_unseen;
 
-  void add(const ValueCounts& later);
+  void add(const ValueCounts& later);  // `later` counts records that follow those counted here.
   [[nodiscard]] MissingAndUnseenShares shares() const;
 };
 
-/// Per input, the ids that its embedding table holds. If an input's span is empty, none of its ids
-/// count as unseen, unless it has a vocabulary.
+/// Per input, the ids that its embedding table holds. An input whose span is empty is checked only
+/// against its vocabulary, if it has one.
 using IdsByInput = std::vector<std::span<const uint64_t>>;
 
 struct CountedRecords {
   const Store& store;      // The imported records.
   Selection selection;     // Either the training records or the held-out ones.
   int64_t count = 0;       // How many of the selection's first records are read.
-  size_t key_columns = 0;  // How many `data.key` columns precede the inputs in each record.
+  size_t key_columns = 0;  // How many record id columns (`data.key`) precede the inputs.
 };
 
 /// False for a model whose only input is an image, even an image stored as one column per pixel.

@@ -16,7 +16,7 @@ namespace {
 
 int64_t min_count_of(const Feature& feature, const DataOptions& options,
                      const std::vector<std::string>& header) {
-  for (const FeatureOptions& section : options.features) {
+  for (const FeatureOptions& section : options.features) {  // The job's [features.NAME] tables.
     if (section.min_count &&
         covers_column(section.column_patterns(), feature.column.name, header)) {
       return *section.min_count;
@@ -62,7 +62,8 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
     const bool is_one_hot = feature.dense_width > 0;
     if (seen[input].too_many_distinct || size > max_vocabulary) {
       if (is_one_hot) continue;
-      // Categories and ids both find their embedding row by hash, so trained rows stay valid.
+      // Switch to hashed ids, which need no vocabulary. Categories find their embedding row by the
+      // same hash, so trained rows stay valid.
       grown.type = Feature::Type::ids;
       grown.vocabulary.clear();
     }
@@ -71,7 +72,9 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
     grown.constant &= grown.vocabulary == feature.vocabulary;
     feature = std::move(grown);
   }
-  share_vocabularies(options, parts);  // Among features that share a sequence's embedding table.
+  // Merges the vocabularies of a sequence feature, such as a click history, and of the features
+  // that use the same embedding table.
+  share_vocabularies(options, parts);
 }
 
 }  // namespace edl

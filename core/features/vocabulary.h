@@ -12,7 +12,7 @@
 namespace edl {
 
 /// Adds to the feature's vocabulary each category that the training records hold at least
-/// `min_count` times. `counted` has the categories' counts, and `seen` has their spellings.
+/// `min_count` times. For each category's hash, `counted` has its count and `seen` has its text.
 void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t min_count,
                        Feature& feature);
 

@@ -88,7 +88,8 @@ std::optional<Amount> parse_amount(std::string_view text, NumberStyle style) {
     return std::nullopt;
   }
 
-  // A currency sign after the number suggests a decimal comma, unless the file shows otherwise.
+  // A currency sign after the number suggests a decimal comma. A `style` that allows thousands
+  // marks overrides this, since its decimal mark was stated by the job or detected in the data.
   const bool suggests_comma = marks.currency && leading_units == 0 && !style.allows_thousands_marks;
   const char decimal = suggests_comma ? ',' : style.decimal;
   const std::string digits(text.substr(first, end - first));

@@ -19,16 +19,16 @@ namespace {
 struct ElementCell {
   Cell* cell = nullptr;
   float number = 0;
-  double wide_number = 0;
+  double double_number = 0;
   std::string text;
 
   void set(std::string_view bytes, StoredElement type) {
     if (is_read_as_text(type)) {
       text = element_text(bytes, type);
       cell->set_text(text);
-    } else if (type.size == sizeof wide_number) {
-      wide_number = element_double(bytes, type);
-      cell->set_doubles({&wide_number, 1});
+    } else if (type.size == sizeof double_number) {
+      double_number = element_double(bytes, type);
+      cell->set_doubles({&double_number, 1});
     } else {
       number = element_number(bytes, type);
       cell->set_numbers({&number, 1});

@@ -38,7 +38,8 @@ float element_number(std::string_view bytes, StoredElement type);
 /// Decodes one element, whose `type` must be a 64-bit float.
 double element_double(std::string_view bytes, StoredElement type);
 
-/// True for strings, and for integers that a float might round.
+/// Whether to decode an element with `element_text`: true for strings, and for integer types that a
+/// float might round, whose decimal digits keep the exact value.
 bool is_read_as_text(StoredElement type);
 std::string element_text(std::string_view bytes, StoredElement type);
 

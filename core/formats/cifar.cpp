@@ -40,7 +40,8 @@ class CifarReader final : public Reader {
     info_.columns = {"label", "image"};
     if (label_bytes_ == 1) return;
     info_.columns.insert(info_.columns.begin(), "coarse_label");
-    info_.unused_by_default = {"coarse_label", "label"};  // Features only if the job says so.
+    // Whichever label is not predicted becomes an input feature only if the job names it.
+    info_.unused_by_default = {"coarse_label", "label"};
     info_.notes.emplace_back("CIFAR-100");
   }
 

@@ -35,7 +35,8 @@ void make_names_distinct(std::vector<std::string>& names,
   const std::vector<std::string> spellings = spellings_of(training_header);
   std::multimap<std::string_view, size_t> unmatched;  // Positions in `training_header`, in order.
   for (size_t i = 0; i < spellings.size(); ++i) unmatched.emplace(spellings[i], i);
-  // If this file itself has a column `t_1`, its `t` is not matched to the training data's `t_1`.
+  // Say the training header `t,t` became `t,t_1`. If this file has a column spelt `t_1`, that
+  // column keeps the name, and a second `t` does not take it.
   const std::set<std::string> original_names(names.begin(), names.end());
 
   std::set<std::string> keys;
@@ -75,6 +76,7 @@ std::string resolve_column(const std::string& name, const std::vector<std::strin
 std::string resolve_weight_column(const std::string& stated,
                                   const std::vector<std::string>& header) {
   if (!stated.empty()) return resolve_column(stated, header);
+  // LIBSVM lines that start with `label:weight` give a column of weights, which is the default.
   return std::string(has_column(header, libsvm_weight_column) ? libsvm_weight_column : "");
 }
 

@@ -16,11 +16,11 @@ inline constexpr std::string_view libsvm_weight_column = "label:weight";
 
 /// Names for the `count` columns of a file that has no header: the job's `data.columns`, else the
 /// training file's names, else the columns' positions. If there are more names than columns, the
-/// file is taken to lack the label.
+/// file is taken to lack the label, whose name is left out. Throws if the counts still differ.
 std::vector<std::string> names_for_columns(size_t count, const ReaderOptions& options,
                                            const Place& place);
 
-/// Appends the column's position to a name whose key is taken: after `T`, `t` becomes `t_1`.
+/// Appends its position, from 0, to each name whose key is taken: `T, t` becomes `T, t_1`.
 /// `training_header` is the training data's header, already made distinct. A column that is spelt
 /// as in the training data gets the name that it has in `training_header`.
 void make_names_distinct(std::vector<std::string>& names,

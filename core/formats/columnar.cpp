@@ -113,6 +113,7 @@ void set_cell(const ColumnValues& values, int64_t record, Cell& cell) {
   } else if (is_list) {
     cell.set_texts(std::span(values.texts->views).subspan(first, count));
   } else {
+    // In a dictionary-encoded column, `codes` holds each record's index into the texts.
     cell.set_text(values.texts->views[values.codes.empty() ? record : values.codes[record]]);
   }
 }
@@ -126,6 +127,7 @@ class ColumnarReader final : public Reader {
     open();
     columns_ = file_->columns();
     name_columns(options);
+    // The search for a column of image paths sets no `reads_column` filter, and needs only strings.
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (options.reads_column ? options.reads_column(normalized_column_name(info_.columns[i]))
                                : columns_[i].holds_strings) {
@@ -144,12 +146,12 @@ class ColumnarReader final : public Reader {
         refuse_file({.file = input_.path()}, "more data follows the end of this Arrow stream",
                     "write all the records as one stream, or each stream to a file of its own");
       }
-      if (!std::exchange(has_ended_, true)) end_one_use();
+      if (!std::exchange(has_ended_, true)) count_down_pending();
       return false;
     }
     if (columns_.empty())
       refuse_file({.file = input_.path()}, "this file has no columns", "check its export");
-    ++uses_;
+    ++pending_;
     // Only Parquet is checked: an Arrow batch's size includes a dictionary that it may share with
     // all other batches.
     if (kind_ == Kind::parquet &&
@@ -168,6 +170,8 @@ class ColumnarReader final : public Reader {
     const std::shared_ptr<ColumnarSlice> slice = std::move(chunk.slice);
     const std::vector<Cell*> cells =
         mapped(info_.columns, [&](const std::string& name) { return &sink.cell(name); });
+    // The sink may take a column's values for the whole slice at once. The other columns go to it
+    // cell by cell, unless it needs no cells and accepts all the slice's records in one call.
     std::vector<std::pair<Cell*, ColumnValues>> by_cell;
     for (size_t column = 0; column < cells.size(); ++column) {
       const std::string& name = info_.columns[column];
@@ -178,7 +182,7 @@ class ColumnarReader final : public Reader {
         by_cell.emplace_back(cells[column], std::move(values));
       }
     }
-    end_one_use();
+    count_down_pending();
     if (sink.accept_taken_columns()) return;
     RecordLocation location = chunk.start;
     for (int64_t record = 0; record < slice->records; ++record, ++location.record) {
@@ -200,12 +204,13 @@ class ColumnarReader final : public Reader {
     stored_->read(stored_->size() - 1, {&last, 1});
   }
 
-  /// Counts down `uses_`. Once the file has ended and its last slice is decoded, checks that the S3
-  /// object was not replaced.
-  void end_one_use() const {
-    if (--uses_ == 0) expect_same_object();
+  /// Called after each slice is decoded, and once at the end of the file. The last of these calls
+  /// checks that the S3 object was not replaced.
+  void count_down_pending() const {
+    if (--pending_ == 0) expect_same_object();
   }
 
+  /// Calls `read`, and reports any failure other than an I/O error as a problem with the file.
   template <typename Read>
   std::invoke_result_t<Read> guarded(const Read& read, std::string_view column = {}) const {
     try {
@@ -232,7 +237,7 @@ class ColumnarReader final : public Reader {
       file_ = guarded([&] { return formats.open_arrow_stream(take); });
       return;
     }
-    if (!input_.is_as_stored()) {
+    if (!input_.is_as_stored()) {  // The input is being decompressed, as from gzip.
       refuse_file({.file = input_.path()},
                   fmt::format("this {} file is compressed as a whole", format_name()),
                   "unpack it: the format compresses its columns itself");
@@ -265,10 +270,10 @@ class ColumnarReader final : public Reader {
     };
     std::ranges::copy_if(names, std::back_inserter(info_.unused_by_default), is_index);
     const auto index = std::find_if_not(names.rbegin(), names.rend(), is_index).base();
-    const auto is_stated = [&](const std::string& name) {
+    const auto is_in_job = [&](const std::string& name) {
       return has_column(options.columns, name);
     };
-    if (options.columns.empty() || std::all_of(names.begin(), index, is_stated)) return;
+    if (options.columns.empty() || std::all_of(names.begin(), index, is_in_job)) return;
     std::ranges::copy(names_for_columns(index - names.begin(), options, place), names.begin());
   }
 
@@ -294,7 +299,7 @@ class ColumnarReader final : public Reader {
   std::vector<size_t> selected_;
   bool has_started_ = false;
   bool has_ended_ = false;
-  mutable std::atomic<int64_t> uses_ = 1;  // Slices not yet decoded, plus 1 until `has_ended_`.
+  mutable std::atomic<int64_t> pending_ = 1;  // Slices not yet decoded, plus 1 until `has_ended_`.
   int64_t records_ = 0;
 };
 

@@ -119,6 +119,7 @@ class CsvReader final : public Reader {
   /// Empty rows and a row of totals at the end of the file are not records. Such rows at the end of
   /// a chunk therefore wait in `held_`, and start the next chunk if one follows.
   bool next(Chunk& chunk) override {
+    // Where a chunk may end: after the last complete row, since a quoted field may span lines.
     const auto cut = [this](std::string_view lines) { return whole_rows(lines, syntax_); };
     while (text_.next(chunk, cut)) {
       if (held_.empty()) held_first_line_ = chunk.start.line;
@@ -165,7 +166,7 @@ class CsvReader final : public Reader {
   /// The characters that an empty row may consist of.
   [[nodiscard]] std::string blanks() const { return std::string(" \t\r\n") + syntax_.delimiter; }
 
-  /// The length of a chunk without the empty rows and the row of totals at its end.
+  /// The length of a chunk without its tail: the empty rows and the row of totals at its end.
   size_t size_without_tail(const Chunk& chunk) {
     const std::string_view text = chunk.bytes;
     const size_t last = text.find_last_not_of(blanks() + '"');

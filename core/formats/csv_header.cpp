@@ -1,5 +1,6 @@
 // Finds where the table in a CSV file starts, below any title rows, and whether its first row names
-// the columns. A CsvSample holds the file's first rows, and its `width` is their usual field count.
+// the columns. A CsvSample holds the file's first rows, and its `width` is their most common field
+// count. `options.training_header` holds the column names of the first training file.
 #include <algorithm>
 #include <optional>
 #include <set>
@@ -75,7 +76,7 @@ void detect_comments(CsvSample& sample, const KnownNames& known) {
 }
 
 bool is_year(std::string_view field) {
-  const uint64_t number = parse_index(field).value_or(0);
+  const uint64_t number = parse_index(field).value_or(0);  // Parses a non-negative integer.
   return field.size() == 4 && number >= 1700 && number <= 2200;
 }
 
@@ -103,11 +104,11 @@ bool has_years_as_names(const CsvSample& sample, size_t top) {
 
 /// How a row compares with the columns below it.
 struct Contrast {
-  int words_over_numbers = 0;  // The row's words that stand above a mostly numeric column.
-  int numbers = 0;             // The row's numbers, whatever their columns hold.
-  bool recurs = false;         // Whether a word of the row appears again in its column.
-  bool counts_up = true;       // Whether the row is 0, 1, 2, ...
-  bool fractions_below = false;
+  int words_over_numbers = 0;    // The row's words that stand above a mostly numeric column.
+  int numbers = 0;               // The row's numbers, whatever their columns hold.
+  bool recurs = false;           // Whether a word of the row appears again in its column.
+  bool counts_up = true;         // Whether the row is 0, 1, 2, ...
+  bool fractions_below = false;  // Whether some number below the row is fractional or negative.
 };
 
 Contrast contrast_with_body(const CsvSample& sample, size_t top) {
@@ -161,7 +162,7 @@ std::pair<size_t, bool> find_top(const CsvSample& sample, const ReaderOptions& o
   const std::vector<SampleRow>& rows = sample.rows;
   const std::optional<bool> has_header = options.text.header;  // Unset unless the job says.
   const size_t candidates = options.text.skip_rows ? 1 : std::min(rows.size(), max_title_rows);
-  size_t fullest = 0;
+  size_t fullest = 0;  // The most non-empty fields in any row of the table's width.
   for (const SampleRow& row : rows) {
     if (row.fields.size() == sample.width) fullest = std::max(fullest, row.non_empty_fields());
   }
@@ -219,6 +220,7 @@ void read_names(const CsvSample& sample, const ReaderOptions& options, CsvHeader
   header.has_unnamed_first_column =
       names[0].empty() || normalized_column_name(names[0]) == "unnamed:_0";
   for (size_t i = 0; i < names.size(); ++i) {
+    // A record may lack the fields after the last named column.
     if (!names[i].empty()) header.required_fields = i + 1;
     if (names[i].empty()) names[i] = positional_name(i);
   }

@@ -153,7 +153,7 @@ void RowSplitter::split_slowly(std::string_view line, std::optional<char> quote)
 
 // Splits a line of a file that may have been written without quoting, and has `unquoted_width`
 // columns. If the line has that many fields, its quotes are plain text when honouring them would
-// give a malformed row or join the line to another such line.
+// give a malformed row or join the line to a next line that also has that many fields.
 void RowSplitter::split_with_doubtful_quotes(std::string_view line) {
   const size_t width = syntax_.unquoted_width;
   const auto has_width = [&](std::string_view text) {
@@ -236,7 +236,8 @@ bool RowSplitter::separates(char letter) const {
 }
 
 std::string_view RowSplitter::without_padding(std::string_view text) const {
-  // A tab delimiter is not stripped. Spaces are, even as delimiters: `"` matches no padding.
+  // A tab delimiter is kept. If the delimiter is ' ', all padding is stripped, so `kept` is then an
+  // arbitrary character that is not padding.
   const char kept = syntax_.delimiter == ' ' ? '"' : syntax_.delimiter;
   while (!text.empty() && is_padding(text[0]) && text[0] != kept) text.remove_prefix(1);
   return text;

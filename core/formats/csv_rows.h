@@ -24,9 +24,9 @@ struct CsvSyntax {
   /// Before any other character it is kept, as in MySQL's `\N`.
   std::optional<char> escape;
   bool escapes_only_in_quotes = false;  // Spark writes its files this way.
-  /// The number of columns if the file may have been written without quoting, and otherwise 0. In a
-  /// line that splits into this many fields when quotes are ignored, they are ignored if honouring
-  /// them would give a malformed row or join the line to another such line.
+  /// The number of columns if the file may have been written without quoting, and otherwise 0.
+  /// Suppose a line has this many fields when its quotes are read as plain text. It is read that
+  /// way if honouring the quotes would give a malformed row, or join it to another such line.
   size_t unquoted_width = 0;
   bool keeps_empty_rows = false;
 };
@@ -34,7 +34,7 @@ struct CsvSyntax {
 class RowSplitter {
  public:
   /// After a badly closed quote, reading goes on at the next line, so the rows do not depend on
-  /// where a chunk ends.
+  /// how the file was cut into chunks for reading.
   enum class Status : uint8_t { well_formed, unclosed_quote, text_after_quote, too_many_fields };
 
   RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_line = 1);

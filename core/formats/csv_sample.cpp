@@ -16,7 +16,7 @@ namespace edl {
 namespace {
 
 /// An earlier delimiter wins a tie. Comma and space come last, since they are common inside text.
-constexpr std::string_view usual_delimiters = "\x01\t;|, ";
+constexpr std::string_view candidate_delimiters = "\x01\t;|, ";
 /// Many programs that write these delimiters never quote a field.
 constexpr std::string_view unquoted_delimiters = "\x01\t|";
 constexpr size_t max_sample_rows = 2000;
@@ -25,7 +25,7 @@ constexpr size_t max_sample_fields = 1'000'000;
 
 bool may_be_comment(const SampleRow& row) { return row.location.line_text.starts_with('#'); }
 
-size_t most_usual_width(const std::vector<SampleRow>& rows) {
+size_t most_common_width(const std::vector<SampleRow>& rows) {
   const bool all_comments = std::ranges::all_of(rows, may_be_comment);
   std::map<size_t, size_t> votes;
   for (const SampleRow& row : rows) {
@@ -57,11 +57,11 @@ CsvSample split_sample(std::string_view head, const Place& place, CsvSyntax synt
     row.fields.assign(rows.fields().begin(), rows.fields().end());
     fields += row.fields.size();
   }
-  sample.width = most_usual_width(sample.rows);
+  sample.width = most_common_width(sample.rows);
   return sample;
 }
 
-/// Counts the rows whose width is not the most usual one.
+/// Counts the rows whose width is not the most common one.
 size_t uneven_rows(const CsvSample& sample) {
   return std::ranges::count_if(
       sample.rows, [&](const SampleRow& row) { return row.fields.size() != sample.width; });
@@ -152,7 +152,8 @@ double delimiter_fit(const CsvSample& sample) {
   return fit;
 }
 
-/// Always false if the delimiter is a space: a title may have as many words as a row has fields.
+/// Always false if the delimiter is a space: a title line above the table may have as many words as
+/// a row has fields.
 bool splits_all_rows_alike(const CsvSample& sample) {
   return sample.syntax.delimiter != ' ' && sample.width > 1 && uneven_rows(sample) == 0;
 }
@@ -232,7 +233,7 @@ CsvSample sample_table(std::string_view head, const Place& place, const TextOpti
   };
   if (!options.delimiter.empty()) return split_by(options.delimiter[0]);
   std::vector<CsvSample> samples;
-  for (const char delimiter : usual_delimiters) {
+  for (const char delimiter : candidate_delimiters) {
     if (head.find(delimiter) == std::string_view::npos) continue;
     CsvSample sample = split_by(delimiter);
     // Apache Hive's delimiter, \x01, wins if it fits, since its fields may hold any other one.

@@ -24,7 +24,7 @@ struct CsvSample {
   std::string file;
   CsvSyntax syntax;
   std::vector<SampleRow> rows;
-  size_t width = 0;  // The most usual number of fields.
+  size_t width = 0;  // The most common number of fields.
 
   /// The row's position, for error messages.
   [[nodiscard]] Place place_of(const SampleRow& row) const {

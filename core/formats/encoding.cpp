@@ -48,7 +48,8 @@ class DecodedBytes final : public ByteSource {
   bool has_ended_ = false;
 };
 
-/// Translates Python's `utf-8-sig` and `latin-1`, which iconv does not know.
+/// `stated` is the job's `data.encoding`. Translates Python's `utf-8-sig` and `latin-1`, which
+/// iconv does not know.
 std::string iconv_name(const std::string& stated) {
   const std::string name = lowercase(stated);
   if (name.empty() || name == "utf-8" || name == "utf-8-sig") return "UTF-8";

@@ -1,4 +1,5 @@
 // A data file's text is UTF-8, or in the encoding that its byte order mark or the job states.
+// `stated_encoding` is the job's `data.encoding`, where empty means UTF-8.
 #pragma once
 
 #include <string>
@@ -23,8 +24,8 @@ inline bool is_utf8(std::string_view text) { return valid_utf8_length(text) == t
 /// in the encoding become invalid UTF-8, which the line reader later refuses with a line number.
 void convert_to_utf8(Input& input, const std::string& stated_encoding);
 
-/// Converts a column name or a value, read from the binary data file `file`, from the stated
-/// encoding to UTF-8. Throws if the bytes are not in that encoding.
+/// Converts a column name or a value from the stated encoding to UTF-8, for formats such as
+/// Parquet that cannot be converted as a stream. Throws, naming `file`, if the bytes are invalid.
 std::string decode_value(std::string_view bytes, const std::string& stated_encoding,
                          const std::string& file);
 

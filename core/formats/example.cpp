@@ -11,8 +11,8 @@
 namespace edl {
 namespace {
 
-/// Makes each list of a SequenceExample a feature that holds the values of all its steps. Returns
-/// the name of a list that a context feature has too, if there is one.
+/// Turns each feature list of a SequenceExample into one feature with the values of all its time
+/// steps. If a list and a context feature share a name, stops and returns that name.
 std::optional<std::string> flatten_sequences(tf::Example& example) {
   if (!example.has_feature_lists()) return std::nullopt;
   std::set<std::string> names;

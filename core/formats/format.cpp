@@ -83,7 +83,8 @@ std::span<const Format* const> all_formats() {
   return formats;
 }
 
-// Partitions are extra columns, from Hive-style `column=value` folders above the file.
+// Partitions are extra columns, from Hive-style `column=value` folders above the file. If a
+// table has a column of image paths, `open_with_images` makes its reader load those images too.
 OpenFile::OpenFile(Input input, const Source& source, const ReaderOptions& options)
     : input_(std::move(input)),
       format_(&choose_format(source, options)),

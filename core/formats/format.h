@@ -15,7 +15,7 @@
 
 namespace edl {
 
-/// A column whose value for a whole file is in the name of a folder above it.
+/// A Hive-style partition: a folder named `column=value` gives the files below it an extra column.
 struct Partition {
   std::string column;
   std::string value;
@@ -33,7 +33,7 @@ struct Source {
 
 struct Format {
   std::string_view name;
-  bool is_text = false;  // A text format's functions get UTF-8.
+  bool is_text = false;  // If so, the functions below get the file converted to UTF-8.
   /// Whether a file has this format, judged by its first bytes and by its name, which is given in
   /// lower case and without `.gz` or `.zst`.
   bool (*recognises)(std::string_view start, std::string_view name) = nullptr;

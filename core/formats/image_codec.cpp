@@ -144,8 +144,8 @@ bool has_image_ending(std::string_view path) {
          std::ranges::count(endings, lowercase(path.substr(dot + 1))) > 0;
 }
 
-// A JPEG may be shrunk while both sides stay `least_side` long, if that is above 0. `as_displayed`
-// applies the EXIF orientation and keeps 16-bit values.
+// If `least_side` is above 0, a JPEG may be decoded at a reduced size, with both sides at least
+// that many pixels long. `as_displayed` applies the EXIF orientation and keeps 16-bit values.
 bool decode_image(std::string_view bytes, int64_t least_side, DecodedImage& image,
                   bool as_displayed) {
   ImageDecoding decoding{.bytes = bytes, .least_side = least_side, .image = image};

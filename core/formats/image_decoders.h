@@ -11,7 +11,7 @@ namespace edl {
 
 struct ImageDecoding {
   std::string_view bytes;
-  int64_t least_side = 0;  // If above 0, a JPEG may be shrunk while both sides stay this long.
+  int64_t least_side = 0;  // If above 0, a JPEG may be shrunk, but neither side below this.
   DecodedImage& image;
   int orientation = 1;  // As EXIF numbers it, from 1 to 8. A decoder sets it.
 

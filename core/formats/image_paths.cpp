@@ -264,6 +264,7 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
   ReaderOptions table_options = options;
   if (column.has_files) table_options.chunk_bytes = std::min(options.chunk_bytes, path_chunk_bytes);
   if (options.reads_column) {  // The filter on which columns are decoded must let the paths in.
+    // `training_header` lists the columns of the first training file.
     table_options.reads_column = [&](const std::string& key) {
       return key == resolve_column(column.key, options.training_header) ||
              options.reads_column(key);
@@ -274,12 +275,12 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
 }
 
 bool has_images_from_paths(const FileInfo& info) {
-  return has_column(info.unused_by_default, "file");
+  return has_column(info.unused_by_default, "file");  // ImagePathReader lists it there.
 }
 
 std::vector<std::string> images_named_by(const Source& source, ReaderOptions options) {
-  // The decimal mark and the header are only detected later, when the records are imported. Fixed
-  // values for both keep this search for paths from failing on them.
+  // Detecting a CSV file's decimal mark or header can refuse the file. Setting them skips that
+  // detection. The header is still needed if the job names the column of paths.
   options.text.decimal = ".";
   if (options.image_column.empty()) {
     options.text.header = false;

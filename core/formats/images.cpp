@@ -19,7 +19,8 @@ class ImageFileReader final : public Reader {
 
   bool next(Chunk& chunk) override {
     if (std::exchange(done_, true)) return false;
-    chunk.start = {};  // An image needs no location within its file, here or in `parse`.
+    // The record is the whole file, so its location in the file is `{}`, here and in `parse`.
+    chunk.start = {};
     chunk.bytes.clear();
     input_.take(max_record_bytes + 1, chunk.bytes);
     return true;

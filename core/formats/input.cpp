@@ -100,6 +100,7 @@ std::unique_ptr<InputFile> open_data_file(const std::string& path) {
   }
 }
 
+// Opens the file without decompressing it.
 Input Input::open_as_stored(const std::string& path) {
   if (std::unique_ptr<InputFile> copy = open_pipe_copy(path)) {
     return {path, std::make_unique<InputFileBytes>(std::move(copy))};

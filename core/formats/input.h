@@ -50,7 +50,7 @@ class Input {
   }
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// The encoding that a text file was saved in.
+  /// The encoding that a text file was saved in, before its conversion to UTF-8.
   [[nodiscard]] const std::string& encoding() const { return encoding_; }
   void set_encoding(std::string encoding) { encoding_ = std::move(encoding); }
   /// False once the bytes pass through a layer, such as gzip's.

@@ -1,6 +1,6 @@
 // One JSON object as a record. A nested object gives columns such as `user.age`, and an array gives
-// a list of the plain values in it. An array of objects gives a list for each of their keys, such
-// as `items.price`.
+// a list of the scalars in it. An array of objects gives a list for each of their keys, such as
+// `items.price`.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,9 @@
 
 namespace edl {
 
-/// Receives the parser's events for one object, and fills the sink's cells (one per column), which
-/// point into the parsed text. An event returns false if the nesting is too deep or a key too long.
+/// Receives the parser's events for one object, and writes each column's values to its cell in a
+/// RecordSink. The cells point into the parsed text. An event returns false if the nesting is too
+/// deep or a key too long.
 class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonRecord> {
  public:
   explicit JsonRecord(RecordSink& sink) : sink_(sink) {}

@@ -52,6 +52,7 @@ RecordLocation first_json_line(std::string_view text, int64_t first_line) {
 class JsonlReader final : public Reader {
  public:
   JsonlReader(Input& input, const ReaderOptions& options) : text_(input, options) {
+    // Peeks at the file's first lines, to refuse a file that is a single JSON document.
     const RecordLocation first = first_json_line(text_.head(), text_.place().line);
     const std::string_view line = trimmed(first.line_text);
     if (line == "{" || (line.starts_with("[{") && line.ends_with("]") &&

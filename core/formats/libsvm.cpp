@@ -103,6 +103,7 @@ class LibsvmReader final : public Reader {
       info_.columns.emplace_back(libsvm_weight_column);
       info_.unused_by_default.emplace_back(libsvm_weight_column);
     }
+    // The query id becomes a column only if the job says how to use it.
     if (has_column(options.columns_with_stated_role, "qid")) {
       info_.columns.emplace_back("qid");
       info_.unused_by_default.emplace_back("qid");
@@ -144,8 +145,8 @@ class LibsvmReader final : public Reader {
   bool has_weights_;
 };
 
-/// A file is libsvm by its name, or when most of the lines with more than one word start as libsvm
-/// does.
+/// A file is libsvm by its extension, or when most of its lines have `INDEX:VALUE` pairs. Lines
+/// with only a label do not count.
 bool recognises_libsvm(std::string_view start, std::string_view name) {
   if (name.ends_with(".libsvm") || name.ends_with(".libfm") || name.ends_with(".svm")) return true;
   int votes = 0;

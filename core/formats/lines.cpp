@@ -10,7 +10,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t usual_head_bytes = 64 << 10;
+constexpr size_t initial_head_bytes = 64 << 10;
 constexpr int64_t wanted_head_lines = 20;
 /// The longest line allowed, and its CRLF.
 constexpr auto max_peeked_text_bytes = static_cast<size_t>(max_line_bytes) + 2;
@@ -42,7 +42,7 @@ TextInput::TextInput(Input& input, const ReaderOptions& options)
 
 // Peeks at the first lines, from which a reader detects how the file is written.
 std::string_view TextInput::head() {
-  for (size_t bytes = usual_head_bytes;; bytes *= 4) {
+  for (size_t bytes = initial_head_bytes;; bytes *= 4) {
     const std::string_view text = peek_records(bytes, nullptr);
     if (count_lines(text) >= wanted_head_lines || bytes >= max_line_bytes) return text;
     if (input_.peek(bytes).size() < bytes) return peek_records(bytes, nullptr);

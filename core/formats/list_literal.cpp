@@ -68,6 +68,7 @@ bool take_bare_item(std::string_view& text, std::string& item) {
   }
   if (std::ranges::count(missing, word) > 0) return true;
   item = word;
+  // Of the spellings of booleans, only `true` and `false` count here, and not `yes` or `t`.
   return parse_double(word) || (word.size() > 3 && parse_boolean(word));
 }
 

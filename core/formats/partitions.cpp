@@ -110,6 +110,7 @@ std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
   }
   if (partitions.empty()) return format.open(input, source, options);
 
+  // The file's reader must not expect the partition columns among the training data's columns.
   ReaderOptions in_file = options;
   for (const Partition& partition : partitions) {
     std::erase_if(in_file.training_header, [&](const std::string& name) {

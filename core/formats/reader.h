@@ -76,11 +76,12 @@ struct Cell {
   }
 };
 
-/// Where a record is in its file: on a line, or else at an offset. 0 stands for unknown.
+/// Where a record is in its file: on a line, or else at an offset. `line` and `record` count from
+/// 1, and are 0 if unknown.
 struct RecordLocation {
   int64_t line = 0;
   std::string_view line_text;
-  int64_t record = 0;  // The record's number in the file, from 1.
+  int64_t record = 0;  // The record's number in the file.
   int64_t offset = 0;  // In bytes, after decompression. Negative for Parquet and Arrow.
 };
 
@@ -126,7 +127,7 @@ struct FileInfo {
   std::string label_hint;                      // Advice for the user when the label is missing.
   NumberStyle number_style;                    // The file's decimal mark and thousands separator.
   std::vector<std::string> notes;              // What was detected, for the user to see.
-  int64_t totals_rows = 0;  // The count of skipped "Total" rows. Known at end of file.
+  int64_t totals_rows = 0;  // Spreadsheet rows of totals that were skipped. Set at end of file.
 };
 
 class Reader {

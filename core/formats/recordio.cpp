@@ -36,33 +36,33 @@ struct RecordioHeader {
   uint64_t records;
 };
 
-/// Appends the contents of a Snappy data frame, which is a checksum and then the data, to `plain`.
-/// Returns false if the frame is damaged.
-bool add_snappy_frame(std::string_view frame, bool compressed, std::string& plain) {
+/// Appends the contents of a Snappy data frame, which is a checksum and then the data, to
+/// `unpacked`. Returns false if the frame is damaged.
+bool add_snappy_frame(std::string_view frame, bool compressed, std::string& unpacked) {
   if (frame.size() < 4) return false;
   const std::string_view data = frame.substr(4);
-  const size_t start = plain.size();
+  const size_t start = unpacked.size();
   size_t size = 0;
   if (!compressed) {
-    plain += data;
+    unpacked += data;
   } else if (snappy::GetUncompressedLength(data.data(), data.size(), &size) &&
              size <= max_snappy_frame_bytes) {
-    plain.resize(start + size);
-    if (!snappy::RawUncompress(data.data(), data.size(), plain.data() + start)) return false;
+    unpacked.resize(start + size);
+    if (!snappy::RawUncompress(data.data(), data.size(), unpacked.data() + start)) return false;
   }
-  return masked_crc32c(std::string_view(plain).substr(start)) == read_unsigned(frame, 4);
+  return masked_crc32c(std::string_view(unpacked).substr(start)) == read_unsigned(frame, 4);
 }
 
 /// Decodes Snappy's framing format, which the Snappy library does not read. Each frame follows a
 /// type byte (0 for compressed data, 1 for uncompressed) and a u24 length.
-bool unframe_snappy(std::string_view rest, std::string& plain) {
+bool unframe_snappy(std::string_view rest, std::string& unpacked) {
   constexpr unsigned char first_skippable_type = 0x80;
-  while (rest.size() >= 4 && plain.size() <= max_recordio_chunk_bytes) {
+  while (rest.size() >= 4 && unpacked.size() <= max_recordio_chunk_bytes) {
     const auto type = static_cast<unsigned char>(rest[0]);
     const size_t size = read_unsigned(rest.substr(1), 3);
     if (rest.size() - 4 < size) return false;
     if (type < first_skippable_type &&
-        (type > 1 || !add_snappy_frame(rest.substr(4, size), type == 0, plain))) {
+        (type > 1 || !add_snappy_frame(rest.substr(4, size), type == 0, unpacked))) {
       return false;
     }
     rest.remove_prefix(4 + size);
@@ -70,10 +70,11 @@ bool unframe_snappy(std::string_view rest, std::string& plain) {
   return rest.empty();
 }
 
-/// An `Input` decompresses gzip by itself, and `take` returns false if the data ends first.
-bool gunzip_payload(std::string_view stored, std::string& plain) {
+/// Returns false if the payload is damaged or too large. An `Input` decompresses gzip by itself.
+/// `take` is asked for one byte more than the limit, so it falls short on any payload that fits.
+bool gunzip_payload(std::string_view stored, std::string& unpacked) {
   try {
-    return !Input::of_bytes("", stored).take(max_recordio_chunk_bytes + 1, plain);
+    return !Input::of_bytes("", stored).take(max_recordio_chunk_bytes + 1, unpacked);
   } catch (const UserError&) {
     return false;
   }
@@ -83,16 +84,16 @@ std::string over_limit(int64_t bytes) {
   return fmt::format("is larger than the limit of {} MiB", bytes >> 20);
 }
 
-/// The records of a chunk, as views of `stored` or `plain`. Nothing if the chunk is damaged.
+/// The records of a chunk, as views of `stored` or `unpacked`. Nothing if the chunk is damaged.
 std::optional<std::vector<std::string_view>> unpack_chunk(const RecordioHeader& header,
                                                           std::string_view stored,
-                                                          std::string& plain) {
+                                                          std::string& unpacked) {
   if (crc32_z(0, reinterpret_cast<const Bytef*>(stored.data()), stored.size()) != header.checksum ||
-      (header.compressor == RecordioHeader::snappy && !unframe_snappy(stored, plain)) ||
-      (header.compressor == RecordioHeader::gzip && !gunzip_payload(stored, plain))) {
+      (header.compressor == RecordioHeader::snappy && !unframe_snappy(stored, unpacked)) ||
+      (header.compressor == RecordioHeader::gzip && !gunzip_payload(stored, unpacked))) {
     return std::nullopt;
   }
-  std::string_view rest = header.compressor == RecordioHeader::none ? stored : plain;
+  std::string_view rest = header.compressor == RecordioHeader::none ? stored : unpacked;
   std::vector<std::string_view> records;
   while (rest.size() >= 4 && records.size() < header.records) {
     const size_t size = read_unsigned(rest, 4);
@@ -133,13 +134,13 @@ class RecordioReader final : public Reader {
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
     const RecordioHeader header(chunk.bytes);
-    std::string plain;
+    std::string unpacked;
     const auto records =
-        unpack_chunk(header, std::string_view(chunk.bytes).substr(recordio_header_bytes), plain);
+        unpack_chunk(header, std::string_view(chunk.bytes).substr(recordio_header_bytes), unpacked);
     ExampleParser examples(sink);
     RecordLocation location = chunk.start;
     for (size_t i = 0; i < header.records; ++i, ++location.record) {
-      if (plain.size() > max_recordio_chunk_bytes) {
+      if (unpacked.size() > max_recordio_chunk_bytes) {
         sink.reject(location,
                     {.cause = "its chunk, unpacked, " + over_limit(max_recordio_chunk_bytes),
                      .hint = "write smaller chunks"});

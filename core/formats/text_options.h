@@ -6,8 +6,8 @@
 
 namespace edl {
 
-/// How to parse text data files, such as CSV. An option that is unset (for a plain string, empty)
-/// is detected from the file, except that the encoding defaults to UTF-8.
+/// How to parse text data files, such as CSV. An option that is unset is detected from the file,
+/// except that the encoding defaults to UTF-8. A string that is not optional is unset when empty.
 struct TextOptions {
   std::string delimiter;
   std::optional<std::string> quote;  // An empty string turns quoting off.

@@ -1,5 +1,5 @@
 // TFRecord: for each record a u64 length, its checksum, a tf.Example and its checksum.
-// `next` reads a chunk of whole records, and `parse` hands them to a sink.
+// `next` reads a chunk of whole records, and `parse` decodes them for the caller's `RecordSink`.
 #include <fmt/core.h>
 
 #include "core/base/crc32c.h"

@@ -138,8 +138,8 @@ class TiffDecoder {
     return decoder.position_ = offset;
   }
 
-  /// Records a libtiff error in the image. `user` is the decoder, or null for a warning, which is
-  /// ignored. Returning 1 keeps libtiff from printing the message.
+  /// Stores libtiff's error message in `image_.problem`. `user` is the decoder, or null for a
+  /// warning, which is ignored. Returning 1 keeps libtiff from printing the message.
   [[gnu::format(printf, 4, 0)]] static int record_error(TIFF* /*tiff*/, void* user,
                                                         const char* /*module*/, const char* format,
                                                         va_list values) {

@@ -58,7 +58,7 @@ struct CivilFields {
   int64_t micros = 0;
 };
 
-/// Every spelling of a timestamp comes through here, and so gives the same bits.
+/// Every parsed text comes through here, so that all spellings of one instant round the same way.
 Timestamp timestamp_at(absl::Time time) {
   return {.seconds = static_cast<double>(absl::ToUnixMicros(time)) / micros_per_second};
 }

@@ -1,4 +1,4 @@
-// Dates and times in their usual spellings. A time without a zone is in UTC.
+// Dates and times in their common spellings. A time without a zone is in UTC.
 #pragma once
 
 #include <cstdint>

@@ -229,6 +229,8 @@ std::vector<std::string> MissingValues::spellings() const {
   return all;
 }
 
+// Besides the default words for a missing value, a column of numbers accepts the `extra` ones.
+// `may_be_default_spelling` is a quick test that rules out most other text.
 bool MissingValues::is_missing_in_number_column(std::string_view text) const {
   static constexpr std::array<std::string_view, 6> extra = {"none", "nil", "-", "--", ".", "-nan"};
   return contains(text) || (!spellings_ && may_be_default_spelling(text) && is_among(text, extra));
@@ -236,7 +238,7 @@ bool MissingValues::is_missing_in_number_column(std::string_view text) const {
 
 // Gives equal categories one spelling: composes accents, and turns `+12` and `12.0` into `12`.
 std::string_view normalized_category(std::string_view text, std::string& scratch) {
-  if (is_normalized_word(text)) return text;  // Such as plain ASCII letters and digits.
+  if (is_normalized_word(text)) return text;  // A quick test that nothing would change.
   if (!is_ascii_text(text)) {
     scratch = unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_COMPOSE);
     return scratch;

@@ -58,7 +58,7 @@ double widened(float number);
 
 class MissingValues {
  public:
-  /// Without `spellings`, the usual ones (`NA`, `null`, `NaN`, `?` and so on) count as missing, in
+  /// Without `spellings`, the defaults (`NA`, `null`, `NaN`, `?` and so on) count as missing, in
   /// any letter case.
   explicit MissingValues(std::optional<std::vector<std::string>> spellings = std::nullopt)
       : spellings_(std::move(spellings)) {}
@@ -67,14 +67,14 @@ class MissingValues {
     if (text.empty()) return true;
     return (spellings_ || may_be_default_spelling(text)) && is_listed(text);
   }
-  /// Like `contains`, for a column of numbers. With the usual spellings it also accepts words such
-  /// as `None` and `-`, which elsewhere may be real categories.
+  /// Like `contains`, for a column of numbers. With the default spellings it also accepts words
+  /// such as `None` and `-`, which elsewhere may be real categories.
   [[nodiscard]] bool is_missing_in_number_column(std::string_view text) const;
   /// Every text that `contains` accepts.
   [[nodiscard]] std::vector<std::string> spellings() const;
 
  private:
-  /// The usual spellings are short, and none ends with a digit.
+  /// The default spellings are short, and none ends with a digit.
   static bool may_be_default_spelling(std::string_view text) {
     return text.size() <= 4 && !is_digit(text.back());
   }
@@ -88,20 +88,21 @@ class MissingValues {
 inline bool is_normalized_word(std::string_view text) {
   // Each letter and digit has the bit 0x40 or the bit 0x10. Padding, `+` and `.` have neither.
   constexpr uint64_t low_bits = 0x0101010101010101;
-  const auto plain_bytes = [](uint64_t bytes) {
+  // Sets the low bit of each byte that is ASCII and has one of those two bits.
+  const auto word_bytes = [](uint64_t bytes) {
     return (~bytes >> 7U) & (bytes >> 6U | bytes >> 4U);
   };
-  uint64_t plain = low_bits;
-  if (text.size() < sizeof plain) {
-    for (const char byte : text) plain &= plain_bytes(static_cast<unsigned char>(byte) * low_bits);
-    return plain == low_bits;
+  uint64_t passed = low_bits;
+  if (text.size() < sizeof passed) {
+    for (const char byte : text) passed &= word_bytes(static_cast<unsigned char>(byte) * low_bits);
+    return passed == low_bits;
   }
-  for (size_t at = 0; at < text.size(); at += sizeof plain) {
+  for (size_t at = 0; at < text.size(); at += sizeof passed) {
     uint64_t bytes = 0;
     std::memcpy(&bytes, text.data() + std::min(at, text.size() - sizeof bytes), sizeof bytes);
-    plain &= plain_bytes(bytes);
+    passed &= word_bytes(bytes);
   }
-  return plain == low_bits;
+  return passed == low_bits;
 }
 
 /// One spelling for each category: `+1` and `1.0` become `1`, and accents are composed. The result

@@ -1,5 +1,5 @@
-// Splits free text into words. Stored features depend on every rule of the splitting, and
-// docs/export.md repeats the rules in Python.
+// Splits free text into words. A change to any rule changes the words that trained models get, and
+// must also be made in docs/export.md, which repeats the rules in Python.
 #pragma once
 
 #include <string>

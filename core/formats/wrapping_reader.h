@@ -17,7 +17,8 @@ class WrappingReader : public Reader {
 
   bool next(Chunk& chunk) final {
     const bool has_chunk = inner_->next(chunk);
-    info_.totals_rows = inner_->info().totals_rows;  // Skipped rows that are labelled "Total".
+    // How many spreadsheet rows of totals `inner` skipped, which it knows only at the file's end.
+    info_.totals_rows = inner_->info().totals_rows;
     return has_chunk;
   }
 

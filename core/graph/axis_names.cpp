@@ -169,7 +169,8 @@ class AxisNamer {
   }
 
   /// A `bins` layer embeds each numeric column by its bins. Its weight is
-  /// [columns, the most bins of any column + 1, dim].
+  /// [columns, the most bins of any column + 1, dim]. If no feature has bins fitted to the data,
+  /// each float of the numeric input counts as a column.
   ValueNames name_bins(const GraphLayer& layer) {
     const Shape& shape = graph_.layout.tensors[layer.tensors[0]].shape;
     const AxisNames& columns =

@@ -16,7 +16,8 @@ namespace edl {
 /// What one index along an axis stands for.
 struct IndexName {
   uint64_t hash = 0;
-  /// Whether the value at this index comes from embedding rows that are initialised to 0.
+  /// Whether the value at this index comes from embedding rows that are initialised to 0. A warm
+  /// start must not zero the new weights that multiply it, or neither would get a gradient.
   bool starts_at_zero = false;
 
   bool operator==(const IndexName&) const = default;
@@ -27,7 +28,7 @@ using AxisNames = std::vector<IndexName>;
 /// The names of the model's numeric input, which the caller derives from the data's columns.
 struct NumericInputNames {
   AxisNames per_float;          // One per float of the numeric input.
-  AxisNames per_binned_column;  // One per numeric column that has fitted bins.
+  AxisNames per_binned_column;  // One per numeric column, if the model cuts those into bins.
 };
 
 struct TensorAxis {
@@ -39,8 +40,8 @@ struct GraphNames {
   /// The axes of each weight tensor, by the tensor's name.
   /// An axis without names does not depend on the columns.
   std::map<std::string, std::vector<TensorAxis>> tensors;
-  /// Covers the layers through which the columns cannot be followed. Maps (such a layer, one of its
-  /// input layers) to a hash of the input's names.
+  /// A layer is opaque if the columns cannot be followed through it. Maps (an opaque layer, one of
+  /// its input layers) to a hash of the input's names. A warm start is refused if a hash changes.
   std::map<std::pair<std::string, std::string>, uint64_t> opaque_inputs;
 };
 

@@ -11,7 +11,8 @@
 
 namespace edl {
 
-/// The plan's roots (its outputs) are the embedding ids that the model computes.
+/// The plan's roots (its outputs) are the ids that the graph computes from its inputs and then
+/// looks up in an embedding table, as opposed to ids that come straight from the data.
 MemoryPlan plan_ids(const Graph& graph, int64_t max_records);
 
 /// The plan's roots are the logits, the predictions, the losses and each task's losses. Only the
@@ -19,8 +20,9 @@ MemoryPlan plan_ids(const Graph& graph, int64_t max_records);
 MemoryPlan plan_inference(const Graph& graph, int64_t max_records);
 
 struct TrainingPlan {
-  /// The program has one input after the graph's: each record's share of the loss. Its first root
-  /// (output) is the losses. The others are written into the non-embedding weights' gradient.
+  /// The program takes the graph's inputs, and then one more: the factor by which each record's
+  /// loss counts in the total. Its first root (output) is the losses. The other roots are written
+  /// into the non-embedding weights' gradient.
   MemoryPlan memory;
   /// For each weight tensor, the index of its gradient among the roots, or 0 for a zero gradient.
   std::vector<size_t> root_of_tensor;

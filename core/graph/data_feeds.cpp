@@ -66,6 +66,7 @@ void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
     } else if (feed.kind == Feed::Kind::items) {  // For retrieval: a hash of each record's item.
       executable.bind_input(input, minibatch.items.data());
     } else if (feed.kind == Feed::Kind::item_log_frequencies) {
+      // The log of the fraction of the training records that have each record's item.
       executable.bind_input(input, minibatch.item_log_shares.data());
     } else if (feed.kind == Feed::Kind::labels || feed.kind == Feed::Kind::label_weights) {
       executable.bind_input(input, label_feed(minibatch, input));
@@ -73,6 +74,7 @@ void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
   }
 }
 
+// `dense` holds all the weights outside embedding tables, as one flat array.
 void DataFeeds::bind_weights(std::span<const float> dense, Executable& executable) const {
   EDL_ASSERT(std::ssize(dense) == graph_.layout.size);
   for (int input = 0; input < std::ssize(graph_.feeds); ++input) {

@@ -22,8 +22,9 @@ class DataFeeds {
   /// `dense` is the vector of all weights but those of embedding tables.
   void bind_weights(std::span<const float> dense, Executable& executable) const;
 
-  /// Returns the embedding ids that the model computed when `executable` last ran, in the form of a
-  /// minibatch's ids. Throws a UserError for an id that is out of its embedding table's range.
+  /// A model may look up embeddings by ids that it computes from its inputs. Returns those from the
+  /// last run of `executable`, in the form of a minibatch's ids. Throws a UserError for an id that
+  /// is out of its embedding table's range.
   std::span<const IdInput> take_computed_ids(const Executable& executable);
 
  private:

@@ -24,6 +24,7 @@ void Executable::bind_input(int input, const void* data) {
   addresses_[input] = static_cast<std::byte*>(const_cast<void*>(data));  // Never written.
 }
 
+// Makes the graph write the output `root` into the caller's memory.
 void Executable::bind_destination(size_t root, void* data) {
   addresses_[plan_.roots[root].operand.buffer] = static_cast<std::byte*>(data);
 }

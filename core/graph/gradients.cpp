@@ -11,8 +11,8 @@
 namespace edl {
 namespace {
 
-/// Sums one value's gradient over the operations that read the value. The gradients of slices are
-/// added in one operation, so that each does not need a tensor of the value's full size.
+/// Sums one value's gradient over the operations that read the value. The gradients from slices of
+/// the value are added in one operation, so that each does not need a tensor of the full size.
 class GradientSum {
  public:
   void add(Var part) {

@@ -30,7 +30,8 @@ struct GraphLayer {
 
   /// Set if the output is a padded sequence [records, length, width]. `mask` is the program's id of
   /// the booleans [records, length] that are false in the padding, which may hold any finite
-  /// numbers. `sequence_field` is an id field that the sequence comes from.
+  /// numbers. `sequence_field` is the index in `Schema::ids` of the field that the sequence comes
+  /// from, or of the first if there are several.
   int mask = -1;
   int sequence_field = -1;
 };

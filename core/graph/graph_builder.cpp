@@ -198,6 +198,7 @@ Value GraphBuilder::add_layer(const LayerCall& call, const config::Node& setting
     if (value.absent() && !kind.skips_absent_inputs) return {this};
     if (!value.absent()) layer.inputs.push_back(value.node);
   }
+  // Such a layer merges its inputs, as `concatenate` does, so it is needless with fewer than two.
   if (kind.skips_absent_inputs && layer.inputs.size() < 2) {
     return layer.inputs.empty() ? Value{this} : value_of(layer.inputs.front());
   }
@@ -205,7 +206,7 @@ Value GraphBuilder::add_layer(const LayerCall& call, const config::Node& setting
   const std::string activation = kind.from_plugin ? "none" : activation_of(layer.settings);
   const int index = editor_.begin_layer(std::move(layer));
   // Weights are named after the layer, or after the layer `share` whose weights it shares.
-  // `id_limit_` is the size of the model's fixed vocabulary, if it has one.
+  // `id_limit_` is the number of rows in each embedding table, if the model fixes it.
   const Var output =
       build_layer(kind, {editor_, call.share.empty() ? call.name : call.share, place, id_limit_});
   editor_.end_layer(output);
@@ -219,8 +220,9 @@ Value GraphBuilder::add_layer(const LayerCall& call, const config::Node& setting
                        {.place = place});
 }
 
-// The layer that the job names in the task's `output`. Failing that, the task's own copy of a last
-// layer that is built once per task (`task_outputs_`), or the layer named after the task.
+// The layer that the job names in the task's `output`. If it names none, the task's entry in
+// `task_outputs_`, which a model sets if it builds its last layer once per task. Failing that, the
+// layer named after the task.
 std::optional<Value> GraphBuilder::output_of_task(size_t index) const {
   const Target& target = tasks_[index].front();
   if (target.output.empty() && !task_outputs_.empty()) return task_outputs_[index];

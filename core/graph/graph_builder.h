@@ -32,6 +32,7 @@ class LayerNamer {
 /// tensor in the graph of operations that the layers are made of.
 class GraphBuilder final : public Builder {
  public:
+  /// `needs` is what the model requires of its data. Only its limit on ids is used here.
   GraphBuilder(std::string model, GraphEditor& editor, const ModelNeeds& needs,
                const std::vector<LayerKind>& kinds);
 
@@ -54,8 +55,9 @@ class GraphBuilder final : public Builder {
   /// Sets the output of each of `tasks()`, for a graph whose last layer is built once per task.
   void set_task_outputs(std::vector<Value> outputs) { task_outputs_ = std::move(outputs); }
 
-  /// Returns the logits: the tasks' own output layers, concatenated, if every task has such a
-  /// layer, and otherwise `output`.
+  /// Returns the logits: the tasks' own output layers, concatenated, if every task has one, and
+  /// otherwise `output`. A task's own layer is the one that its table names, else the one given to
+  /// `set_task_outputs`, else the one named after the task.
   [[nodiscard]] Var finish(const Value& output);
 
  private:
@@ -67,8 +69,9 @@ class GraphBuilder final : public Builder {
   /// Each task's own output, or an empty list if the tasks share the model's output.
   [[nodiscard]] std::vector<Value> outputs_of_tasks() const;
   void check_output(const Value& output, TaskTargets targets) const;
+  /// Throws unless every layer leads to one of `outputs`.
   void check_all_is_used(const std::vector<Value>& outputs) const;
-  void check_data_is_read() const;
+  void check_data_is_read() const;  // Throws if any of the schema's inputs is left unread.
 
   std::string model_;  // Its name.
   const std::vector<LayerKind>& kinds_;
@@ -77,7 +80,7 @@ class GraphBuilder final : public Builder {
   const Graph& graph_;
   std::map<int, int> input_layers_;            // Index in `Schema::dense` -> its input layer.
   std::vector<std::optional<Place>> places_;   // Each layer's line in the model's TOML file.
-  std::vector<std::string> names_;             // Taken names, even of layers that built nothing.
+  std::vector<std::string> names_;             // Taken names, even of layers left out as unneeded.
   std::map<std::string, Value> named_values_;  // Layer name -> its output after any activation.
   std::vector<TaskTargets> tasks_;
   std::vector<Value> task_outputs_;

@@ -1,7 +1,8 @@
 // Builds a model's computation graph: its inputs, weights, embedding lookups and loss. A `Feed`
 // says what fills one input of the graph at run time: a weight tensor, or data from the minibatch.
-// A `Var` is a tensor in the graph (the `program`). The `value` of a feed or a statistic is a Var's
-// id. A field is one of the schema's inputs, and a target is one thing that the model predicts.
+// The graph's operations form its `program`, and a `Var` is one tensor in it. The `value` of a feed
+// or a statistic is a Var's id. A field is one of the schema's inputs, and a target is one thing
+// that the model predicts.
 #include "core/graph/graph_editor.h"
 
 #include <algorithm>
@@ -18,7 +19,8 @@
 namespace edl {
 namespace {
 
-/// The sizes of a tensor's axes in memory. A `memory_order` permutes a checkpoint's axes.
+/// The sizes of a tensor's axes in memory. If it has a `memory_order`, memory holds the tensor
+/// reshaped to `stored_axes` and then permuted by that order.
 Dims memory_dims(const TensorSpec& tensor) {
   if (tensor.memory_order.empty()) return dims_of(tensor.shape);
   Dims dims;
@@ -31,8 +33,8 @@ Var predictions_of(Var logits, Task task) {
   return task == Task::binary ? ops::apply(Function::sigmoid, logits) : ops::softmax(logits);
 }
 
-/// Each record's loss. If `members` has a value, the model is an ensemble, and in training the loss
-/// is the mean of its members' losses.
+/// Each record's loss. For an ensemble, `members` holds each member's outputs, and in training the
+/// loss is the mean of the members' losses. For other models it is unset.
 Var losses_of_target(const LossKind& loss, Var outputs, Var members, Var labels) {
   const Var losses = loss.build(outputs, labels);
   if (!members) return losses;
@@ -198,10 +200,11 @@ Graph GraphEditor::finish_retrieval(Var scores) {
   check_towers(graph_, scores);
   graph_.logits = graph_.predictions = scores.id;
   const Var items = feed({.kind = Feed::Kind::items}, {ElementType::int64, {batch_size}});
-  const Var log_shares = feed({.kind = Feed::Kind::item_log_frequencies}, {.dims = {batch_size}});
+  const Var log_frequencies =
+      feed({.kind = Feed::Kind::item_log_frequencies}, {.dims = {batch_size}});
   // Outside training the loss is a placeholder, since evaluation ranks all items instead.
   const Var unused = ops::reshape(scores, {batch_size});
-  graph_.losses = ops::when_training(in_batch_softmax(graph_, items, log_shares), unused).id;
+  graph_.losses = ops::when_training(in_batch_softmax(graph_, items, log_frequencies), unused).id;
   return std::move(graph_);
 }
 
@@ -226,7 +229,8 @@ Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& losses) {
   for (int i = 0; i < std::ssize(outputs); ++i) {
     const Var labels = feed({.kind = Feed::Kind::labels, .index = i}, {.dims = {batch_size}});
     Var target_losses = losses_of_target(losses[i], outputs[i], members[i], labels);
-    // In a multi-task job, a label weighs 0 if it is missing, and otherwise as much as its class.
+    // Targets have names in a multi-task or multi-label job, where a record may lack a label. Its
+    // loss is then multiplied by 0, and otherwise by the label's class weight.
     if (schema.has_named_targets()) {
       target_losses = target_losses *
                       feed({.kind = Feed::Kind::label_weights, .index = i}, {.dims = {batch_size}});

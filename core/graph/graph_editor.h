@@ -45,7 +45,7 @@ class GraphEditor {
   Var present(const std::vector<int>& fields, int64_t length);
 
   /// A weight or a running statistic, in the shape that checkpoints store. The first use of a name
-  /// declares the tensor, and fixes its axes' order in memory. A statistic takes no gradient.
+  /// declares the tensor, whose memory layout later uses share. A statistic takes no gradient.
   Var weight(TensorSpec tensor);
   [[nodiscard]] bool is_frozen(const std::string& name) const;
   /// Gives a declared running statistic, such as batch norm's mean, the minibatch's value. Several
@@ -54,7 +54,7 @@ class GraphEditor {
   void report_statistic(const std::string& name, Var value, bool in_turn = false);
 
   /// Declares that the model looks up the ids of `field` in the embedding table `table`, as an
-  /// EmbeddingBag does. The table may have been declared already.
+  /// EmbeddingBag does. Returns a description of the lookup. The table may be declared already.
   Bag add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,
               Combiner combiner);
   /// [ids..., dim]: an embedding table's rows for `ids`, which must depend only on the input data.

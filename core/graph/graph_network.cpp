@@ -1,6 +1,7 @@
 // Runs a model's graph as three compiled programs: one computes embedding ids, one infers and one
 // trains. In this file a step is one operation of a program, and a root is one of its outputs.
-// `dense` holds the weight tensors and `rows` the minibatch's embedding rows, or their gradients.
+// `weights.dense` holds the weight tensors, and `weights.rows` the minibatch's embedding rows.
+// `gradients` has the same two parts.
 #include "core/graph/graph_network.h"
 
 #include <algorithm>
@@ -53,7 +54,7 @@ class GraphNetwork final : public Network {
   double train(const Minibatch& minibatch, RandomKey key, const WeightsView& weights,
                const GradientsView& gradients) override {
     const Schema& schema = graph_->schema;
-    // A retrieval model has no labels. It takes the log of each item's share of the training data.
+    // In place of labels, a retrieval model is given each item's log frequency in the training set.
     const std::vector<float>& truths =
         schema.is_retrieval() ? minibatch.item_log_shares : minibatch.labels;
     EDL_ASSERT(training_ && std::ssize(truths) == std::ssize(schema.targets) * minibatch.records);
@@ -178,7 +179,8 @@ class GraphNetwork final : public Network {
     return mean;
   }
 
-  /// `losses` have already been multiplied by `label_weight`: the class weight, or 0 if missing.
+  /// `losses` have already been multiplied by `label_weight`, which is the weight of the label's
+  /// class, or 0 for a missing label.
   [[nodiscard]] double mean_task_loss(const Minibatch& minibatch, size_t target,
                                       ConstFloats losses) const {
     const std::span<const float> labels = minibatch.labels_of(target);

@@ -1,5 +1,6 @@
 // How a regression's outputs become predictions when the label has a lower bound: the `poisson`
-// loss, and `model.min_prediction`. A label is standardised as (label - mean) / `label_scale`.
+// loss, and `model.min_prediction`. A label is standardised as (label - mean) / `label_scale`,
+// where `label_scale` is the labels' standard deviation.
 #pragma once
 
 #include "core/graph/losses.h"
@@ -12,7 +13,7 @@ namespace edl {
 /// output 0 predict the label's mean, near which the loss is the standardised squared error.
 LossKind poisson_loss(const Target& target);
 
-/// Whether `loss` is the built-in Poisson loss. `task` is set only for built-in losses.
+/// Whether `loss` is the built-in Poisson loss. A plug-in's loss leaves `loss.task` unset.
 inline bool is_poisson(const LossKind& loss) { return loss.task && loss.name == "poisson"; }
 
 /// The output that the softplus link turns into this standardised prediction.

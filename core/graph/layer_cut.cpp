@@ -23,7 +23,8 @@ void mark_bag_reads(const Graph& graph, const GraphLayer& layer, LayerReads& rea
 /// or the part of `numeric` that feeds one tower of a two-tower retrieval model.
 void mark_numeric_reads(const Schema& schema, const std::string& input, LayerReads& reads) {
   for (size_t i = 0; i < reads.numeric_floats.size(); ++i) {
-    // The last dense field is `numeric`. For retrieval, `towers` has the tower of each float.
+    // `schema.dense` lists the float inputs, with `numeric` last. For retrieval, `towers` has the
+    // tower of each of its floats.
     const std::vector<Tower>& towers = schema.dense.back().towers;
     if (input == "numeric" || (!towers.empty() && input == numeric_input_of(towers[i])))
       reads.numeric_floats[i] = true;
@@ -76,7 +77,7 @@ Graph cut_after(Graph graph, int layer) {
     values = ops::where(ops::unsqueeze(program.var(mask), 2), values, ops::scalar_like(values, 0));
   }
   values = ops::reshape(values, with_batch_axis({element_count(record_shape(values.dims()))}));
-  // These three are the ids of the program's outputs.
+  // The cut graph has no softmax and no loss, so all of its outputs are the layer's values.
   graph.logits = graph.predictions = graph.losses = values.id;
   graph.task_losses.clear();
   return graph;

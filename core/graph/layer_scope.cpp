@@ -15,7 +15,7 @@
 
 namespace edl {
 
-// `id_limit` is the size of the model's vocabulary, if that is fixed.
+// `id_limit` is set if the model fixes its embedding tables' row count. All ids are then below it.
 LayerScope::LayerScope(GraphEditor& editor, std::string owner, std::optional<Place> place,
                        std::optional<int64_t> id_limit)
     : editor_(editor), owner_(std::move(owner)), place_(std::move(place)), id_limit_(id_limit) {

@@ -13,9 +13,10 @@ namespace edl {
 /// Var, a tensor in the graph, is [records, shape...], and a Shape is that of one record.
 class LayerScope {
  public:
-  /// The scope of the editor's latest layer. `owner` is the layer that the weights are named after:
-  /// this layer, or the one whose weights it shares. `place` is the file and line that define the
-  /// layer. If the model has a fixed vocabulary, every embedding id is below `id_limit`.
+  /// The scope of the last layer in the graph that `editor` is building. `owner` is the layer that
+  /// the weights are named after: this layer, or the one whose weights it shares. `place` is the
+  /// file and line that define the layer. If the model has a fixed vocabulary, every embedding id
+  /// is below `id_limit`.
   LayerScope(GraphEditor& editor, std::string owner, std::optional<Place> place,
              std::optional<int64_t> id_limit);
 

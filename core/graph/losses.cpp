@@ -18,8 +18,8 @@ Var softmax_cross_entropy(Var logits, Var labels) {
   return -ops::gather(flat, row_starts + ops::cast(labels, ElementType::int64), 0);
 }
 
-/// Sums one term for each class, since the shorter softplus(x) − x·label would round a small loss
-/// away.
+/// Has separate terms for the labels 1 and 0, since the equivalent softplus(x) − x·label would
+/// round a small loss away.
 Var sigmoid_cross_entropy(Var logits, Var labels) {
   const Var x = ops::reshape(logits, labels.dims());
   return (labels * ops::apply(Function::softplus, -x)) +
@@ -60,7 +60,8 @@ std::vector<LossKind> built_in_losses() {
   };
 }
 
-// `table` is the NAME in the job's [task.NAME], or empty. An empty `name` picks the task's default.
+// An empty `name` picks the default for `task`, the kind of label. `table` is for error messages:
+// the NAME of the job's [task.NAME] table that describes the label, or empty if there is none.
 const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name, Task task,
                             const std::string& table) {
   std::vector<std::string> fitting;

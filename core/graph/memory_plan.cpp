@@ -31,7 +31,7 @@ class MemoryPlanner {
     }
     readers_ = program.count_readers(values);
     plan_.roots.resize(roots.size());
-    buffers_.resize(program.input_count());
+    buffers_.resize(program.input_count());  // Buffer i is the program's input i.
     plan_.buffers.resize(program.input_count());
   }
 
@@ -153,8 +153,10 @@ class MemoryPlanner {
       if (!fills_its_block(place)) place = copy_of(place);
       buffers_[place.buffer].in_arena = false;
     }
-    const size_t steps = std::min(buffers_[place.buffer].block.first + 1, plan_.steps.size());
-    plan_.roots[root] = {place, steps};
+    // The root's value is final once the step that writes its buffer has run.
+    const size_t final_after_steps =
+        std::min(buffers_[place.buffer].block.first + 1, plan_.steps.size());
+    plan_.roots[root] = {place, final_after_steps};
   }
 
   /// Lets the output of step `index` take over the memory of an input that no later step reads.

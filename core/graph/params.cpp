@@ -24,7 +24,7 @@ struct NodeMaker {
 void declare_param(config::Keys& keys, Param& param) {
   const auto add = [&](auto& value) { return &keys.add(param.name, value, param.help); };
   config::Key& key = *std::visit(add, param.value);
-  key.takes_scalars_as_text();
+  key.takes_scalars_as_text();  // A string setting then accepts a number or a boolean too.
   if (param.at_least) key.at_least(*param.at_least);
   if (param.at_most) key.at_most(*param.at_most);
   if (param.below) key.below(*param.below);

@@ -18,7 +18,7 @@ Settings read_settings(const std::vector<Param>& declared, const config::Node& t
 config::Node node_of(const Setting& setting);
 config::Node node_of(const Settings& settings);
 
-/// Throws the problems that were found in a model's own definition, if there are any.
+/// Throws the errors in `problems`, if there are any, as errors in the model's definition.
 void throw_if_model_is_invalid(Problems problems);
 
 /// Throws a UserError about a model's definition. Without `place`, a location in a file, the error

@@ -1,5 +1,6 @@
 // Rewrites of a computation graph (a Program). `readers` counts the uses of each value, by its id,
-// and `roots` are the values that the caller needs.
+// and `roots` are the values that the caller needs. A primitive's `with_bias` and `followed_by`
+// return its fused form, or null if there is no such kernel.
 #include "core/graph/passes.h"
 
 #include <algorithm>

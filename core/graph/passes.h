@@ -7,7 +7,8 @@
 
 namespace edl {
 
-/// Replaces each `when_training(a, b)` node by `a` if `training`, and otherwise by `b`.
+/// Fixes the graph to training or to inference. Each node that chooses between a value for training
+/// and one for inference (`ops::when_training`) is replaced by the chosen value.
 void choose_mode(Program& program, bool training);
 
 /// Fuses a bias or an activation into the kernel before it, if nothing else reads that kernel's

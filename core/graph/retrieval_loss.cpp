@@ -74,6 +74,7 @@ Var in_batch_softmax(Graph& graph, Var items, Var log_shares) {
     return graph.program.var(graph.layers[layer_of_tower(graph, tower)].output_id);
   };
   const Var scores = ops::matmul(vectors(Tower::query), ops::move_axis(vectors(Tower::item), 0, 1));
+  // `batch_size` is the symbolic size that stands for the minibatch's number of records.
   const Var records = ops::iota(graph.program, batch_size);
   // Another record's copy of a query's own item is masked, since it is not a negative.
   const Var is_kept =

@@ -16,8 +16,9 @@ std::string tower_layer(Tower tower);
 void check_towers(const Graph& graph, Var output);
 
 /// Returns each record's loss: the cross-entropy of its query's own item among the minibatch's
-/// items. Frequent items are negatives more often, and the model would learn to avoid them, so each
-/// score is first lowered by `log_shares`, the log of its item's share of the training records.
+/// items, each scored by the dot product of the outputs of the two towers in `graph`. Frequent
+/// items are negatives more often, and the model would learn to avoid them, so each score is first
+/// lowered by `log_shares`, the log of its item's share of the training records.
 /// `items` identifies each record's item, so that other copies of a query's own item are masked.
 Var in_batch_softmax(Graph& graph, Var items, Var log_shares);
 

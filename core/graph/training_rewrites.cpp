@@ -20,7 +20,7 @@ using InputRewrite = std::function<void(const Primitive& primitive, bool backwar
 /// to the caller's memory.
 void copy_program(const TrainingProgram& from, TrainingProgram& copy, const InputRewrite& rewrite) {
   const Program& program = from.program;
-  const std::vector<int> readers = program.count_readers(mapped(from.roots, &Root::value));
+  const std::vector<int> read_counts = program.count_readers(mapped(from.roots, &Root::value));
   Vars copies(program.value_count());
   for (int index = 0; index < std::ssize(program.nodes()); ++index) {
     const ProgramNode& node = program.nodes()[index];
@@ -30,7 +30,7 @@ void copy_program(const TrainingProgram& from, TrainingProgram& copy, const Inpu
       copies[node.outputs[0]] = copy.program.input(output->type);
     } else if (output != nullptr && output->constant) {
       copies[node.outputs[0]] = copy.program.constant(output->type, *output->constant);
-    } else if (Program::is_needed(node, readers)) {
+    } else if (Program::is_needed(node, read_counts)) {
       Vars inputs = mapped(node.inputs, [&](int id) { return copies[id]; });
       rewrite(*node.primitive, index >= from.forward_nodes, inputs);
       const Vars outputs =
@@ -106,7 +106,7 @@ TrainingProgram with_bfloat16_factors(const TrainingProgram& training) {
   TrainingProgram copy;
   Substitutes rounded(
       [](Var x) {
-        // A slice does not count as a view here, so that only its own elements are rounded.
+        // Treating a slice as a view would round the whole tensor that it is cut from.
         return x.primitive().traits().is_view &&
                element_count(x.dims()) == element_count(x.operand(0).dims());
       },

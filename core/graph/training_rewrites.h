@@ -19,8 +19,8 @@ struct TrainingProgram {
 /// until then. All results stay bit-identical.
 TrainingProgram with_recomputation(const TrainingProgram& training);
 
-/// Rounds the factors of large products to bfloat16. Each value is rounded once for all products,
-/// and a value that only products read is kept for the backward pass in that form alone.
+/// Rounds the operands of large matrix products and convolutions to bfloat16. Each value is rounded
+/// only once, and a value that nothing else reads is kept for the backward pass in that form alone.
 TrainingProgram with_bfloat16_factors(const TrainingProgram& training);
 
 }  // namespace edl

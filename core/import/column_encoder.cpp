@@ -1,5 +1,6 @@
 // Encoders that check one column's cells, append them in binary to the record that is being
 // imported, and gather the column's statistics (`observe`). Returning false rejects the record.
+// Except where text is split into words, a "word" is any text that is neither a number nor missing.
 #include "core/import/column_encoder.h"
 
 #include <algorithm>
@@ -50,7 +51,8 @@ class NumberEncoder final : public ValueEncoder {
   NumberEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   [[gnu::always_inline]] bool encode(const Cell& cell) override {
-    // A fast path: in most data sets, most cells are empty or hold a plain number.
+    // A fast path: in most data sets, most cells are empty or hold a single number. `take_blank`
+    // tests for an empty cell. It and `count_single` count the cell in the column's statistics.
     if (column().stores_doubles && column().width == 1 && take_blank(cell)) return put(NAN);
     if (column().stores_doubles && column().width == 1 && is_single_text(cell)) {
       if (const double number = parse_double_or_nan(cell.text, state_.numbers);
@@ -63,6 +65,7 @@ class NumberEncoder final : public ValueEncoder {
     return encode_other(cell);
   }
 
+  /// Encodes neighbouring number columns of one record, without a virtual call for each cell.
   bool encode_run(std::span<const BoundCell> run) override {
     return encode_each<NumberEncoder>(run);
   }
@@ -93,8 +96,10 @@ class NumberEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// Whether a cell's binary numbers can be stored directly, with no conversion to text. If so,
-  /// also counts the cell in the column's statistics.
+  /// Whether a cell's binary numbers can be stored directly, with no conversion to text. They
+  /// cannot if one is among the job's `data.missing_values`, or if the column's values must be
+  /// split, sampled or checked for repeats (`uses_fast_path` is then false). If they can, also
+  /// counts the cell in the column's statistics.
   template <typename Number>
   bool are_ready(std::span<const Number> numbers) {
     if (!uses_fast_path() || std::ssize(numbers) != column().width ||
@@ -162,6 +167,7 @@ class WordsEncoder final : public ValueEncoder {
   bool encode(const Cell& cell) override {
     words_.clear();
     for (const std::string_view text : texts_of(cell)) {
+      // Type inference needs statistics. This is `observe`, made faster for non-numeric text.
       if (layout_.type_is_inferred) observe_likely_word(text);
       split_words(is_utf8(text) ? text : decode_value(text, state_.encoding, *state_.file), words_);
     }
@@ -179,7 +185,7 @@ class IndicesEncoder final : public ValueEncoder {
   IndicesEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
-    if (cell.kind == Cell::Kind::pairs) {
+    if (cell.kind == Cell::Kind::pairs) {  // A sparse vector, such as libsvm's `index:value` pairs.
       ++stats_.cells;
       stats_.has_sparse_pairs = true;
       stats_.add_length(std::ssize(cell.indices));
@@ -272,6 +278,8 @@ ColumnStats ColumnEncoder::take_stats() {
       stats_, {.name = stats_.name, .title = stats_.title, .max_distinct = layout_.max_distinct});
 }
 
+// `title` is the column's name as the file spells it. An `auxiliary` column becomes a feature only
+// if the job names it.
 void ColumnEncoder::set_title(std::string_view title, bool auxiliary) {
   stats_.title = title;
   stats_.is_unused_by_default = auxiliary;

@@ -1,5 +1,5 @@
 // Encodes one column's cells into the binary form of imported records, and gathers the column's
-// statistics.
+// statistics. A Layout says which columns the import keeps, and how it checks them.
 #pragma once
 
 #include <memory>
@@ -54,7 +54,7 @@ class ColumnEncoder {
     return false;
   }
 
-  /// Says that the column has too many distinct values already, so no more need be reported.
+  /// Stops adding distinct values to the statistics. Call it once the column has too many.
   virtual void stop_keeping_categories() {}
 
   /// The statistics since the last call. They omit distinct values that an earlier call returned.

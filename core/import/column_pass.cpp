@@ -1,7 +1,8 @@
 // Encodes a whole column of a Parquet or Arrow chunk in one loop, into 8 stored bytes per value.
 // The stored values and the column's statistics are those that `encode` would give cell by cell. An
-// `encode_` function returns false if it refuses a value. `uses_fast_path_` means that values
-// need no splitting at a separator, sampling or counting of repeats.
+// `encode_` function returns false if it refuses a value. `uses_fast_path_` means that values need
+// no splitting at a separator, and that the statistics neither keep them as examples nor count how
+// often each recurs.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -78,8 +79,9 @@ int64_t rare_counts(const ColumnStats& stats) {
 
 }  // namespace
 
-/// Counts the cache hits among consecutive values, to add them to the column's statistics at once.
-/// A value's kind says how it counts: as a blank, a number, a word (other text), and so on.
+/// Counts the values that were recalled from `remembered_`, the cache of encodings, to add them to
+/// the column's statistics at once. A value's kind says how it counts: as a blank, a number, a word
+/// (other text), and so on.
 struct ValueEncoder::Recalled {
   using Kind = RememberedValue::Kind;
 

@@ -35,6 +35,7 @@ struct RankCount {
 
 class ColumnSplitter {
  public:
+  /// Reads the time or group column as a side column: on its own, apart from the features.
   ColumnSplitter(const SourceList& sources, const Store& store, const Features::Parts& features,
                  const DataOptions& options, const PrepareContext& context, Import& import)
       : store_(store),
@@ -154,6 +155,7 @@ class ColumnSplitter {
       }
     }
     import_.split_list = list.publish();
+    // Tells the user which records are held out.
     import_.split_rule = by_time_ ? fmt::format("{} from {} on", backticked(column_.title),
                                                 printable(column_.cell(earliest.second).text, 60))
                                   : "whole groups of " + backticked(column_.title);
@@ -169,7 +171,7 @@ class ColumnSplitter {
   Import& import_;  // The import's counts and warnings, to which the split is added.
   bool by_time_;
   std::string job_key_;  // The setting that names the column.
-  /// The column, read apart from the features. A cell's `sort_value` is its number or time, or NaN.
+  /// The time or group column. A cell's `sort_value` is its number or time, or NaN.
   SideColumn column_;
   MissingValues missing_;
   RandomKey group_hash_key_;

@@ -7,9 +7,9 @@
 
 namespace edl {
 
-/// Splits the imported records in `store`, and writes the split and its warnings into `import`,
-/// which describes those records. Returns the records to train on. Throws a UserError when the
-/// column cannot split the records.
+/// Splits the imported records in `store`. `import` describes those records, and is updated with
+/// which of them are held out and with any warnings. Returns the records to train on. Throws a
+/// UserError when the column cannot split the records.
 Selection split_by_column(const SourceList& sources, const Store& store,
                           const Features::Parts& features, const DataOptions& options,
                           const PrepareContext& context, Import& import);

@@ -23,7 +23,7 @@ namespace {
 constexpr std::array<int64_t, 3> network_file_systems = {NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC,
                                                          SMB2_SUPER_MAGIC};
 
-/// The number of SIGURG on Linux, which a process ignores unless it asks for it.
+/// The number of SIGURG on Linux, a signal that is ignored by default.
 constexpr int ignored_signal = 23;
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 namespace edl {
 
+/// A file's size and modification time. If its stamp differs, a file has changed.
 struct FileStamp {
   int64_t bytes = 0;
   std::string modified_text;  // The modification time in full precision. Moving the file keeps it.

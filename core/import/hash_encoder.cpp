@@ -88,9 +88,9 @@ class HashEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// Encodes a dictionary-encoded Arrow column. Most cells need only a
-  /// lookup in an array of the entries' ids, which all threads share. That array is much smaller
-  /// than the base class's per-thread caches of entries, and is filled sequentially.
+  /// Encodes a dictionary-encoded Arrow column. Most cells need only a lookup in an array of the
+  /// entries' ids, which all threads share. That array is much smaller than the base class's
+  /// per-thread caches of entries, and is filled sequentially.
   bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
                     std::span<uint64_t> stored) override {
     const std::vector<uint64_t>& ids = dictionary.as_ids->ids;
@@ -110,20 +110,21 @@ class HashEncoder final : public ValueEncoder {
     return look_up(dictionary, codes.subspan(first), stored.subspan(first));
   }
 
-  /// Whether an ordinary word now only raises counters in the statistics. False while the word
-  /// could be recorded as one of the column's first values, as a new category, or as the first
-  /// value or first word of this chunk of records.
+  /// Whether a word now only raises counters in the statistics. False while they still keep example
+  /// values or distinct values, or have yet to record this chunk's first word or `first_length`,
+  /// the number of values in its first nonblank cell.
   [[nodiscard]] bool needs_only_counts() const {
     return uses_fast_path() && !keeps_categories() && stats_.first_length > 0 &&
            (!layout_.type_is_inferred || stats_.non_numbers > 0);
   }
 
-  /// The id of each entry that is blank or an ordinary word, and `unusual_entry` for any other.
-  /// Empty if the unusual entries may fill many cells: over an eighth of a large dictionary, or any
-  /// entry of a small one.
+  /// The id of each entry that is blank or can be hashed as it stands, and `unusual_entry` for any
+  /// other. Empty if the unusual entries may fill many cells: over an eighth of a large dictionary,
+  /// or any entry of a small one.
   [[nodiscard]] std::vector<uint64_t> ids_of(const TextValues& dictionary) const {
     std::vector<uint64_t> ids = mapped(dictionary.views, [&](std::string_view text) {
       if (text.empty()) return no_id;
+      // A letter other than `e` rules out a number; a medium length, a boolean or an encoded image.
       const bool is_ordinary =
           is_single_value(text) && is_normalized_word(text) &&
           (!layout_.type_is_inferred || (has_letter_of_word(text) && has_length_of_word(text)));
@@ -142,7 +143,8 @@ class HashEncoder final : public ValueEncoder {
     int64_t blanks = 0;
     int64_t unusual = 0;
     for (size_t i = 0; i < stored.size(); i += 8) __builtin_prefetch(&stored[i], 1, 2);
-    if (dictionary.views.size() > codes.size()) {  // A smaller array soon is in the cache.
+    // With no more entries than cells, `ids` is soon in the CPU's cache without prefetching.
+    if (dictionary.views.size() > codes.size()) {
 #pragma GCC unroll 4
       for (const int32_t code : codes) __builtin_prefetch(ids + code, 0, 2);
     }
@@ -189,6 +191,7 @@ class HashEncoder final : public ValueEncoder {
       }
       return true;
     }
+    // A list does not fit a column of single values. Unless refused, it counts as missing.
     if (texts.size() > 1 && column().refuses_unfit_values) {
       return refuse("holds a list here, and single values in the training data",
                     "give one value, or train on data that has lists");

@@ -13,13 +13,14 @@ namespace {
 /// Small images are stored decoded. Larger ones would swell the cache, and are decoded each epoch.
 constexpr size_t max_stored_decoded_bytes = 32 << 10;
 
-/// Decodes every image once, so that a damaged image is found before training starts.
+/// Decodes every image once, so that a damaged image is found before training starts. If the column
+/// is "upright at full depth", decoding follows the EXIF orientation and keeps 16-bit pixels.
 class ImageEncoder final : public ColumnEncoder {
  public:
   ImageEncoder(const LayoutColumn& layout, ImageSize raw_size, EncodingState& state)
       : ColumnEncoder(layout, state),
         raw_size_(raw_size),
-        as_displayed_(layout.column.is_upright_at_full_depth) {}
+        upright_at_full_depth_(layout.column.is_upright_at_full_depth) {}
 
   bool encode(const Cell& cell) override {
     stats_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
@@ -55,7 +56,7 @@ class ImageEncoder final : public ColumnEncoder {
     }
     ++stats_.images;
     // A `least_side` of 0 decodes at full size.
-    if (!decode_image(bytes, /*least_side=*/0, image_, as_displayed_)) {
+    if (!decode_image(bytes, /*least_side=*/0, image_, upright_at_full_depth_)) {
       state_.record_error = {.cause = "the image cannot be decoded: " + image_.problem,
                              .hint = "replace it, or remove it"};
       return false;
@@ -70,7 +71,7 @@ class ImageEncoder final : public ColumnEncoder {
     }
     if (!pixels16.empty()) {
       std::vector<float> floats(pixels16.size());
-      std::ranges::transform(pixels16, floats.begin(), brightness_of);
+      std::ranges::transform(pixels16, floats.begin(), brightness_of);  // Scales to [0, 1].
       return put(image_.size, StoredImage::Form::floats, std::span<const float>(floats));
     }
     return put(image_.size, StoredImage::Form::bytes, std::span<const uint8_t>(image_.pixels));
@@ -87,7 +88,7 @@ class ImageEncoder final : public ColumnEncoder {
   }
 
   ImageSize raw_size_;  // The size of an image that comes as bare pixel bytes.
-  bool as_displayed_;   // Whether to follow the EXIF orientation and keep 16-bit depth.
+  bool upright_at_full_depth_;
   DecodedImage image_;
 };
 

@@ -173,7 +173,7 @@ bool is_weightless(const Store& store, const Layout& layout, const Selection& se
     RecordCursor record = store.record(selection(i));
     if (record.take_is_bad()) continue;
     for (auto input = layout.columns.begin();; ++input) {
-      input += record.skip_absent_columns();
+      input += record.skip_absent_columns();  // A sparse record omits the inputs that it lacks.
       if (input >= weight) break;
       record.skip(input->column);
     }
@@ -246,7 +246,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
     InferredSchema inferred = infer_schema(input, (is_cached ? last.result : fresh).stats);
     if (std::exchange(layout, inferred.layout()) != inferred.layout()) continue;
     if (writer) {
-      last = {.key = last.key,
+      last = {.key = last.key,  // Identifies the files and the options that they are read with.
               .layout = layout,
               .result = std::move(fresh),
               .store = writer->publish()};
@@ -290,15 +290,18 @@ Import import_for_features(const SourceList& sources, const Features& features,
   files.reading.for_prediction = use == ReadOptions::Use::predict;
   files.reading.reads_image_paths = takes_images;
   const auto resolve = [&](const std::string& name) { return resolve_column(name, names); };
+  // `columns_with_stated_role` tells the reader which columns the job names. The reader never takes
+  // one of them for a list of image paths, and reads it even from a folder's name (`name=value/`).
   files.reading.columns_with_stated_role = mapped(files.reading.columns_with_stated_role, resolve);
   for (const Feature& feature : parts.inputs) {
+    // A feature is unused if `--layer` asks for the output of a layer that does not depend on it.
     if (feature.type != Feature::Type::image && !feature.is_unused_by_output)
       files.reading.columns_with_stated_role.push_back(feature.column.name);
   }
   set_date_formats(options, names, parts);
   const std::vector<std::string> keys = mapped(options.key, resolve);
-  // A key column may come from a partition folder (`name=value/`); stating it ensures it is read.
-  // With images, a key may be the column of paths, which is not detected as such if it is stated.
+  // A key column may come from a folder's name, so the keys are added too. With images they are
+  // not, since a key may be the very column of paths that the reader has to detect.
   if (!takes_images)
     std::ranges::copy(keys, std::back_inserter(files.reading.columns_with_stated_role));
   const auto make_layout = [&] {
@@ -332,6 +335,7 @@ Import import_for_features(const SourceList& sources, const Features& features,
   return import;
 }
 
+// The header, and statistics (a profile) of every column in a sample of the records.
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context) {
   ScanInput files{.sources = sources, .options = options, .context = context};

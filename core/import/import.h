@@ -43,7 +43,8 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
                       const PrepareContext& context);
 
 /// Stores the records for features that are already fitted. With `grows`, `Import::features` gets
-/// a copy of `features` whose vocabularies include the training records' new categories.
+/// a copy of `features` whose vocabularies include the training records' new categories. `use` says
+/// whether the records are for training, evaluation or prediction.
 Import import_for_features(const SourceList& sources, const Features& features,
                            ReadOptions::Use use, const DataOptions& stated,
                            const PrepareContext& context, bool grows = false);
@@ -54,7 +55,7 @@ struct ColumnSample {
 };
 
 /// Gathers column statistics from about the first megabyte of data, read as by
-/// `import_for_features`. `features` is the description of the fitted Features.
+/// `import_for_features`. `features` holds the fitted encodings of the inputs and labels.
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context);
 

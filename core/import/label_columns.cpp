@@ -1,5 +1,6 @@
-// Tells the readers of data files which columns are labels. The `fitted` features may come from
-// another job's checkpoint, so a label column that this job's `options` name takes precedence.
+// Tells the readers of data files which columns are labels. `fitted` is the inputs and labels as
+// fitted to the training data. It may come from another job's checkpoint, so a label column that is
+// set in this job's `options` takes precedence.
 #include "core/import/label_columns.h"
 
 #include <algorithm>

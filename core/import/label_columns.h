@@ -10,11 +10,12 @@
 
 namespace edl {
 
-/// Marks `columns`, given by their normalised names, as labels in `reading`. The list may be empty.
+/// Marks `columns` as labels in `reading`. The names must be normalised: case-folded, with `_` for
+/// spaces. The list may be empty.
 void set_label_columns(const std::vector<std::string>& columns, ReaderOptions& reading);
 
-/// The column name of each label in the fitted features. `fitted` may come from another job's
-/// checkpoint, so a label column that this job's `options` name takes precedence.
+/// The column name of each label in `fitted`, the features as fitted to the training data. They may
+/// come from another job's checkpoint, so a label column in this job's `options` takes precedence.
 std::vector<std::string> label_columns(const Features::Parts& fitted, const DataOptions& options);
 
 }  // namespace edl

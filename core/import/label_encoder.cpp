@@ -55,7 +55,8 @@ class LabelListEncoder final : public ValueEncoder {
   }
 
  private:
-  /// Reads `['a', 'b']`, or splits at the usual separators unless the job states its own.
+  /// Reads `['a', 'b']`, or splits at the default separators. If the job states its own separator,
+  /// the field stays whole here, and `texts_of` splits it.
   const Cell& as_list(std::string_view field) {
     literal_.clear();
     if (!field.empty() && parse_list_literal(field, literal_)) {
@@ -95,6 +96,7 @@ class LabelEncoder final : public ValueEncoder {
   }
 
   bool encode(const Cell& cell) override {
+    // The first scan of the data stores nothing. It gathers statistics to infer the columns' types.
     const bool stats_only = column().kind == Column::Kind::stats_only;
     const std::span<const std::string_view> texts = texts_of(rename(cell) ? renamed_ : cell);
     // Only in a job with named tasks ([task.NAME]) may a record lack a label.
@@ -134,7 +136,8 @@ class LabelEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// A column that `reads_money_and_lists` also parses its numbers as doubles, and not as floats.
+  /// The number as text, at the precision at which `observe` parsed it. The flag for reading
+  /// amounts such as `$1,200` also selects double precision.
   [[nodiscard]] std::string plain_text(double number) const {
     return column().reads_money_and_lists ? number_text(number)
                                           : number_text(static_cast<float>(number));

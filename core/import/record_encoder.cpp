@@ -2,6 +2,7 @@
 // lists the columns to store, and a binding pairs one of them with its encoder and its cell, where
 // the reader puts the current record's value. A reader may instead offer a whole column of the
 // chunk at once, and the column is then "taken". A profiler only gathers a column's statistics.
+// A position is an index into the layout, and `ends_` holds the offset at which each record ends.
 #include "core/import/record_encoder.h"
 
 #include <algorithm>
@@ -79,6 +80,7 @@ RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
     absent_offsets_.push_back(absent_offsets_.back() + absent_bytes);
     bindings_.push_back({&named.cell, make_column_encoder(column, options_, state_)});
   }
+  // Consecutive columns whose encoders have the same class form a run, which one call encodes.
   for (const Binding& binding : bindings_) {
     ColumnEncoder& encoder = *binding.encoder;
     const ColumnEncoder* const before = runs_.empty() ? nullptr : runs_.back()[0].encoder;
@@ -104,6 +106,8 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
     for (const size_t position : named->positions) bindings_[position].is_taken = false;
   }
   state_.location = &chunk.start;
+  // A title is a column's name as the file spells it. An auxiliary column becomes a feature only if
+  // the job names it.
   for (const std::string& name : info.unused_by_default)
     set_title(find(name), name, /*auxiliary=*/true);
   reader.parse(chunk, *this);
@@ -215,13 +219,13 @@ bool RecordEncoder::encode_sparse() {
   bytes.put(RecordForm::sparse);
   for (size_t position = 0, next = 0;;) {
     bytes.put<uint32_t>(0);
-    const size_t run_start = bytes.size();
+    const size_t values_start = bytes.size();
     for (; next < sparse_order_.size() && sparse_order_[next] <= position; ++next) {
       if (sparse_order_[next] < position) continue;  // The position is listed twice.
       const Binding& binding = bindings_[position++];
       if (!binding.encoder->encode(*binding.cell)) return false;
     }
-    bytes.replace<uint32_t>(run_start - sizeof(uint32_t), bytes.size() - run_start);
+    bytes.replace<uint32_t>(values_start - sizeof(uint32_t), bytes.size() - values_start);
     if (position == bindings_.size()) return true;
     const size_t end = next < sparse_order_.size() ? sparse_order_[next] : bindings_.size();
     bytes.put(AbsentColumns{
@@ -234,6 +238,7 @@ bool RecordEncoder::encode_sparse() {
 void RecordEncoder::reject(const RecordLocation& location, RecordError record_error) {
   state_.bytes.cut_to(ends_.empty() ? 0 : ends_.back());
   state_.bytes.put(RecordForm::bad);
+  // A bad record keeps only its key columns, which identify it in the predictions.
   for (size_t i = 0; i < bindings_.size() && layout_.columns[i].role == LayoutColumn::Role::key;
        ++i) {
     bindings_[i].encoder->encode(*bindings_[i].cell);

@@ -43,6 +43,7 @@ class RecordEncoder final : public RecordSink {
 
   Cell& cell(std::string_view column) override;
   bool take_column(std::string_view column, const ColumnValues& values) override;
+  /// If every column was taken, encodes all the chunk's records at once and returns true.
   bool accept_taken_columns() override;
   void accept(const RecordLocation& location) override;
   void reject(const RecordLocation& location, RecordError record_error) override;
@@ -87,7 +88,9 @@ class RecordEncoder final : public RecordSink {
   const DataOptions& options_;
   EncodingState state_;
   const Source* source_ = nullptr;
-  bool has_fixed_columns_ = false;  // If set, the reader asks for its cells once per chunk.
+  /// Whether all the file's records have the same columns, as under a CSV header. The reader then
+  /// calls `cell` once per column and chunk, instead of again for each record.
+  bool has_fixed_columns_ = false;
 
   std::vector<Binding> bindings_;  // One for each column of the layout.
   /// `bindings_`, split into groups of consecutive columns whose encoders have the same class.
@@ -98,14 +101,14 @@ class RecordEncoder final : public RecordSink {
   std::unordered_map<std::string, NamedCell*, TextHash, std::equal_to<>> by_spelling_;
   NamedCell unwanted_;  // Receives the columns that nothing reads.
 
-  std::vector<NamedCell*> chunk_cells_;
-  std::vector<NamedCell*> record_cells_;
+  std::vector<NamedCell*> chunk_cells_;     // The columns that occur in the current chunk.
+  std::vector<NamedCell*> record_cells_;    // The columns that occur in the current record.
   std::vector<NamedCell*> profiled_cells_;  // Those of `record_cells_` that have a profiler.
-  std::vector<NamedCell*> taken_cells_;     // Dropped from `record_cells_` at the first record.
+  std::vector<NamedCell*> taken_cells_;     // The current chunk's taken columns.
   size_t absent_bytes_ = 0;                 // What the record would save by being sparse.
   std::vector<size_t> sparse_order_;        // The positions that a sparse record stores.
 
-  std::string transposed_;      // The chunk's records, if all their columns were taken.
+  std::string transposed_;      // The chunk's columns turned into records, if all were taken.
   bool is_transposed_ = false;  // Whether `transposed_` holds the current chunk.
 
   std::vector<uint64_t> ends_;  // Where each record ends in `bytes()`.

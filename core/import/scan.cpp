@@ -50,7 +50,7 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
   if (info.columns.empty()) return;
   std::set<std::string> keys;
   for (const std::string& name : info.columns) keys.insert(normalized_column_name(name));
-  if (has_images_from_paths(info)) keys.insert({"image", "file"});
+  if (has_images_from_paths(info)) keys.insert({"image", "file"});  // The reader adds these.
   for (const LayoutColumn& wanted : layout.columns) {
     const Column& column = wanted.column;
     if (wanted.optional || column.kind == Column::Kind::stats_only || keys.contains(column.name)) {
@@ -64,7 +64,8 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
 }
 
 /// Returns a test of whether the scan must read a column, given its normalised name. It must read
-/// the layout's columns, and with `profiles_all_columns` all others that the job does not ignore.
+/// the layout's columns. If the layout asks for statistics of the other columns too
+/// (`profiles_all_columns`), it must also read those that the job does not ignore.
 std::function<bool(const std::string&)> column_filter(const ScanInput& input,
                                                       const Layout& layout) {
   std::set<std::string> own;
@@ -74,7 +75,7 @@ std::function<bool(const std::string&)> column_filter(const ScanInput& input,
 
   // `columns_with_stated_role` lists the columns whose use the job states, ignored columns
   // included. A column that the job names for another use is read even if a glob in `ignore`
-  // matches it.
+  // matches it. The job may give a column by its position in the first training file's header.
   const auto resolve = [&](const std::string& name) {
     return resolve_column(name, input.reading.training_header);
   };

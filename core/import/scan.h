@@ -31,13 +31,13 @@ struct ScanResult {
   std::string description;                     // The first file's format, as shown to the user.
 };
 
-/// A finished scan, kept for reuse. Automatic model selection (`auto`) fits the features twice,
-/// first to choose a job and then for that job, and both fits usually need the same scan.
+/// A finished scan, kept for reuse. Automatic model selection (`auto`) scans the data to choose a
+/// model, and the job that trains that model usually needs the same scan.
 struct LastScan {
   std::string key;  // Identifies the files, and the options that they are read with.
-  Layout layout;
+  Layout layout;    // The columns that were imported.
   ScanResult result;
-  std::string store;  // The imported records' name in the data cache. Empty before any scan.
+  std::string store;  // Names the cached file of the imported records. Empty before any scan.
 };
 
 /// Writes the columns that `layout` lists to `store`, a file of imported records. Throws when there

@@ -1,5 +1,6 @@
 // Reads a side column: one column of the data files, imported apart from the features so that the
-// records can be split or sliced by it. The column that `data.validation_time` names is an example.
+// records can be grouped by it: for a validation split (`data.validation_time`), or to score each
+// group apart (`--by`).
 // A `title` is a column's name as the file spells it, and is empty if no file has the column.
 #include "core/import/side_column.h"
 
@@ -67,6 +68,7 @@ void find_order(const DataStats& stats, const Column& times, SideColumn& column)
   constexpr int64_t times_per_stray = 19;  // At most 5% of the values may be strays: not times.
   const ColumnStats& as_numbers = stats.columns[number_form];
   const ColumnStats& as_times = stats.columns[time_form];
+  // `non_numbers` counts values that are neither numbers nor missing, such as 2021-04-03.
   const int64_t values = as_times.numbers + as_times.non_numbers;
   const bool has_only_times = as_times.non_numbers > 0 && as_times.non_times == 0;
   if (times.date_format.empty() && !has_only_times && is_mostly_numbers(as_numbers)) {

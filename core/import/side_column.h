@@ -1,6 +1,6 @@
 // A side column is one column of the data files, imported apart from the features so that the
-// records can be split or sliced by it. It may be any column, and using it does not change the
-// cached store of the imported records.
+// records can be grouped by it, for the validation split or for metrics per group. It may be any
+// column, and using it does not change the cached store of the imported records.
 #pragma once
 
 #include <cmath>
@@ -18,7 +18,7 @@ namespace edl {
 
 struct SideColumnRequest {
   std::string name;
-  std::string key;           // The job key that names the column. Empty for a command's option.
+  std::string key;           // The TOML key that names the column. Empty for a command's option.
   bool wants_order = false;  // Whether the values are also read as numbers or times.
 };
 

@@ -30,6 +30,7 @@ constexpr int64_t max_hashed_source_bytes = 1 << 20;
 /// An S3 object's time is in whole seconds, so its ETag is hashed too. Each ETag takes a request,
 /// so only this many are asked for.
 constexpr int64_t max_hashed_etags = 16;
+/// How many strays (files that are skipped as not being data) a warning lists by name.
 constexpr size_t max_named_strays = 5;
 
 std::string last_name(std::string_view path) {
@@ -49,7 +50,7 @@ bool has_image_name(const std::string& path) {
 }
 
 /// Whether a file is a marker or metadata that Spark, Dask or a dataset library writes beside data.
-bool is_writers_marker(const std::string& path) {
+bool is_tool_metadata(const std::string& path) {
   const std::string name = normalized_file_name(path);
   return matches_any(name, {"_success", "_committed_*", "_started_*", ".*.crc", "*_$folder$",
                             "_metadata", "_common_metadata"}) ||
@@ -59,7 +60,7 @@ bool is_writers_marker(const std::string& path) {
 }
 
 /// Whether a relative path leads through a folder such as `_temporary`, which Spark would not read.
-bool is_in_work_folder(const std::string& file) {
+bool is_in_underscore_folder(const std::string& file) {
   for (const std::filesystem::path& part : std::filesystem::path(file).parent_path()) {
     if (part.native().starts_with('_') && part.native().find('=') == std::string::npos) return true;
   }
@@ -115,12 +116,12 @@ std::vector<std::string> label_names(const std::string& name) {
 }
 
 std::string find_label_file(const std::string& path) {
-  const std::string plain = normalized_file_name(path);
-  if (matches_any(plain, {"*.csv", "*.tsv", "*.txt", "*.json*", "*.tfrecord*"}) ||
-      !matches_any(plain, {"*.npy", "*idx*", "*ubyte*", "*images*"})) {
+  const std::string file_name = normalized_file_name(path);
+  if (matches_any(file_name, {"*.csv", "*.tsv", "*.txt", "*.json*", "*.tfrecord*"}) ||
+      !matches_any(file_name, {"*.npy", "*idx*", "*ubyte*", "*images*"})) {
     return "";
   }
-  for (const std::string& name : label_names(last_name(path).substr(0, plain.size()))) {
+  for (const std::string& name : label_names(last_name(path).substr(0, file_name.size()))) {
     for (const char* ending : {"", ".gz", ".zst"}) {
       const std::string candidate = folder_above(path) + name + ending;
       if (path_exists(candidate)) return candidate;
@@ -153,8 +154,9 @@ class SourceLister {
 
   void add_matches(const std::string& pattern, const std::vector<std::string>& matches) {
     const bool has_folders = std::ranges::any_of(matches, is_folder);
+    // A match inside a matched folder is left to that folder, so that it is read only once.
     for (const std::string& path : outermost_paths(matches)) {
-      if (path != pattern && is_writers_marker(path)) continue;
+      if (path != pattern && is_tool_metadata(path)) continue;
       if ((is_unfinished(path) && !is_unfinished(pattern)) ||
           (has_folders && is_side_file(path) && !is_folder(path))) {
         strays_.push_back(last_name(path));
@@ -215,7 +217,7 @@ class SourceLister {
     }
     std::vector<std::string> files = files_below(folder);
     std::erase_if(files,
-                  [&](const std::string& file) { return is_writers_marker(folder + '/' + file); });
+                  [&](const std::string& file) { return is_tool_metadata(folder + '/' + file); });
     const auto images = std::ranges::count_if(files, has_image_name);
     const auto tables = std::ssize(files) - std::ranges::count_if(files, is_side_file);
     const size_t before = list_.files.size();
@@ -229,7 +231,7 @@ class SourceLister {
 
   void add_tables(const std::string& folder, const std::vector<std::string>& files) {
     for (const std::string& file : files) {
-      if (is_side_file(file) || is_in_work_folder(file)) {
+      if (is_side_file(file) || is_in_underscore_folder(file)) {
         strays_.push_back(file);
       } else {
         add_file(fmt::format("{}/{}", folder, file), "");
@@ -308,6 +310,7 @@ class SourceLister {
                                 status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                                 status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
     if (list_.bytes + list_.image_bytes + status.st_size <= max_hashed_source_bytes) {
+      // The bytes are hashed without being decompressed.
       hasher.add_text(Input::open_as_stored(path).peek(max_hashed_source_bytes));
     }
     return status.st_size;
@@ -383,6 +386,7 @@ ReaderOptions reader_options(const DataOptions& options) {
                         .reads_image_paths = true,
                         .image_column = options.image.column,
                         .columns_with_stated_role = {options.label, options.weight}};
+  // A column whose use the job states is never guessed to hold image paths.
   std::vector<std::string>& stated = reading.columns_with_stated_role;
   for (const auto* names : {&options.numeric, &options.categorical, &options.ids, &options.datetime,
                             &options.text_columns, &options.ignore}) {

@@ -14,7 +14,7 @@ namespace edl {
 struct SourceList {
   std::vector<Source> files;  // In the job's order, and in natural order within a folder or glob.
   std::vector<std::string> listed_image_paths;  // Images whose paths are values in the data files.
-  std::string key;                              // Their job key, such as `data.train`, if any.
+  std::string key;                              // The job key that gave `files`, if any.
   int64_t bytes = 0;                            // The total size of `files`.
   int64_t image_bytes = 0;                      // The total size of `listed_image_paths`.
   std::string signature;  // A hash that changes when a file does. Large files are not read for it.

@@ -30,6 +30,7 @@ class TimeEncoder final : public ValueEncoder {
         return put(timestamp->seconds);
     }
     if (stats_.non_times++ == 0) stats_.first_non_time = printable(text, 80);
+    // A value that does not parse either counts as missing or gets its record refused.
     if (!column().refuses_unfit_values) return put(NAN);
     return refuse(fmt::format("holds {}, which is not a date or a time", backticked(text)),
                   fmt::format("give its pattern in {}, or add it to `data.missing_values`",
@@ -52,12 +53,14 @@ class TimeEncoder final : public ValueEncoder {
     if (!reading.is_word) return time_of_number(reading.number);
     const bool day_first = order == Column::DateOrder::day_first;
     const std::optional<Timestamp> timestamp = parse_time(text, day_first);
-    // An `unambiguous` date, such as 2021-04-03, needs no choice between day first and month first.
+    // A timestamp's `order` is what its text shows: `day_first` for 25/12/2021, `either` for
+    // 03/04/2021, and `unambiguous` for 2021-04-03, which needs no choice of day or month first.
     if (!timestamp || timestamp->order == Timestamp::Order::unambiguous) return timestamp;
     const Timestamp::Order other =
         day_first ? Timestamp::Order::month_first : Timestamp::Order::day_first;
-    const bool is_stated = !column().date_format.empty() && order != Column::DateOrder::unknown;
-    if (is_stated && timestamp->order == other) return std::nullopt;
+    const bool job_gives_order =
+        !column().date_format.empty() && order != Column::DateOrder::unknown;
+    if (job_gives_order && timestamp->order == other) return std::nullopt;
     if (std::string& example = example_in_stats(timestamp->order); example.empty()) example = text;
     return timestamp;
   }

@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t time_sample_records = 4000;
 constexpr size_t least_timed_records = 50;
 
-/// Evenly spaced training records, in the order of the files.
+/// The times and labels of evenly spaced training records, in the order of the files.
 struct TimeSample {
   std::map<size_t, std::vector<double>> times;  // By input index. NaN for a missing time.
   /// Each record's first label: a number, or the low 32 bits of a class's hash. NaN if missing.
@@ -28,11 +28,12 @@ struct TimeSample {
 
 TimeSample sample_times(const Features::Parts& features, const TrainingRecords& records) {
   TimeSample sample;
-  const int64_t total = records.selection.size();
+  const int64_t total = records.selection.size();  // The records that are not held out.
   const int64_t count = std::min(total, time_sample_records);
   for (int64_t i = 0; i < count; ++i) {
     RecordCursor record = records.store.record(records.selection(i * total / count));
-    if (record.take_is_bad()) continue;  // Each `take` reads the record's next field.
+    // Each `take` reads the record's next field. The first marks a record that failed to parse.
+    if (record.take_is_bad()) continue;
     for (size_t input = 0; input < features.inputs.size(); ++input) {
       const Column& column = features.inputs[input].column;
       if (column.is_timestamp) {
@@ -127,7 +128,7 @@ Diagnostic time_warning(const std::string& title, std::string_view finding) {
 
 std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
                                                const TrainingRecords& records) {
-  // A `split_list` means that a column, and not chance, decides which records are held out.
+  // `split_list` lists the split's records when a column, and not chance, decides the split.
   if (records.selection.held_out == 0 || records.selection.split_list) return std::nullopt;
   constexpr std::string_view in_order = "the records come in the order of";
   if (std::ranges::any_of(features.inputs, &Column::is_timestamp, &Feature::column)) {

@@ -59,6 +59,8 @@ ValueEncoder::ValueEncoder(LayoutColumn layout, EncodingState& state)
 
 ValueEncoder::~ValueEncoder() = default;
 
+// `uses_fast_path_` is set once values need no splitting at a separator, sampling or counting of
+// repeats. A text that is not a list is then returned as it is.
 std::span<const std::string_view> ValueEncoder::texts_of(const Cell& cell) {
   if (cell.kind != Cell::Kind::text || !uses_fast_path_) return list_of(cell);
   const std::string_view text = trimmed(cell.text);
@@ -79,6 +81,7 @@ bool ValueEncoder::note_if_missing(std::string_view text) {
 
 std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
   items_.clear();
+  // `is_stated_missing` tests for the job's `data.missing_values`.
   const auto spell = [&](auto numbers) {
     for (const auto number : numbers)
       items_.push_back(std::isnan(number) || is_stated_missing(number) ? "" : number_text(number));
@@ -125,12 +128,13 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
   return views_;
 }
 
+// Adds a value to the column's count of repeats and to its sample of first values, where wanted.
 void ValueEncoder::sample(std::string_view text) {
   if (state_.missing.is_missing_in_number_column(text)) return;
   if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
   if (first_values_wanted_ == 0) return;
-  // A sequence's separator is chosen from the column's first values. Values with no separator are
-  // skipped, since in a log sorted by time the first users' histories have only one item.
+  // A sequence's separator may so far be a guess, and is settled from this sample. Values with no
+  // separator are skipped, since in a log sorted by time the first histories have only one item.
   if (column().is_id_sequence && !column().separator.empty() && !layout_.type_is_inferred &&
       text.find_first_of("|;, ") == std::string_view::npos) {
     return;
@@ -161,6 +165,7 @@ void ValueEncoder::split(std::string_view text) {
   if (!text.empty() || !at_spaces) views_.push_back(text);
 }
 
+// Counts a text that is not a number. Returns true for a word, and false for a missing value.
 bool ValueEncoder::observe_other(std::string_view text) {
   if (text.size() >= least_blob_bytes) {
     if (is_encoded_image(text)) {

@@ -16,7 +16,7 @@
 
 namespace edl {
 
-struct TextValues;
+struct TextValues;  // The strings of a Parquet or Arrow column, or of its dictionary.
 
 /// The base class of the encoders that turn a data file's number and text cells into binary form.
 /// All count a value in the column's statistics in the same way, so that the statistics do not
@@ -60,7 +60,7 @@ class ValueEncoder : public ColumnEncoder {
     if (stats_.lengths.least != 1) stats_.add_length(1);
   }
 
-  /// Whether values need no splitting at a separator, sampling or counting of repeats.
+  /// Whether values need neither splitting at a separator nor passing to `sample`.
   [[nodiscard]] bool uses_fast_path() const { return uses_fast_path_; }
 
   [[nodiscard]] bool is_missing(std::string_view text) const {
@@ -76,6 +76,7 @@ class ValueEncoder : public ColumnEncoder {
     return false;
   }
 
+  /// A parsed text. `number` is NaN for a word or a missing value.
   struct Reading {
     double number = NAN;
     bool is_word = false;
@@ -109,17 +110,17 @@ class ValueEncoder : public ColumnEncoder {
         has_letter = are_letters(bytes);
       }
     }
-    // A text that starts with a symbol, such as `$5M`, may be an amount despite its letter.
+    // A text that starts with a symbol, such as `$5M`, may be a sum of money despite its letter.
     return has_letter != 0 && static_cast<signed char>(text.front()) >= '0';
   }
 
-  /// Whether the text is too long for a boolean or a usual missing value, and too short for an
-  /// encoded image.
+  /// Whether the text is too long for a boolean or a default spelling of a missing value, such as
+  /// `null`, and too short for an encoded image. False if it ends in a space, a tab or a NUL.
   static bool has_length_of_word(std::string_view text) {
     return text.size() > 5 && text.size() < least_blob_bytes && !is_padding(text.back());
   }
 
-  /// Counts a text in a column where words are usual.
+  /// Counts a text in a column that is expected to hold mostly words.
   void observe_likely_word(std::string_view text) {
     if (!has_letter_of_word(text)) {
       observe(text);
@@ -151,17 +152,18 @@ class ValueEncoder : public ColumnEncoder {
   [[nodiscard]] bool keeps_categories() const { return seen_ != nullptr; }
 
   // The next three functions encode values of a Parquet or Arrow column into 8 bytes each. They
-  // return false at an invalid value.
+  // return false at an invalid value. `codes` are indices into `dictionary`.
   virtual bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
                             std::span<uint64_t> stored);
   virtual bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored);
   bool encode_text(std::string_view text, uint64_t& stored);
 
  private:
-  struct Seen;
+  struct Seen;  // The ids of the column's distinct values so far.
 
-  /// A cached value of an Arrow dictionary: what it is stored as, and how it is counted. It is
-  /// small, since a large dictionary's cost is its cache misses.
+  /// The cached encoding of an Arrow dictionary's value, or of a small whole number: what it is
+  /// stored as, and how it is counted. It is small, since a large dictionary's cost is its CPU
+  /// cache misses.
   struct RememberedValue {
     enum class Kind : uint8_t { unknown, blank, number, word, boolean, other };
 
@@ -169,7 +171,7 @@ class ValueEncoder : public ColumnEncoder {
     int32_t number = 0;  // What the value adds to the column's sum in the statistics.
     Kind kind = Kind::unknown;
   };
-  struct Recalled;
+  struct Recalled;  // Tallies the hits in `remembered_`, to add them to the statistics at once.
 
   static constexpr size_t least_blob_bytes = 48;
 
@@ -180,8 +182,10 @@ class ValueEncoder : public ColumnEncoder {
   /// The cell's values before they are split at the column's separator.
   std::span<const std::string_view> items_of(const Cell& cell);
   void split(std::string_view text);
-  /// Adds a value to the column's sample of first values, and to its count of repeats, if wanted.
+  /// Keeps a value's text if more of the column's first values are wanted for type inference. In a
+  /// column that may hold row ids, also counts whether the value is a duplicate.
   void sample(std::string_view text);
+  /// Like `observe`, for a text that may be money or a percentage, such as `$1,200` or `12%`.
   Reading observe_amount(std::string_view text);
   /// Counts a text that is no number. Returns true for a word, and false for a missing value.
   bool observe_other(std::string_view text);

@@ -39,9 +39,9 @@ struct FileChanges {
   std::set<std::string> missing;
 };
 
-FileChanges changes_of_files(const DataOptions& options, std::span<const Segment> recorded) {
+FileChanges changes_of_files(const DataOptions& options, std::span<const Segment> saved_segments) {
   FileChanges changes;
-  for (const Segment& segment : recorded) {
+  for (const Segment& segment : saved_segments) {
     for (const SegmentFile& file : segment.files) changes.missing.insert(file.name);
   }
   const std::set<std::string> known = changes.missing;
@@ -55,9 +55,9 @@ FileChanges changes_of_files(const DataOptions& options, std::span<const Segment
 /// Whether the run has more than one segment, or is about to. A renamed file counts as missing, and
 /// starts no new segment. A run of one segment may then still resume, if the fingerprint of its
 /// records is unchanged.
-bool has_later_segments(std::span<const Segment> recorded, const FileChanges& changes) {
-  return recorded.size() > 1 ||
-         (!recorded.empty() && changes.missing.empty() && !changes.added.empty());
+bool has_later_segments(std::span<const Segment> saved_segments, const FileChanges& changes) {
+  return saved_segments.size() > 1 ||
+         (!saved_segments.empty() && changes.missing.empty() && !changes.added.empty());
 }
 
 [[noreturn]] void refuse_changed_data(const std::string& change) {
@@ -94,9 +94,10 @@ void add_segment(std::vector<SegmentFile> files, const TrainingState& state, Pla
                     backticked(files[0].name)),
         "data.train", "remove the new files"));
   }
-  TrainOptions endless = plan.job.train;
-  endless.max_steps.reset();
-  const Schedule before(endless, plan.segments.back());
+  // The new segment starts where the one before it finishes its epochs, or where it stopped early.
+  TrainOptions without_step_limit = plan.job.train;
+  without_step_limit.max_steps.reset();
+  const Schedule before(without_step_limit, plan.segments.back());
   const int64_t first = state.stopped_early ? state.version : before.last_version();
   Segment segment{
       .first_version = first, .first_epoch = before.epoch_at(first), .files = std::move(files)};
@@ -114,6 +115,7 @@ std::vector<Segment> first_segment_of(const Plan& plan) {
            .files = std::move(files)}};
 }
 
+// `recorded` is the checkpoint's list of segments.
 std::vector<std::string> paths_of_first_segment(const DataOptions& options,
                                                 std::span<const Segment> recorded) {
   if (recorded.empty() || !has_later_segments(recorded, changes_of_files(options, recorded))) {
@@ -125,11 +127,11 @@ std::vector<std::string> paths_of_first_segment(const DataOptions& options,
 // `recorded` is the job as the checkpoint has it, and `manifest` describes that checkpoint.
 Plan resume_with_added_files(CheckedJob checked, const Job& recorded, const Manifest& manifest,
                              const PrepareContext& context) {
-  const std::vector<Segment>& begun = manifest.state.segments;
+  const std::vector<Segment>& saved_segments = manifest.state.segments;
   const Features fitted = Features::from_json(manifest.provenance.features);
   DataOptions& options = checked.job.data;
-  FileChanges changes = changes_of_files(options, begun);
-  if (!has_later_segments(begun, changes)) {
+  FileChanges changes = changes_of_files(options, saved_segments);
+  if (!has_later_segments(saved_segments, changes)) {
     Plan plan = make_training_plan(checked, &fitted, context);
     plan.segments = first_segment_of(plan);
     return plan;
@@ -137,11 +139,12 @@ Plan resume_with_added_files(CheckedJob checked, const Job& recorded, const Mani
   if (!changes.missing.empty())
     refuse_changed_data("it lacks " + backticked(*changes.missing.begin()));
 
-  const std::vector<std::string> stated =
-      std::exchange(options.train, SegmentNames(options).paths_of(begun.front()));
+  // The plan is made from the first segment's files alone, and then `data.train` is restored.
+  const std::vector<std::string> stated_paths =
+      std::exchange(options.train, SegmentNames(options).paths_of(saved_segments.front()));
   Plan plan = make_training_plan(checked, &fitted, context);
-  plan.job.data.train = stated;
-  plan.segments = begun;
+  plan.job.data.train = stated_paths;
+  plan.segments = saved_segments;
   expect_same_later_segments(plan, recorded, context);
   if (!changes.added.empty()) add_segment(std::move(changes.added), manifest.state, plan, context);
   return plan;

@@ -22,8 +22,9 @@ std::vector<Segment> first_segment_of(const Plan& plan);
 std::vector<std::string> paths_of_first_segment(const DataOptions& options,
                                                 std::span<const Segment> recorded);
 
-/// The plan of a run that resumes from the checkpoint `manifest`, whose job was `recorded`. Throws
-/// if any segment after the first has changed. `check_resumed_plan` checks the first segment.
+/// The plan of a run that resumes from the checkpoint with this `manifest`. `recorded` is the job
+/// saved in that checkpoint. Throws if the files of any segment after the first have changed since
+/// then. The first segment is left for `check_resumed_plan` to check.
 Plan resume_with_added_files(CheckedJob checked, const Job& recorded, const Manifest& manifest,
                              const PrepareContext& context);
 

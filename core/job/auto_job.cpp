@@ -58,9 +58,10 @@ class JobChooser {
     context_.seed = static_cast<uint64_t>(checked_.job.seed);
     // A job that keeps training on arriving files is judged by its first ones.
     if (!first_files.empty()) checked_.job.data.train = first_files;
-    // The features are fitted again for the chosen job, and that fit gives the warnings.
+    // The chosen job fits its features again, so warnings about the data are left until then.
     context_.warn = nullptr;
-    context_.last_scan = std::make_shared<LastScan>();  // Lets that fit reuse the data scan.
+    // Keeps the result of the pass over the files, for the chosen job to reuse.
+    context_.last_scan = std::make_shared<LastScan>();
     // `model.params` may be a string of `key=value` pairs, which this turns into a table.
     if (const config::Node* params = config::find_dotted(table_, "model.params")) {
       table_.find("model")->set("params", config::parse_pairs(*params));
@@ -208,7 +209,8 @@ class JobChooser {
       const std::string loss = label_options(recorded.data, task.name).loss;
       if (!loss.empty()) set(task_key(task.name, "loss"), config::Node::of_string(loss));
     }
-    if (model.def == "deepfm") kind_ = DataKind::clicks;  // Data in which ids predict the label.
+    // DeepFM is meant for click data, in which ids such as user and item predict the label.
+    if (model.def == "deepfm") kind_ = DataKind::clicks;
   }
 
   /// Whether the job's metrics, loss and other keys make sense for the task.
@@ -279,7 +281,8 @@ class JobChooser {
       return !states_role(feature) && !states("data.ids");
     });
     profile_.ids = find_id_columns(parts, sample_, profile_.task, type_is_unstated);
-    if (profile_.ids.numeric_inputs.empty()) return;  // Columns that read as numbers, and are ids.
+    // `numeric_inputs` are the id columns that would otherwise be read as numbers.
+    if (profile_.ids.numeric_inputs.empty()) return;
     set_columns("data.ids", profile_.ids.numeric_inputs);
     notes_.emplace_back(
         "`data.ids` has whole numbers whose order says nothing of the label; if they are amounts, "
@@ -304,7 +307,8 @@ class JobChooser {
       train.minibatch_size = minibatch_size_for(kind_, profile_.records);
       set(fmt::format("train.minibatch_size={}", train.minibatch_size));
     }
-    // A job that follows arriving files scores each new one, so it needs no split and no length.
+    // Under `data.follow` a job trains on arriving files until it is stopped, and evaluates on each
+    // before training on it. So it needs no validation split and no number of epochs.
     if (job.data.follow) return;
     int64_t records = data_.train.records;
     const double fraction = held_out_share_for(kind_, profile_.records);

@@ -12,14 +12,14 @@
 
 namespace edl {
 
-/// Whether a job as written leaves its model to `auto`.
+/// Whether the job's TOML omits `model.def`, or sets it to "auto".
 bool has_auto_model(const config::Node& table);
 
 struct AutoJob {
   config::Node table;              // The job's TOML as written, with the chosen settings added.
   config::Node choices;            // Only the chosen settings, in the same TOML sections.
   std::vector<std::string> notes;  // Tells the user how ambiguous columns are read.
-  std::shared_ptr<LastScan> scan;  // The finished scan of the training files, kept for reuse.
+  std::shared_ptr<LastScan> scan;  // The pass over the training files, reused to fit features.
 };
 
 /// `table` is the job's TOML. `warm_start` is the job and features that the `model.init_from`

@@ -42,6 +42,7 @@ std::vector<std::string> click_settings(const DataProfile& data) {
   return settings;
 }
 
+/// `image_size_is_stated` means that the job file sets `data.image.size`.
 std::vector<std::string> image_settings(const DataProfile& data) {
   constexpr int64_t least_side = 8;  // The `cifar10` model halves an image three times.
   constexpr int64_t max_side = 64;
@@ -104,11 +105,11 @@ EarlyStoppingLength early_stopping_length_for(DataKind kind, int64_t records,
                                               int64_t steps_per_epoch) {
   // Each new best validation score writes a checkpoint, which takes longer than an epoch of a few
   // steps. So evaluations are at least 10 steps apart.
-  const int64_t whole_epochs = round_up(10, steps_per_epoch);  // In steps.
+  const int64_t steps_of_whole_epochs = round_up(10, steps_per_epoch);
   if (kind == DataKind::images) {
     return {.epochs = std::clamp<int64_t>(600'000 / records, 3, 60),
-            .steps_between_evaluations = whole_epochs,
-            .steps_of_patience = std::max<int64_t>(150, 4 * whole_epochs)};
+            .steps_between_evaluations = steps_of_whole_epochs,
+            .steps_of_patience = std::max<int64_t>(150, 4 * steps_of_whole_epochs)};
   }
   if (kind == DataKind::clicks) {
     // A click model's validation score peaks for less than an epoch, but may plateau for several
@@ -125,7 +126,7 @@ EarlyStoppingLength early_stopping_length_for(DataKind kind, int64_t records,
       std::max<int64_t>(4, static_cast<int64_t>(540 / std::sqrt(std::sqrt(records))));
   return {.epochs = epochs,
           .steps_between_evaluations =
-              steps_per_epoch < 20 ? whole_epochs : ceil_div(steps_per_epoch, 2),
+              steps_per_epoch < 20 ? steps_of_whole_epochs : ceil_div(steps_per_epoch, 2),
           .steps_of_patience = epochs * steps_per_epoch / 4};
 }
 

@@ -35,7 +35,7 @@ int64_t minibatch_size_for(DataKind kind, int64_t records);
 /// The share of the records to hold out for validation, or 0 when there are too few to spare any.
 double held_out_share_for(DataKind kind, int64_t records);
 
-/// The length of a job that has validation data, and so can stop early.
+/// How long to train a job that has validation data, and so can stop early.
 struct EarlyStoppingLength {
   int64_t epochs = 0;
   int64_t steps_between_evaluations = 0;

@@ -270,14 +270,14 @@ HostAddress parse_host(const std::string& name) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   address.destination = name.substr(0, host_start) + host;
 
-  // Only plain characters are allowed, since an ssh config may pass the name to a shell.
-  const auto is_plain = [](char letter) {
+  // An ssh config may pass the name to a shell, so only characters that are safe there may occur.
+  const auto is_shell_safe = [](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
            std::string_view("._-@:%+").find(letter) != std::string_view::npos;
   };
   std::string fault;
   if (host.empty() || host_start == 1) fault = "it lacks a name";
-  if (!std::ranges::all_of(address.destination, is_plain)) fault = "it has odd characters";
+  if (!std::ranges::all_of(address.destination, is_shell_safe)) fault = "it has odd characters";
   if (name.starts_with('-') || host.starts_with('-')) fault = "it starts with `-`";
   if (has_port && port_number(address.port) == 0) fault = "its port is not from 1 to 65535";
   if (fault.empty()) return address;

@@ -17,6 +17,7 @@ constexpr int64_t max_hosts = 1024;
 
 struct HostOptions {
   std::string name;  // `user@host:port`, as written.
+  // How many of each process to place on this host. Hosts with no number share the rest.
   std::optional<int64_t> workers;
   std::optional<int64_t> servers;
 };
@@ -56,7 +57,7 @@ struct ClusterOptions {
   bool shared_memory = true;  // Whether tensors pass through shared memory rather than sockets.
   double worker_timeout_seconds = 10;
   int64_t max_restarts = 10;  // Limits one process's restarts with no step applied in between.
-  std::optional<int64_t> server_memory_mb;
+  std::optional<int64_t> server_memory_mb;  // Limits the size of each server's state.
   KubernetesOptions kubernetes;
 
   std::vector<HostOptions> hosts;

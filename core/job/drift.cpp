@@ -118,9 +118,10 @@ struct JumpTest {
     const double ceiling =
         expected + harmless_rise + (0.5 / std::sqrt(std::max<int64_t>(training_records, 1)));
     if (share < expected + least_jump || share <= ceiling) return false;
-    // The Kullback-Leibler divergence of `share` from `ceiling`. 2000 allows two tests a column.
+    // The Kullback-Leibler divergence of `share` from `ceiling`.
     const double rest = share < 1 ? (1 - share) * maths::log((1 - share) / (1 - ceiling)) : 0;
     const double divergence = (share * maths::log(share / ceiling)) + rest;
+    // 2000 is a thousand files times the two tests of each column.
     return static_cast<double>(records) * divergence >
            maths::log(2000 * static_cast<double>(columns));
   }
@@ -136,6 +137,7 @@ std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
   std::vector<Jump> jumps;
   std::set<std::pair<std::string, bool>> found;
   for (size_t input = 0; input < counts.size(); ++input) {
+    // `--layer` may ask for the output of a layer that does not depend on this input.
     if (inputs[input].is_unused_by_output) continue;
     const auto check = [&](bool is_unseen, double share, int64_t records, double expected) {
       if (test.passes(share, records, expected) &&
@@ -232,7 +234,8 @@ std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan) {
     }
   }
   return mapped(plan.features.parts().inputs, [&](const Feature& feature) -> std::optional<size_t> {
-    // An id field is a model input that holds ids. A feature's several fields are numbered.
+    // An id field is a model input that holds ids. If a feature has several, their names end in
+    // `_0`, `_1` and so on.
     const auto found =
         tables_by_field.find(feature.name + (feature.id_field_count > 1 ? "_0" : ""));
     if (found == tables_by_field.end() || !feature.vocabulary.empty()) return std::nullopt;
@@ -240,6 +243,7 @@ std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan) {
   });
 }
 
+// Inspects only the first `records` records of the new data.
 std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSystem& files,
                                        const Checkpoint& checkpoint,
                                        const PrepareContext& context) {

@@ -1,4 +1,5 @@
 // How the data that a checkpoint is given differs from the data that it was trained on.
+// A Plan is a job with its model built and its data prepared.
 #pragma once
 
 #include <cstdint>
@@ -21,9 +22,8 @@ struct ColumnDrift {
   std::optional<double> training_unseen;
 };
 
-/// For each input feature, the index of the embedding table that tells which ids training has seen.
-/// Unset for a feature that has a vocabulary, or no embedding table. A Plan is a job with its model
-/// built and its data prepared.
+/// For each input feature, the index of its embedding table, whose rows show which ids training has
+/// seen. Unset for a feature with no table, or with a vocabulary, which shows that instead.
 std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan);
 
 /// Checks the first `records` records of `plan`'s data to score (or else its training data) against

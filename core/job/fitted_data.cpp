@@ -1,5 +1,6 @@
 // Checks whether a job's training records are the ones that its features were fitted on: they must
-// give the same means and vocabulary sizes. A resumed run uses this if data hashes cannot tell.
+// give the same means and vocabulary sizes. A resumed run uses this if its checkpoint's hash of
+// the records cannot be compared with the present one.
 #include "core/job/fitted_data.h"
 
 #include <algorithm>
@@ -74,7 +75,7 @@ bool agrees_with_sums(const Feature& feature, std::span<const double> sums, int6
 
 }  // namespace
 
-// Returns the first such column's title: its name as the file spells it.
+// Returns the title (name as the file spells it) of the first column that fails the check.
 std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   const Schema& schema = plan.features.schema();

@@ -1,7 +1,7 @@
 // A checkpoint's features (column types, vocabularies, scales) were fitted when it was trained.
-// This file refuses the job keys that contradict those features. `warm` is null when evaluating or
-// predicting. For a warm start (`model.init_from`), it holds the checkpoint's features, updated to
-// the job's columns. A `config::Node` named `table` is the job's TOML.
+// This file refuses the job keys that contradict those features. For a warm start
+// (`model.init_from`), the parameter `warm` holds the checkpoint's features, updated to the job's
+// columns. It is null when evaluating or predicting. The parameter `table` is the job's TOML.
 #include "core/job/fitted_keys.h"
 
 #include <algorithm>
@@ -55,7 +55,7 @@ bool asks_for_same_features(const Job& first, const Job& second) {
 }
 
 /// Whether the feature agrees with the job key `features.NAME.type` having the value `type`.
-/// Features of indices or images agree with any value.
+/// Images, and `indices` (integers that serve as ids unhashed), agree with any value.
 bool has_type(const Feature& feature, const std::string& type) {
   using enum Feature::Type;
   if (type.empty() || feature.type == indices || feature.type == image) return true;
@@ -95,6 +95,7 @@ std::optional<std::string_view> contradicted_key(const FeatureOptions& asked,
     if (feature.type != Feature::Type::numeric) return "";
     if (feature.takes_signed_log) return "log";
     if (!fitted_with.transform.empty()) return fitted_with.transform;
+    // By default, the inputs of an imported ONNX model are not standardised.
     return feature.onnx_input_name.empty() ? "standardize" : "none";
   };
   std::vector<double> boundaries = asked.boundaries;
@@ -264,7 +265,7 @@ class FittedKeysCheck {
     std::ranges::for_each(fitted_.ignored, add);
     std::ranges::for_each(fitted_.record_id_columns, add);
 
-    // `check_other_columns` has dealt with the weight, and with keys that are inputs.
+    // `check_other_columns` has dealt with `data.weight`, and with inputs named in `data.key`.
     DataOptions roles = options_;
     roles.weight.clear();
     std::erase_if(roles.key, [&](const std::string& name) {

@@ -114,6 +114,7 @@ void expect_followable(const DataOptions& options) {
              "name the folder that new files appear in; lines added to a file are not followed");
 }
 
+// Drops each vocabulary that the model can do without, so that it can learn values that come later.
 Features with_open_vocabularies(const Features& features, const PrepareContext& context) {
   Features::Parts parts = features.parts();
   std::vector<std::string> closed;  // The columns that must keep their fixed vocabulary.
@@ -127,7 +128,7 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
     // An embedding table keys its rows by the hash of the value, with or without a vocabulary.
     feature.type = Feature::Type::ids;
     feature.vocabulary.clear();
-    feature.constant = false;  // If set, the only value seen so far would replace any other.
+    feature.constant = false;  // A constant feature reads every value as the one seen so far.
   }
   if (!closed.empty() && context.warn) {
     context.warn({.code = "suspect_data",
@@ -141,6 +142,7 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
   return Features(std::move(parts));
 }
 
+// The segments from `logged[first]` on, stopping before one with a file that changed or is gone.
 std::vector<Segment> intact_segments(const DataOptions& options, std::span<const Segment> logged,
                                      size_t first, const PrepareContext& context) {
   const S3ListingCache listings;

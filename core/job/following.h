@@ -25,7 +25,8 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
 std::vector<Segment> intact_segments(const DataOptions& options, std::span<const Segment> logged,
                                      size_t first, const PrepareContext& context);
 
-/// Throws a UserError unless all files of `recorded` still exist and are unchanged.
+/// For `--replay`, which trains again on the segments that an earlier run has `recorded`. Throws a
+/// UserError unless all their files still exist and are unchanged.
 void expect_replayable(const DataOptions& options, std::span<const Segment> recorded);
 
 /// Plans to resume a run from the checkpoint that `manifest` describes. Files that the checkpoint

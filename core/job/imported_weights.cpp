@@ -70,7 +70,7 @@ void check_skip_globs(const Plan& plan, const std::vector<TensorSpec>& tensors,
 
 }  // namespace
 
-// The file in which a run keeps an ONNX model's initial weights. Empty for any other job.
+// The file in which a run keeps its initial weights. Empty unless the job trains an ONNX model.
 std::string start_weights_path(const Plan& plan) {
   const bool trains_import =
       plan.purpose == Purpose::train && plan.definition.onnx_model() != nullptr;
@@ -82,7 +82,7 @@ StateSource initial_weights_source(FileSystem& files, const Plan& plan) {
   StateSource source{.path = model.init_from,
                      .with_optimizer = model.init_optimizer,
                      .skip = model.init_skip,
-                     .new_run = true,
+                     .new_run = true,  // The count of steps restarts at 0.
                      .initial_values_file = start_weights_path(plan)};
   if (!model.init_from.empty() && files.is_folder(model.init_from)) {
     // A checkpoint may have been trained on other columns than this job's.
@@ -136,8 +136,8 @@ void write_start_weights(FileSystem& files, const Plan& plan) {
   writer.finish();
 }
 
-// `recorded` is the text that a checkpoint keeps of the graph, with a digest of its weights.
-// `model.def` is the ONNX file's path, which an empty `source` makes ImportedModel read.
+// A model's `source` is text with its ONNX graph and a digest of its weights. Compares `recorded`,
+// a checkpoint's source, with that of the file `model.def`, which is read when no source is passed.
 bool onnx_file_changed(const ModelOptions& model, const std::string& recorded) {
   return make_disk_file_system()->exists(model.def) &&
          ImportedModel(model, /*source=*/"").as_template().source != recorded;
@@ -154,7 +154,8 @@ void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint)
 }
 
 // Describes, for users of exported weights, each column's vocabulary or scaling and the classes.
-// A feature's `title` is its column's name. Numeric columns that are an image's pixels are omitted.
+// A feature's `title` is its column's name. If the numeric columns are read as the pixels of an
+// image, their scaling is omitted.
 FileMetadata encoding_metadata(const Features& features) {
   Json columns = Json::object();
   for (const Feature& feature : features.parts().inputs) {

@@ -18,13 +18,13 @@ std::string start_weights_path(const Plan& plan);
 /// Where a new run's first weights come from, whether its model is imported or not.
 StateSource initial_weights_source(FileSystem& files, const Plan& plan);
 
-/// For a new run of an imported model: signs that exporting it to ONNX changed what would be
-/// trained, such as a BatchNorm folded away, and mistakes in `model.init_skip`, which
+/// Checks a new run of an imported model. Reports signs that the export to ONNX changed what would
+/// be trained, such as a BatchNorm folded away. Also reports mistakes in `model.init_skip`, which
 /// names the tensors that are not to be loaded.
 Problems check_onnx_start_weights(const Plan& plan);
 
-/// Writes the ONNX file's weights to `start_weights_path`. Those in `model.init_skip` get their
-/// usual initial values, unless the job starts from other weights (`model.init_from`).
+/// Writes the ONNX file's weights to `start_weights_path`. Those in `model.init_skip` are
+/// initialised afresh, unless the job starts from other weights (`model.init_from`).
 void write_start_weights(FileSystem& files, const Plan& plan);
 
 /// Whether the ONNX file is still there, and differs from `recorded`: the text in which a

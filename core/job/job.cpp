@@ -69,6 +69,7 @@ Job read_job(const config::Node& table, Problems& problems) {
   if (config::find_dotted(table, "model.def") == nullptr) job.model.def = "auto";
   check_job_name(job.name, problems);
   check(job.data, problems);
+  // A job is multi-task if its labels have names, from [task] tables or a multi-label column.
   job.model.has_tasks = has_named_targets(job.data);
   check_epoch_length(job.train, problems);
   fit_to_mode(table, job.train, problems);
@@ -79,7 +80,7 @@ Job read_job(const config::Node& table, Problems& problems) {
 // Settles the cluster's cores and worker count on a machine with `usable_cores`.
 void resolve_cluster(Job& job, int64_t usable_cores) {
   job.cluster.is_worker_count_automatic = job.cluster.workers == 0;  // 0 means not given.
-  // Each worker's pod brings its own cores.
+  // Each worker's pod brings its own cores, so this machine's do not limit the worker count.
   fit_cluster_to_hosts(job, {job.cluster.uses_pods() ? max_workers : usable_cores});
   if (job.cluster.uses_pods()) job.cluster.cores = job.cluster.workers;
 }

@@ -49,7 +49,7 @@ struct PredictOptions {
 };
 
 struct CheckpointOptions {
-  // If neither interval is set, the interval follows from how long a checkpoint takes.
+  // If neither is set, the interval is a multiple of the last checkpoint's duration, within bounds.
   std::optional<int64_t> every_steps;
   std::optional<double> every_seconds;
   int64_t keep = 3;    // How many of the newest stay on disk. 0 keeps all.
@@ -73,13 +73,14 @@ struct Job {
 void declare(config::Keys& keys, Job& job);
 
 /// Reads a job file's TOML table and checks its keys against each other. The model and the
-/// optimizer are left for `check_job` to check.
+/// optimizer are not checked here.
 Job read_job(const config::Node& table, Problems& problems);
 
 /// Chooses the number of workers, if the job leaves it open.
 void resolve_cluster(Job& job, int64_t usable_cores);
 
-/// Repeats the choice of `resolve_cluster` with the usable cores of each of the workers' hosts.
+/// Chooses the number of workers again, if the job left it open, once their hosts are known.
+/// `cores` has each host's usable cores.
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores);
 
 /// Returns a TOML table of every job key that has a value. Reading the table gives the same job.

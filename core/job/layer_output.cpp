@@ -14,7 +14,7 @@ namespace {
 [[noreturn]] void refuse_layer(const Graph& graph, const std::string& name) {
   std::vector<std::string> names;
   for (const GraphLayer& layer : graph.layers) {
-    if (layer.output_id >= 0) names.push_back(layer.name);  // It has exactly one output.
+    if (layer.output_id >= 0) names.push_back(layer.name);  // Only layers with a single output.
   }
   // The hint cuts a long list short, so the likeliest layers, those near the output, come first.
   std::ranges::reverse(names);
@@ -24,21 +24,21 @@ namespace {
 }
 
 /// Marks the features that the chosen layer does not depend on, so that they read as missing.
-/// `reads` tells, for each numeric float and id input of the model, whether the layer uses it.
+/// `reads` flags what the layer uses: each float of the model's numeric input, and each id input.
 void mark_unread(const LayerReads& reads, Features::Parts& parts) {
   // An image must always be read, since a record without its image is rejected.
   if (!parts.image.shape.empty()) return;
-  int64_t next_number = 0;
+  int64_t next_float = 0;
   int64_t next_id_field = 0;
   // Tells whether any of the `count` flags from `next` on is set, and moves `next` past them.
-  const auto takes_any = [](const std::vector<bool>& is_read, int64_t& next, int64_t count) {
+  const auto reads_any = [](const std::vector<bool>& is_read, int64_t& next, int64_t count) {
     const auto first = is_read.begin() + std::exchange(next, next + count);
     return std::find(first, first + count, true) != first + count;
   };
   for (Feature& input : parts.inputs) {
     input.is_unused_by_output =
-        input.dense_width > 0 ? !takes_any(reads.numeric_floats, next_number, input.dense_width)
-                              : !takes_any(reads.ids, next_id_field, input.id_field_count);
+        input.dense_width > 0 ? !reads_any(reads.numeric_floats, next_float, input.dense_width)
+                              : !reads_any(reads.ids, next_id_field, input.id_field_count);
   }
   for (Feature& cross : parts.crosses) {  // A cross that is read needs the inputs it combines.
     cross.is_unused_by_output = !reads.ids[next_id_field++];

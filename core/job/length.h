@@ -1,4 +1,5 @@
-// Chooses how long to train when the job file does not say.
+// Chooses how long to train when the job file does not say. A Plan is the job with its data and
+// model prepared.
 #pragma once
 
 #include <cstdint>

@@ -39,19 +39,19 @@ bool is_made_by(const Feature& feature, const FeatureOptions& table, const Featu
     return covers_column(entry.column_patterns(), input.column.name,
                          options.columns.empty() ? parts.header : options.columns);
   };
-  const auto is_namesake = [&](const FeatureOptions& entry, const Feature& input) {
+  const auto is_named_after = [&](const Feature& input, const FeatureOptions& entry) {
     return input.name == normalized_column_name(entry.name) &&
            (entry.columns.empty() || covers(entry, input));
   };
-  if (is_namesake(table, feature)) return true;
-  const auto names_it = [&](const FeatureOptions& other) { return is_namesake(other, feature); };
-  const auto takes_its_place = [&](const Feature& other) {
-    return other.column.name == feature.column.name && is_namesake(table, other);
+  if (is_named_after(feature, table)) return true;
+  const auto names_it = [&](const FeatureOptions& other) { return is_named_after(feature, other); };
+  const auto is_made_instead = [&](const Feature& other) {
+    return other.column.name == feature.column.name && is_named_after(other, table);
   };
   // Covering the column is not enough if another table has the feature's name, or if `table` made a
   // separate feature, named NAME, from that column.
   return covers(table, feature) && std::ranges::none_of(options.features, names_it) &&
-         std::ranges::none_of(parts.inputs, takes_its_place);
+         std::ranges::none_of(parts.inputs, is_made_instead);
 }
 
 AskedLifeCycle asked_life_cycle(const Feature& feature, const FeatureOptions& table) {
@@ -76,6 +76,7 @@ std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& p
   std::map<std::string, AskedLifeCycle> all;
   for (const FeatureOptions& table : options.features) {
     if (!table.min_count && !table.expire_after_steps) continue;
+    // A table with the key `cross` makes a feature cross, which `parts` lists separately.
     for (const Feature& feature : table.cross.empty() ? parts.inputs : parts.crosses) {
       if (!may_have_rows(feature) || !is_made_by(feature, table, parts, options)) continue;
       AskedLifeCycle asked = asked_life_cycle(feature, table);

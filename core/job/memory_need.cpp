@@ -43,7 +43,7 @@ int64_t optimizer_variables(const Plan& plan) {
   return std::ssize(plan.optimization.dense.stored_variables());
 }
 
-/// How many times the dense weights' size a local job holds at once.
+/// How many times the dense weights' size a job holds at once, if it runs wholly on this host.
 int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
   const ClusterOptions& cluster = plan.job.cluster;
   const int64_t shards = cluster.is_allreduce() ? cluster.workers : cluster.servers;
@@ -53,7 +53,8 @@ int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
   const int64_t held = 1 + optimizer_variables(plan) + pulled;
   if (plan.purpose != Purpose::train) return held;
 
-  // A lone worker computes a step's second gradient while the shards keep its first.
+  // If a step sums the gradients of several minibatches, even a lone worker needs room for two: it
+  // computes the second while the shards keep the first.
   const int64_t minibatches_per_step =
       Schedule(plan.job.train, plan.train.records).max_minibatches_per_step();
   const int64_t gradients = std::max(busy_workers, std::min<int64_t>(minibatches_per_step, 2));
@@ -86,7 +87,8 @@ MemoryNeed memory_need(const Plan& plan) {
   if (training && !job.train.is_async()) {  // A step then has `grads_to_wait` minibatches.
     busy_workers = std::min(busy_workers, job.train.grads_to_wait);
   }
-  // Memory that short minibatches never touch is free, but a full minibatch must be allocatable.
+  // A data set smaller than a minibatch leaves part of each worker's buffers untouched, and those
+  // pages take no RAM. But the buffers for one full minibatch must still be allocatable.
   const double touched =
       static_cast<double>(busy_workers) * minibatch_bytes(plan, std::min(full_size, records));
   return {.weights = with_copies(weight_copies(plan, busy_workers)),

@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// A lower bound in bytes, summed over the processes on the launching host. It leaves out the
-/// embedding tables, whose size depends on the ids in the data, and the kernels' scratch memory.
+/// A lower bound in bytes, summed over the processes on the host where the job is started. It
+/// omits the embedding tables, whose size depends on the data's ids, and kernels' scratch memory.
 struct MemoryNeed {
   double weights = 0;  // With the optimizer's state, gradients, and every copy of them.
   double minibatches = 0;

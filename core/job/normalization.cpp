@@ -1,5 +1,6 @@
 // Pretrained weights expect images normalised with the mean and std of their training. Checkpoints
-// and edl's exports record those values. Any other weights file gets the model's published ones.
+// and edl's exports record those values. Any other weights file gets those that the model's
+// original authors published, such as ImageNet's.
 #include "core/job/normalization.h"
 
 #include <filesystem>

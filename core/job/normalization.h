@@ -14,9 +14,9 @@ namespace edl {
 FileMetadata normalization_metadata(const ImageInput& image);
 
 /// Sets `image.mean` and `image.std` to what the safetensors file `weights` expects, unless the job
-/// states either. It applies only to a model with published pretrained weights, whose mean and std
-/// are in `needs`. Those are assumed unless `edl` wrote the file and so recorded the true values.
-/// Returns whether it set them.
+/// states either, and returns whether it set them. It applies only if `needs`, what the model asks
+/// of its data, has the mean and std of the model's published weights. A file that edl wrote gets
+/// the values recorded with it, and any other file gets the published ones.
 bool adopt_normalization(FileSystem& files, const std::string& weights, const ModelNeeds& needs,
                          ImageOptions& image);
 

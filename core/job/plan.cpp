@@ -1,5 +1,5 @@
 // Serialises a Plan (the job, features, model and data that all processes of a cluster share) so
-// that it can be handed to each process. Its "text" is the bytes of a `sent::Plan` protobuf.
+// that it can be handed to each process. The serialised form is a `sent::Plan` protobuf.
 #include "core/job/plan.h"
 
 #include "core/job/layer_output.h"
@@ -45,6 +45,7 @@ std::string serialize_plan(const Plan& plan) {
   message.set_model_source(provenance.model_source);
   message.set_features(provenance.features);
   write_prepared(plan.train, *message.mutable_train());
+  // The scoring data is what the model is evaluated on or predicts on.
   if (plan.scoring_data) write_prepared(*plan.scoring_data, *message.mutable_scoring());
   message.set_run_folder(plan.run_folder);
   message.set_checkpoint(plan.checkpoint);
@@ -87,6 +88,7 @@ Plan parse_plan(std::string_view text) {
                  .integer_keys = {output.integer_keys().begin(), output.integer_keys().end()},
                  .keeps_formulas = output.raw(),
                  .columns = {output.columns().begin(), output.columns().end()}};
+  // If a layer is named, the model ends there and outputs that layer's values as its predictions.
   if (!output.layer().empty()) cut_plan_after_layer(output.layer(), plan);
   return plan;
 }

@@ -37,7 +37,7 @@ struct Plan {
   /// group of data files, and segments are trained on one after another. `train` is the first
   /// segment's data.
   std::vector<Segment> segments;
-  std::string cache_folder;  // Where this host keeps the segments' imported records.
+  std::string cache_folder;  // Where this host caches the segments' records in binary form.
 
   std::string run_folder;  // Where training writes its output, such as checkpoints.
   std::string checkpoint;  // The folder to evaluate or predict with.

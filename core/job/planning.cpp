@@ -25,7 +25,7 @@
 namespace edl {
 namespace {
 
-/// Runs `action`, and adds the mistakes that it throws to `problems`.
+/// Runs `action`. If it throws a UserError, adds that error's diagnostics to `problems`.
 template <typename Action>
 void collect_mistakes(Problems& problems, const Action& action) {
   try {
@@ -167,7 +167,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   Problems problems;
   Job job = read_job(table, problems);
   if (options.for_training) check_training_keys(job, problems);
-  resolve_cluster(job, options.usable_cores);  // Chooses the number of workers, if it is open.
+  resolve_cluster(job, options.usable_cores);  // Chooses the number of workers, if unset.
 
   std::optional<ModelDefinition> definition;
   if (!has_error_at(problems, "model.def") && !has_error_at(problems, "model.zoo") &&
@@ -209,7 +209,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named_metrics = checked.job.model.metrics;
-  // A checkpoint's features must be split between query and item as a two-tower model lists them.
+  // In a two-tower model, a checkpoint's features must each feed the same tower as in training.
   expect_same_towers(definition.needs(), features.parts());
   Problems problems;
   apply_task_settings(checked.job, features.targets(), problems);
@@ -235,7 +235,8 @@ Plan make_plan(const CheckedJob& checked, Features features) {
 // `fitted` is a checkpoint's features, or null to fit them to the data.
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context) {
   context.seed = static_cast<uint64_t>(checked.job.seed);
-  context.last_scan = checked.scan;  // Reuses the pass over the files that chose an `auto` model.
+  // If the model was chosen automatically from the data, that pass over the files is reused.
+  context.last_scan = checked.scan;
   TrainingData data =
       prepare_training(checked.job.data, checked.definition.needs(), fitted, context);
   // A job that keeps training on new files must accept categories that the first files lack.

@@ -19,13 +19,16 @@ struct CheckedJob {
   Optimization optimization;
   std::vector<Diagnostic> warnings;
   config::Node table;  // The job's TOML as written, which tells a stated key from a default.
-  /// The scan of the training files that automatic model selection (`auto`) made, or null.
+  /// If `model.def = "auto"` scanned the training files to choose a model, that scan, kept for
+  /// reuse. Otherwise null.
   std::shared_ptr<LastScan> scan;
 };
 
 struct CheckOptions {
   int64_t usable_cores = 1;
-  std::string model_source;  // A checkpoint's graph, used instead of the model zoo's definition.
+  /// The text of the model's graph, as a checkpoint stores it. If not empty, it is used instead of
+  /// the file that defines the model.
+  std::string model_source;
   bool for_training = false;
 };
 

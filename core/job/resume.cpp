@@ -23,23 +23,23 @@ namespace {
 
 // The keys that may change on resume, besides a task's `metrics` and `threshold`. Paths are among
 // them: files may move, because their contents are compared instead.
-constexpr std::array<std::string_view, 17> free_on_resume = {"name",
-                                                             "model.zoo",
-                                                             "model.metrics",
-                                                             "data.train",
-                                                             "data.validation",
-                                                             "data.predict",
-                                                             "data.group",
-                                                             "data.max_bad_records",
-                                                             "data.settle_seconds",
-                                                             "train.epochs",
-                                                             "train.max_steps",
-                                                             "train.minibatches_per_task",
-                                                             "train.max_minibatch_retry_num",
-                                                             "evaluation",
-                                                             "predict",
-                                                             "checkpoint",
-                                                             "cluster"};
+constexpr std::array<std::string_view, 17> changeable_keys = {"name",
+                                                              "model.zoo",
+                                                              "model.metrics",
+                                                              "data.train",
+                                                              "data.validation",
+                                                              "data.predict",
+                                                              "data.group",
+                                                              "data.max_bad_records",
+                                                              "data.settle_seconds",
+                                                              "train.epochs",
+                                                              "train.max_steps",
+                                                              "train.minibatches_per_task",
+                                                              "train.max_minibatch_retry_num",
+                                                              "evaluation",
+                                                              "predict",
+                                                              "checkpoint",
+                                                              "cluster"};
 
 std::string value_or_unset(const config::Node* node) {
   return node == nullptr ? "not set" : config::to_inline_toml(*node);
@@ -59,12 +59,12 @@ std::string key_inside(const std::string& table, const std::string& entry) {
   return table.empty() ? entry : table + '.' + entry;
 }
 
-bool is_free_on_resume(const std::string& key) {
+bool may_change_on_resume(const std::string& key) {
   if (matches_glob("task.*.metrics", key) || matches_glob("task.*.threshold", key)) {
     return std::ranges::count(key, '.') == 2;  // Not an entry of a `label_map`.
   }
-  return std::ranges::any_of(free_on_resume, [&](std::string_view free) {
-    return key.starts_with(free) && (key.size() == free.size() || key[free.size()] == '.');
+  return std::ranges::any_of(changeable_keys, [&](std::string_view path) {
+    return key.starts_with(path) && (key.size() == path.size() || key[path.size()] == '.');
   });
 }
 
@@ -131,6 +131,7 @@ void drop_replaced_keys(const config::Node& table, int64_t version, Job& recorde
   if (!validation->text.empty() || !validation->children.empty()) {
     recorded.data.validation_fraction.reset();
   } else if (!recorded.data.validation_fraction) {
+    // An empty `data.validation` removes the validation data, so [evaluation] no longer applies.
     recorded.evaluation = {};
   }
 }
@@ -146,7 +147,7 @@ std::string graph_of(const std::string& source) {
 /// Whether the user's own model file differs from the `stored` source. A run resumes with the
 /// stored graph, so such an edit would be silently ignored. Built-in models are exempt, since they
 /// may change between releases.
-bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
+bool user_model_file_changed(const ModelOptions& model, const std::string& stored) {
   if (names_onnx_file(model.def)) return onnx_file_changed(model, stored);
   // A Zoo holds the built-in models, and those in the given folder.
   const std::string source = Zoo(model.zoo).find(model.def).source;
@@ -213,7 +214,7 @@ void check_resumed_job(const Job& job, const Job& recorded) {
     // Under `data.follow`, the values of the `data.group` column were stored with each file that
     // the run imported, so that key cannot change.
     const bool is_fixed_by_import = job.data.follow && change.key == "data.group";
-    if (is_free_on_resume(change.key) && !is_fixed_by_import) continue;
+    if (may_change_on_resume(change.key) && !is_fixed_by_import) continue;
     problems.errors.push_back(refusal_to_resume(
         fmt::format("{} is {}, but was {} when the run was trained", backticked(change.key),
                     printable(change.now, 200), printable(change.before, 200)),
@@ -230,8 +231,8 @@ std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                        with_commas(before.data_records));
   }
   if (data.fingerprint == before.data_fingerprint) return std::nullopt;
-  // The fingerprint (content hash) of data with sparsely stored records starts with `2:`. It cannot
-  // be compared with an unprefixed one, which may be of the same records stored densely.
+  // A fingerprint is a hash of the records as stored, and starts with `2:` if any are stored in a
+  // sparse layout. One without a prefix may then differ only because its layout was dense.
   const bool is_comparable =
       !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
   if (is_comparable) return "the number of records is the same, but not their contents";
@@ -246,7 +247,7 @@ std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
 void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& manifest) {
   const Provenance& before = manifest.provenance;
   Problems problems;
-  if (own_graph_changed(plan.job.model, before.model_source)) {
+  if (user_model_file_changed(plan.job.model, before.model_source)) {
     problems.errors.push_back(
         refusal_to_resume(fmt::format("the {} of model {} has changed since the run was trained",
                                       plan.definition.onnx_model() != nullptr ? "file" : "graph",

@@ -20,7 +20,8 @@ Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::str
 
 /// Returns `table`, the job's TOML as written, with the `recorded` value of each key that it does
 /// not state, so that a changed default cannot affect a resumed run. [cluster] is not inherited, as
-/// the job may now run elsewhere. `version` is the checkpoint's model version.
+/// the job may now run elsewhere. Nor is a `train.max_steps` that the run has already reached:
+/// `version` is the number of steps that the checkpoint was trained for.
 config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version);
 
 struct KeyChange {
@@ -39,7 +40,8 @@ void check_resumed_job(const Job& job, const Job& recorded);
 std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                                           const Provenance& before);
 
-/// Throws if the model's graph or the data has changed, or the new number of steps is unusable.
+/// Throws if the model's graph or the data has changed, if the job would end before the
+/// checkpoint's step, or if its new length would change the learning rates of past steps.
 void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& manifest);
 
 }  // namespace edl

@@ -14,12 +14,12 @@
 namespace edl {
 namespace {
 
-/// A query's negatives are the other items of its minibatch, so minibatches are larger than usual.
+/// A query's negatives are the other items of its minibatch, so the default minibatch is large.
 constexpr int64_t retrieval_minibatch_size = 256;
 
-/// An evaluation leaves out the items that a query had in training, unless more than this share of
-/// the records repeat a (query, item) pair. Then, as with groceries or songs, such items are good
-/// answers. Fewer repeats are taken for duplicates in the data.
+/// An evaluation leaves out the items paired with a query in the training data, unless more than
+/// this share of the records repeat a (query, item) pair. Then, as with groceries or songs, such
+/// items are good answers. Fewer repeats are taken for duplicates in the data.
 constexpr double max_share_of_repeats = 0.05;
 
 /// All the training data, with one element per segment: a group of files trained on together.
@@ -63,9 +63,10 @@ ItemList ranked_items(const Plan& plan) {
   return items;
 }
 
-// The items that each query had in training, or nothing if an evaluation ranks those too.
+// The items paired with each query in the training data, or nothing if an evaluation ranks them.
 std::optional<SeenItems> left_out_items(const Plan& plan) {
   const Feature* id = query_id_feature(plan);
+  // Queries cannot be told apart without an id, or if several ids may share a hash bucket.
   if (id == nullptr || id->hash_buckets > 0) return std::nullopt;
   const std::vector<IdField>& fields = plan.features.schema().ids;
   const auto field = std::ranges::find(fields, id->name, &IdField::name);

@@ -12,8 +12,8 @@
 
 namespace edl {
 
-/// Gives retrieval's own defaults to job keys that the job file's `table` leaves out, and adds an
-/// error for each job key whose value does not suit retrieval.
+/// Gives retrieval's own defaults to job keys that `table`, the job file's TOML, leaves out. Adds
+/// an error for each job key whose value does not suit retrieval.
 void resolve_retrieval_job(const config::Node& table, Job& job, Problems& problems);
 
 /// The items of the training data and of the evaluated data. The plan must outlive them.
@@ -26,8 +26,9 @@ std::optional<SeenItems> left_out_items(const Plan& plan);
 /// A phrase for the user that says whether an evaluation leaves out each query's training items.
 std::string excluded_items_summary(const Plan& plan);
 
-/// The columns that identify the rows that `edl predict` writes: the columns in `data.key`, except
-/// features that the plan does not read. If none remain, each tower's id column that is read.
+/// The columns that identify the rows that `edl predict` writes: those that `data.key` names, or
+/// if that gives none, each tower's id column. When one layer's output is written in place of
+/// predictions, features that this layer does not depend on are left out.
 std::vector<std::string> retrieval_id_columns(const Plan& plan);
 
 }  // namespace edl

@@ -22,8 +22,9 @@ struct MinibatchNumber {
 constexpr int64_t endless_version = std::numeric_limits<int64_t>::max() / 4;
 
 /// Assigns the minibatches of one segment (files that are trained on together) to steps. Step s
-/// leads from version s to s + 1. A slot is a minibatch's place in a step, and in async mode a step
-/// has one slot. A step never spans two passes, so a pass's last step may have fewer slots.
+/// leads from version s to s + 1. A slot is a minibatch's place in a step. A step combines
+/// `grads_to_wait` minibatches' gradients, or one in async mode. A step never spans two passes, so
+/// a pass's last step may have fewer slots.
 class Schedule {
  public:
   Schedule(const TrainOptions& train, const Segment& segment)

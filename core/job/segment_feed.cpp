@@ -20,7 +20,8 @@ class FolderFeed final : public SegmentFeed {
         watch_(plan.job.data, recorded, context_.warn) {}
 
   void look(double now) override { watch_.look(now); }
-  /// Whether the folder has been watched for as long as a new file must stay unchanged.
+  /// A file counts as fully written once it has stayed unchanged for a set time. Returns whether
+  /// the folder has been watched for that long.
   [[nodiscard]] bool has_settled() const override { return watch_.has_settled(); }
 
   std::optional<Segment> take() override {
@@ -33,7 +34,7 @@ class FolderFeed final : public SegmentFeed {
   }
 
   void release(const Segment& segment) override {
-    // These two name the cached records, and the cached values of their `data.group` column.
+    // `fingerprint` names the cached records, and `groups` their cached `data.group` column.
     Store::remove(plan_.cache_folder, segment.fingerprint);
     if (!segment.groups.empty()) Store::remove(plan_.cache_folder, segment.groups);
   }

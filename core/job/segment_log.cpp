@@ -14,9 +14,9 @@ std::string segment_log_path(const std::string& run_folder) {
   return run_folder + "/segments.jsonl";
 }
 
-// A file's `stamp` is its modification time. `fingerprint` and `groups` are the data
-// cache's names for the segment's records and for their values in the column `data.group`.
-// `first_version` is the model's version before the segment's first step.
+// A file's `stamp` is its modification time. `fingerprint` and `groups` are the data cache's names
+// for the segment's records and for the list of each record's group (its user or query, say, for
+// ranking metrics). `first_version` counts the training steps before the segment.
 std::string segment_line(size_t number, const Segment& segment) {
   Json files = Json::array();
   for (const SegmentFile& file : segment.files) {

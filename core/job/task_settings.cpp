@@ -46,9 +46,9 @@ void apply_to_target(const Job& job, const TaskOptions& task, Target& target) {
 void apply_task_settings(const Job& job, std::span<Target> targets, Problems& problems) {
   // One entry for each [task.NAME] table, or else a single unnamed entry.
   for (const TaskOptions& task : label_options(job.data)) {
-    Task type = Task::binary;
+    Task type = Task::binary;  // `task_name(type)` spells it, as in "regression".
     for (Target& target : targets) {
-      if (target.task_name != task.name) continue;
+      if (target.task_name != task.name) continue;  // Both are the NAME of [task.NAME].
       apply_to_target(job, task, target);
       type = target.task;
     }

@@ -1,5 +1,6 @@
 // Copies the job's settings (loss, metrics, weight, threshold and so on) to each prediction target.
-// The targets come from features fitted to the data, which do not store these settings.
+// A target is one thing that the model predicts, and each task has one or more. Targets are built
+// from the labels found in the data, so they start without these settings.
 #pragma once
 
 #include <span>

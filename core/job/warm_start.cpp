@@ -20,8 +20,8 @@ namespace {
 NumericInputNames number_names(const Features& features) {
   NumericInputNames names;
   for (const Feature& feature : features.parts().inputs) {
-    // A constant numeric column that begins to vary is fitted anew, and its old weights mean
-    // nothing, so its names differ while it is constant.
+    // Training learns nothing about a numeric column while it is constant. Such a column gets other
+    // names, so that it counts as a new column once it begins to vary.
     const bool is_constant = feature.constant && feature.type == Feature::Type::numeric;
     const uint64_t seed = hash_text(feature.name, is_constant ? 1 : 0);
     for (int64_t index = 0; index < feature.dense_width; ++index) {
@@ -108,9 +108,9 @@ Model model_for_stored_columns(const Plan& plan, const Features& start) {
   }
 }
 
-const Feature* find_feature(const Features& features, const Feature& like) {
+const Feature* find_feature(const Features& features, const std::string& name) {
   const std::vector<Feature>& inputs = features.parts().inputs;
-  const auto found = std::ranges::find(inputs, like.name, &Feature::name);
+  const auto found = std::ranges::find(inputs, name, &Feature::name);
   return found == inputs.end() ? nullptr : &*found;
 }
 
@@ -136,6 +136,7 @@ std::optional<ColumnChange> column_change(const Plan& plan, const Features& star
     if (old == stored.tensors.end()) {
       change.new_names.insert(tensor.name);
     } else if (const auto axes = now.tensors.find(tensor.name); axes != now.tensors.end()) {
+      // This tensor's shape or order depends on the columns, so its weights may have to move.
       change.moves[tensor.name] =
           index_map_of(axes->second, before.tensors.at(tensor.name), old->shape);
     }
@@ -151,7 +152,7 @@ std::optional<ColumnChange> column_change(const Plan& plan, const Features& star
 std::string feature_changes(const Features& now, const Features& start) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : now.parts().inputs) {
-    const Feature* old = find_feature(start, feature);
+    const Feature* old = find_feature(start, feature.name);
     if (old == nullptr || (old->constant && old->vocabulary.empty() && !feature.constant)) {
       titles["added, with no effect at first"].push_back(printable(feature.title));
     } else if (const int64_t more = std::ssize(feature.vocabulary) - std::ssize(old->vocabulary);
@@ -161,7 +162,7 @@ std::string feature_changes(const Features& now, const Features& start) {
     }
   }
   for (const Feature& feature : start.parts().inputs) {
-    if (find_feature(now, feature) == nullptr)
+    if (find_feature(now, feature.name) == nullptr)
       titles["dropped"].push_back(printable(feature.title));
   }
   std::string text;

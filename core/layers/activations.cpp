@@ -13,7 +13,8 @@ LayerKind function_layer(std::string name, Function function) {
 Var build_prelu(const LayerScope& scope) {
   const Var x = scope.input();
   const int64_t slopes = scope.settings().flag("per_channel") ? x.dim(-1).fixed() : 1;
-  const Var slope = scope.weight("weight", {slopes}, {.scale = 0.25F});  // Starts at 0.25.
+  // The initializer is a constant by default, so every slope starts at 0.25.
+  const Var slope = scope.weight("weight", {slopes}, {.scale = 0.25F});
   return ops::where(ops::less(ops::scalar_like(x, 0), x), x, x * slope);
 }
 

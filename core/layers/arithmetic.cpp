@@ -31,7 +31,8 @@ LayerKind arithmetic_layer(std::string name, Binary operation) {
 LayerKind add_layer() {
   LayerKind kind = arithmetic_layer("add", Binary::add);
   kind.most_inputs = any_input_count;
-  kind.skips_absent_inputs = true;  // If the data lacks some inputs, the others are summed.
+  // An input is absent if the data has no columns to compute it from. The others are then summed.
+  kind.skips_absent_inputs = true;
   return kind;
 }
 

@@ -20,6 +20,7 @@ Var split_heads(Var x, int64_t heads) {
 /// The projected queries, keys and values. `scope` has the layer's inputs, settings and weights.
 Vars project(const LayerScope& scope, Var queries, Var keys) {
   const int64_t width = queries.dim(2).fixed();
+  // `affine_weight` describes a matrix of PyTorch's shape [outputs, inputs], stored transposed.
   const Var weight = ops::transpose(
       scope.weight(affine_weight(scope, "in_proj_weight", {3 * width, width}, "glorot_uniform")),
       {1, 0});
@@ -40,6 +41,7 @@ Var keys_to_keep(const LayerScope& scope, const Vars& masks, Var scores) {
   Var keep;
   for (const Var mask : masks) {
     if (!mask) continue;
+    // [records, m] -> [records, 1, 1, m]
     const Var kept = with_leading_axes(ops::cast(mask, ElementType::boolean), /*rank=*/4);
     keep = keep ? ops::apply(Binary::minimum, keep, kept) : kept;
   }
@@ -54,7 +56,8 @@ Var build_attention(const LayerScope& scope) {
   Vars inputs = scope.inputs();
   const Var mask = inputs.size() > 1 && inputs.back().rank() == 2 ? inputs.back() : Var();
   if (mask) inputs.pop_back();
-  const Var queries = with_leading_axes(inputs.front(), /*rank=*/3);  // Axis 0 stays the records.
+  // A single query goes from [records, width] to [records, 1, width].
+  const Var queries = with_leading_axes(inputs.front(), /*rank=*/3);
   const Var keys = inputs.back();
   if (inputs.size() > 2 || queries.rank() != 3 || keys.rank() != 3 ||
       keys.dim(2) != queries.dim(2) || (mask && mask.dim(1) != keys.dim(1))) {

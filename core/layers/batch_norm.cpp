@@ -4,7 +4,7 @@
 namespace edl {
 namespace {
 
-/// A minibatch of at most half the usual size is normalised by the running statistics if a channel
+/// A minibatch that is at most half full is normalised by the running statistics if a channel
 /// has fewer values than this. The mean of so few values is too noisy: its standard error is above
 /// a quarter of their standard deviation.
 constexpr int64_t least_values_for_statistics = 16;

@@ -1,6 +1,7 @@
 // The `bins` layer, [numbers] -> [columns, dim], embeds each numeric data column by a learnt
 // piecewise-linear function of its value. A bin is a ramp from 0 at its `low` to 1 at its `high`.
-// A column may span several of the input numbers. A `dense_index` says which one a bin reads.
+// A column may span several of the input numbers, as a one-hot category or a value with a
+// "missing" flag does. A bin's `dense_index` says which input number it reads.
 #include <algorithm>
 #include <array>
 #include <cmath>

@@ -10,6 +10,7 @@
 
 namespace edl {
 
+/// The upper bound of layer settings such as the units, heads and stride.
 inline constexpr double max_layer_size = 1 << 24;
 
 /// A required integer setting of at least 1.

@@ -12,6 +12,7 @@ Var build_concatenate(const LayerScope& scope) {
   const std::optional<size_t> sequence_input = scope.first_sequence();
   Dims dims = scope.input().dims();
   for (const Var input : scope.inputs()) {
+    // A sequence can be joined only to inputs that also have a length and a width.
     if (sequence_input && input.rank() != 3) scope.refuse_sequence(*sequence_input);
     if (input.rank() == std::ssize(dims)) dims[axis] = input.dim(axis);
     if (input.dims() == dims) continue;

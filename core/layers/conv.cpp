@@ -17,6 +17,7 @@ Var build_conv(const LayerScope& scope) {
                            filters, window.groups),
                "choose `groups` that divides both");
   }
+  // PyTorch's weight shape: [filters, channels per group, kernel height, kernel width].
   const Shape shape = {filters, channels / window.groups, window.down.size, window.across.size};
   const Var weight = scope.weight(affine_weight(scope, "weight", shape, settings.text("init")));
   // The empty initializer starts the bias at 0.

@@ -1,4 +1,5 @@
-// DCN-v2's cross layer: x₀ ⊙ (W x + b) + x. The inputs are x₀ and x. A single input is both.
+// DCN-v2's cross layer: x₀ ⊙ (W x + b) + x.
+// The inputs are x₀ and x. Given only one input, the layer uses it as both x₀ and x.
 #include "core/layers/common.h"
 
 namespace edl {

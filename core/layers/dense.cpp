@@ -8,10 +8,10 @@ namespace {
 /// channels first. This function reads the image from before the `flatten`, and reorders the weight
 /// in memory instead, so that training steps move no data.
 Var dense_of_image(const LayerScope& scope, Var image, int64_t units) {
-  const int64_t inputs = scope.shape()[0];
+  const int64_t inputs = scope.shape()[0];  // The length of one flattened image.
   const int64_t channels = image.dim(3).fixed();
   TensorSpec spec = affine_weight(scope, "weight", {units, inputs}, scope.settings().text("init"));
-  // The checkpoint's weight is viewed as `stored_axes`, which memory holds in `memory_order`.
+  // Checkpoints hold the weight as [units, channels, pixels], and memory has those axes reversed.
   spec.stored_axes = {units, channels, inputs / channels};
   spec.memory_order = {2, 1, 0};
   const Var by_pixel =

@@ -56,9 +56,9 @@ Combiner combiner_of(const std::string& name, const IdField& field) {
   return name == "mean" ? Combiner::mean : Combiner::sqrtn;
 }
 
-/// The name of the field's embedding table. A table that the job names is created by the first
-/// layer to read it, and later layers share it. A layer with `fixed_dim`, such as a linear term,
-/// shares only with other `fixed_dim` layers of the same `dim`.
+/// The name of the field's embedding table. A table named by the job key `features.NAME.table` is
+/// created by the first layer to read it, and later layers share it. A layer with `fixed_dim`, such
+/// as a linear term, shares only with other `fixed_dim` layers of the same `dim`.
 std::string table_name(const LayerScope& scope, const IdField& field) {
   const Settings& settings = scope.settings();
   if (settings.flag("one_table")) return scope.full_name("");
@@ -101,6 +101,7 @@ Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
   if (scope.settings().real("id_dropout") > 0)
     scope.fail("reads a sequence, which takes no `id_dropout`", "remove it");
   Program& program = scope.editor().program();
+  // Marks this layer's output as a sequence, with a mask that tells items from padding.
   scope.editor().set_mask(ops::sequence_mask(program, bags, positions), sequence_field);
   return ops::embedding_sequences(program, bags, positions);
 }
@@ -140,7 +141,7 @@ Var build_embedding(const LayerScope& scope) {
                     .dim = settings.integer("dim"),
                     .initializer = {Initializer::Kind::uniform,
                                     static_cast<float>(settings.real("init_range"))},
-                    .id_limit = scope.id_limit(),
+                    .id_limit = scope.id_limit(),     // The row count, if the model fixes it.
                     .life_cycle = field.life_cycle};  // When ids get rows, and when rows expire.
     if (field.starts_at_zero || table.initializer.scale == 0) table.initializer = {};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);

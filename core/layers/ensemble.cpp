@@ -18,7 +18,7 @@ Var mean_of_members(Var x, Task task) {
 
 Var build_ensemble(const LayerScope& scope) {
   const Schema& schema = scope.graph().schema;
-  // `shape()` is the input's, without the batch axis. Targets are named in a multi-task model.
+  // `shape()` is the input's, without the batch axis. Only multi-task models name their targets.
   if (scope.shape().size() != 2 ||
       (schema.has_named_targets() && scope.shape()[1] != schema.output_width())) {
     scope.fail("needs logits of [members, outputs]",
@@ -28,7 +28,7 @@ Var build_ensemble(const LayerScope& scope) {
   Vars parts = split_by_target(scope.input(), schema.targets);
   for (size_t i = 0; i < parts.size(); ++i)
     parts[i] = mean_of_members(parts[i], schema.targets[i].task);
-  return side_by_side(parts);
+  return side_by_side(parts);  // Concatenated along the last axis.
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 namespace edl {
 namespace {
 
-/// The odds against both events are e^-a + e^-b + e^-(a + b). Their logarithm is taken with
-/// log-sum-exp, so that small probabilities do not underflow.
+/// The odds against both happening are e^-y = e^-a + e^-b + e^-(a + b). Their logarithm is taken
+/// with log-sum-exp, so that small probabilities do not underflow.
 Var build_joint_logit(const LayerScope& scope) {
   scope.require_equal_inputs();
   const Var a = ops::unsqueeze(scope.input(), -1);

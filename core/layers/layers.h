@@ -29,7 +29,7 @@ LayerKind dense_layer();
 LayerKind dot_layer();
 LayerKind dropout_layer();
 LayerKind embedding_layer();
-LayerKind ensemble_layer();
+LayerKind ensemble_layer();  // Averages the predictions of an ensemble's members.
 LayerKind flatten_layer();
 LayerKind fm_layer();
 LayerKind gelu_layer();
@@ -40,11 +40,11 @@ LayerKind normalize_layer();
 LayerKind mask_layer();
 LayerKind matmul_layer();
 LayerKind max_pool_layer();
-LayerKind member_dense_layer();
-LayerKind members_layer();
+LayerKind member_dense_layer();  // A dense layer for each member of an ensemble.
+LayerKind members_layer();       // Gives each member of an ensemble its own scaling of the input.
 LayerKind multiply_layer();
 LayerKind pool_layer();
-LayerKind joint_logit_layer();
+LayerKind joint_logit_layer();  // From the logits of two events, the logit that both happen.
 LayerKind prelu_layer();
 LayerKind relu_layer();
 LayerKind reshape_layer();

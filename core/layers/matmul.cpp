@@ -11,7 +11,8 @@ Var build_matmul(const LayerScope& scope) {
   const Var a = scope.input();
   const Var b = scope.inputs()[1];
   const int rank = std::max({a.rank(), b.rank(), 3});
-  // Axes of size 1 are added, the leading ones after axis 0.
+  // A vector `b` becomes a column. Then both inputs get axes of size 1 after axis 0, until their
+  // ranks match, so a vector `a` becomes a row.
   const Var product =
       ops::matmul(with_leading_axes(a, rank), with_leading_axes(with_trailing_axes(b, 3), rank));
   Dims dims = product.dims();

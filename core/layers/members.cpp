@@ -5,7 +5,7 @@
 namespace edl {
 namespace {
 
-/// [columns, ...] -> [members, columns · ...]. Each member scales each column by its own factor.
+/// [features, ...] -> [members, features · ...]. Each member has its own factor for each feature.
 Var build_members(const LayerScope& scope) {
   const Shape shape = scope.shape();  // Of one record's input.
   const int64_t members = scope.settings().integer("count");
@@ -24,7 +24,8 @@ Var build_member_dense(const LayerScope& scope) {
   const int64_t units = scope.settings().integer("units");
   TensorSpec spec =
       affine_weight(scope, "weight", {units, shape[1]}, scope.settings().text("init"));
-  // Checkpoints store the weight as [members, units, inputs]. Memory swaps the last two axes.
+  // `spec` is so far the weight of one dense layer. With a members axis, checkpoints store it as
+  // [members, units, inputs] (`stored_axes`), and memory swaps the last two axes.
   spec.stored_axes = spec.shape = {shape[0], units, shape[1]};
   spec.memory_order = {0, 2, 1};
   scope.check_size(spec.shape, "weight");

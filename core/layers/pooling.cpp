@@ -40,7 +40,7 @@ Var build_sum(const LayerScope& scope) {
 
 }  // namespace
 
-// By default, both pools have a window of size 2, and the stride 0, which means the window's size.
+// The next two layers default to a window of size 2 and stride 0, which means the window's size.
 LayerKind max_pool_layer() { return {"max_pool", window_settings(2, 0), build_max_pool}; }
 LayerKind average_pool_layer() {
   return {"average_pool", window_settings(2, 0), build_average_pool};

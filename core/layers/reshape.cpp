@@ -12,7 +12,7 @@ Var build_reshape(const LayerScope& scope) {
   Shape shape = requested;
   const auto inferred = std::ranges::find(shape, -1);
   if (inferred != shape.end()) *inferred = 1;
-  scope.check_size(shape, "output");
+  scope.check_size(shape, "output");  // Fails if the shape is empty or too large.
   if (inferred != shape.end()) *inferred = floats / element_count(shape);
   if (element_count(shape) != floats) {
     scope.fail("cannot turn its input into " + shape_text(requested),

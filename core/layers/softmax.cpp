@@ -7,7 +7,7 @@ namespace {
 Var build_softmax(const LayerScope& scope) {
   const Var x = scope.input();
   if (scope.inputs().size() == 1) return ops::softmax(x);
-  // The mask's new axes, of size 1, go after its batch axis.
+  // A mask with fewer axes than `x` gets axes of size 1 after its batch axis.
   const Var keep = with_leading_axes(ops::cast(scope.inputs()[1], ElementType::boolean), x.rank());
   return masked_softmax(x, ops::broadcast(keep, x.dims()));
 }

@@ -9,7 +9,8 @@ namespace edl {
 namespace {
 
 Var build_target_attention(const LayerScope& scope) {
-  if (scope.mask(0)) scope.refuse_sequence(0);  // Input 0 is the target, and has no padding mask.
+  // Input 0 is the target, which must not be a sequence. Only a sequence has a padding mask.
+  if (scope.mask(0)) scope.refuse_sequence(0);
   const Var items = scope.inputs()[1];
   if (items.rank() != 3) scope.fail("needs a target, and then a sequence of [n, width]", "");
   const int64_t width = items.dim(2).fixed();

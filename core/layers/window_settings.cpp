@@ -53,6 +53,7 @@ WindowAxis window_axis(const LayerScope& scope, size_t axis) {
 
 std::vector<Param> window_settings(int64_t size, int64_t stride) {
   // Each entry is a name, a default, a help text, and the least and greatest values allowed.
+  // A stride of 0 stands for the window's size, and is allowed only where it is the default.
   return {{"size", Shape{size}, "The window's side.", 1, 4096},
           {"stride", Shape{stride}, "Pixels from one window to the next.",
            static_cast<double>(stride), max_layer_size},

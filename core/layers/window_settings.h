@@ -14,6 +14,7 @@ std::vector<Param> window_settings(int64_t size, int64_t stride);
 
 /// `scope` is the layer being built. Returns its first input's shape: [height, width, channels].
 Shape image_shape(const LayerScope& scope);
+/// The window that the layer's settings describe. Refuses one that is larger than the image.
 ops::WindowOptions window_of(const LayerScope& scope);
 
 }  // namespace edl

@@ -39,7 +39,8 @@ class AsyncScheduler final : public Scheduler {
 
   int64_t assign_work(const View& view) override {
     const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
-    // Training pauses at the version `view.boundary`. `taper` shortens the runs near it.
+    // Training pauses at the version `view.boundary`, such as for a checkpoint or an evaluation.
+    // `taper` shortens the runs near it.
     leases_.lend(active_workers,
                  {.limit = view.boundary,
                   .run_length = minibatches_per_task_.value_or(default_run_length(

@@ -72,8 +72,8 @@ std::optional<double> ruinous_loss(const ScoringResult& result) {
   // The model's loss is missing if it is not finite, or if no record was scored. Only in the latter
   // case is the constant predictor's loss missing too.
   const double loss = loss_in(result.metrics).value_or(constant ? HUGE_VAL : 0);
-  const bool is_usual = loss < ruinous_factor * std::max(1.0, constant.value_or(0));
-  return is_usual ? std::nullopt : std::optional(loss);
+  const bool is_tolerable = loss < ruinous_factor * std::max(1.0, constant.value_or(0));
+  return is_tolerable ? std::nullopt : std::optional(loss);
 }
 
 // `has_next` is whether another segment follows.

@@ -26,7 +26,8 @@ class BoundaryRules {
   void set_segment(const Segment& segment, bool has_next);
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
 
-  /// The first planned boundary above `version`.
+  /// The first boundary above `version` that the job's step counts fix. A request to stop, or a
+  /// checkpoint that falls due by the clock, may bring an earlier one.
   [[nodiscard]] int64_t next_boundary(int64_t version) const;
 
   [[nodiscard]] bool ends_epoch(int64_t version) const;
@@ -41,8 +42,8 @@ class BoundaryRules {
   bool record_evaluation(const MetricValues& metrics, TrainingState& state) const;
 
   /// The training state with which to resume from a checkpoint. Early stopping is judged anew,
-  /// since the job's patience may have changed. Scores of another metric or on other records are
-  /// forgotten.
+  /// since the job's patience may have changed. The checkpoint's evaluation scores are forgotten if
+  /// the job now monitors a different metric, or validates on different records.
   [[nodiscard]] TrainingState resumed(const Manifest& manifest) const;
 
  private:

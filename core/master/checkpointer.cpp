@@ -2,7 +2,8 @@
 // sends its dense weights, and writes its embedding tables to files that it describes in a
 // *receipt*. The master then commits the checkpoint. `serial_` numbers the attempts. Reports to the
 // supervisor (the launching process) carry the state from which a replacement master would go on.
-// `last_` describes the last checkpoint saved, and an attempt has one `Source` for each shard.
+// `last_` describes the last checkpoint saved. An attempt's `sources` tell, for each shard, which
+// server was asked for its snapshot and which one answered.
 #include "core/master/checkpointer.h"
 
 #include <algorithm>
@@ -87,7 +88,8 @@ bool Checkpointer::awaits_snapshots() const {
 }
 
 // Goes on from an earlier master's report. `saves.under_way` is the training state that it was
-// saving, less its segments: the sets of data files that training has begun.
+// saving. The report leaves out that state's segments (the sets of data files that training has
+// begun) and gives only their count, so they are restored from `segments`.
 void Checkpointer::take_over(const wire::MasterState::Saves& saves,
                              std::span<const Segment> segments) {
   serial_ = saves.serial();
@@ -117,6 +119,7 @@ void Checkpointer::fill_in(wire::MasterState::Saves& saves) const {
 void Checkpointer::begin(const TrainingState& state) {
   ++serial_;
   open_attempt(state);
+  // Asks for a report to the supervisor, and keeps its number to learn when it has arrived.
   report_serial_ = context_.reports.request();
 }
 

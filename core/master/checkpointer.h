@@ -12,8 +12,8 @@
 
 namespace edl {
 
-/// Makes checkpoints, one at a time. Training pauses only until every shard has taken its snapshot,
-/// and continues while the files are written.
+/// Makes checkpoints, one at a time. Training pauses only until every parameter server has taken a
+/// snapshot of its shard of the model, and continues while the files are written.
 class Checkpointer {
  public:
   /// `ended` is called from the event loop whenever a checkpoint has been written or has failed.
@@ -34,9 +34,10 @@ class Checkpointer {
     last_ = {manifest.state.version, manifest.weights_digest, manifest.previous_digest};
   }
 
-  /// Restores the state that an earlier master reported through `fill_in`, and continues its
+  /// Restores the state that an earlier master wrote with `fill_in`, and continues its
   /// unfinished checkpoint, if any. `segments` are the sets of data files that training has begun.
   void take_over(const wire::MasterState::Saves& saves, std::span<const Segment> segments);
+  /// Writes this object's state into a report, which is kept for a replacement master.
   void fill_in(wire::MasterState::Saves& saves) const;
 
   /// Makes the first checkpoints come sooner. Called after a fault has rolled the run back.
@@ -48,6 +49,7 @@ class Checkpointer {
   /// Asks for the snapshots, and commits the checkpoint once the servers have written their
   /// embedding tables.
   void advance();
+  /// Called periodically. After a timeout, makes `advance` ask again for the missing snapshots.
   void tick();
 
  private:

@@ -37,7 +37,8 @@ std::vector<float> constant_logits(const Target& target, LabelShares labels) {
 
 }  // namespace
 
-// Adds labels to the histogram. Returns false for invalid input. `target_` is what is predicted.
+// Adds labels to the histogram. Returns false for invalid input. `target_` describes the label
+// column: its task, classes and class weights.
 bool ConstantPredictor::add(std::span<const float> labels, std::span<const float> weights) {
   if (!weights.empty() && weights.size() != labels.size()) return false;
   const bool has_classes = target_.task != Task::regression;

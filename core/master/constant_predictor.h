@@ -29,7 +29,8 @@ class ConstantPredictor {
   [[nodiscard]] double loss(std::vector<LabelShare> labels) const;
 
  private:
-  /// The records of one class, or those whose distances from `origin_` agree in about four digits.
+  /// The records of one class or, in a regression, those with nearly equal labels: their
+  /// differences from `origin_` agree in about four digits.
   struct Bin {
     double weight = 0;
     double weighted_labels = 0;

@@ -26,7 +26,8 @@ class Coordinator {
   /// Receives a parameter server's dense weights and optimizer state, for a checkpoint.
   virtual void receive_snapshot(const Message& /*snapshot*/) {}
   virtual void stop() {}
-  /// Called after a fault has rolled the run back to a checkpoint. Training then saves sooner.
+  /// Called after a fault has rolled the run back to a checkpoint. Training may then save its first
+  /// checkpoints ahead of the default schedule, in case the fault recurs.
   virtual void checkpoint_sooner() {}
 
   /// Adds the job's progress to the master's report to the supervisor, the process that starts and
@@ -40,7 +41,7 @@ struct CoordinatorContext {
   const ShardMap& shard_map;
   Outbox& outbox;
   WorkerPool& worker_pool;
-  ShardMonitor& shards;
+  ShardMonitor& shards;    // Tracks the parameter servers. Each holds one shard of the weights.
   ScoringRounds& scoring;  // Spreads an evaluation or a prediction over the workers.
   EventLog& event_log;
   ReportSerials& reports;            // Knows which of the master's reports the supervisor has got.

@@ -54,9 +54,10 @@ class TargetCollector {
            breakdown_.add(span_of_field(scores.breakdown_values()));
   }
 
-  /// Appends the target's metrics, baseline and breakdown to `result`. An unnamed target's loss is
-  /// only returned, because it is the whole job's `loss`.
+  /// Appends the target's metrics, baseline and breakdown to `result`. The sole target of a job
+  /// that sets `data.label` has no name. Its loss is the whole job's, so it is only returned.
   LossSums finish(ScoringResult& result) {
+    // Each label value, with its fraction of the records' total weight.
     const std::vector<LabelShare> labels = constant_.label_shares();
     LossSums loss{.model = collector_.weighted_loss(), .weight = collector_.loss_weight()};
     if (loss.weight > 0)
@@ -114,7 +115,7 @@ class EvaluationCollector final : public ScoreCollector {
   ScoringResult finish() override {
     ScoringResult result{
         .records = records_, .metrics = {{"loss", {}}}, .baseline = {{"loss", {}}}};
-    // As in training, the tasks' losses are added for each record, and a missing label adds
+    // As in training, the targets' losses are added for each record, and a missing label adds
     // nothing.
     LossSums total{.weight = weight_};
     std::vector<ScoringResult> by_target(targets_.size());

@@ -1,6 +1,7 @@
 // Leases *runs*, ranges of consecutive minibatches, to workers. The runs of a worker that is no
 // longer active go to `waiting_`, and are leased again before any new run. `changed_` has the
-// workers whose runs have changed since the master last asked.
+// workers whose runs have changed since the master last collected that set. An `Offer` gives the
+// length of new runs and their `limit`, the first minibatch that may not be leased.
 #include "core/master/lease_table.h"
 
 #include <algorithm>
@@ -82,6 +83,7 @@ std::vector<wire::RangeLease> LeaseTable::runs_of(NodeId worker) const {
   return holder == held_.end() ? std::vector<wire::RangeLease>() : holder->second;
 }
 
+// The number of minibatches that take `run_seconds`, clamped to [1, most].
 int64_t default_run_length(double minibatch_seconds, int64_t most) {
   constexpr double run_seconds = 0.1;
   if (minibatch_seconds <= 0) return 1;

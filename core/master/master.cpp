@@ -106,6 +106,7 @@ void Master::send_report() {
   Message message;
   wire::Report& report = *message.header.mutable_report();
   report.set_serial(report_serials_.next());
+  // Asks the supervisor to acknowledge this report if the master is waiting for one to arrive.
   report.set_wants_answer(report_serials_.wants_answer());
   coordinator_->fill_in(report);
   scoring_.fill_in(report);

@@ -24,7 +24,7 @@ class Master final : public SupervisedRole {
   void handle_message(Message message) override;
   void update_peers(const std::vector<NodeId>& departed) override;
 
-  /// Lets the coordinator and the scoring act on the latest state.
+  /// Lets `coordinator_` and `scoring_` act on the latest state.
   void advance();
   /// Warns once if a worker's first minibatch takes very long.
   void watch_first_minibatch();
@@ -36,7 +36,7 @@ class Master final : public SupervisedRole {
   ShardMonitor shards_;    // Polls the parameter servers.
   ScoringRounds scoring_;  // Spreads evaluations and predictions over the workers.
   EventLog event_log_;
-  std::unique_ptr<Coordinator> coordinator_;  // The logic of training, or of a job that scores.
+  std::unique_ptr<Coordinator> coordinator_;  // Drives a training, evaluation or prediction job.
   /// Numbers the reports, and knows which have reached the supervisor.
   ReportSerials report_serials_;
   bool warned_of_first_minibatch_ = false;

@@ -25,6 +25,7 @@ MetricValues worsening(const MetricSet& metrics, const MetricValues& unshuffled,
     if (!before || !value) {
       value.reset();
     } else {
+      // Both values are first put on a scale where higher is better.
       value = metrics.higher_is_better_value(name, *before) -
               metrics.higher_is_better_value(name, *value);
     }
@@ -110,13 +111,13 @@ class PassesCollector final : public ScoreCollector {
 
   RuntimeContext runtime_;
   std::vector<ExtraPass> passes_;
-  size_t passes_begun_ = 0;  // At 0, the data itself is being collected.
+  size_t passes_begun_ = 0;  // At 0, the main pass over the whole data set is being collected.
   int64_t minibatches_taken_ = 0;
   std::unique_ptr<ScoreCollector> pass_collector_;
 
   ScoringResult result_;
   MetricValues sample_metrics_;  // Of the present repeat, with nothing shuffled.
-  std::map<int64_t, std::vector<Finding>> repeats_;  // Keyed by the column's first feature index.
+  std::map<int64_t, std::vector<Finding>> repeats_;  // By the shuffled column's first feature.
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace edl {
 /// Decides when a progress event is due, and measures training between two such events.
 class ProgressMeter {
  public:
-  /// Makes this status of a parameter shard the starting point of the next measurement.
+  /// Makes this status of a shard (a parameter server) the start of the next measurement.
   void start(const wire::ShardStatus& shard) {
     version_ = shard.version();
     totals_ = shard.totals();
@@ -30,7 +30,7 @@ class ProgressMeter {
 
   /// Returns an event with the loss, staleness and throughput since the last measurement.
   ProgressEvent measure(const ShardMonitor& shards, const ThroughputMeter& throughput) {
-    const wire::ShardStatus& shard = shards.slowest();
+    const wire::ShardStatus& shard = shards.slowest();  // It has applied the fewest steps.
     const wire::Totals& now = shard.totals();
     ProgressEvent measured{.version = shard.version(), .table_rows = shards.table_rows()};
     if (const double weight = now.weight() - totals_.weight(); weight > 0) {

@@ -19,7 +19,8 @@ class ReportSerials {
   void confirm(uint64_t serial) { arrived_ = std::max(arrived_, serial); }
   /// Whether the report `serial`, or a later one, has arrived. True for 0.
   [[nodiscard]] bool has_arrived(uint64_t serial) const { return arrived_ >= serial; }
-  /// Whether the supervisor has yet to confirm the report last requested.
+  /// Whether the next report should ask the supervisor for a confirmation, because the report last
+  /// requested has had none yet.
   [[nodiscard]] bool wants_answer() const { return !has_arrived(requested_); }
 
  private:

@@ -29,7 +29,7 @@ class Scheduler {
   /// Updates the workers' leases. Returns the `View::position` at which to call this again.
   virtual int64_t assign_work(const View& view) = 0;
 
-  /// True when the status calls for another `assign_work`.
+  /// Takes a worker's report of its progress. True when that calls for another `assign_work`.
   virtual bool take_status(NodeId /*worker*/, const wire::WorkerStatus& /*status*/) {
     return false;
   }

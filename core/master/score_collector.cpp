@@ -14,7 +14,7 @@ namespace {
 std::vector<float> outputs_for_processor(const Schema& schema, std::span<const float> outputs) {
   std::vector<float> all;
   for (const Target& target : schema.targets) {
-    if (outputs.empty()) break;
+    if (outputs.empty()) break;  // The record was skipped as invalid.
     const std::vector<float> own =
         all_in_label_units(target, outputs.subspan(all.size(), target.output_width()));
     all.insert(all.end(), own.begin(), own.end());
@@ -40,7 +40,7 @@ class PredictionCollector final : public ScoreCollector {
     std::span<const float> outputs(scores.outputs().data(), scores.outputs_size());
     const int64_t rows = (std::ssize(outputs) / width) + scores.skipped_size();
     if (scores.keys_size() != rows * std::ssize(keys_)) refuse_scores();
-    auto skipped = scores.skipped().begin();  // Rows that have a key but no outputs.
+    auto skipped = scores.skipped().begin();  // The rows of invalid records, which have no outputs.
     auto next_key = scores.keys().begin();
     for (int row = 0; row < rows; ++row, ++result_.records) {
       std::span<const float> record;

@@ -21,6 +21,7 @@ class ScoreCollector {
 [[noreturn]] void refuse_scores();
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const RuntimeContext& runtime);
+/// Evaluates a two-tower retrieval model, from how each record's true item ranks among the items.
 std::unique_ptr<ScoreCollector> make_retrieval_collector(const RuntimeContext& runtime);
 /// Evaluates the data and, from extra passes over it, finds the metrics of each data slice and the
 /// permutation importance of the features.

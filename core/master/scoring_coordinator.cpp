@@ -4,8 +4,8 @@
 namespace edl {
 namespace {
 
-/// Directs `edl evaluate` and `edl predict` on the master: has the workers score the data once,
-/// with the weights that the parameter servers loaded.
+/// Directs `edl evaluate` and `edl predict` on the master: has the workers score the data with
+/// the weights that the parameter servers loaded.
 class ScoringCoordinator final : public Coordinator {
  public:
   explicit ScoringCoordinator(CoordinatorContext context) : context_(std::move(context)) {}
@@ -16,6 +16,7 @@ class ScoringCoordinator final : public Coordinator {
     const bool predicting = plan.purpose == Purpose::predict;
     phase_ = predicting ? wire::Report::PREDICTING : wire::Report::EVALUATING;
     // A collector gathers the workers' results. `launch.version()` is the loaded model's version.
+    // An evaluation may add passes over the data, for slices and for permutation importance.
     context_.scoring.begin(context_.launch.version(), *plan.scoring_data,
                            predicting ? make_prediction_collector(plan, context_.runtime.files)
                                       : make_multi_pass_collector(context_.runtime),

@@ -1,5 +1,6 @@
 // Spreads one evaluation or prediction (a round) over the workers. Each worker leases runs, which
-// are ranges of consecutive minibatches, and a collector gets their scores once and in order.
+// are ranges of consecutive minibatches. A collector gets each minibatch's scores (the values for
+// the metrics, or the predictions) once and in order.
 #include "core/master/scoring_rounds.h"
 
 #include <algorithm>
@@ -91,13 +92,15 @@ void ScoringRounds::advance() {
 }
 
 void ScoringRounds::lend(const Round& round) {
-  // However large the scores are, each worker may hold two runs while two more are collected.
+  // However large the scores are, four runs per worker are allowed: two that it has leased, and two
+  // whose scores wait for the collector.
   const int64_t workers = std::max<int64_t>(1, std::ssize(worker_pool_.active_workers()));
   const int64_t least_runs = 4 * workers;
   const int64_t ahead =  // How many minibatches past the collected ones may be leased.
       std::clamp(most_buffered_minibatches_, least_runs,
                  workers * runs_ahead_per_worker * longest_scoring_run);
   const int64_t longest_run = std::min(longest_scoring_run, ahead / least_runs);
+  // A run has as many minibatches as take a tenth of a second, up to `longest_run`.
   leases_.lend(worker_pool_.active_workers(),
                {.limit = std::min(minibatches_, round.collected + ahead),
                 .run_length = default_run_length(worker_pool_.quickest_minibatch_time().count(),

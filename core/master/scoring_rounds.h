@@ -12,8 +12,8 @@
 
 namespace edl {
 
-/// How many minibatches an evaluation or a prediction on `data` scores, given the job's
-/// `max_minibatches`.
+/// How many minibatches an evaluation or a prediction on `data` scores: all of them, unless the job
+/// in `plan` sets a lower `evaluation.max_minibatches` or `predict.max_minibatches`.
 int64_t minibatches_to_score(const Plan& plan, const PreparedData& data);
 
 /// Spreads an evaluation or a prediction (a *round*) over the active workers. However often a
@@ -58,8 +58,8 @@ class ScoringRounds {
   int64_t most_buffered_minibatches_ = 0;
   LeaseTable leases_;  // Which worker computes which minibatches.
   std::optional<Round> round_;
-  uint64_t rounds_ = 0;  // How many have begun.
-  bool collector_working_ = false;
+  uint64_t rounds_ = 0;             // How many have begun.
+  bool collector_working_ = false;  // A collector is taking scores, outside the event loop.
 };
 
 }  // namespace edl

@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-constexpr Seconds usual_look_pause{1};
+constexpr Seconds default_look_pause{1};
 constexpr Seconds longest_look_pause{60};
 /// The pause between two looks for new files, as a multiple of the time that a look takes. A folder
 /// of very many files then costs 2% of a core.
@@ -52,15 +52,17 @@ void SegmentQueue::start(const std::vector<Segment>& begun) {
       std::ranges::mismatch(plan_.segments, segments_, same_files).in1 - plan_.segments.begin();
   saved_version_ = context_.launch.version();
   first_unreleased_ = std::max<size_t>(1, current_index());
-  report_serial_ = context_.reports.request();  // Asks for a report to the supervisor (`fill_in`).
+  // Has the master report its state, with the begun segments, to the supervisor (the launching
+  // process). The serial numbers that report, so that its arrival can be checked.
+  report_serial_ = context_.reports.request();
   if (!plan_.job.data.follow) return;
   feed_ = context_.make_feed(plan_, segments_, static_cast<int>(context_.runtime.machine_cores));
 }
 
 void SegmentQueue::fill_in(wire::MasterState& state) const {
   if (plan_.segments.empty()) return;
-  // The supervisor (the launching process) keeps the begun segments for a replacement master. Only
-  // those that it has not confirmed yet are sent.
+  // The supervisor keeps the begun segments for a replacement master. Only those that it has not
+  // confirmed yet are sent.
   state.set_segments_kept(context_.reports.has_arrived(report_serial_) ? begun_
                                                                        : kept_by_supervisor_);
   for (size_t i = state.segments_kept(); i < begun_; ++i) {
@@ -87,8 +89,8 @@ void SegmentQueue::tick() {
 }
 
 void SegmentQueue::look() {
-  // A segment's imported records are freed once even the previous checkpoint, of `safe_version_`,
-  // is past that segment.
+  // A segment's imported records are freed once the second newest checkpoint (`safe_version_`) is
+  // past that segment. A restart falls back on that checkpoint if the newest is damaged.
   std::vector<Segment> unneeded;
   while (first_unreleased_ < current_index() &&
          segments_[first_unreleased_ + 1].first_version <= safe_version_) {
@@ -103,7 +105,7 @@ void SegmentQueue::look() {
       [this, began] {
         // A new file is taken only once it has stayed unchanged for the settling time.
         const Seconds shortest =
-            std::min(usual_look_pause, Seconds(settle_seconds_of(plan_.job.data) / 2));
+            std::min(default_look_pause, Seconds(settle_seconds_of(plan_.job.data) / 2));
         // A look that is slow only once, as after the process was suspended, must not cause a long
         // pause.
         const Seconds took = std::min(context_.outbox.now - began, 2 * last_look_duration_);
@@ -205,7 +207,8 @@ std::optional<wire::Segment> SegmentQueue::message_for(size_t number) const {
   message.set_first_epoch(segment.first_epoch);
   message.set_records(segment.records);
   message.set_fingerprint(segment.fingerprint);
-  message.set_groups(segment.groups);  // The cache's name for the records' `data.group` values.
+  // Names the data cache's list of each record's value in the column `data.group`.
+  message.set_groups(segment.groups);
   if (number < segments_in_plan_) return message;  // Workers have these files' names in the plan.
   for (const SegmentFile& file : segment.files) message.add_files(file.name);
   return message;

@@ -39,7 +39,8 @@ class SegmentQueue {
   /// Whether the feed has been asked, and has nothing to give for now.
   [[nodiscard]] bool feed_is_empty() const { return feed_is_empty_; }
 
-  /// Makes the next segment the current one, after `version` training steps.
+  /// Makes the next segment the current one. The run has trained for `version` steps and
+  /// `epochs_before` epochs on the earlier segments.
   void begin_next(int64_t version, int64_t epochs_before);
   /// Under `data.follow`, writes the current segment to the segment log on disk, so that a restart
   /// trains on the same files in the same order. `then` is called afterwards from the event loop.
@@ -51,7 +52,8 @@ class SegmentQueue {
   [[nodiscard]] std::vector<Segment> recorded_at(int64_t version) const;
   void note_checkpoint(int64_t version);
 
-  /// The message that describes a segment to workers. Unset if they open that segment at start-up.
+  /// The message that describes the segment at index `number` to workers. Unset for segment 0 of a
+  /// job without `data.follow`, which workers open at start-up.
   [[nodiscard]] std::optional<wire::Segment> message_for(size_t number) const;
 
  private:
@@ -66,11 +68,11 @@ class SegmentQueue {
   std::vector<Segment> segments_;
   size_t begun_ = 1;             // Invariant: 1 <= begun_ <= segments_.size().
   size_t segments_in_plan_ = 0;  // How many of `segments_` were known at the job's launch.
-  bool log_is_whole_ = false;    // The segment log has a whole line for each of `segments_`.
+  bool log_is_whole_ = false;    // If false, `log_current` rewrites the log instead of appending.
   int64_t saved_version_ = 0;    // The newest checkpoint's version.
   int64_t safe_version_ = 0;     // The previous checkpoint's, a fallback if the newest is damaged.
   size_t kept_by_supervisor_ = 0;  // How many of the begun segments the supervisor has.
-  uint64_t report_serial_ = 0;     // Serial of the report that sends the supervisor the rest.
+  uint64_t report_serial_ = 0;     // Identifies the progress report that sends it the other ones.
   /// The next segment whose imported records are to be freed. Segment 0 is never freed, since its
   /// records may serve other jobs too.
   size_t first_unreleased_ = 1;
@@ -79,7 +81,7 @@ class SegmentQueue {
   bool feed_is_busy_ = false;
   Instant next_look_{};
   Seconds last_look_duration_{};
-  bool may_have_files_ = false;  // No `take` has failed since the last look.
+  bool may_have_files_ = false;  // Set by `look`, and cleared when `take` finds no file.
   bool wants_next_ = false;
   bool feed_is_empty_ = false;
 };

@@ -1,5 +1,6 @@
 // The master sends each parameter server probes (requests for a status), and keeps the latest
-// status of each shard of the model.
+// status of each shard of the model. A shard's version is the number of steps that it has applied,
+// and its position is the first step that it has not. They differ if steps arrive out of order.
 #include "core/master/shard_monitor.h"
 
 #include <algorithm>
@@ -91,6 +92,7 @@ std::vector<wire::TableSize> ShardMonitor::table_sizes() const {
       size.set_rows(size.rows() + count_in(shard.table_rows()));
       // Waiting ids have not yet occurred often enough to get an embedding row.
       size.set_waiting(size.waiting() + count_in(shard.table_waiting()));
+      // Expired rows were dropped after going too many steps without an update.
       size.set_expired(size.expired() + count_in(shard.table_expired()));
     }
   }

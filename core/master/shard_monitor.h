@@ -20,12 +20,13 @@ class ShardMonitor {
   void update_peers(std::vector<NodeId> servers);
   /// Records the status from server `node`. True if its shard's version (count of steps) has risen.
   bool take_status(NodeId node, const wire::ShardStatus& status);
-  /// Asks every server for its status, and counts one more timer tick of its silence.
+  /// Asks every server for its status, and advances the timer of how long each has been silent.
   void tick();
 
   /// Asks each server to report as soon as it has applied every step below `position`.
   void wake_at(int64_t position);
-  /// Tells the servers that the snapshot for checkpoint attempt `serial` is no longer needed.
+  /// Tells the servers that they may drop the snapshots of their shards that they took for a
+  /// checkpoint. `serial` is the number of that attempt to write a checkpoint.
   void release_snapshot(uint64_t serial) { probe_.set_snapshot_released(serial); }
 
   [[nodiscard]] const std::vector<NodeId>& servers() const { return servers_; }

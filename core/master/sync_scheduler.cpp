@@ -13,15 +13,16 @@ class SyncScheduler final : public Scheduler {
   SyncScheduler(const Plan& plan, WorkerPool& worker_pool)
       : worker_pool_(worker_pool), minibatches_per_task_(plan.job.train.minibatches_per_task) {}
 
-  /// Starts anew: every step below `version` is applied, and none is leased.
+  /// Starts anew: the model has had its first `version` steps, and no later step is leased.
   void open(int64_t version, const Schedule& schedule) override {
     max_slots_ = schedule.max_minibatches_per_step();
     lanes_.clear();
     lease_.set_end(version);
   }
 
-  /// `view.position` is the lowest unfinished step, and no lease may pass `view.boundary`. Returns
-  /// the position at which to call this again. `view.lookahead` is about half a second of steps.
+  /// `view.position` is the lowest unfinished step. No lease may pass `view.boundary`, where
+  /// training next pauses, as for a checkpoint. `view.lookahead` is about half a second of steps.
+  /// Returns the position at which to call this again.
   int64_t assign_work(const View& view) override {
     bool changed = choose_lanes(view.position);
     if (lanes_.empty()) return view.boundary;

@@ -26,6 +26,9 @@ constexpr Seconds lease_horizon{0.5};
 /// already leased, and for the checkpoint.
 constexpr double usable_memory_share = 0.8;
 
+/// A step's relative loss is its loss divided by about that of a model that outputs zeros. The loss
+/// is "high" when that ratio is far above both 1 and its lowest value so far. `high_loss_steps`
+/// rises with each such step, and halves on the others.
 DivergenceDetector detector_of(const wire::ShardStatus& shard) {
   DivergenceDetector detector{.high_loss_steps = shard.high_loss_steps()};
   if (shard.has_least_relative_loss()) detector.least_relative_loss = shard.least_relative_loss();
@@ -37,8 +40,9 @@ DivergenceDetector detector_of(const wire::ShardStatus& shard) {
 /// evaluated, shown to callbacks and saved, in that order.
 ///
 /// The data is a list of *segments*: groups of files that are imported and trained on together.
-/// When a segment ends, the coordinator waits for the next one, evaluates the model on it (under
-/// `data.follow`), and admits it: makes it the segment that is trained on.
+/// When a segment ends, the coordinator waits for the next one, and admits it: makes it the segment
+/// that is trained on. A job with `data.follow`, which trains on files as they arrive, first
+/// evaluates the model on it.
 ///
 /// A *shard* is a parameter server. The shards' *position* is the first step that some shard has
 /// not applied.
@@ -70,6 +74,7 @@ class TrainingCoordinator final : public Coordinator {
       before = stage_;
       stage_ = next_stage();
     }
+    // Due if a report to the supervisor was asked for with `request()`, and has not been sent yet.
     if (context_.reports.is_due()) context_.report_now();
   }
 
@@ -195,8 +200,8 @@ class TrainingCoordinator final : public Coordinator {
     progress_meter_.start(context_.shards.slowest());
     switch (context_.launch.inherited().stage()) {
       case wire::MasterState::LEASING:
-        // Having answered this master, the shards refuse further steps leased by earlier masters,
-        // so `received_end()`, the end of the steps that they have accepted so far, is final.
+        // Once the shards have sent this master their status, they refuse further steps leased by
+        // earlier masters. So `received_end()`, one past the last step they accepted, is final.
         leased_earlier_ = context_.shards.received_end();
         return begin_leasing(context_.shards.position());
       case wire::MasterState::ADMITTING:
@@ -252,7 +257,8 @@ class TrainingCoordinator final : public Coordinator {
     if (!context_.reports.has_arrived(leasing_report_)) return Stage::leasing;
     if (!context_.worker_pool.active_workers().empty())
       throughput_.start_clock(context_.outbox.now);
-    // `assign_work` returns the position at which the shards are to report, so that it runs again.
+    // `assign_work` returns the position at which to lease more, and the shards report on reaching
+    // it, which calls `advance`.
     context_.shards.wake_at(scheduler_->assign_work(
         {.position = position, .boundary = boundary_, .lookahead = lookahead()}));
     return Stage::leasing;
@@ -411,6 +417,7 @@ class TrainingCoordinator final : public Coordinator {
   Stage save() {
     if (unsaved_ && rules_.is_over(state_)) {
       const DivergenceDetector detector = detector_of(context_.shards.slowest());
+      // Fails if the last steps' loss was high, or if a new model's loss was always huge.
       if (detector.ends_badly(plan_, state_.version))
         fail_diverged(plan_, detector, state_.version);
     }
@@ -545,8 +552,8 @@ class TrainingCoordinator final : public Coordinator {
   int64_t boundary_ = 0;        // The next boundary, while leasing.
   bool unsaved_ = true;         // No checkpoint, finished or under way, holds `state_`.
   int64_t leased_earlier_ = 0;  // One past the last step that shards took under earlier masters.
-  /// The serial of the report of the last boundary. Nothing is leased until the supervisor (the
-  /// launching process) has that report, which it would hand to a replacement master.
+  /// The sequence number of the report that gives the supervisor (the launching process) the state
+  /// at the last boundary. Nothing is leased until it arrives, since a replacement master needs it.
   uint64_t leasing_report_ = 0;
   bool wants_save_ = false;
   bool stopping_ = false;

@@ -73,7 +73,8 @@ void WorkerPool::tick() {
 bool WorkerPool::update_straggler_state(Entry& entry) const {
   if (!entry.status.ready()) return false;
   const bool was_straggling = entry.straggles;
-  // The timeout grows while workers straggle with no progress, so that slow work can still finish.
+  // The timeout grows while workers keep straggling and the job makes no progress, so that work
+  // that is slow on every worker can still finish.
   const double backoff = was_straggling ? 1 : straggler_backoff_.factor();
   const Seconds busy(entry.status.busy_seconds());
   const bool slow =
@@ -117,6 +118,7 @@ void WorkerPool::choose_active_workers() {
   ++active_revision_;
 }
 
+// Orders the active workers round-robin by host, so that the first few cover the most hosts.
 std::vector<NodeId> WorkerPool::active_workers_across_hosts() const {
   std::map<std::string, int64_t> per_host;
   std::map<NodeId, int64_t> turns;
@@ -126,7 +128,8 @@ std::vector<NodeId> WorkerPool::active_workers_across_hosts() const {
   return workers;
 }
 
-// At most `at_once` workers can be busy. Cores stay free for those that may yet become so.
+// Each `busy` worker's share of its host's cores. Up to `at_once` workers can be busy, and while
+// fewer are, cores are kept free for the workers that may join them.
 std::vector<wire::CoreShare> WorkerPool::core_shares(const std::vector<NodeId>& busy,
                                                      int64_t at_once) const {
   std::map<std::string, uint32_t> per_host;

@@ -35,10 +35,9 @@ class WorkerPool {
 
   /// The active workers, with the hosts taking turns, so that the first few cover the most hosts.
   [[nodiscard]] std::vector<NodeId> active_workers_across_hosts() const;
-  /// Returns each `busy` worker's share of its host's cores, given that at most `at_once` workers
-  /// can be busy. While fewer are busy, cores stay free for workers that are starting or
-  /// straggling. With those cores, the busy workers would be so fast that every newcomer would look
-  /// like a straggler.
+  /// Divides each host's cores among its workers in `busy`. If fewer than `at_once`, the most that
+  /// can work at a time, are busy, cores are reserved for those that are starting or straggling.
+  /// Otherwise the busy workers would be so fast that every newcomer would look like a straggler.
   [[nodiscard]] std::vector<wire::CoreShare> core_shares(const std::vector<NodeId>& busy,
                                                          int64_t at_once) const;
 

@@ -25,7 +25,7 @@ float log_odds_of(std::span<const float> logits, size_t chosen) {
 
 // `scored` is a minibatch's labels and raw outputs, which for a classifier are logits.
 std::vector<float> breakdown_values_of(const Scored& scored, const Target& target) {
-  const float threshold = threshold_logit(target);
+  const float threshold = threshold_logit(target);  // A binary task's decision threshold.
   std::vector<float> values;
   values.reserve(values_per_record * scored.records);
   for (int64_t index = 0; index < scored.records; ++index) {

@@ -9,7 +9,7 @@ Metric calibration_metric(const Target& target) {
   // enough to subtract `zero`, the standardised value of a label of 0.
   const double zero = zero_label(target);
   const bool has_logits = target.task == Task::binary;
-  // `scored` is one minibatch's outputs and labels. `finish` gets the sums over all minibatches.
+  // Adds one minibatch, `scored`, to the weighted sums of the predictions and of the labels.
   const auto add = [zero, has_logits](const Scored& scored, std::span<double> sums) {
     for (int64_t index = 0; index < scored.records; ++index) {
       const ScoredRecord record(scored, index);
@@ -18,7 +18,8 @@ Metric calibration_metric(const Target& target) {
       sums[1] += record.weight * (record.label - zero);
     }
   };
-  // The metric's value for a model that always predicts the mean label.
+  // The metric's value for a model that always predicts the mean label. `labels` gives each label
+  // value's share of the records.
   const auto baseline = [zero](LabelShares labels) {
     return mean_label(labels) == zero ? std::nullopt : std::optional(1.0);
   };

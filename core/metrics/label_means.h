@@ -16,6 +16,7 @@ namespace edl {
 /// The name of the mean that one of the target's metrics goes into. Empty if there is none.
 /// A label's target is named like `genres.drama`, and its `metric` like `genres.drama.auc`.
 inline std::string label_mean_name(const Target& target, const std::string& metric) {
+  // Any other target is its task's only one, and has the task's name.
   const bool is_of_multi_label = target.name != target.task_name;
   if (!is_of_multi_label) return "";
   const std::string bare = metric.substr(target.name.size() + 1);

@@ -58,7 +58,7 @@ struct Metric {
 
   std::function<std::unique_ptr<Ranking>()> make_ranking;
   bool needs_groups = false;
-  int64_t top_k = 0;  // The K of a retrieval metric, which RetrievalMetrics computes.
+  int64_t top_k = 0;  // Above 0 for a retrieval metric: how many top-ranked items it counts.
 };
 
 struct ScoredRecord {
@@ -87,7 +87,7 @@ size_t likeliest_class(std::span<const float> logits, float threshold_logit = 0)
 float threshold_logit(const Target& target);
 
 /// The value that a regression label of 0 has after standardisation, or 0 for a classifier. It is
-/// rounded to a float as labels are, so subtracting it from a standardised 0 gives exactly 0.
+/// rounded to a float as labels are, so it equals such a standardised label exactly.
 inline double zero_label(const Target& target) {
   if (target.task != Task::regression) return 0;
   return static_cast<float>(-target.label_mean / target.label_scale);

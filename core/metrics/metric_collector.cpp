@@ -1,6 +1,6 @@
 // Adds up the workers' evaluation results, one MetricPart per minibatch, and computes the metrics
-// of one target (a label that the model predicts). A Ranking computes a metric, such as AUC, that
-// needs the records sorted by score.
+// of one target (one thing that the model predicts). A Ranking computes a metric, such as AUC,
+// that needs the records sorted by score.
 #include "core/metrics/metric_collector.h"
 
 #include <cmath>
@@ -82,8 +82,8 @@ void MetricCollector::keep_scores(const MetricPart& part) {
   }
 }
 
-// Each metric's value for the model and for a constant predictor. `labels` has each label's share
-// of the records' total weight.
+// Each metric's value for the model and for a constant predictor. `labels` has, for each value of
+// the target's label, its share of the records' total weight.
 std::vector<MetricValue> MetricCollector::finish(LabelShares labels) {
   const std::vector<TargetMetrics::NamedMetric>& named = metrics_.metrics();
   std::vector<std::unique_ptr<Ranking>> rankings(named.size());

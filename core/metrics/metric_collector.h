@@ -28,7 +28,7 @@ struct MetricPart {
 /// is for sorting the scores.
 class MetricCollector {
  public:
-  /// The arguments must outlive the collector.
+  /// `space` is the memory and scratch file for sorting. The arguments must outlive the collector.
   MetricCollector(const TargetMetrics& metrics, SortSpace& space);
 
   /// False, with nothing changed, when the arrays in `part` have the wrong sizes for the metrics.
@@ -39,8 +39,8 @@ class MetricCollector {
   [[nodiscard]] double loss_weight() const { return sums_[TargetMetrics::loss_weight]; }
 
   /// Call this once. Gives each metric's value for the model, and for a constant predictor, which
-  /// needs `labels`: each label's share of all records' weight. The model's value is unset
-  /// without records, after a NaN output, and when it is not finite.
+  /// needs `labels`: the weighted share of the records with each label value. The model's value is
+  /// unset without records, after a NaN output, and when it is not finite.
   [[nodiscard]] std::vector<MetricValue> finish(LabelShares labels);
 
  private:

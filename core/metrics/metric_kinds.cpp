@@ -40,21 +40,22 @@ constexpr auto metric_kinds = std::to_array<MetricKind>({
     {.name = "normalized_entropy", .suits = has_classes, .make = normalized_entropy_metric},
 });
 
-int64_t most_top_classes(const Target& target) {
+/// The largest K that a top-K metric allows for `target`, or 0 if the metric does not suit it.
+int64_t max_k_for_classes(const Target& target) {
   return target.task == Task::multiclass ? target.output_width() : 0;
 }
 
 /// K is limited because NDCG keeps a number in memory for each of the top K ranks.
-int64_t most_ndcg_ranks(const Target& target) { return has_one_score(target.task) ? 100'000 : 0; }
+int64_t max_k_for_ndcg(const Target& target) { return has_one_score(target.task) ? 100'000 : 0; }
 
-int64_t most_top_items(const Target& target) {
+int64_t max_k_for_items(const Target& target) {
   return target.task == Task::retrieval ? INT32_MAX : 0;
 }
 
 /// Metrics whose names are a prefix and a number K, such as `ndcg@10`.
 struct TopKKind {
   std::string_view prefix;
-  int64_t (*most_k)(const Target&) = nullptr;  // The largest K, or 0 for an unsuitable target.
+  int64_t (*max_k)(const Target&) = nullptr;
   Metric (*make)(const Target&, int64_t k) = nullptr;
 
   [[nodiscard]] std::optional<int64_t> k_in(std::string_view name) const {
@@ -66,10 +67,10 @@ struct TopKKind {
 };
 
 constexpr auto top_k_kinds = std::to_array<TopKKind>({
-    {.prefix = "top_", .most_k = most_top_classes, .make = top_k_metric},
-    {.prefix = "ndcg@", .most_k = most_ndcg_ranks, .make = ndcg_metric},
-    {.prefix = "recall@", .most_k = most_top_items, .make = recall_at_metric},
-    {.prefix = "hit_rate@", .most_k = most_top_items, .make = hit_rate_metric},
+    {.prefix = "top_", .max_k = max_k_for_classes, .make = top_k_metric},
+    {.prefix = "ndcg@", .max_k = max_k_for_ndcg, .make = ndcg_metric},
+    {.prefix = "recall@", .max_k = max_k_for_items, .make = recall_at_metric},
+    {.prefix = "hit_rate@", .max_k = max_k_for_items, .make = hit_rate_metric},
 });
 
 }  // namespace
@@ -77,7 +78,7 @@ constexpr auto top_k_kinds = std::to_array<TopKKind>({
 std::optional<Metric> built_in_metric(std::string_view name, const Target& target) {
   for (const TopKKind& kind : top_k_kinds) {
     const int64_t k = kind.k_in(name).value_or(0);
-    if (k >= 1 && k <= kind.most_k(target)) return kind.make(target, k);
+    if (k >= 1 && k <= kind.max_k(target)) return kind.make(target, k);
   }
   const auto* kind = std::ranges::find(metric_kinds, name, &MetricKind::name);
   if (kind == metric_kinds.end() || !kind->suits(target.task)) return std::nullopt;
@@ -116,7 +117,7 @@ std::vector<std::string> metric_choices(const Target& target) {
     if (kind.suits(target.task)) names.emplace_back(kind.name);
   }
   for (const TopKKind& kind : top_k_kinds) {
-    const int64_t k = std::min(example_k, kind.most_k(target) - 1);
+    const int64_t k = std::min(example_k, kind.max_k(target) - 1);
     if (k > 1) names.push_back(fmt::format("{}{}", kind.prefix, k));
   }
   return names;

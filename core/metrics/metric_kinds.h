@@ -14,7 +14,7 @@ namespace edl {
 /// `name` must be in lower case. Returns nothing when it is unknown or does not suit the target.
 std::optional<Metric> built_in_metric(std::string_view name, const Target& target);
 /// Wraps a plug-in's metric, which is computed from sums over records.
-Metric plugin_metric(const SummedMetric& plugged, const Target& target);
+Metric plugin_metric(const SummedMetric& plugin, const Target& target);
 
 /// Whether `name` is a built-in metric's, whatever the task and the value of K.
 bool is_built_in_metric(std::string_view name);

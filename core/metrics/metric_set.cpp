@@ -1,6 +1,6 @@
-// Chooses the metrics of each *target*, one thing that the model predicts. A job's task has one
-// target, or one per label if its column is multi-label. `has_groups` says whether the job sets
-// `data.group`, the column within whose values ranking metrics compare records.
+// Chooses the metrics of each *target*, one thing that the model predicts. Each of a job's tasks
+// has one target, or one per label if its column is multi-label. `has_groups` says whether the job
+// sets `data.group`, the column within whose values ranking metrics compare records.
 #include "core/metrics/metric_set.h"
 
 #include <algorithm>
@@ -24,7 +24,7 @@ std::string task_in_words(const Target& target) {
   return fmt::format("a task with {} classes", target.classes.size());
 }
 
-/// `name` without a leading `TASK.`, where TASK names the target or its multi-label column.
+/// `name` without a leading `TASK.`, where TASK names the target or the task that it belongs to.
 std::string without_task(const std::string& name, const Target& target) {
   for (const std::string& task : {target.name, target.task_name}) {
     if (!task.empty() && name.starts_with(task + '.')) return name.substr(task.size() + 1);
@@ -51,6 +51,7 @@ class MetricChooser {
     }
     for (const std::string& name : names) give_to_all(name);
     problems_.throw_if_errors();
+    // A target for which the job names no metric gets its task's default metrics.
     for (size_t target = 0; target < targets_.size(); ++target) {
       if (has_metric_[target]) continue;
       for (const std::string& name : usual_metrics(targets_[target].target().task, has_groups_)) {

@@ -22,10 +22,11 @@ enum class Better : uint8_t { higher, lower, nearer_one };
 /// In a multi-task job, the metrics of the task NAME are called `NAME.loss`, `NAME.auc` and so on.
 class MetricSet {
  public:
+  /// `names` are the metrics requested for the whole job, and `hooks` has those of plug-ins.
   /// A target gets its own `Target::metrics` and those of `names` that suit it. If there are none,
   /// it gets the defaults for its type of task. `has_groups` says whether the job has `data.group`,
   /// the column that groups records for ranking metrics. Throws a UserError for a name that is
-  /// unknown, suits no target, or lacks the groups that it needs. `hooks` has plug-ins' metrics.
+  /// unknown, suits no target, or lacks the groups that it needs.
   MetricSet(const std::vector<std::string>& names, const Schema& schema, const Hooks& hooks,
             bool has_groups = false);
 

@@ -29,7 +29,8 @@ void add_r2_sums(const Scored& scored, std::span<double> sums) {
 }
 
 std::optional<double> finish_r2(std::span<const double> sums) {
-  constexpr double rounding = 1e-11;  // Rounding can give equal labels this relative `spread`.
+  // Rounding error can give equal labels a variance of up to this fraction of their mean square.
+  constexpr double rounding = 1e-11;
   if (sums[r2_weight] == 0) return std::nullopt;
   const double spread =
       sums[r2_squared_labels] - (sums[r2_labels] * sums[r2_labels] / sums[r2_weight]);

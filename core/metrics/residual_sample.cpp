@@ -140,7 +140,7 @@ void ResidualSample::add(float prediction, float label, float weight) {
   }
 }
 
-// The data of the report's plots.
+// The data for three plots of the residuals: a scatter plot, percentile bands and a histogram.
 Breakdown ResidualSample::breakdown(const Target& target) const {
   std::vector<Residual> records;
   for (const Kept& record : kept_) {

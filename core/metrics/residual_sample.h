@@ -9,7 +9,8 @@
 namespace edl {
 
 /// Collects a regression's predictions and labels for charts of its residuals. It keeps all records
-/// up to `most_records`, and beyond that a uniform sample that depends only on their positions.
+/// up to `most_records`, and beyond that a uniform sample that depends only on their positions in
+/// the order of `add` calls.
 class ResidualSample {
  public:
   static constexpr size_t most_records = 65536;

@@ -58,7 +58,8 @@ Metric recall_at_metric(const Target& /*target*/, int64_t k) {
 
 Metric hit_rate_metric(const Target& /*target*/, int64_t k) { return {.top_k = k}; }
 
-// `above` counts the items that score higher, and `tied` those that score the same, with this one.
+// `above` counts the items that score higher than this one. `tied` counts those that score the
+// same, including this one.
 double RankedItem::chance_in_top(int64_t k) const {
   return std::clamp(static_cast<double>(k - above) / tied, 0.0, 1.0);
 }

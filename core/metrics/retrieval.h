@@ -27,11 +27,12 @@ struct RankedItem {
 /// Adds up the metrics in bounded memory. The same records in the same order give the same bits.
 class RetrievalMetrics {
  public:
-  /// `metrics` lists what to compute. Both arguments must outlive this object.
+  /// `metrics` lists what to compute, and `space` is the memory and scratch file for sorting the
+  /// records by group. Both must outlive this object.
   RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space);
 
   void add(const RankedItem& ranked, double loss, double weight);
-  /// Returns `loss`, and then the other metrics. If any loss was not finite, all are undefined.
+  /// Returns the mean loss, then the other metrics. If any loss was not finite, all are undefined.
   [[nodiscard]] MetricValues finish();
 
  private:

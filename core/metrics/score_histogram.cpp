@@ -40,6 +40,7 @@ void ScoreHistogram::Bin::add(const Bin& other) {
   expected_positive += other.expected_positive;
 }
 
+// `came_true` is whether the record is a positive.
 void ScoreHistogram::add(double log_odds, bool came_true, double weight) {
   const Bin record{.records = 1,
                    .negative = came_true ? 0 : weight,
@@ -93,10 +94,11 @@ NumberRows<3> ScoreHistogram::precision_recall() const {
   return points;
 }
 
-// Each point of the curve is a group of neighbouring bins. Groups of equal probability width would
-// put all predictions of a rare class in one group, and groups of equal weight would say little
-// about the few records with a high probability. So a group is full when its shares of the expected
-// positives and of the expected negatives average a tenth.
+// Each point is (mean predicted probability, observed rate of positives, share of the weight) for a
+// group of neighbouring bins. Groups of equal probability width would put all predictions of a rare
+// class in one group, and groups of equal weight would say little about the few records with a high
+// probability. So a group is full when its shares of the expected positives and of the expected
+// negatives average a tenth.
 NumberRows<3> ScoreHistogram::calibration() const {
   constexpr double group_share = 0.1;
   constexpr int64_t fewest_records = 15;

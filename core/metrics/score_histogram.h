@@ -16,7 +16,8 @@ class ScoreHistogram {
 
   [[nodiscard]] NumberRows<2> roc() const;  // (false positive rate, true positive rate)
   [[nodiscard]] NumberRows<3> precision_recall() const;  // (recall, precision, threshold)
-  [[nodiscard]] NumberRows<3> calibration() const;       // (predicted, observed, weight share)
+  /// For each group of bins: (mean predicted probability, observed rate, share of total weight).
+  [[nodiscard]] NumberRows<3> calibration() const;
 
  private:
   struct Bin {

@@ -20,7 +20,7 @@ struct Finding {
   int64_t records = 0;
   MetricValues metrics;   // For importance: each metric's worsening, as a mean over the shuffles.
   MetricValues baseline;  // For a slice: what a constant predictor scores on it.
-  double standard_deviation = 0;  // For importance: the standard deviation of the loss's rise.
+  double standard_deviation = 0;  // For importance: that of the loss's rise, over the shuffles.
 };
 
 struct ScoringResult {

@@ -35,9 +35,8 @@ std::vector<double> TargetMetrics::sums_of(const Scored& scored, std::span<const
   Scored with_logits = scored;
   with_logits.outputs = logits;
   for (const auto& [name, metric, first_sum] : metrics_) {
-    if (!metric.add)
-      continue;  // `add` adds a minibatch to the metric's sums. It is null for a metric without
-                 // sums.
+    if (!metric.add) continue;  // A metric without sums has no function to add a minibatch to them.
+    // A plug-in's metric expects probabilities, and a built-in one expects logits.
     metric.add(metric.from_plugin ? scored : with_logits,
                std::span(sums).subspan(first_sum, metric.sum_count));
   }

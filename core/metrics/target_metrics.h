@@ -15,7 +15,7 @@ namespace edl {
 class TargetMetrics {
  public:
   /// The indexes of the sums that precede the metrics' sums; `common_sums` is their count.
-  /// `loss_weight` totals the weights in the loss: each record's own times that of its class.
+  /// `loss_weight` is the sum over the records of record weight × class weight.
   enum CommonSum : uint8_t { weighted_loss, loss_weight, nan_outputs, common_sums };
 
   struct NamedMetric {

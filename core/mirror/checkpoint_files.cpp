@@ -43,6 +43,7 @@ class CheckpointFileSystem final : public FileSystem {
   std::vector<std::string> list(const std::string& folder) override {
     FileSystem& files = storage_of(folder);
     std::vector<std::string> names = files.list(folder);
+    // A mirror is recognised by the file that says which run it belongs to.
     const bool is_in_mirror = std::ranges::binary_search(names, std::string(mirror_owner_file));
     if (!is_in_mirror) return names;
     // In a mirror, a version without a manifest is incomplete, and so is hidden.
@@ -61,7 +62,7 @@ class CheckpointFileSystem final : public FileSystem {
   bool link(const std::string& from, const std::string& to) override {
     return storage_of(from).link(from, to);
   }
-  /// A pin marks a file as in use, for all processes.
+  /// Marks `file` as in use, so that `rename_unless_pinned` with that file fails in any process.
   void pin(const std::string& file) override { storage_of(file).pin(file); }
   bool rename_unless_pinned(const std::string& from, const std::string& to,
                             const std::string& file) override {

@@ -58,7 +58,8 @@ std::optional<MirrorOwner> read_owner(const MirrorPlace& mirror) {
   return MirrorOwner{.job = field("job"), .run = field("run"), .writer = field("writer")};
 }
 
-// `writer` is an id that is new for each `edl train` process, so an older one knows to stop.
+// `writer` is a random id of the `edl train` process that writes to the mirror. A process that
+// finds another's id there has been replaced, and stops uploading.
 void write_owner(const MirrorPlace& mirror, const MirrorOwner& owner) {
   const Json json = {
       {"edl_mirror", 1}, {"job", owner.job}, {"run", owner.run}, {"writer", owner.writer}};

@@ -11,12 +11,13 @@ namespace edl {
 namespace {
 
 /// Downloads a checkpoint into a staging folder inside the run's folder `checkpoints`. Throws a
-/// UserError if the checkpoint is damaged. A `version` is a count of training steps, and a
-/// `generation` only keeps apart the staging folders of successive starts of training.
+/// UserError if the checkpoint is damaged. A `version` is a count of training steps.
 Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk,
                     const std::string& checkpoints) {
   ManifestFile stored =
       read_manifest_file(mirror.file_system, mirrored_folder(mirror, version), version);
+  // `generation` only makes a staging folder's name unique to one start of training. A restore
+  // happens before training starts, and uses 0.
   const std::string staging = staging_folder(checkpoints, version, /*generation=*/0);
   disk.make_folders(staging);
   for (const StoredFile& file : stored.manifest.files) {

@@ -92,7 +92,7 @@ Uploader::Mirrored Uploader::summary_of(const ManifestFile& file) {
   return summary;
 }
 
-// A mirror's owner is the one `edl train` that may write to it.
+// A mirror's owner is the one `edl train` that may write to it. `writer` is that command's id.
 void Uploader::expect_ownership() {
   const std::optional<MirrorOwner> owner = read_owner(mirror_);
   if (!owner) write_owner(mirror_, owner_);  // The mirror was removed, and is filled again.
@@ -224,7 +224,7 @@ void Uploader::keep_only(const std::set<int64_t>& versions) {
     if (is_s3(folder)) {
       mirror_.file_system.remove(folder);
     } else {
-      remove_unless_pinned(mirror_.file_system, folder);  // A reader may have pinned it.
+      remove_unless_pinned(mirror_.file_system, folder);  // A reader pins it with a file lock.
     }
     if (!mirror_.file_system.exists(path_in(folder, manifest_file))) mirrored_.erase(*version);
   }

@@ -15,6 +15,7 @@ namespace edl {
 /// Keeps a mirror, a copy in another folder or on S3, in step with the checkpoints that a training
 /// run saves and removes. After an IoError, or a kill at any point, the mirror is still consistent
 /// and a later call continues the work. After a UserError, the uploader must not be used again.
+/// A checkpoint's version is its number of training steps.
 class Uploader {
  public:
   /// The caller must have recorded `owner`, this run's identity, in the mirror.
@@ -64,7 +65,7 @@ class Uploader {
 
   FileSystem& disk_;
   std::string checkpoints_;
-  MirrorPlace mirror_;
+  MirrorPlace mirror_;  // The mirror's file system and path.
   MirrorOwner owner_;
   int64_t keep_;
 

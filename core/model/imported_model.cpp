@@ -99,7 +99,7 @@ ImportedModel::ImportedModel(const ModelOptions& options, const std::string& sou
       onnx_(source.empty() ? OnnxModel::read(options.def) : onnx_of_source(source, options.def)),
       source_(source.empty() ? source_of_onnx(onnx_) : source) {}
 
-// Describes the model as it is before its params and data are known.
+// Gives the model's name, description and params, which are known before any data is read.
 ModelTemplate ImportedModel::as_template() const {
   const std::vector<std::string> outputs = port_names(onnx_.outputs());
   ModelTemplate model_template{
@@ -221,8 +221,9 @@ Schema ImportedModel::example_schema(const ModelNeeds& needs) const {
       part.width = std::min(part.width * std::min(size.value_or(default_length), max_numeric_width),
                             max_numeric_width);
     if (std::optional<Shape> image = image_shape_of(port); image && schema.dense.empty()) {
-      std::ranges::transform(*image, default_image, image->begin(),
-                             [](int64_t size, int64_t usual) { return size == 0 ? usual : size; });
+      std::ranges::transform(
+          *image, default_image, image->begin(),
+          [](int64_t size, int64_t default_size) { return size == 0 ? default_size : size; });
       schema.dense.push_back({"image", *image});
       part.source = InputPart::Source::image;
     } else if (port.type == ElementType::int64) {

@@ -17,7 +17,7 @@ bool names_onnx_file(const std::string& def);
 /// alone, since they may have moved.
 bool names_same_model(const std::string& def, const std::string& recorded);
 
-/// Methods throw a UserError for a user's mistake.
+/// An ONNX model, adapted for training. Its methods throw a UserError for a user's mistake.
 class ImportedModel {
  public:
   /// Reads the ONNX file if `source` is empty. Else `source` is the graph that a checkpoint stored.
@@ -27,7 +27,8 @@ class ImportedModel {
   [[nodiscard]] const OnnxModel& onnx() const { return onnx_; }
 
   /// Describes the model by its name, the params that a job may set, and the `source` for
-  /// checkpoints: text with the graph and a digest of the weights. It has no `build` function.
+  /// checkpoints: text with the graph and a digest of the weights. The template only describes the
+  /// model, and cannot build it: use `build` below.
   [[nodiscard]] ModelTemplate as_template() const;
 
   /// What the model requires of the data: its named inputs, image shape and number of classes.

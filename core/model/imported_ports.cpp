@@ -61,7 +61,8 @@ Var feed_image(GraphEditor& editor, const OnnxPort& input) {
 }
 
 /// Returns [records, width]: the values of `run`, whose parts lie side by side in a minibatch.
-/// A part's `index` is its id field, or its offset in the numbers, which are the last dense input.
+/// For a part of ids, `index` says which of the minibatch's id features it is. For a numeric part
+/// it is an offset into the last dense input, which holds all the numeric columns.
 Var feed_adjacent_parts(GraphEditor& editor, InputParts run, int64_t width) {
   if (run.front().source == InputPart::Source::ids) {
     std::vector<int> fields;
@@ -197,7 +198,7 @@ Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
     refuse_key("model.def", fmt::format("the model's output {} {}", backticked(name), cause),
                std::move(hint));
   };
-  // `batch_size` is symbolic, and a Size may be a multiple of it.
+  // The output's values per record. `batch_size` is a symbol, so the division is symbolic too.
   const Size width = exact_quotient(element_count(output.dims()), batch_size).value_or(batch_size);
   const bool is_logit_pair =
       targets.size() == 1 && targets.front().task == Task::binary && width == 2;

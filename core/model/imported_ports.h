@@ -16,12 +16,12 @@ std::optional<int64_t> record_width(const OnnxPort& port);
 /// last. A dynamic size is 0.
 std::optional<Shape> image_shape_of(const OnnxPort& input);
 
-/// Adds a layer that fills `input` from the data columns assigned to it, or from the record's
-/// image. Throws a UserError.
+/// Adds a layer that fills `input` from the record's image, or from the data columns that the
+/// graph's schema lists for it. Throws a UserError if they do not fit its shape.
 Var feed_input(GraphEditor& editor, const OnnxPort& input);
 
-/// The logits [records, the width of `targets`]: the output before any softmax or sigmoid that ends
-/// the model. Throws a UserError if the output does not fit the targets.
+/// The output before any softmax or sigmoid that ends the model, as one row of logits per record.
+/// Throws a UserError if the output does not fit `targets`, the labels to predict.
 Var logits_of_output(Var output, const std::string& name, TaskTargets targets);
 
 }  // namespace edl

@@ -115,7 +115,8 @@ struct Model::Parts {
   Graph graph;
   std::vector<LossKind> losses;  // One for each target.
   mutable std::once_flag baselines_once;
-  /// Per target, the loss of all-zero outputs for a typical label. Set under `baselines_once`.
+  /// Per target, the loss of all-zero outputs for a label of 0 or of 1, whichever loss is larger in
+  /// magnitude. Set under `baselines_once`.
   mutable std::vector<double> typical_baseline_losses;
 };
 
@@ -192,6 +193,7 @@ ModelDefinition ModelDefinition::find(const ModelOptions& options, const std::st
   parts->params = read_params(parts->model_template, options.params);
   parts->params_table = node_of(parts->params);
   parts->defaults = parts->model_template.defaults(parts->params);
+  // `defaults.data` is the [data] table of the model's definition, not of the job.
   parts->needs =
       parts->imported ? parts->imported->needs(parts->params) : read_needs(parts->defaults.data);
   ModelDefinition definition;

@@ -19,7 +19,7 @@
 namespace edl {
 
 struct ModelOptions {
-  std::string def;                     // A model's name, an ONNX file, or `auto`.
+  std::string def;                     // A name, an ONNX file, or `auto` to choose from the data.
   std::optional<config::Node> params;  // A string of `key=value` pairs, or a TOML table.
   std::string zoo;  // The user's own models: a graph file, a plug-in, or a folder of them.
   std::string loss;
@@ -32,7 +32,7 @@ struct ModelOptions {
   std::vector<std::string> tables;     // For an imported model: embeddings kept on the servers.
   /// In a regression, lower predictions are raised to this.
   std::optional<double> min_prediction;
-  /// Derived, and not set in the job file: true with [task] tables or a multi-label column.
+  /// Whether the job is multi-task: it has [task] tables or a multi-label column. Not a job key.
   bool has_tasks = false;
 };
 
@@ -80,7 +80,8 @@ class Model {
 /// `ModelOptions::zoo` loaded. Cheap to copy.
 class ModelDefinition {
  public:
-  /// A non-empty `source` is the result of an earlier `source()`, and replaces the zoo's TOML file.
+  /// A non-empty `source` is the result of an earlier `source()`, as a checkpoint keeps it. The
+  /// model's graph is then read from it, and not from the file that defines the model.
   static ModelDefinition find(const ModelOptions& options, const std::string& source = "");
 
   /// The graph's TOML or an imported model's text, which checkpoints keep. Empty for a model

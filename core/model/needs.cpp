@@ -14,9 +14,10 @@ namespace edl {
 namespace {
 
 /// A history is a column that holds a sequence of ids. Its target is a column, such as the
-/// candidate item, that shares its embedding table.
+/// candidate item, that shares its embedding table. All embedding layers use that one table.
+/// `sequence_job_key` is the job key that made the column a sequence, for error messages.
 void add_example_histories(const ModelNeeds& needs, Schema& schema) {
-  constexpr int64_t usual_length = 50;
+  constexpr int64_t example_length = 50;
   for (size_t i = 0; i < needs.histories.size(); ++i) {
     const std::string& table =
         needs.history_targets.empty() ? needs.histories[i] : needs.history_targets[i];
@@ -25,7 +26,7 @@ void add_example_histories(const ModelNeeds& needs, Schema& schema) {
                           .table = table,
                           .combiner = Combiner::none,
                           .layers_share_table = true,
-                          .max_length = usual_length,
+                          .max_length = example_length,
                           .sequence_job_key = "model.params"});
   }
 }
@@ -83,7 +84,7 @@ ModelNeeds read_needs(const config::Node& table) {
     refuse_key("model.params", "a retrieval model needs columns in both `query` and `item`",
                R"(write as in `{query = ["user", "age"], item = ["film", "genres"]}`)");
   }
-  if (published_on == "imagenet") {  // ImageNet's usual statistics for red, green and blue.
+  if (published_on == "imagenet") {  // ImageNet's standard statistics for red, green and blue.
     needs.image_mean = {0.485, 0.456, 0.406};
     needs.image_std = {0.229, 0.224, 0.225};
   }

@@ -1,5 +1,6 @@
 // Chooses the loss of each target (a label that the model predicts), and computes its baseline: the
-// loss of all-zero outputs. `of_job` is the job's `model.loss`, and `of_model` the model's default.
+// loss of all-zero outputs, with which the training loss is compared to detect divergence.
+// `of_job` is the job's `model.loss`, and `of_model` the model's default.
 #include "core/model/task_losses.h"
 
 #include <algorithm>
@@ -77,13 +78,14 @@ std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& sche
 }
 
 // The loss of all-zero outputs for a typical label. It is the baseline's lower bound: standardised
-// labels are typically about 1, so a minibatch of labels near 0 must not lower the baseline.
+// labels are typically about 1, and a minibatch of labels near 0 must not look like divergence.
 double typical_baseline_loss(const LossKind& loss, const Target& target) {
   const std::vector<float> losses = losses_of_zeros(loss, target, /*labels=*/{{0, 1}});
   return std::max(std::abs(losses[0]), std::abs(losses[1]));
 }
 
-// The baseline of target `index` on `minibatch`. `usual` is the result of `typical_baseline_loss`.
+// The baseline of target `index` on `minibatch`. It is at least `usual`, the loss for a typical
+// label, which the caller gets from `typical_baseline_loss`.
 double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
                                size_t index, const Minibatch& minibatch) {
   const Target& target = schema.targets[index];

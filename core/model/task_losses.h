@@ -21,11 +21,11 @@ struct LossChoice {
 /// task. Throws a UserError for an unknown or unsuitable loss, or an unused `model.loss`.
 std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& schema);
 
-/// The loss of all-zero outputs for a typical label.
+/// The magnitude of the loss of all-zero outputs for a label of 0 or of 1, whichever is larger.
 double typical_baseline_loss(const LossKind& loss, const Target& target);
 
-/// Roughly the loss of target `index` on `minibatch` when the outputs are zeros. It is at least
-/// `usual`, the result of `typical_baseline_loss`.
+/// Roughly the loss of target `index` on `minibatch` when the outputs are zeros. `usual` is its
+/// lower bound, for which the caller passes the result of `typical_baseline_loss`.
 double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
                                size_t index, const Minibatch& minibatch);
 

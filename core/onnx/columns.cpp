@@ -1,8 +1,11 @@
 // Writes a model's fitted feature preprocessing as ONNX nodes, from raw columns to the dense input
 // and the id fields that the layers read. The strings passed around are names of ONNX values.
+// An id field is a list of ids per record, with weights, to look up in an embedding table.
+//
 // A feature with a `dense_width` above 0 goes into the dense input, and any other into id fields.
-// Its `title` is its column's name as the file spells it, and `constant` means that training saw
-// only one value, which replaces any other. `no_id` is the hash of a missing value.
+// Its `title` is its column's name as the file spells it. It is `constant` if training saw only one
+// value, and every value is then read as that one. It has an `onnx_input_name` only if it feeds a
+// model that was imported from ONNX. `no_id` is the hash of a missing value.
 #include "core/onnx/columns.h"
 
 #include <algorithm>
@@ -24,7 +27,7 @@ constexpr int64_t absent_id = -1;
 /// The integer that each spelling of a value maps to.
 using KnownTexts = std::map<std::string, int64_t>;
 
-/// ONNX cannot normalise letter case or accents, so every usual spelling of a value is listed.
+/// ONNX cannot normalise letter case or accents, so every common spelling of a value is listed.
 void add_boolean_spellings(bool truth, int64_t value, KnownTexts& known) {
   for (const std::string_view spelling : truth ? true_spellings : false_spellings) {
     std::string text(spelling);
@@ -42,6 +45,7 @@ void add_spellings(const Column& column, const std::string& word, int64_t value,
   if (column.splits_into_words) return;
   if (const std::optional<bool> truth = parse_boolean(word); truth && column.reads_boolean_words)
     add_boolean_spellings(*truth, value, known);
+  // `decomposed` gives the Unicode normal form NFD.
   for (const std::string& spelling : {word + ".0", word + ".00", "+" + word, decomposed(word)}) {
     if (category_id(spelling) == category_id(word)) known.try_emplace(spelling, value);
   }
@@ -143,6 +147,7 @@ class ColumnWriter {
   }
 
  private:
+  /// The last `max_length` ids of each record's list, padded in front if the list is shorter.
   OnnxIds sequence(const Feature& feature) {
     OnnxIds lists = ids(feature);
     std::string is_blank;
@@ -215,7 +220,7 @@ class ColumnWriter {
     std::vector<std::string> parts = {
         type == OnnxType::float32 ? scaled : onnx_.cast(scaled, OnnxType::float32)};
     if (!feature.one_hot_calendar_codes.empty()) parts.push_back(calendar(feature, raw));
-    if (feature.marks_missing) {
+    if (feature.marks_missing) {  // Appends a float that is 1 if any of the numbers is missing.
       const std::string nans = onnx_.cast(onnx_.apply("IsNaN", {raw}), OnnxType::float32);
       parts.push_back(onnx_.apply("Sign", {onnx_.sum(nans, 1, /*keep_axis=*/true)}));
     }

@@ -27,7 +27,8 @@ struct OnnxInputs {
 
 OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const MissingValues& missing);
 
-/// float64 for numbers so far from zero that float32 would blur their differences, else float32.
+/// The type in which to standardise numbers: float64 if `mean` is so large next to `deviation` that
+/// float32 would blur their differences, else float32.
 OnnxType type_for_spread(double mean, double deviation);
 
 /// [batch, n]: what each id's vector is multiplied by before a record's vectors are added.

@@ -1,5 +1,5 @@
 // Writes a trained model as ONNX. A target is one thing that the model predicts, and its
-// `qualified(x)` is `NAME.x`, or `x` if it has no name. An export returns the bytes written, or
+// `qualified(x)` is `NAME.x`, or `x` if it has no name. An export returns its size in bytes, or
 // nothing if the model is too large. An `OnnxDataFile` holds ONNX's external data.
 #include "core/onnx/onnx_export.h"
 
@@ -29,7 +29,7 @@ void check_exportable(const Plan& plan) {
 /// Estimates the model's size as a single ONNX file, without reading any embedding rows.
 int64_t estimated_onnx_bytes(const Plan& plan, const StoredModel& checkpoint) {
   constexpr int64_t float_bytes = sizeof(float);
-  // The size of an id and its row's number, as ONNX's `LabelEncoder` operator stores them.
+  // The size of one entry in the ONNX `LabelEncoder` that maps hashed ids to embedding rows.
   constexpr int64_t hashed_id_bytes = 15;
   int64_t bytes = plan.model.layout().size * float_bytes;
   const Graph& graph = plan.model.graph();
@@ -53,6 +53,8 @@ void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& check
       continue;
     }
     onnx.add_metadata(target.qualified("task"), std::string(task_name(target.task)));
+    // `label.name` and `target.task_name` are the NAME of a [task.NAME] table in the job, or empty.
+    // `label.title` is the label column's name.
     for (const LabelFeature& label : plan.features.parts().labels) {
       if (label.name == target.task_name) onnx.add_metadata(target.qualified("label"), label.title);
     }

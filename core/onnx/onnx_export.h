@@ -11,9 +11,9 @@
 
 namespace edl {
 
-/// Writes the plan's model with a checkpoint's weights as an ONNX model that reads raw columns, and
-/// returns its size in bytes. Writes and returns nothing if the model would exceed ONNX's limit of
-/// 2 GiB per file. Throws a UserError for a model that ONNX cannot express.
+/// Writes the model of `plan` (the resolved job) with a checkpoint's weights as an ONNX model that
+/// reads raw columns, and returns its size in bytes. Writes and returns nothing if it would exceed
+/// ONNX's limit of 2 GiB per file. Throws a UserError for a model that ONNX cannot express.
 std::optional<int64_t> export_onnx(const Plan& plan, StoredModel& checkpoint, OutputFile& file);
 
 /// Like `export_onnx`, but streams the weights and embedding tables into the external data file

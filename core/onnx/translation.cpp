@@ -84,7 +84,7 @@ class Translation final : public OnnxEmitter {
     return size.is_fixed() ? onnx_.integer(size.count) : onnx_.apply("Squeeze", {sizes({size})});
   }
 
-  /// The bag's rows [batch, n, dim], each multiplied by its factor.
+  /// The rows [batch, n, dim] of the bag's n ids per record, multiplied by `bag_factors`.
   std::string bag_vectors(const Bag& bag) override {
     if (!field_rows_.contains(bag.table)) field_rows_[bag.table] = look_up_fields(bag.table);
     const std::string factors = onnx_.unsqueeze(bag_factors(bag), 2);
@@ -157,8 +157,8 @@ class Translation final : public OnnxEmitter {
     return transpose(name, {spec.memory_order.begin(), spec.memory_order.end()});
   }
 
-  /// Each field's first `source.length` ids, padded with zeros, or their mask. An id's weight is 0
-  /// where there is no id.
+  /// Each field's first `source.length` ids, padded with zeros, or their mask. In the input, a
+  /// weight of 0 marks a position that holds no id.
   std::string padded_ids(const Feed& source) {
     OnnxNames fields;
     for (const int field : source.fields) {
@@ -174,8 +174,8 @@ class Translation final : public OnnxEmitter {
     return onnx_.concatenate(fields, 1);
   }
 
-  /// The rows [batch, n, dim] of each field of the table. The fields share one lookup, since every
-  /// lookup holds a copy of the table's ids.
+  /// The rows [batch, n, dim] of each field of the table. The fields share one lookup, since each
+  /// lookup may store another copy of all the table's ids in the ONNX file.
   OnnxNames look_up_fields(int table) {
     OnnxNames fields =
         mapped(graph_.table_uses[table].fields, [&](int field) { return inputs_.ids[field].ids; });

@@ -20,7 +20,7 @@ namespace {
 // ONNX Runtime 1.13 and later support these versions.
 constexpr int64_t onnx_ir_version = 8;
 constexpr int64_t onnx_opset = 17;
-// A model with `StringSplit` needs the `onnx_text_` versions, and ONNX Runtime 1.17. Every other
+// A model with `StringSplit` needs the next two versions, and ONNX Runtime 1.17. Every other
 // exported operator means the same in opsets 17 and 20.
 constexpr int64_t onnx_text_ir_version = 9;
 constexpr int64_t onnx_text_opset = 20;
@@ -182,7 +182,8 @@ std::string OnnxWriter::weights(const std::string& name, OnnxType type, const Sh
   if (!data || bytes < onnx_page_bytes) {
     std::string& raw = *tensor.mutable_raw_data();
     write([&](std::span<const std::byte> piece) {
-      // `shape` comes from a checkpoint, and is trusted only once some bytes have been read.
+      // Reserves only once `write` has read some data, since a damaged checkpoint may state a huge
+      // `shape` that it has no data for.
       raw.reserve(bytes);
       raw.append(reinterpret_cast<const char*>(piece.data()), piece.size());
     });

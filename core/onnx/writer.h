@@ -26,7 +26,7 @@ class OnnxWriter {
   /// In an input's shape, marks an axis that may have any length.
   static constexpr int64_t free_length = -1;
 
-  /// The outputs are named first, so that no input can take their names.
+  /// Reserves `output_names`, so that no input can take one of them.
   OnnxWriter(const std::string& model_name, const std::vector<std::string>& output_names,
              std::optional<OnnxDataFile> data);
   ~OnnxWriter();

@@ -30,6 +30,7 @@ Var selu(const Call& call) {
 Var gelu(const Call& call) {
   const Var x = call[0];
   if (call.node.text("approximate", "none") != "tanh") return ops::apply(Function::gelu, x);
+  // The approximation is x (1 + tanh(u)) / 2, which is x sigmoid(2u), and u is scaled by √(2/π).
   constexpr double twice_scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x * ops::apply(Function::sigmoid, (x + (x * x * x * 0.044715)) * twice_scale);
 }

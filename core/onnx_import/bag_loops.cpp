@@ -1,7 +1,7 @@
 // Both of PyTorch's ONNX exporters write nn.EmbeddingBag as a loop over the records, which our
 // graphs cannot hold. One `edl.EmbeddingBag` node replaces the loop. That node's inputs are the
-// embedding rows of all ids, the first offset, the bags' length, and the ids if one of them may be
-// padding.
+// embedding rows of all ids, the first offset, the bags' length, and the ids, which are needed only
+// with a `padding_idx`.
 #include <algorithm>
 #include <span>
 
@@ -31,8 +31,8 @@ Node bag_node(const Node& last, const std::string& rows, const Node& range,
 }
 
 /// The replacement for a loop of the dynamo exporter, or nothing if the loop is not a supported
-/// bag. `join` concatenates the loop's results. `before` holds the nodes before `join`, and ends
-/// with the others of the same PyTorch call.
+/// bag. `join` concatenates the loop's results. `before` holds the nodes before `join`. The last of
+/// them were exported from the same PyTorch call as `join`.
 std::vector<Node> dynamo_bag(const Node& join, std::span<const Node> before,
                              const Producers& producers) {
   const TorchCall call = torch_call_of(join);

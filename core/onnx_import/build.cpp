@@ -26,7 +26,7 @@ bool have_same_elements(Var a, Var b) {
   return std::equal(first.data, first.data + bytes, b.constant_value()->data);
 }
 
-/// Checks `given` against the file's input `port`, whose dynamic dims have no value.
+/// Checks `given` against the file's input `port`. An unset entry of `port.dims` allows any length.
 void check_input(const OnnxPort& port, Var given) {
   bool fits = given.type() == port.type && given.dims().size() == port.dims.size();
   for (size_t axis = 0; fits && axis < port.dims.size(); ++axis) {
@@ -164,7 +164,8 @@ class Builder {
       Vars results = op.add(call);
       results.resize(node.outputs.size());
       probe(op, call, results);
-      // Does nothing unless the node turns random numbers into a mask.
+      // A node that turns random numbers into a mask is a form of dropout. Outside training, its
+      // result is replaced by the mask's expected value. Other nodes are left as they are.
       if (results[0]) make_dropout_training_only(call, results[0]);
       for (size_t index = 0; index < results.size(); ++index) {
         if (!call.wants_output(index)) continue;

@@ -1,6 +1,6 @@
-// Helpers for importing ONNX operators. A Call is one ONNX node with its inputs. Errors are worded
-// to follow the node's name. A Var is a tensor in the graph being built, and `constant_value()`
-// gives its value if that is a constant.
+// Helpers for importing ONNX operators. A Call is one ONNX node with its inputs. An error's text
+// has no subject, as the caller puts the node's name before it. A Var is a tensor in the graph
+// being built, and `constant_value()` gives its value if that is a constant.
 #include "core/onnx_import/call.h"
 
 #include <algorithm>
@@ -35,7 +35,7 @@ Shape constant_integers(Var x, const std::string& name) {
 }
 
 /// A size that depends on the batch size is evaluated at three batch sizes, which gives its three
-/// "probes". Given those, finds the formula count · batch_size^power that fits them.
+/// "probes". Finds the formula first · batch_size^power that fits them. The first batch size is 1.
 Size size_from_probes(int64_t first, int64_t second, int64_t third) {
   for (int power = 0; power <= 2; ++power) {
     const Size size(first, power);

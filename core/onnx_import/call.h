@@ -106,7 +106,8 @@ Var sqrt_with_safe_gradient(Var squares);
 /// result[i, j, k] = x[i, indices[i, j, k], k], for the axis 1.
 Var take_along(Var x, Var indices, int axis);
 
-/// Imports one ONNX operator. A function with several results may leave out those not wanted.
+/// An ONNX operator and the function that imports it. A function that returns several outputs may
+/// leave out those for which `Call::wants_output` is false.
 struct Operator {
   Operator(std::string_view op, Var (*function)(const Call&)) : name(op), one(function) {}
   Operator(std::string_view op, Vars (*function)(const Call&)) : name(op), several(function) {}
@@ -122,11 +123,11 @@ using Operators = std::vector<Operator>;
 Operators activation_operators();
 Operators arithmetic_operators();
 Operators convolution_operators();
-Operators function_operators();
+Operators function_operators();  // Elementwise functions of one input, such as Exp and Sin.
 Operators indexing_operators();
 Operators normalization_operators();
 Operators pooling_operators();
-Operators product_operators();
+Operators product_operators();  // MatMul, Gemm and Einsum.
 Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();

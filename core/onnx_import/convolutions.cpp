@@ -2,6 +2,7 @@
 // (2-D images, channels last), so a 3-D convolution is a sum of 2-D ones, one for each depth index
 // of the window. `call[0]`, `call[1]` and `call[2]` are the node's image, weights and bias.
 // A WindowAxis has the image's `length` and the window's `size` along one axis.
+// `as_planes` reshapes a 1-D or 3-D image to planes, and `from_planes` reshapes the result back.
 #include <algorithm>
 
 #include "core/onnx_import/windows.h"
@@ -60,6 +61,7 @@ int64_t uncropped_length(const WindowAxis& axis) {
 /// The window of a transposed convolution. Each axis's padding is what is cut from the output's
 /// ends, and is negative where zeros are added. Sums go through `Size`, which checks for overflow.
 WindowAxes transposed_window(const Call& call) {
+  // Unlike `padded_window`, this ignores the attribute `auto_pad`, which the loop below applies.
   WindowAxes axes = declared_window(call.node, spatial_shape(call[0]), spatial_shape(call[1]));
   const Shape extra = call.node.integers("output_padding", Shape(axes.size(), 0));
   const Shape wanted = call.node.integers("output_shape");
@@ -69,6 +71,7 @@ WindowAxes transposed_window(const Call& call) {
     WindowAxis& axis = axes[i];
     if (!wanted.empty() || call.node.text("auto_pad", "").starts_with("SAME")) {
       const Size length = wanted.empty() ? axis.length * axis.stride : wanted[i];
+      // Divides the excess length between the two ends of the axis.
       split_padding(call.node, (Size(uncropped_length(axis)) + extra[i] - length).count, axis);
     }
     axis.padding_after = (Size(axis.padding_after) - extra[i]).count;

@@ -64,12 +64,14 @@ std::string encode_file(const File& file) {
   onnx::ModelProto model;
   model.set_domain(without_weights_domain);  // Tells the decoder that the weights are left out.
   model.add_opset_import()->set_version(file.opset);
+  // Keeps the known keys of the PyTorch module's `state_dict`.
   for (const std::string& name : file.state_dict_names) model.add_metadata_props()->set_key(name);
   onnx::GraphProto& graph = *model.mutable_graph();
   for (const auto& [name, tensor] : file.tensors) {
     onnx::TensorProto& proto = *graph.add_initializer();
     proto.set_name(name);
-    encode_tensor(tensor, /*with_values=*/!file.weight_specs.contains(name), proto);
+    const bool is_weight = file.weight_specs.contains(name);
+    encode_tensor(tensor, /*with_values=*/!is_weight, proto);
   }
   for (const OnnxPort& port : file.inputs) encode_port(port, *graph.add_input());
   for (const OnnxPort& port : file.outputs) encode_port(port, *graph.add_output());

@@ -3,6 +3,7 @@
 // the traces of such an export, and adds a warning or error to `File::export_problems` for each.
 // A `File` is the parsed ONNX file, and its `body` the graph. Its `tensors` are all stored tensors,
 // and `weights` and `weight_specs` the trainable ones. `export_hint` says how to export properly.
+// A weight is anonymous, or nameless, if the exporter made up its name, as in `onnx::Conv_12`.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -53,7 +54,8 @@ std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
       if (!parameters.contains(argument)) continue;
       const std::string& name = parameters.at(argument);
       if (!file.tensors.contains(name)) names.insert(name);
-      // A shared parameter is stored under one of its names.
+      // A parameter that modules share has a name in each, but is stored under only one. So its
+      // name in this node's module counts as read too.
       read_by_nodes.insert({name, node.module + '.' + name.substr(name.rfind('.') + 1)});
     }
     // Argument 3 is `running_mean`, and the exporter's names for buffers start with `b_`.
@@ -154,7 +156,7 @@ void find_identities(const File& file, const Uses& uses, Faults& faults) {
   for (const Node& node : file.body.nodes) {
     if (node.op != "Identity" || !file.weight_specs.contains(node.input(0))) continue;
     const std::string& copy = node.outputs[0];
-    // A leading `/` marks a value that the model computes. An anonymous name is a generated one.
+    // A leading `/` marks a value that the model computes.
     if (copy.starts_with('/') || !uses.contains(copy)) continue;
     const std::string& module = uses.at(copy)[0].node->module;
     const auto is_same_module = [&](const Use& use) {

@@ -83,6 +83,7 @@ const Attribute* Node::find_attribute(std::string_view attribute) const {
   return found == attributes.end() ? nullptr : &found->second;
 }
 
+// These four return the default `usual` if the node has no value for the attribute.
 int64_t Node::integer(std::string_view attribute, int64_t usual) const {
   const Attribute* found = find_attribute(attribute);
   return found && !found->integers.empty() ? found->integers[0] : usual;
@@ -119,7 +120,8 @@ Uses uses_in(const Body& body) {
   each_node(body, [&](const Node& node) {
     for (size_t position = 0; position < node.inputs.size(); ++position) {
       const Use use{&node, position};
-      // Reading only a value's shape or type is not a use. `is` takes an input's position.
+      // Reading only a value's shape or type is not a use: input 0 of Shape and Size, and input 1
+      // of CastLike.
       if (use.is("Shape", 0) || use.is("Size", 0) || use.is("CastLike", 1)) continue;
       uses[node.inputs[position]].push_back(use);
     }

@@ -72,7 +72,7 @@ struct Node {
   std::string torch_call;   // The traced call as text. It is not serialised.
 
   [[nodiscard]] const Attribute* find_attribute(std::string_view attribute) const;
-  /// These four return `usual` if the node has no value for the attribute.
+  /// These four return a default, `usual`, if the node has no value for the attribute.
   [[nodiscard]] int64_t integer(std::string_view attribute, int64_t usual) const;
   [[nodiscard]] float real(std::string_view attribute, float usual) const;
   [[nodiscard]] std::string text(std::string_view attribute, const std::string& usual) const;
@@ -114,8 +114,9 @@ struct File {
   std::vector<OnnxPort> outputs;
 
   std::set<std::string> state_dict_names;  // The `state_dict` keys that the file reveals.
+  /// The entries of `tensors` that are parameters or running statistics, under the same names.
   std::map<std::string, TensorSpec> weight_specs;
-  std::vector<OnnxWeight> weights;  // The weights of `weight_specs`, in order of first use.
+  std::vector<OnnxWeight> weights;  // The same tensors as a list, in order of first use.
   std::vector<ExportProblem> export_problems;
 };
 

@@ -47,7 +47,7 @@ Var gather_rows(const Call& call) {
 }
 
 /// PyTorch's EmbeddingBag. The node's inputs are the embedding rows of all ids, the first bag's
-/// offset, the length of every bag, and the ids if one of them may be padding.
+/// offset, the length of every bag, and the ids, which are needed only with a `padding_idx`.
 Var embedding_bag(const Call& call) {
   const Var rows = call[0];
   const std::optional<Size> bags = exact_quotient(rows.dim(0), call.value_as_size(2));

@@ -11,7 +11,7 @@ Var std_dev(Var variance, const Call& call) {
   return ops::apply(Function::sqrt, variance + epsilon_of(call));
 }
 
-/// Only a running statistic has a `momentum`.
+/// Among the model's weights, only a running mean or variance has a `momentum`.
 bool is_running_statistic(const Call& call, size_t index) {
   const auto spec = call.context.file.weight_specs.find(call.node.input(index));
   return spec != call.context.file.weight_specs.end() && spec->second.momentum.has_value();
@@ -29,6 +29,7 @@ Var normalize_batch(const Call& call) {
   GraphEditor& editor = call.context.editor;
   const std::string& mean = call.node.inputs[3];
   const std::string& variance = call.node.inputs[4];
+  // edl sets `eval_mode_attribute` on a node exported in eval mode while other nodes were training.
   const bool stays_in_eval = call.node.integer(eval_mode_attribute, 0) != 0 ||
                              (editor.is_frozen(mean) && editor.is_frozen(variance));
   const ops::BatchNormResult result =
@@ -106,7 +107,7 @@ Var local_response_norm(const Call& call) {
   const Var x = call[0];
   const int64_t size = call.node.integer("size", 0);
   require(size > 0, "needs a `size`");
-  // Lays the channels along the width of an image, so that pooling `across` sums neighbours.
+  // Lays the channels along the width of an image, so that horizontal pooling sums neighbours.
   const Var planes =
       ops::reshape(x * x, {x.dim(0), 1, x.dim(1), as_matrix(x, x.axis(1) + 1).dim(1)});
   const Var sums = ops::sum_pool(

@@ -1,5 +1,6 @@
-// Reads and checks an ONNX model, decoded as a `File`. One that `lacks_weight_values` is the graph
-// that edl stored in a checkpoint. `weight_specs` lists the tensors that are the model's weights.
+// Reads and checks an ONNX model, decoded as a `File`. `weight_specs` lists the tensors that are
+// its weights. A checkpoint stores an imported model without them, which `lacks_weight_values`
+// marks.
 #include "core/onnx_import/onnx_model.h"
 
 #include <algorithm>
@@ -69,7 +70,8 @@ std::shared_ptr<const File> checked_file(std::string_view bytes, const std::stri
   prune(file);  // Drops what the outputs do not need.
   check_operators(file);
   find_weights(file);
-  if (!file.lacks_weight_values) find_export_faults(file);  // Fills in `export_problems`.
+  // Records signs that the export to ONNX changed how weights train, such as a folded BatchNorm.
+  if (!file.lacks_weight_values) find_export_faults(file);
   return std::make_shared<const File>(std::move(file));
 }
 

@@ -1,5 +1,5 @@
-// core/onnx_import: reads an ONNX file, and adds its operators to a graph as primitives. It may use
-// core/graph, and knows nothing of jobs or columns. Code outside the folder starts here.
+// core/onnx_import: reads an ONNX file, and rebuilds its graph from edl's own tensor operations. It
+// may use core/graph, and knows nothing of jobs or columns. Code outside the folder starts here.
 //
 // Whatever is wrong with a file is thrown as a UserError with the code `invalid_model`.
 #pragma once
@@ -34,7 +34,7 @@ struct OnnxPort {
 /// A tensor of the model's state: a parameter, or a running statistic of BatchNorm. Buffers such as
 /// masks are constants of the graph, and are not OnnxWeights.
 struct OnnxWeight {
-  std::string name;  // As in PyTorch's `state_dict`, where the exporter kept it.
+  std::string name;  // The key in PyTorch's `state_dict`, unless the exporter made up another name.
   Shape shape;
   bool is_embedding = false;  // Only looked up by row, so it may become an embedding table.
 };

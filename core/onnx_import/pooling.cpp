@@ -32,8 +32,8 @@ PoolWindow pool_window(const Call& call) {
   return window;
 }
 
-/// Applies the 2-D `pool` along one to three axes. A 3-D image is pooled within each plane first,
-/// and then across the planes.
+/// Applies the 2-D `pool` along one to three axes. A 3-D image is pooled within each plane (2-D
+/// slice) first, and then across the planes.
 template <typename Pool>
 Var pool_with(Var image, const WindowAxes& axes, const Pool& pool) {
   const Var x = ops::move_axis(image, 1, -1);
@@ -59,7 +59,8 @@ std::vector<float> counted_taps(const Call& call, const WindowAxis& axis, int64_
   const bool counts_padding = call.node.integer("count_include_pad", 0) != 0;
   const int64_t first = counts_padding ? -axis.padding_before : 0;
   const int64_t end = axis.length + (counts_padding ? declared_after : 0);
-  call.reserve_constant(Size(axis.positions()) * axis.size);  // Throws if implausibly large.
+  // Throws if the import would compute more numbers for constants than any real model needs.
+  call.reserve_constant(Size(axis.positions()) * axis.size);
   std::vector<float> counts(axis.positions());
   for (int64_t position = 0; position < axis.positions(); ++position) {
     for (int64_t tap = 0; tap < axis.size; ++tap) {
@@ -128,13 +129,13 @@ Var tap_pixels(const Call& call, const WindowAxes& axes) {
 /// MaxPool's second output: the flat index of each maximum among all elements of the input.
 Var max_indices(const Call& call, const WindowAxes& axes) {
   require(call.node.integer("storage_order", 0) == 0, "has an unsupported `storage_order`");
-  const Var planes = as_matrix(call[0], 2);  // [batch * channels, pixels]
+  const Var channels = as_matrix(call[0], 2);  // [batch * channels, pixels]
   const Var pixels = tap_pixels(call, axes);
-  const Var padded =
-      pad_axis(planes, /*axis=*/1, /*before=*/0, /*after=*/1, ops::scalar_like(planes, -INFINITY));
+  const Var padded = pad_axis(channels, /*axis=*/1, /*before=*/0, /*after=*/1,
+                              ops::scalar_like(channels, -INFINITY));
   const Var taps = ops::argmax(ops::gather(padded, pixels, 1), 1);
   const Var starts =
-      ops::iota(call.program(), planes.dim(0)) * ops::size_value(call.program(), planes.dim(1));
+      ops::iota(call.program(), channels.dim(0)) * ops::size_value(call.program(), channels.dim(1));
   return take_along(pixels, taps, 0) + ops::unsqueeze(starts, 1);
 }
 

@@ -1,7 +1,7 @@
 // Imports ONNX's random operators. Outside training each gives its expected value, so predictions
-// are not random. To switch off dropout in whatever form it has, the import tracks random values
-// by their ids: `uniforms` has the range of uniform numbers, `chances` the probability that a
-// random boolean is true, and `noise` the values made of random numbers and constants alone.
+// are not random. To switch off dropout in whatever form it has, the import's context tracks
+// random Vars by id: `uniforms` has the range of uniform numbers, `chances` the probability that a
+// random boolean is true, and `noise` the Vars made of random numbers and constants alone.
 // A `Call` is the node being imported: `call[i]` is its input i, and `call.has(i)` tests for it.
 #include <algorithm>
 #include <numbers>
@@ -71,8 +71,9 @@ Var draw_bernoulli(const Call& call) {
   return y;
 }
 
-/// Tracks the uniform numbers in input `side` through sums and comparisons. Returns the expected
-/// value of `result` if the operands' expected values would not give it, and else an empty Var.
+/// Tracks the uniform numbers in input `side` (0 or 1) through sums and comparisons. Returns the
+/// expected value of `result` if the operands' expected values would not give it, and else an empty
+/// Var.
 Var follow_uniform(const Call& call, size_t side, Var result) {
   const std::string& op = call.node.op;
   const UniformRange range = call.context.uniforms.at(call.inputs[side].id);

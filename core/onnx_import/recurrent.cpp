@@ -29,8 +29,8 @@ struct Direction {
     return ops::slice(gates, {-1, width * first, width * count});
   }
 
-  /// Applies activation number `which` of the `count` that each direction has. `fallback` is
-  /// for a node that names no activations.
+  /// The node's `activations` attribute lists `count` functions for each direction. Applies this
+  /// direction's function number `which`, or `fallback` if the list lacks it.
   [[nodiscard]] Var activate(Var x, int64_t which, int64_t count, Function fallback) const {
     if (call.node.find_attribute("clip")) {
       const float bound = call.node.real("clip", 0);

@@ -1,6 +1,7 @@
 // Imports the ONNX operators that combine the elements along axes. A `Call` is one ONNX node with
 // its inputs, `call[0]` and so on, and a `Var` is a tensor in the graph being built.
 // A slice is {axis, start, count, step}. `call.node.integer(name, default)` reads an attribute.
+// An axis's size is `count` times a power of the batch size; `fixed()` requires a constant size.
 #include <algorithm>
 #include <cmath>
 

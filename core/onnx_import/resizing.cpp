@@ -53,7 +53,7 @@ Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
   const auto radius = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) * stretch));
   const float a = call.node.real("cubic_coeff_a", -0.75F);
   const bool excludes_outside = call.node.integer("exclude_outside", 0) != 0;
-  // Refuses the node if the tables of taps and weights would be too large.
+  // Counts the elements of `taps` and `weights` against a limit on the model's computed constants.
   call.reserve_constant(Size(4 * radius) * axis.to);
   const Shape shape{2 * radius, axis.to};
   Shape taps;

@@ -1,7 +1,8 @@
 // Imports the ONNX operators that slice, split or pad tensors, and those on sequences of tensors.
-// A `Size` is `count` times the batch size to the `records_power`, and is fixed if that power is 0.
+// A `Size` is count * (batch size)^records_power, and is fixed if that power is 0.
 // `call[i]` is the node's input i, and `call.sizes(i)` is its values, as Sizes.
-// `call.reserve_constant(n)` throws if n more elements would make the model's constants too large.
+// `call.reserve_constant(n)` counts n elements, of a constant or a sequence, against a limit for
+// the whole model, so that a small file cannot fill the memory. It throws past that limit.
 #include <algorithm>
 #include <climits>
 

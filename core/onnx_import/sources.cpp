@@ -1,7 +1,7 @@
 // Imports the ONNX operators that make tensors out of shapes and attributes, such as Constant,
 // Range and Shape. `call[i]` is the operator's input i. `call.sizes(i)` and `call.number(i)` read
-// that input's value at import time. A Size is count * batch_size^power, and its `fixed()` is the
-// count, which throws unless the power is 0.
+// that input's value at import time. A Size is count * batch_size^power, and its `fixed()`
+// returns the count, or throws if the power is not 0.
 #include <algorithm>
 #include <cmath>
 

@@ -162,7 +162,8 @@ std::optional<ElementType> element_type_of(int64_t code) {
   }
 }
 
-// With `may_lack_values`, a float tensor without raw data is returned as a type and shape only.
+// `may_lack_values` is for a model that edl stored without its weights: a float tensor without raw
+// data is then returned as a type and shape only.
 StoredTensor TensorReader::read(const Proto& proto, bool may_lack_values) {
   const std::optional<ElementType> type = element_type_of(proto.data_type());
   if (!type) refuse_tensor(proto, fmt::format("has the unsupported type {}", proto.data_type()));

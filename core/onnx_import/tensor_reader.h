@@ -28,7 +28,8 @@ class TensorReader {
   [[nodiscard]] std::string path_within_folder(const std::string& location) const;
 
   std::optional<std::string> folder_;
-  /// By the external file's path. It is capped, so that overlapping tensors cannot fill the memory.
+  /// By the external file's path. Reading more than a few times a file's size is refused, so that
+  /// overlapping tensors cannot fill the memory.
   std::map<std::string, int64_t> bytes_read_;
 };
 

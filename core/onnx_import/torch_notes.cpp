@@ -44,7 +44,8 @@ std::string module_in_name(const std::string& name) {
 }
 
 /// `torch_signature` is the dynamo exporter's list of parameters and buffers, one on each line. The
-/// TorchScript exporter writes none, and makes up (anonymous) names for tensors that it computed.
+/// TorchScript exporter writes none, so all its tensors count, except the anonymous ones: those
+/// that it computed from weights and made up a name for.
 void list_state_dict_names(File& file) {
   for (const std::string& line : split_at(file.torch_signature, "\n")) {
     if (line.find(": PARAMETER ") != std::string::npos || line.ends_with("persistent=True")) {
@@ -208,6 +209,7 @@ TorchCall torch_call_of(const Node& node) {
   return call;
 }
 
+// Maps each parameter's name in the traced calls to its name in PyTorch's `state_dict`.
 std::map<std::string, std::string> torch_parameters(const File& file) {
   std::map<std::string, std::string> parameters;
   for (const std::string& line : split_at(file.torch_signature, "\n")) {
@@ -232,7 +234,7 @@ void apply_torch_notes(File& file) {
   note_updated_buffers(file);
   mark_evaluation_mode(file);
   restore_linear_weights(file);
-  replace_bag_loops(file.body);
+  replace_bag_loops(file.body);  // nn.EmbeddingBag is exported as a loop, which becomes one node.
 }
 
 }  // namespace edl::onnx_import

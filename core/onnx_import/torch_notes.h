@@ -22,7 +22,7 @@ struct TorchCall {
   [[nodiscard]] std::string argument(size_t index) const {
     return index < arguments.size() ? arguments[index] : "";
   }
-  /// The argument as an embedding row's index, such as `padding_idx`, or -1 if it is not a number.
+  /// Parses an embedding's `padding_idx` argument. Gives -1 (no padding row) if it is not a number.
   [[nodiscard]] int64_t padding_index_argument(size_t index) const;
 };
 TorchCall torch_call_of(const Node& node);

@@ -95,7 +95,7 @@ class WeightFinder {
     if (found == file_.tensors.end() || !seen_.insert(name).second) return;
     const StoredTensor& tensor = found->second;
     const UseList& uses = uses_[name];
-    // In a model that edl stored without its weights, they are the tensors that have no elements.
+    // If edl saved the model without weight values, the weights are the tensors that lack values.
     if (file_.lacks_weight_values ? tensor.elements.has_value() : !is_weight(name, tensor, uses))
       return;
     file_.weight_specs[name] =
@@ -109,6 +109,7 @@ class WeightFinder {
     if (tensor.type != ElementType::float32 || tensor.elements->empty() || uses.empty())
       return false;
     if (is_statistic(uses)) return true;
+    // `torch_signature` is the dynamo exporter's list of the parameters and buffers.
     const bool file_lists_parameters = !file_.torch_signature.empty();
     if (file_lists_parameters) return parameters_.contains(name);
     if (std::ranges::all_of(uses, is_setting)) {
@@ -159,7 +160,7 @@ class WeightFinder {
     return element_count(weight) / weight[0];
   }
 
-  /// PyTorch's default initialiser for this tensor. A `scale` without a kind is a constant.
+  /// PyTorch's default initialiser for this tensor. `{.scale = x}` fills it with the constant x.
   [[nodiscard]] Initializer initializer_of(const std::string& name, const Shape& shape,
                                            const Use& use) const {
     if (use.node->op.ends_with("Normalization") && use.position > 0) {

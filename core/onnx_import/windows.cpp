@@ -15,6 +15,7 @@ Shape spatial_shape(Var x) {
   return shape;
 }
 
+// The window as the node's attributes state it, before `auto_pad` is applied.
 WindowAxes declared_window(const Node& node, const Shape& lengths, const Shape& sizes) {
   constexpr int64_t limit = int64_t{1} << 24;
   const size_t rank = lengths.size();

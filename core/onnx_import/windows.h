@@ -25,7 +25,8 @@ void split_padding(const Node& node, int64_t total, WindowAxis& axis);
 Var as_planes(Var channels_last);
 /// Undoes `as_planes(source)` on the result of an operation on those planes.
 Var from_planes(Var planes, Var source);
-/// The window's last two axes, for an operation on planes. `groups` is a convolution's.
+/// The window's last two axes, for an operation on planes. `groups` is the number of channel groups
+/// in a grouped convolution.
 ops::WindowOptions plane_options(const WindowAxes& axes, int64_t groups = 1);
 
 }  // namespace edl::onnx_import

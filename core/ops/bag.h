@@ -16,7 +16,8 @@ struct TableUse {
   /// Indexes into `Schema::ids`. An index past its end stands for ids that the model computes.
   std::vector<int> fields;
   std::optional<uint64_t> padding_id;
-  std::set<int> sequence_fields;  // In these, the id `gap_id` marks a missing item.
+  /// Those of `fields` that are sequences. In them, the reserved id `gap_id` marks a missing item.
+  std::set<int> sequence_fields;
 
   bool operator==(const TableUse&) const = default;
 };
@@ -42,7 +43,8 @@ Var sequence_mask(Program& program, const std::vector<Bag>& bags, int64_t places
 /// [records, dim]: the sum of the elementwise products of all pairs of a record's rows, as in a
 /// factorization machine. A bag's rows are not combined first.
 Var embedding_pairs(Program& program, const std::vector<Bag>& bags);
-/// [ids..., dim]: the row of each id that the model computed. `bag.field` must refer to `ids`.
+/// [ids..., dim]: the row of each of `ids`, which the model computed. `bag.field` must select the
+/// entry of `TableUse::fields` that stands for these ids.
 Var embedding_rows(const Bag& bag, Var ids);
 
 }  // namespace ops

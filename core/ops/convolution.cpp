@@ -1,6 +1,6 @@
 // The graph operations for 2-D convolutions. Images are [records, height, width, channels], and
 // weights are [height, width, channels / groups, filters]. A window's `down` and `across` are its
-// vertical and horizontal axes, each with the kernel's `size` and the image's `length`.
+// vertical and horizontal axes. Along each, the kernel has `size` pixels and the image `length`.
 #include "core/tensor/convolution.h"
 
 #include <fmt/core.h>

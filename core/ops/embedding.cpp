@@ -1,5 +1,5 @@
 // The operations of the computation graph (the Program) that read embedding tables. A Bag is one id
-// feature's lookup in a table, as in PyTorch's EmbeddingBag. `places` are positions in a sequence.
+// feature's lookup in a table, as in PyTorch's EmbeddingBag. `places` is a sequence's length.
 // Embedding rows and their gradients are not tensors of the graph, since their number depends on
 // the data. Bags may share rows, so the gradient kernels run on one thread.
 #include <algorithm>
@@ -36,7 +36,8 @@ int64_t total_width(const Bags& bags) {
 
 /// Calls `add(offset in the vectors, offset of the row, factor, dim)` for each id of the records
 /// [begin, end). An output vector holds the bags' embeddings side by side. A record has one vector,
-/// or one for each of its `places` if the bags are sequences. `factor` scales the id's row.
+/// or one for each position if the bags are sequences. `factor` scales the id's row: it is the id's
+/// weight, normalised if the bag averages its rows.
 template <typename Add>
 void each_row(const Lookup& lookup, const Bags& bags, int64_t places, int64_t begin, int64_t end,
               const Add& add) {
@@ -89,7 +90,7 @@ std::string write_last_places(OnnxEmitter& onnx, const std::string& x, int64_t r
 }
 
 /// Reads embedding rows. It has an input, the ids, only if the model computes them. Only
-/// `write_onnx` reads that input, since the kernel gets all ids from `Lookup`.
+/// `write_onnx` reads that input: `Lookup` gathers all ids, computed or not, for the kernel.
 class Embedding final : public Primitive {
  public:
   explicit Embedding(const Bags& bags, int64_t places = 1)

@@ -62,6 +62,7 @@ class ApplyFunction final : public Primitive {
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
     if (function_ == Function::floor || function_ == Function::round) return {};
+    // Some derivatives, such as tanh's, are computed from the result instead of the argument.
     const Var at = slope_follows_result(function_) ? call.outputs[0] : call.inputs[0];
     return {function_gradient(function_, at, call.dy)};
   }
@@ -86,6 +87,7 @@ class ApplyFunction final : public Primitive {
   Function function_;
 };
 
+/// With `takes_strides`, the input may have any strides, and is not made row-major first.
 class Cast final : public Primitive {
  public:
   Cast() : Primitive({.name = "cast", .takes_strides = true}) {}

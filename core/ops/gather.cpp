@@ -28,6 +28,7 @@ class Gather final : public Primitive {
   Gather(int axis, bool wraps) : Primitive({"gather"}), axis_(axis), wraps_(wraps) {}
 
   void run(const KernelCall& call) const override {
+    // Views the input as [outer, length, inner], where `length` is the size of the indexed axis.
     const AlongAxis axis = along_axis(call.inputs[0], axis_);
     gather_along(axis, call.inputs[0], checked_indices(call.inputs[1], axis.length, wraps_),
                  call.outputs[0]);

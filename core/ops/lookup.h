@@ -20,8 +20,8 @@ class Lookup {
   /// `uses` lists the fields that read each table. Both arguments must outlive the lookup.
   Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>& uses);
 
-  /// Collects the distinct ids. `computed` holds ids that the model computed, as fields after the
-  /// minibatch's own, and must stay valid until the next call.
+  /// Collects the distinct ids. `computed` holds further fields, whose ids the model computes. They
+  /// are numbered after the minibatch's fields, and must stay valid until the next call.
   const TableIds& gather(const Minibatch& minibatch, std::span<const IdInput> computed);
   /// The number of floats in the rows of the gathered ids.
   [[nodiscard]] int64_t row_floats() const { return row_floats_; }
@@ -29,7 +29,8 @@ class Lookup {
   /// Zeros the parts of `rows` that belong to frozen tables.
   void clear_frozen(std::span<float> rows) const;
 
-  /// Points at the minibatch that was gathered, which may have moved in memory since.
+  /// Records the current address of the minibatch that `gather` was given, which may have moved
+  /// since. Call it before visiting the ids.
   void attach(const Minibatch& minibatch) { minibatch_ = &minibatch; }
 
   /// Calls `visit(record, offset of the row, factor)` for each id of the bag in records [begin,
@@ -85,12 +86,12 @@ class Lookup {
 
   struct Field {
     std::vector<uint32_t> rows;          // Per id: its row's number, or `padding`.
-    bool has_one_id_per_record = false;  // Also requires no weights and no padding.
+    bool has_one_id_per_record = false;  // False too if there are weights or padding.
   };
 
   struct Table {
     int64_t dim = 0;
-    size_t numbered_by = 0;  // The first table with the same fields. Its numbering is reused.
+    size_t numbered_by = 0;  // The first table with the same fields, whose `Field::rows` are used.
     std::vector<Field> fields;
     size_t first_id = 0;  // Where the table's ids start in `ids_`.
     int64_t offset = 0;   // Where the table's first row starts, in floats.

@@ -79,6 +79,7 @@ class Matmul final : public Primitive {
     const OperandFormat precision =
         a.type == ElementType::bfloat16 ? OperandFormat::bfloat16_pairs : OperandFormat::floats;
     if (precision == OperandFormat::bfloat16_pairs) {
+      // Packs two neighbouring bfloat16 values along the summed axis into each 32-bit element.
       a = paired_along(a.rank - 1, a, *call.context.scratch);
       b = paired_along(b.rank - 2, b, *call.context.scratch);
     }

@@ -12,7 +12,8 @@
 namespace edl::ops {
 namespace {
 
-/// Inputs: dy, x, the weight and the moments. Outputs: the gradients of x, the weight and the bias.
+/// Inputs: dy, x, the weight and the moments that `LayerNorm` outputs. Outputs: the gradients of x,
+/// the weight and the bias.
 class LayerNormGradient final : public Primitive {
  public:
   LayerNormGradient() : Primitive({.name = "layer_norm_gradient", .in_place_inputs = 0b01}) {}
@@ -26,7 +27,8 @@ class LayerNormGradient final : public Primitive {
   }
 };
 
-/// Inputs: x, the weight and the bias. Outputs: y, and each row's moments.
+/// Inputs: x, the weight and the bias. Outputs: y, and each row's moments: its mean and the inverse
+/// of its standard deviation.
 class LayerNorm final : public Primitive {
  public:
   explicit LayerNorm(float epsilon) : Primitive({"layer_norm"}), epsilon_(epsilon) {}
@@ -55,8 +57,8 @@ class LayerNorm final : public Primitive {
 struct BatchNormRule {
   float epsilon = 0;
   bool uses_minibatch_statistics = true;  // Applies only in training.
-  /// A minibatch that is at most half full uses its own statistics only if it has at least this
-  /// many values per channel.
+  /// A minibatch with at most half the configured number of records uses its own statistics only if
+  /// it has at least this many values per channel.
   int64_t least_in_short_minibatch = 2;
   std::optional<Function> activation;  // Fused in, and applied to the result.
 

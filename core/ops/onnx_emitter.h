@@ -59,7 +59,7 @@ class OnnxEmitter {
   virtual std::string sizes(const Dims& dims) = 0;
   virtual std::string size(Size size) = 0;  // Like `sizes`, but a scalar.
 
-  /// [records, n, dim]: the embedding rows of each record's n ids, scaled by `bag_factors`.
+  /// [records, n, dim]: the embedding rows of each record's ids, padded to n, times `bag_factors`.
   virtual std::string bag_vectors(const Bag& bag) = 0;
   /// [records, n]: each id's weight, scaled for the combiner (such as mean), and 0 for padding.
   virtual std::string bag_factors(const Bag& bag) = 0;

@@ -3,9 +3,9 @@
 //
 // A Program is a computation graph, and a Var is one of its values. Each function here adds
 // primitives to the program of its operands, and throws an OperandError for operands that do not
-// fit. Axes and broadcasting follow NumPy. A transpose, slice or broadcast moves no data, and a
-// transpose is passed on through other primitives until its inverse cancels it. A Size is fixed
-// or grows with the number of records in the minibatch, and Dims is a shape made of Sizes.
+// fit. Axes and broadcasting follow NumPy. A transpose, slice or broadcast moves no data. Where it
+// can, a transpose is deferred past later primitives, so that its inverse may cancel it. A Size is
+// fixed or grows with the number of records in the minibatch, and Dims is a shape made of Sizes.
 #pragma once
 
 #include <cstdint>
@@ -123,8 +123,8 @@ struct WindowOptions {
 };
 /// weights: [height, width, channels / groups, filters]. `bias` is [filters], or none.
 Var convolution(Var x, Var weights, Var bias, const WindowOptions& options);
-/// The transpose of the convolution with these weights and options that would give `x`. Here the
-/// options' lengths are those of the result.
+/// The transpose of the convolution with these weights and options that would give `x`. Here
+/// `options.down.length` and `options.across.length` are the result's height and width.
 Var transposed_convolution(Var x, Var weights, const WindowOptions& options);
 Var max_pool(Var x, const WindowOptions& options);
 /// Each window's sum, times `scale`.
@@ -147,8 +147,9 @@ struct BatchNormOptions {
   Var running_mean;
   Var running_variance;
   float epsilon = 1e-5F;
-  /// Whether training normalises by the minibatch's statistics. That needs at least two values per
-  /// channel, or `least_in_short_minibatch` of them in a minibatch of at most half the usual size.
+  /// Whether training normalises by the minibatch's statistics instead of the running ones. It
+  /// falls back on the running ones if a channel has fewer than two values or, in a minibatch that
+  /// is at most half full, fewer than `least_in_short_minibatch`.
   bool uses_minibatch_statistics = true;
   int64_t least_in_short_minibatch = 2;
 };

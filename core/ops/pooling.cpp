@@ -123,8 +123,8 @@ Var max_pool(Var x, const WindowOptions& options) {
   if (!always_overlaps_image(window.down) || !always_overlaps_image(window.across)) {
     throw OperandError("has a window that holds only padding");
   }
-  const TensorType type{.dims = window_result(x, window, window.channels)};
-  return x.program->add(std::make_shared<MaxPool>(window), {x}, {type, type})[0];
+  const TensorType output_type{.dims = window_result(x, window, window.channels)};
+  return x.program->add(std::make_shared<MaxPool>(window), {x}, {output_type, output_type})[0];
 }
 
 Var sum_pool(Var x, const WindowOptions& options, float scale) {

@@ -63,7 +63,8 @@ struct PrimitiveTraits {
   uint8_t in_place_output = 0;
   /// The result depends on more than the inputs, so it is never folded into a constant.
   bool is_impure = false;
-  /// The primitive reads trainable embedding tables, so its gradient rule is always applied.
+  /// The primitive reads trainable embedding tables, so it is differentiated even if none of its
+  /// inputs needs a gradient.
   bool reads_trainable_tables = false;
   /// The kernel adds to `RunContext::row_gradients`, so it runs even if nothing reads its result.
   bool has_effect = false;

@@ -180,7 +180,8 @@ bool Program::is_needed(const ProgramNode& node, const std::vector<int>& readers
          std::ranges::any_of(node.outputs, [&](int id) { return readers[id] > 0; });
 }
 
-// For each value, how often needed nodes read it, plus its count in `roots`, the wanted values.
+// Counts how often each value is read, leaving out dead nodes. `roots` are the values that the
+// caller wants, and each entry there counts as one read.
 std::vector<int> Program::count_readers(const std::vector<int>& roots) const {
   std::vector<int> readers(values_.size());
   for (const int id : roots) ++readers[id];

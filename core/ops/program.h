@@ -13,7 +13,8 @@ namespace edl {
 class Primitive;
 class Program;
 
-/// The most elements in a tensor, or per record if the tensor's size depends on the record count.
+/// The most elements in a tensor. If its size depends on the number of records in the minibatch,
+/// this is the limit per record.
 inline constexpr int64_t max_tensor_elements = int64_t{1} << 30;
 
 struct TensorType {
@@ -21,7 +22,7 @@ struct TensorType {
   Dims dims;
 };
 
-/// A handle to a value of a program. A default Var stands for no value.
+/// A handle to a value of a program. A default-constructed Var stands for no value.
 struct Var {
   Program* program = nullptr;
   int id = -1;

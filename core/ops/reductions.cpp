@@ -54,7 +54,7 @@ class Max final : public Primitive {
 
   void run(const KernelCall& call) const override {
     const Tensor& y = call.outputs[0];
-    // The last two arguments receive the maxima and their indices. An empty tensor is skipped.
+    // The last two arguments receive the maxima and their indices. The unwanted one has no data.
     find_maxima(along_axis(call.inputs[0], axis_), call.inputs[0], gives_index_ ? Tensor() : y,
                 gives_index_ ? y : Tensor{.type = ElementType::int64});
   }
@@ -119,7 +119,9 @@ void require_numbers(Var x) {
 /// Calls `reduce(x, axis)` once for each group of `axes` that are adjacent in memory.
 Var reduce_axes(Var x, const Axes& axes, bool keep_axes,
                 const std::function<Var(Var, int)>& reduce) {
-  const Transposed transposed = Transposed::of(x);  // x = transpose(source, order)
+  // If x is transpose(source, order), this reduces `source`, whose axes are in memory order.
+  // Otherwise `source` is x itself.
+  const Transposed transposed = Transposed::of(x);
   std::vector<bool> reduced(x.rank());
   for (const int64_t axis : axes) reduced[transposed.order[x.axis(axis)]] = true;
 

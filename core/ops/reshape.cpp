@@ -23,8 +23,8 @@ class Reshape final : public Primitive {
 
   std::string write_onnx(OnnxEmitter& onnx, const OnnxCall& call) const override {
     Dims dims = call.result.dims();
-    // A size is a constant times records^`records_power`. If just one axis grows with the number of
-    // records, -1 lets ONNX infer its size.
+    // A size is a constant times the batch size to the power `records_power`. If just one axis
+    // grows with the batch size, -1 lets ONNX infer its size.
     if (element_count(dims).records_power == 1) {
       for (Size& size : dims) size = size.is_fixed() ? size : -1;
     }

@@ -40,7 +40,7 @@ struct Size {
   constexpr bool operator==(const Size&) const = default;
 };
 
-inline constexpr Size batch_size{1, 1};
+inline constexpr Size batch_size{1, 1};  // 1 · records^1, the number of records.
 
 /// These operators throw an OperandError on overflow, and for a result that no Size can express,
 /// such as records + 1.

@@ -114,7 +114,8 @@ Var slice(Var x, Slice part) {
                                    size_text(part.count), size_text(part.start), part.axis,
                                    dims_text(x.dims())));
   }
-  // Slices in memory order: `x` is transpose(input.source, input.order).
+  // `x` is transpose(input.source, input.order). The slice is taken from the source, whose axes are
+  // in memory order, and then transposed.
   const Transposed input = Transposed::of(x);
   part.axis = input.order[part.axis];
   Dims dims = input.source.dims();

@@ -24,7 +24,7 @@ class Iota final : public Primitive {
   }
 };
 
-/// The value of a Size, which may depend on the number of records in the minibatch.
+/// Yields a tensor dimension (a Size) that depends on the number of records in the minibatch.
 class SizeValue final : public Primitive {
  public:
   explicit SizeValue(Size size) : Primitive({.name = "size", .is_impure = true}), size_(size) {}

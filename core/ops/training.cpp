@@ -66,7 +66,8 @@ Var when_training(Var training, Var otherwise) {
   if (training.type() != otherwise.type() || training.dims() != otherwise.dims()) {
     throw OperandError("needs values of one type and shape in training and outside it");
   }
-  // `in_memory_order` undoes the operands' transposes, and transposes the result instead.
+  // `in_memory_order` applies the operation to transposed operands in the order in which they lie
+  // in memory, and transposes the result, so that the operands need not be rearranged.
   return in_memory_order({training, otherwise}, [](const Vars& x) {
     return apply_primitive(std::make_shared<WhenTraining>(), x, x[0].dims());
   });

@@ -1,5 +1,6 @@
 // The sliding window of a convolution or a pooling over images of [records, height, width,
-// channels]. Along each axis, `length` is the image's extent, and `size` is the kernel's.
+// channels]. `down` is the vertical axis, and `across` the horizontal. Along each, `length` is the
+// image's extent, and `size` is the kernel's.
 #include "core/ops/windows.h"
 
 #include <algorithm>

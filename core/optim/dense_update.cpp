@@ -115,7 +115,8 @@ void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
     const std::span<const float> gradient(
         needs_sum ? scratch.block.data() : terms[0].values + piece.first, piece.count);
     if (piece.kind == Piece::Kind::statistic) {
-      // For a running statistic, `gradient` holds the value to move towards.
+      // For a running statistic, `gradient` holds the value to move towards. The caller may scale
+      // the move down for a step of few records.
       const float momentum = piece.momentum * target.statistics_rate_scale;
       for (size_t i = 0; i < after.size(); ++i) {
         after[i] = std::fma(momentum, gradient[i], (1 - momentum) * before[i]);

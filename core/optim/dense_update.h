@@ -13,6 +13,7 @@
 
 namespace edl {
 
+/// One term of a weighted sum of gradients.
 struct WeightedGradient {
   const float* values = nullptr;
   float weight = 1;
@@ -35,7 +36,8 @@ class DenseUpdate {
     const float* before = nullptr;
     float* after = nullptr;
     std::span<const std::span<float>> state;  // One span per state variable of the optimizer.
-    float statistics_rate_scale = 1;          // Scales how far running statistics move.
+    /// Scales how far running statistics move. It is below 1 to damp a step of few records.
+    float statistics_rate_scale = 1;
     /// The weights' moving average, or null. Its trained weights move towards `after` by the
     /// fraction `average_gain`, and its running statistics are copied from `after`.
     float* average = nullptr;

@@ -2,8 +2,8 @@
 //
 //   struct Rule {
 //     const Options& options;
-//     UpdateStep step;
-//     float rate = ...;  // The step's constants, which follow from the two members above.
+//     UpdateStep step;   // This update's number and learning rate.
+//     float rate = ...;  // Any constants that follow from the two members above.
 //     float operator()(float weight, float gradient, float& state...) const;  // The new weight.
 //   };
 //

@@ -88,7 +88,7 @@ OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& k
   const size_t errors_before = reader.problems->errors.size();
   declare_own(keys);
   keys.hint_for("lr", "did you mean `learning_rate`?");
-  // The error for another optimizer's key lists the `optimizers_with_key`.
+  // `read` returns false after an error. If a key is only for other optimizers, it names them.
   if (name && reader.read(keys, *name, optimizers_with_key)) settings->check(reader);
   if (reader.problems->errors.size() > errors_before) settings = kind.make_settings();
   settings->weight_decay = static_cast<float>(table.weight_decay);
@@ -184,7 +184,8 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
   result.dense.averaged_share_of_steps = average.value_or(0);
   // Embedding tables use the dense weights' optimizer, unless [optimizer.embedding] is given.
   result.tables = dense.choice;
-  // An async worker updates its own copy of the weights with plain SGD.
+  // In asynchronous training, a worker updates its own copy of the weights between fetches from the
+  // parameter servers. It uses SGD without momentum, whatever the job's optimizer is.
   const std::unique_ptr<OptimizerSettings> plain = sgd_settings();
   if (dense.choice.name == "sgd") plain->weight_decay = static_cast<float>(dense.weight_decay);
   result.plain_sgd = plain->make();

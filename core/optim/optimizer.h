@@ -75,7 +75,8 @@ struct Optimization {
   /// Updates an async worker's own copy of the weights: SGD without momentum, with `dense`'s weight
   /// decay if `dense` is SGD too.
   std::shared_ptr<const Optimizer> plain_sgd;
-  config::Node resolved;  // [optimizer] with all defaults filled in. It reads back the same.
+  /// The [optimizer] table with all defaults filled in. Reading it again gives the same settings.
+  config::Node resolved;
 
   /// Whether a longer or a shorter job would have taken its steps at other learning rates.
   [[nodiscard]] bool depends_on_job_length() const {

@@ -79,20 +79,22 @@ double RateSchedule::factor(int64_t version, int64_t last_version) const {
 }
 
 // Merges two TOML tables of schedule settings, of which `upper` wins. If `upper` names another
-// schedule, `lower` is dropped. A table without a name has the `usual_name`.
+// schedule, `lower` is dropped. A `lower` without a name counts as the default schedule.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper) {
   config::Node kept = lower;
   if (upper.find("milestones") != nullptr) kept.erase("step_size");
   if (upper.find("step_size") != nullptr) kept.erase("milestones");
-  return overlay(kept, upper, /*usual_name=*/RateSchedule().name);
+  const std::string default_name = RateSchedule().name;
+  return overlay(kept, upper, default_name);
 }
 
 RateSchedule read_schedule(const config::Node& table, const std::string& where,
                            Problems& problems) {
   const SectionReader reader{.table = &table, .where = where, .problems = &problems};
   RateSchedule schedule;
+  const std::string default_name = schedule.name;
   const std::optional<std::string> name =
-      reader.name(/*noun=*/"schedule", /*usual_name=*/schedule.name, schedule_names());
+      reader.name(/*noun=*/"schedule", default_name, schedule_names());
   if (!name) return schedule;
   schedule.name = *name;
 

@@ -21,7 +21,7 @@ struct RateSchedule {
   double gamma = 0.1;
 
   // Used when `name` is `cosine`.
-  std::optional<int64_t> total_steps;  // Defaults to the job's last version.
+  std::optional<int64_t> total_steps;  // Defaults to the number of steps in the whole job.
   double final_factor = 0;             // The share of the rate that the cosine falls to.
 
   /// What the rate is multiplied by in the step from `version` to the next.
@@ -30,8 +30,9 @@ struct RateSchedule {
   [[nodiscard]] bool depends_on_last_version() const { return name == "cosine" && !total_steps; }
 };
 
-/// Merges two TOML tables of schedule settings. `upper`'s keys win, and if `upper` changes `name`,
-/// all of `lower` is dropped. Setting `milestones` drops `lower`'s `step_size`, and vice versa.
+/// Applies the schedule settings in the TOML table `upper` as overrides to those in `lower`. If
+/// `upper` changes `name`, all of `lower` is dropped. Setting `milestones` drops `lower`'s
+/// `step_size`, and vice versa.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper);
 
 /// `where` is the table's key in the job, for the messages added to `problems`.

@@ -1,6 +1,6 @@
 // Reads the job's TOML tables whose `name` decides which other keys they take: an optimizer's and a
-// schedule's. `usual_name` is the default name. When two tables merge, `upper` overrides `lower`.
-// A reader's `where` is its table's dotted path in the job.
+// schedule's. A table with no `name` defaults to the argument `usual_name`. When two tables merge,
+// `upper` overrides `lower`. A reader's `where` is its table's dotted path in the job.
 #include "core/optim/section_reader.h"
 
 #include <algorithm>
@@ -47,8 +47,8 @@ std::optional<std::string> SectionReader::name(std::string_view noun, const std:
   return std::nullopt;
 }
 
-// `chosen` is the table's name. `owners` lists the names whose tables take a key. The list is empty
-// for a key that every name takes, and for an unknown key.
+// `chosen` is the table's `name`. `owners(key)` returns the values of `name` that allow that key.
+// It returns none for a key that is always allowed, and for an unknown key.
 bool SectionReader::read(const config::Keys& keys, const std::string& chosen,
                          const Owners& owners) const {
   const size_t errors_before = problems->errors.size();

@@ -1,5 +1,5 @@
 // Reads the job's TOML tables for an optimizer or a learning-rate schedule. In such a table, the
-// value of `name` decides which other keys are allowed.
+// value of `name` decides which other keys are allowed. `usual_name` is the default of `name`.
 #pragma once
 
 #include <functional>
@@ -31,7 +31,7 @@ struct SectionReader {
   std::string where;  // The table's dotted path in the job, such as "optimizer.schedule".
   Problems* problems = nullptr;
 
-  /// The table's `name` in lower case, or `usual_name` if it has none. A name outside `choices` is
+  /// The table's `name` in lower case, by default `usual_name`. A name outside `choices` is
   /// reported to `problems` as an unknown `noun`, and gives nullopt.
   [[nodiscard]] std::optional<std::string> name(std::string_view noun,
                                                 const std::string& usual_name,

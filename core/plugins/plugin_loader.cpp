@@ -16,6 +16,7 @@
 namespace edl {
 namespace {
 
+/// A plug-in's metric is computed from sums over the records, of which it may keep this many.
 constexpr int64_t max_metric_sums = 1 << 16;
 
 [[noreturn]] void refuse_plugin(const std::string& file, const std::string& problem,
@@ -121,6 +122,7 @@ class PluginRegistry final : public Registry {
     };
   }
 
+  // A processor consumes a job's predictions.
   void add_processor(const std::string& name,
                      std::function<std::unique_ptr<PredictionSink>()> make) override {
     const PluginGuard guard = claim("processor", name, extensions_.hooks.processors.contains(name));

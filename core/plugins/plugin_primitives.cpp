@@ -9,8 +9,8 @@
 namespace edl {
 namespace {
 
-/// A layer that a plug-in has made. Its operands are its inputs, and then its weights.
-struct MadeLayer {
+/// One instance of a plug-in's layer type. Its operands are its inputs, and then its weights.
+struct LayerInstance {
   std::shared_ptr<const Layer> layer;
   PluginGuard guard;  // Runs the plug-in's code, and names the plug-in in its errors.
   size_t input_count = 0;
@@ -41,33 +41,34 @@ struct MadeLayer {
 /// every operand has a gradient buffer that starts at zero, and that dy may be overwritten.
 class PluginGradient final : public Primitive {
  public:
-  explicit PluginGradient(MadeLayer made)
-      : Primitive({.name = "plugin_gradient", .is_impure = true}), made_(std::move(made)) {}
+  explicit PluginGradient(LayerInstance instance)
+      : Primitive({.name = "plugin_gradient", .is_impure = true}), instance_(std::move(instance)) {}
 
   void run(const KernelCall& call) const override {
     const size_t count = call.outputs.size();
-    Pass& pass = made_.pass_for(call.inputs.first(count), call.inputs[count], call.context);
+    Pass& pass = instance_.pass_for(call.inputs.first(count), call.inputs[count], call.context);
     pass.output_gradient = call.context.scratch->take(call.inputs.back().count());
     copy_floats(call.inputs.back().floats(), pass.output_gradient);
     for (size_t i = 0; i < count; ++i) {
-      auto& gradients = i < made_.input_count ? pass.input_gradients : pass.weight_gradients;
+      auto& gradients = i < instance_.input_count ? pass.input_gradients : pass.weight_gradients;
+      // An output that has no memory of its own gets scratch memory.
       fill_zeros(gradients.emplace_back(call.output_or_scratch(i)));
     }
-    made_.guard([&] { made_.layer->backward(pass); });
+    instance_.guard([&] { instance_.layer->backward(pass); });
   }
 
  private:
-  MadeLayer made_;
+  LayerInstance instance_;
 };
 
 class PluginLayer final : public Primitive {
  public:
-  explicit PluginLayer(MadeLayer made)
-      : Primitive({.name = "plugin", .is_impure = true}), made_(std::move(made)) {}
+  explicit PluginLayer(LayerInstance instance)
+      : Primitive({.name = "plugin", .is_impure = true}), instance_(std::move(instance)) {}
 
   void run(const KernelCall& call) const override {
-    const Pass& pass = made_.pass_for(call.inputs, call.outputs[0], call.context);
-    made_.guard([&] { made_.layer->forward(pass); });
+    const Pass& pass = instance_.pass_for(call.inputs, call.outputs[0], call.context);
+    instance_.guard([&] { instance_.layer->forward(pass); });
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
@@ -75,11 +76,11 @@ class PluginLayer final : public Primitive {
     for (const Var operand : call.inputs) results.push_back({.dims = operand.dims()});
     Vars inputs = call.inputs;
     inputs.insert(inputs.end(), {call.outputs[0], call.dy});
-    return call.dy.program->add(std::make_shared<PluginGradient>(made_), inputs, results);
+    return call.dy.program->add(std::make_shared<PluginGradient>(instance_), inputs, results);
   }
 
  private:
-  MadeLayer made_;
+  LayerInstance instance_;
 };
 
 class PluginSetup final : public LayerSetup {
@@ -140,9 +141,9 @@ LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard) {
   if (layer.inputs < 1) guard.fail("a layer takes at least one input");
   const auto build = [guard, make = guard.wrap(layer.make)](const LayerScope& scope) {
     PluginSetup setup(scope);
-    const MadeLayer made{make(setup), guard, scope.inputs().size(), scope.random_stream()};
-    if (!made.layer) guard.fail("`make` returned null");
-    return apply_primitive(std::make_shared<PluginLayer>(made), setup.operands,
+    const LayerInstance instance{make(setup), guard, scope.inputs().size(), scope.random_stream()};
+    if (!instance.layer) guard.fail("`make` returned null");
+    return apply_primitive(std::make_shared<PluginLayer>(instance), setup.operands,
                            with_batch_axis(setup.output));
   };
   return {.name = layer.name,

@@ -15,10 +15,10 @@ namespace edl {
 namespace {
 
 void append_json_string(std::string_view text, std::string& out) {
-  const bool plain = std::ranges::all_of(text, [](char letter) {
+  const bool needs_no_escapes = std::ranges::all_of(text, [](char letter) {
     return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
   });
-  if (plain) {
+  if (needs_no_escapes) {
     out.append("\"").append(text).append("\"");
   } else {
     out += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);

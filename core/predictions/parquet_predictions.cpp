@@ -101,6 +101,7 @@ class ParquetPredictionWriter final : public PredictionWriter {
 
 }  // namespace
 
+// Throws if the library that wraps Apache Arrow cannot be loaded.
 void expect_parquet_writer() { parquet_writers(); }
 
 std::unique_ptr<PredictionWriter> make_parquet_prediction_writer(

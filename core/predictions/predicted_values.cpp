@@ -26,6 +26,7 @@ bool is_small_integer(const std::string& text) {
 /// sum of floats of magnitude about 1, so an output near 0 is no more precise than an output of 1.
 double predicted_number(const Target& target, float output) {
   const double value = as_prediction(target, output);  // Undoes the labels' standardisation.
+  // A value that was clamped to the job's lower bound, `min_prediction`, is already exact.
   if (value == 0 || value == target.min_prediction || !std::isfinite(value)) return value;
   const double spacing = std::ldexp(target.label_scale * std::numeric_limits<float>::epsilon(),
                                     std::ilogb(std::max(std::abs(output), 1.0F)));

@@ -12,7 +12,7 @@
 
 namespace edl {
 
-/// A class, or else a number, which is NaN for a skipped record.
+/// A class, or else a number, which is NaN for a record that was skipped as unusable.
 struct PredictedValue {
   std::optional<size_t> class_index;
   double number = NAN;

@@ -1,7 +1,7 @@
 // Chooses the columns of a file of predictions. `keys` are the data columns that the job lists in
 // `data.key`, which are copied to the file to identify each record. A column is {name, source,
-// index of its key, class or raw output, index of its target}. `target.qualified` prefixes a name
-// with the target's own, if it has one, as in `click.prediction`.
+// index, target index}, where the index picks a key, a class or a raw output, as the source says.
+// `target.qualified` prefixes a name with the target's own, if any, as in `click.prediction`.
 #include "core/predictions/prediction_columns.h"
 
 #include <algorithm>
@@ -40,7 +40,8 @@ std::vector<PredictionColumn> default_columns(const Schema& schema,
   add_key_columns(keys, columns);
   for (size_t index = 0; index < schema.targets.size(); ++index) {
     const Target& target = schema.targets[index];
-    // A `layer_width` above 0 means that a layer's raw outputs are written instead of predictions.
+    // With `--layer NAME`, that layer's `layer_width` outputs are written instead of predictions.
+    // Without it, `layer_width` is 0.
     for (size_t i = 0; std::cmp_less(i, target.layer_width); ++i) {
       columns.push_back({fmt::format("{}_{}", target.name, i), ColumnSource::output, i});
     }

@@ -33,7 +33,7 @@ class PredictionWriter {
   virtual ~PredictionWriter() = default;
 
   /// Writes one record's row. `keys` has a value for each key column. `outputs` are
-  /// probabilities or a regression's standardised value, or empty for a skipped record.
+  /// probabilities or a regression's standardised value, or empty for a record skipped as invalid.
   virtual void write(std::span<const std::string_view> keys, std::span<const float> outputs) = 0;
   /// Completes the file and syncs it to disk.
   virtual void finish() = 0;

@@ -65,7 +65,7 @@ Checkpoint open_pinned(FileSystem& files, const std::string& folder) {
 
 /// The version to serve, given the manifest of the training run's newest checkpoint. Nothing if the
 /// best version is wanted and no evaluation has given a score yet. Unless the user chose `best` or
-/// `last`, a run with early stopping serves its best version.
+/// `last`, the run's default checkpoint (its "result") is served: under early stopping, its best.
 std::optional<int64_t> version_to_serve(const Manifest& newest, const CheckpointChoice& choice) {
   const bool takes_best = choice.best || (!choice.last && result_is_best(newest));
   return takes_best ? newest.state.best_version : newest.state.version;

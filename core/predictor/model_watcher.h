@@ -19,7 +19,7 @@ struct WatchOptions {
   /// A training run's folder, a job's folder of runs, a copy of a run's checkpoints
   /// (`checkpoint.mirror`), or one checkpoint.
   std::string path;
-  CheckpointChoice choice;  // Which version to serve, such as the latest or the best.
+  CheckpointChoice choice;  // Which checkpoint to serve, such as the latest or the best.
   /// Makes a file system for each poll. While it exists, the checkpoints that the poll has opened
   /// are pinned, so that training cannot delete them.
   std::function<std::unique_ptr<FileSystem>()> make_files;
@@ -52,13 +52,13 @@ class ModelWatcher {
  private:
   /// Whether to read the checkpoints: `listing` has changed, or it is time to retry a failed load.
   [[nodiscard]] bool is_due(const std::string& listing);
-  /// Serves the version that `options_.choice` picks from the manifest of the newest checkpoint
-  /// that loads. False if any load failed.
+  /// Serves the newest checkpoint that loads or, depending on `options_.choice`, the one that its
+  /// manifest names as the best so far. False if any load failed.
   bool follow(FileSystem& files, const std::vector<std::string>& folders, PollResult& result);
   [[nodiscard]] bool has_same_plan(const Checkpoint& checkpoint) const;
   [[nodiscard]] bool is_of_same_run(const Checkpoint& checkpoint) const;
   void swap_to(FileSystem& files, const Checkpoint& checkpoint, PollResult& result);
-  /// Merges each embedding table's changed rows with its older rows.
+  /// A swap keeps an embedding table's changed rows apart from its older rows. This merges them.
   void compact();
   void publish(ServedModel model);
   /// Adds a warning to `result`, unless `subject` is in `warned_`.

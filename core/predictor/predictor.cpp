@@ -54,7 +54,7 @@ bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known
     return id == known.padding_id || found.contains(*known.table, id) ||
            !model.tables[*known.table]->find(id).empty();
   }
-  // Only `index:value` pairs that fill the dense input have a range.
+  // An index can be out of range only where `index:value` pairs are laid out as a dense vector.
   if (feature.type != Feature::Type::indices || feature.dense_width == 0) return true;
   return std::cmp_less(id - feature.first_index, feature.dense_width);
 }
@@ -68,7 +68,9 @@ void count_record(const ServedModel& model, const FoundIds& found, RecordCursor 
        input += 1 + record.skip_absent_columns()) {
     const Feature& feature = inputs[input];
     const ServedPlan::KnownValues& known = model.plan->known_values()[input];
-    if (!known.column) {  // The model does not read the feature, or another counts its column.
+    // Unset if the model does not read the feature, or if another feature made from the same column
+    // counts that column's values.
+    if (!known.column) {
       record.skip(feature.column);
       continue;
     }
@@ -153,7 +155,7 @@ class Predictor::Pipeline final : public RecordSink {
   }
 
  private:
-  /// Points a cursor at each record in `encoded_`, past the header that `take_is_bad` reads.
+  /// Points a cursor at each record in `encoded_`, past the flag that says whether it is invalid.
   void find_records() {
     cursors_.clear();
     for (size_t start = 0; const size_t end : ends_) {

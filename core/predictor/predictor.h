@@ -40,9 +40,10 @@ class Predictor {
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
-  /// `read` writes records into the sink. Unlike a file's reader, it must call `cell` again for
-  /// each column of each record, or the column is absent. The result is valid until the next call.
-  /// The sink throws a UserError that names the first bad record, counted from 1, and its column.
+  /// `read` writes records into the sink. For each record, it must ask the sink anew for each
+  /// column's cell (the place for its value), or the column counts as absent. The result is valid
+  /// until the next call. The sink throws a UserError that names the first bad record, counted from
+  /// 1, and its column.
   const Predictions& predict(const ServedModel& model,
                              const std::function<void(RecordSink&)>& read);
 

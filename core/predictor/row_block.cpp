@@ -1,6 +1,6 @@
-// Rows of an embedding table, for serving. A RowBlock keeps its rows sorted by the hashes of their
-// ids, and indexes them by "range": the rows whose hashes have the same leading bits. A row's tag
-// is the next 8 bits of its hash (`mix_bits`), which speeds up the search within a range. Its
+// Rows of an embedding table, for serving. A RowBlock keeps its rows sorted by their hashes,
+// `mix_bits(id)`, and indexes them by "range": the rows whose hashes have the same leading bits.
+// A row's tag is the next 8 bits of its hash, which speeds up the search within a range. Its
 // version is the model version at which it last changed.
 #include "core/predictor/row_block.h"
 

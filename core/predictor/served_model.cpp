@@ -37,7 +37,7 @@ class WeightsLoader {
   ServedModel load() {
     std::vector<ServedTable::Changes> rows = empty_changes();
     for (size_t i = 0; i < tables_.size(); ++i) {
-      // The stored row count is not verified yet, so the verified file sizes bound it.
+      // A damaged row count must not reserve more memory than the checkpoint's files could fill.
       const int64_t row_bytes = tables_[i].dim * int64_t{sizeof(float)};
       rows[i].reserve(std::clamp<int64_t>(tables_[i].rows, 0, manifest_.bytes() / row_bytes));
     }

@@ -23,7 +23,7 @@ InputColumn input_column_of(const Feature& feature, const Features::Parts& parts
   InputColumn input{
       .name = normalized_column_name(feature.title) == column.name ? feature.title : column.name,
       .key = column.name,
-      .training_shares = feature.missing_and_unseen_shares};
+      .training_shares = feature.missing_and_unseen_shares};  // As measured in training.
   if (column.kind == Column::Kind::image) {
     input.name = "image";
     input.kind = InputColumn::Kind::image;
@@ -49,11 +49,12 @@ InputColumn input_column_of(const Feature& feature, const Features::Parts& parts
 
 ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
   const Features::Parts& parts = plan_.features.parts();
-  // Per input feature: its embedding table, unless it has none or has a vocabulary.
+  // Per input feature: the index of the embedding table whose rows tell which ids training saw.
+  // Unset if the feature has no table, or has a vocabulary, which tells that instead.
   const std::vector<std::optional<size_t>> tables = tables_of_inputs(plan_);
   known_values_.resize(parts.inputs.size());
   // Several features may read one column. This maps each column to the feature that counts its
-  // missing and unseen values.
+  // missing and unseen values. Only that feature's `column`, an index into `columns_`, is set.
   std::map<std::string, KnownValues*> counter_of_column;
   for (size_t input = 0; input < parts.inputs.size(); ++input) {
     const Feature& feature = parts.inputs[input];

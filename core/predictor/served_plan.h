@@ -16,7 +16,7 @@ namespace edl {
 struct InputColumn {
   enum class Kind : uint8_t { number, text, image };
 
-  std::string name;  // As the training data spells it. An image is always `image`.
+  std::string name;  // As the training data spells it. An image column is named "image".
   std::string key;   // The normalised name, by which features refer to the column.
   Kind kind = Kind::text;
   int64_t width = 1;  // Values per record, or 0 for a list of any length.
@@ -25,7 +25,8 @@ struct InputColumn {
   /// Whether a request may hold values that training never saw, as for a column with a vocabulary
   /// or an embedding table.
   bool may_have_unseen = false;
-  /// The shares of missing and of unseen values that were measured in training.
+  /// The training data's share of missing values, and its Good-Turing estimate of the share of
+  /// unseen values in new records.
   std::optional<MissingAndUnseenShares> training_shares;
 };
 

@@ -77,7 +77,8 @@ size_t ServedRecord::field_of(const std::string& key) {
 void ServedRecord::add_inputs(const ServedPlan& plan) {
   for (const InputColumn& column : plan.input_columns()) {
     const bool is_image = column.kind == InputColumn::Kind::image;
-    // Requests call any image `image`, its `name`, and the features know it by its `key`.
+    // For an image, `column.name` is always "image", which is what requests call it. The features
+    // know it by `column.key`.
     const size_t index = field_of(is_image ? column.name : column.key);
     fields_[index].name = column.name;
     fields_[index].sink_name = is_image ? column.key : column.name;
@@ -86,6 +87,7 @@ void ServedRecord::add_inputs(const ServedPlan& plan) {
   }
   for (const Feature& feature : plan.plan().features.parts().inputs) {
     const Column& column = feature.column;
+    // A feature may be unused if the model's output is that of an inner layer (`--layer`).
     if (feature.is_unused_by_output || column.kind == Column::Kind::image) continue;
     Field& field = fields_[field_of(column.name)];
     field.holds_numbers |= column.kind == Column::Kind::number || column.is_padded_sequence;

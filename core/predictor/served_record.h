@@ -23,15 +23,15 @@ namespace edl {
 /// detected from a file, such as the decimal mark, are taken from the training data.
 class ServedRecord final : public Reader {
  public:
-  /// The plan must outlive the record.
+  /// `plan` describes the served model's job and features, and must outlive the record.
   explicit ServedRecord(const ServedPlan& plan);
 
   /// Makes every column absent.
   void clear();
   /// Marks a column as present, and returns its cell. `name` is normalised before it is looked up.
   Cell& cell(std::string_view name);
-  /// Makes the cells ready to be parsed. Throws if the record lacks a column, is ambiguous, or has
-  /// too much text. `number` is as for `refuse_record`.
+  /// Makes the cells ready to be parsed. Throws if the record lacks a column, has too much text,
+  /// or has a date whose day and month could be swapped. `number` is as for `refuse_record`.
   void finish(int64_t number);
   /// Copies the record's value in column `index` of `data.key`, the columns that identify a record.
   void copy_key(size_t index, std::optional<std::string>& key) const;
@@ -89,9 +89,9 @@ class ServedRecord final : public Reader {
   /// `t` maps to `t_1`.
   ByText<std::string> repeated_names_;
   ByText<const FieldsOfName*> by_spelling_;  // Caches `find`. Null for a column that nothing reads.
-  size_t spelling_bytes_ = 0;                // The size of that cache.
+  size_t spelling_bytes_ = 0;                // The size of `by_spelling_`.
   Cell discarded_cell_;                      // Takes the values of columns that nothing reads.
-  bool was_trained_on_table_ = false;        // True for data such as CSV, false for JSON Lines.
+  bool was_trained_on_table_ = false;        // Whether the training data had a header, like CSV.
 };
 
 }  // namespace edl

@@ -1,7 +1,8 @@
-// One version of an embedding table, for serving. Each partition of its ids has a large `base`
-// block of rows, and a small `changed` block whose rows override the base's. Compaction merges the
-// two. A row has expired if it last changed at or before the version `last_expired`. `sum_` holds
-// the count and checksum of the live rows, which are neither overridden nor expired.
+// An embedding table as of one checkpoint, for serving. Each partition of its ids has a large
+// `base` block of rows, and a small `changed` block whose rows override the base's. Compaction
+// merges the two. A row's version is the training step that last changed it, and the row has
+// expired if that is at most `last_expired`. `sum_` holds the count and checksum of the live rows,
+// which are neither overridden nor expired.
 #include "core/predictor/served_table.h"
 
 #include <algorithm>
@@ -14,7 +15,7 @@ namespace {
 /// or expired) row. So a compaction copies at most this many rows for each row that changed.
 constexpr int64_t live_rows_per_wasted_row = 32;
 
-/// A list keeps its rows' versions only if they can expire.
+/// The returned list keeps each row's version only if the table's rows can expire.
 RowList empty_list_for(const StoredTable& stored) {
   return {stored.dim, stored.expire_after_steps > 0};
 }

@@ -37,7 +37,8 @@ class ServedTable {
 
   /// Whether a later checkpoint's table has this `dim`, and agrees on whether rows can expire.
   [[nodiscard]] bool is_compatible_with(const StoredTable& stored) const;
-  /// Adds or replaces rows, and drops those that last changed at version `last_expired` or before.
+  /// Adds or replaces rows, and drops those that last changed at or before `last_expired`, which is
+  /// a model version (a count of training steps).
   void apply(Changes changes, int64_t last_expired);
 
   /// Whether replaced and expired rows, or the small blocks, take enough room to compact.
@@ -60,7 +61,7 @@ class ServedTable {
   }
 
   [[nodiscard]] int64_t dim() const { return dim_; }
-  /// The count and the hash of the live rows.
+  /// A checksum of the live rows: their count and their hash.
   [[nodiscard]] const RowChecksum& sum() const { return sum_; }
   [[nodiscard]] int64_t bytes() const;
 
@@ -77,7 +78,7 @@ class ServedTable {
 
   int64_t dim_;
   bool expires_;
-  int64_t last_expired_ = INT64_MIN;  // `find` ignores rows of this version or older.
+  int64_t last_expired_ = INT64_MIN;  // `find` ignores rows unchanged since this version.
   RowChecksum sum_;
   std::shared_ptr<const RowBlock> empty_;  // Stands in for every block that has no rows.
   std::array<Partition, partition_count> partitions_;

@@ -19,7 +19,8 @@ bool run_is_bounded(const wire::RangeLease& run) {
   return is_count(run.first()) && is_count(run.end());
 }
 
-/// A worker's lease on steps gives it the minibatches `lane`, `lane + lanes`, ... of each step.
+/// A lease is work that the master assigns to a worker. A StepLease covers the steps [first, end):
+/// of each step's minibatches, the worker computes one in every `lanes`, starting at index `lane`.
 /// A segment is a set of data files that are trained on together.
 bool assignment_is_bounded(const wire::Assignment& assignment) {
   const wire::StepLease& steps = assignment.steps();
@@ -37,9 +38,10 @@ bool worker_status_is_bounded(const wire::WorkerStatus& status) {
          std::ranges::all_of(status.remaining(), run_is_bounded);
 }
 
-/// `position` is the first step that a parameter server (shard) has not applied, and it has taken
-/// no gradient for step `reach` or later. Each `table_` list has a count per embedding table: of
-/// its rows, of ids still too rare to get a row (`waiting`), and of dropped rows (`expired`).
+/// `position` is the first step that a parameter server (shard) has not applied, and `reach` is one
+/// past the latest step for which it has accepted a gradient. Each `table_` list has a count per
+/// embedding table: of its rows, of ids still too rare to get a row (`waiting`), and of dropped
+/// rows (`expired`).
 bool shard_status_is_bounded(const wire::ShardStatus& status) {
   return is_count(status.version()) && is_count(status.position()) && is_count(status.reach()) &&
          is_count(status.totals().records()) &&

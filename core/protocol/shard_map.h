@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// The size of a block, the unit in which dense weights are divided among shards. It is small
-/// enough for a block's gradient to stay in the first-level cache while it is applied.
+/// The size of a block, the unit in which dense weights are divided into shards (one per parameter
+/// server). A block's gradient fits in the first-level cache while the optimizer applies it.
 inline constexpr int64_t default_block_floats = 4096;
 
 /// Cuts the flat vector of dense weights into blocks that do not depend on the number of shards,

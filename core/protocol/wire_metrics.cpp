@@ -22,7 +22,8 @@ MetricValues from_wire(const WireMetrics& metrics) {
 }
 
 // A finding is the metrics of one slice of the records, or one column's permutation importance.
-// `baseline` is what a constant predictor scores on the slice. The deviation is over the shuffles.
+// `baseline` is what a constant predictor scores on the slice. An importance shuffles its column
+// several times, and the standard deviation is that of the resulting rises in the loss.
 wire::Finding to_wire(const Finding& finding) {
   wire::Finding sent;
   sent.set_is_importance(finding.kind == Finding::Kind::importance);

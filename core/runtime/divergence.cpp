@@ -26,15 +26,16 @@ constexpr double high_loss_factor = 25;
 constexpr int64_t diverged_steps = 100;
 /// Training that ends on this many steps of high loss has failed.
 constexpr int64_t bad_last_steps = 3;
-/// No passing spike raises the loss by this factor, so one such step counts as `bad_last_steps`.
+/// No brief spike raises the loss by this factor, so one such step counts as `bad_last_steps`.
 constexpr double exploded_loss_factor = 1e6;
 /// Freshly initialised weights do not start this badly on scaled inputs.
 constexpr double hopeless_relative_loss = 1000;
 
 /// Values count as unscaled above this root mean square. That of standardised values is about 1.
 constexpr double unscaled_rms = 10;
-/// A record's weight is blamed above this, or above the next factor times the geometric mean.
+/// A record's weight above this is blamed for the divergence.
 constexpr double overflowing_weight = 1e20;
+/// A record's weight is also blamed if it exceeds the weights' geometric mean by this factor.
 constexpr double dominant_weight_factor = 1e4;
 constexpr int64_t max_surveyed_values = 1 << 22;
 
@@ -119,8 +120,9 @@ class InputSurvey {
     }
     const double heaviest = weights_.largest();
     if (heaviest > 0) {
-      const double usual = maths::exp(weight_log_sum_ / static_cast<double>(weights_.count()));
-      if (heaviest > std::min(overflowing_weight, dominant_weight_factor * usual)) {
+      const double geometric_mean =
+          maths::exp(weight_log_sum_ / static_cast<double>(weights_.count()));
+      if (heaviest > std::min(overflowing_weight, dominant_weight_factor * geometric_mean)) {
         return fmt::format(
             "the column {} gives records weights of up to {:.3g}: bring them nearer to 1",
             backticked(features_.weight_column), heaviest);
@@ -201,7 +203,8 @@ std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* 
   if (plan.job.data.follow) {  // The job trains on files as they arrive.
     return survey.hint() + "; the run's segments.jsonl names the file of each version";
   }
-  // Only the first segment (a set of data files trained on together) is read: it is `plan.train`.
+  // A segment is a set of data files trained on together. `plan.train` holds only the first one's
+  // records, so the survey leaves out the steps of later segments.
   if (plan.segments.size() > 1) version = std::min(version, plan.segments[1].first_version);
   const Schedule schedule(plan.job.train, plan.train.records);
   const std::unique_ptr<Dataset> data =

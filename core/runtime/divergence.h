@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// Follows each step's relative loss: its loss over roughly that of a model that outputs zeros.
-/// Checkpoints save this struct, so its verdict is the same after a crash or a resume.
+/// Follows each step's relative loss: its loss divided by the approximate loss of a model that
+/// outputs zeros. Checkpoints save this struct, so a crash or a resume does not change its verdict.
 struct DivergenceDetector {
   std::optional<double> least_relative_loss;
   /// Rises with each step whose relative loss is far above both 1 and the lowest so far, and halves

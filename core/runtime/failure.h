@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// Ends the job although the job file and the data are in order: a loss that is not finite, say.
+/// Ends the job although the job file and the data are valid: a loss that is not finite, say.
 class JobFailure : public std::runtime_error {
  public:
   explicit JobFailure(Diagnostic diagnostic)

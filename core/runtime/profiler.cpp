@@ -1,5 +1,5 @@
-// Adds up a process's time by named part of its work, such as "apply", and reports the totals to
-// the supervisor process. For a trace, it also reports each timed span.
+// Adds up a process's time by named part of its work, such as applying gradients, and reports the
+// totals to the supervisor process. For a trace, it also reports each timed span.
 #include "core/runtime/profiler.h"
 
 #include <algorithm>

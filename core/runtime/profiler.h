@@ -20,7 +20,8 @@ class Profiler {
   /// `launch` is the process's start-up settings.
   Profiler(const wire::Launch& launch, Outbox& outbox);
 
-  /// Adds `seconds` to the total of `part`, and returns `began + seconds`.
+  /// Adds an interval of `seconds` to the total of `part`. `began` is its start time, in seconds.
+  /// Returns its end time, which can serve as the start of the next interval.
   double add(std::string_view part, double began, double seconds);
 
   /// Sends the totals and the new spans, if anything has changed.

@@ -1,5 +1,6 @@
 // The event handling that every role (master, server, worker or supervisor) shares. `outbox_`
-// holds the role's outgoing messages, and the time, run and generation that they are sent in.
+// holds the role's outgoing messages, the current time, the training run's id and its generation.
+// A new generation begins whenever the job restarts from a checkpoint.
 #include "core/runtime/role.h"
 
 #include "core/protocol/bounds.h"
@@ -24,9 +25,8 @@ void Role::tick(Instant now) {
   handle(now, [this] { on_tick(); });
 }
 
-// Drops messages of another training run, or of another generation: a new one begins whenever the
-// job restarts from a checkpoint. Control messages come from commands such as `edl stop`, and pass
-// in any generation.
+// Drops messages of another training run or generation. Control messages come from commands such as
+// `edl stop`, and pass in any generation.
 void Role::receive(Instant now, Message message) {
   const wire::Envelope& header = message.header;
   if (header.run() != outbox_.run_id()) return;

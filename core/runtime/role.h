@@ -1,9 +1,9 @@
 // core/runtime: what all roles (master, parameter server, worker and supervisor) share: events,
-// effects, time, heartbeats and failures. It may use the job's plan and the protocol's messages,
-// and knows no particular role.
+// effects, time, heartbeats and failures. It may use the protocol's messages and the job's plan
+// (its settings, data and model), and knows no particular role.
 //
 // A role does no networking itself. It is handed events, and leaves effects (such as messages to
-// send) in its outbox. Its driver, a real event loop or the simulator, carries the effects out.
+// send) in its outbox. Its driver, an event loop or the tests' simulator, carries them out.
 #pragma once
 
 #include <cstdint>

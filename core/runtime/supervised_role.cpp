@@ -17,7 +17,7 @@ constexpr int64_t ticks_per_heartbeat = 5;
 std::set<NodeId> listed_nodes(const wire::Directory& directory) {
   std::set<NodeId> listed;
   for (const wire::Peer& peer : directory.peers()) listed.insert(node_of(peer));
-  // The ending processes have been dismissed, but may still be reading shared memory.
+  // The supervisor is killing the `ending` processes, but they may still be reading shared memory.
   for (const uint64_t node : directory.ending()) listed.insert(NodeId{node});
   return listed;
 }
@@ -25,7 +25,8 @@ std::set<NodeId> listed_nodes(const wire::Directory& directory) {
 }  // namespace
 
 // The outbox marks each message with the id of this run of the job and with the generation, which
-// rises whenever the job starts again from a checkpoint.
+// rises whenever the job starts again from a checkpoint. A shard is one parameter server's part of
+// the weights.
 SupervisedRole::SupervisedRole(wire::Launch launch, const RuntimeContext& runtime)
     : Role(Outbox(launch.run(), launch.generation(), node_of(launch.self()))),
       launch_(std::move(launch)),

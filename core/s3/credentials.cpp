@@ -12,7 +12,8 @@ namespace edl {
 namespace {
 
 /// Whether `rest`, the text after a URL's `://`, starts with `KEY@` or `KEY:SECRET@`. A secret may
-/// hold slashes, so a colon before the first slash also counts: a bucket's name has no colon.
+/// hold slashes, so the `@` may follow the first slash if a colon precedes that slash. A bucket's
+/// name has no colon.
 bool has_user_part(std::string_view rest) {
   const std::string_view url = rest.substr(0, rest.find_first_of(" \t\r\n\"'"));
   const size_t at = url.find('@');

@@ -29,7 +29,7 @@ class S3Refusal : public IoError {
 };
 
 // Any thread may call these functions. A missing folder lists as empty. A created object appears
-// only when it is synced. `remove_objects` removes an object, or a folder with its contents.
+// only at `OutputFile::sync`. `remove_objects` removes an object, or a folder with its contents.
 std::optional<ObjectInfo> find_object(const std::string& url);
 std::vector<ObjectInfo> list_objects(const std::string& folder, bool recursive);
 std::string object_etag(const std::string& url);
@@ -43,7 +43,7 @@ void expect_bucket(const std::string& url);
 /// Must be called before a process that may have used S3 returns from `main`.
 void close_s3();
 
-/// S3 as a FileSystem whose paths are URLs. A file appears, whole, when it is synced. Folders need
+/// S3 as a FileSystem whose paths are URLs. A file appears, whole, at its `sync()`. Folders need
 /// no making, and nothing can be appended to or renamed. Files that are read in order are read
 /// ahead.
 std::unique_ptr<FileSystem> make_s3_file_system();

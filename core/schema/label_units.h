@@ -1,6 +1,7 @@
 // Converts a regression's labels and outputs back to the label's own units. Networks, messages
 // between processes and metrics hold them standardised, where a float is precise enough. The
 // label's own units need a double: floats near 1.7e9, such as Unix times, lie 128 apart.
+// A `Target` describes one label that the model predicts.
 #pragma once
 
 #include <algorithm>
@@ -15,6 +16,7 @@ inline double in_label_units(const Target& target, float standardised) {
   return target.label_mean + (target.label_scale * standardised);
 }
 
+/// A regression's output in the label's own units, raised to the lower bound if there is one.
 inline double as_prediction(const Target& target, float output) {
   const double value = in_label_units(target, output);
   return target.min_prediction ? std::max(value, *target.min_prediction) : value;

@@ -4,8 +4,8 @@
 
 namespace edl {
 
-// The job key that holds a setting of the job's [task.`table`], such as `task.click.loss`. An empty
-// `table` means a job with no [task] tables, which keeps these settings in other sections.
+// The job key of a task's setting, such as `task.click.loss`. `table` is the NAME in [task.NAME],
+// or empty for a job with no such tables, which keeps these settings in other sections.
 std::string task_key(const std::string& table, std::string_view setting) {
   if (!table.empty()) return fmt::format("task.{}.{}", table, setting);
   if (setting == "type") return "data.task";

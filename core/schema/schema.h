@@ -30,7 +30,7 @@ struct NamedInput {
   Kind kind = Kind::floats;
   std::optional<int64_t> width;      // Values per record. Unset where the model leaves it free.
   bool takes_image = false;          // Judged by its shape.
-  std::vector<std::string> columns;  // Names and globs from `model.inputs`. Empty for the default.
+  std::vector<std::string> columns;  // The names and globs that `model.inputs` gives it, if any.
 };
 
 /// What a model asks of its data. It is known before any data is read.
@@ -40,11 +40,12 @@ struct ModelNeeds {
 
   Sample synthetic_kind = Sample::table;
   bool takes_ids = false;     // Whether categories come as embedding ids, and not one-hot.
-  bool takes_hashes = false;  // Whether hashed ids come as ids even without `takes_ids`.
+  bool takes_hashes = false;  // Like `takes_ids`, but only for columns with no vocabulary.
   bool takes_label = true;    // If false, the one target is of `Task::retrieval`.
   bool takes_bins = false;    // Whether numeric columns are also cut into bins.
-  bool has_checkpoint_classes = false;  // In a warm start. The data may then have only one class.
-  Shape image_shape;                    // An image model's usual [height, width, channels].
+  /// Whether a warm start takes the classes from its checkpoint. The data may then have only one.
+  bool has_checkpoint_classes = false;
+  Shape image_shape;                         // An image model's default [height, width, channels].
   std::optional<int64_t> fixed_class_count;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
   /// are used as ids without hashing, one field per position.
@@ -79,7 +80,7 @@ using ColumnBins = std::vector<Bin>;
 struct DenseField {
   std::string name;              // `image` or `numeric`.
   Shape shape;                   // One record's shape: [height, width, channels] or [columns].
-  std::vector<ColumnBins> bins;  // Empty unless they were fitted.
+  std::vector<ColumnBins> bins;  // Empty unless the model asks for bins (`takes_bins`).
   std::vector<Tower> towers;     // For retrieval: the tower of each of a record's floats.
 };
 
@@ -132,7 +133,8 @@ struct Target {
   std::vector<std::string> metrics;  // Empty to use `model.metrics`.
   std::string output;                // The layer or ONNX output that predicts it. May be empty.
 
-  /// Above 0 if the flag `--layer` cuts the model off after the layer `name`: that layer's width.
+  /// With the flag `--layer`, the target stands for the output of that layer, and has its name.
+  /// This is then the layer's width, and otherwise 0.
   int64_t layer_width = 0;
 
   /// Numbers that a model gives per record.

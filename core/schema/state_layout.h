@@ -25,13 +25,13 @@ struct TensorSpec {
   Initializer initializer;
   bool frozen = false;
 
-  /// Set for a running statistic, such as batch norm's mean. In a gradient, this tensor holds the
-  /// minibatch's own statistic, and a step moves the running one by this fraction towards the mean
-  /// over the step's minibatches.
+  /// Set for a running statistic, such as batch norm's mean. In place of a gradient, each
+  /// minibatch gives its own value of the statistic. A step averages those values, and then does
+  /// `running += momentum * (average - running)`.
   std::optional<float> momentum;
 
-  /// The layout in memory, when it is not that of checkpoints: the stored tensor is viewed as
-  /// `stored_axes`, and memory axis i is axis `memory_order[i]` of that view.
+  /// The layout in memory, when it is not that of checkpoints: memory holds the checkpoint's
+  /// tensor after `reshape(stored_axes).permute(memory_order)`, in PyTorch's terms.
   Shape stored_axes;
   std::vector<int> memory_order;
 

@@ -27,7 +27,8 @@ class ApplyTimer {
     profiler_.add("apply", arrived_, seconds);
   }
 
-  /// Adds both times to `answer`, if a step has been applied since the worker's last push.
+  /// Writes into `answer` the time spent waiting and the time spent applying gradients since the
+  /// worker's last push, if a step has been applied since then.
   void stamp(NodeId worker, Message& answer) const {
     const auto mark = marks_.find(worker);
     if (mark == marks_.end() || step_began_ < mark->second.arrived) return;

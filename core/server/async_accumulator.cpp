@@ -13,6 +13,8 @@ class AsyncAccumulator final : public GradientAccumulator {
   AsyncAccumulator(Shard& shard, const TrainOptions& options)
       : shard_(shard), options_(options), position_(shard.version()) {}
 
+  /// `push` is the worker's message that brought the gradient. Its `gradient_version` is the
+  /// version (count of steps) of the weights on which the gradient was computed.
   PushResult offer(const wire::Push& push, Gradient gradient) override {
     // Repeats are checked before staleness: a resent copy of an accepted push may be stale by now,
     // and the answer `stale` would make the worker compute that minibatch again.

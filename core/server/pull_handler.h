@@ -9,9 +9,9 @@
 
 namespace edl {
 
-/// Answers workers' pulls: requests for a shard's dense weights or embedding rows. In sync
-/// training, a pull for a model version that the shard has not reached yet is held. A pull never
-/// changes the shard.
+/// Answers workers' pulls: requests for dense weights or embedding rows from a shard, this
+/// parameter server's part of the model. In sync training, a pull for a model version that the
+/// shard has not reached yet is held. A pull never changes the shard.
 class PullHandler {
  public:
   using Reply = std::function<void(const Message& pull, Message answer)>;
@@ -20,6 +20,7 @@ class PullHandler {
               Reply reply)
       : shard_(shard), accumulator_(accumulator), layout_(layout), reply_(std::move(reply)) {}
 
+  /// Answers `pull` now, or holds it.
   void take(Message pull);
 
   /// Answers the held pulls whose version the shard has now reached.

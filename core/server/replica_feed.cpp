@@ -52,7 +52,7 @@ ReplicaFeed::Place ReplicaFeed::allowance() const {
 // `answer.received()` is the number of the last message that the replica has, without gaps. A
 // message's number is its `header.request()`.
 void ReplicaFeed::take_acknowledgement(const wire::Forwarded& answer) {
-  silence_.reset();
+  silence_.reset();  // The time since the replica's last acknowledgement.
   if (in_flight_.empty() || in_flight_.front().message.header.request() > answer.received()) return;
   while (!in_flight_.empty() && in_flight_.front().message.header.request() <= answer.received()) {
     const int64_t bytes = in_flight_.front().message.payload_bytes();
@@ -65,8 +65,8 @@ void ReplicaFeed::take_acknowledgement(const wire::Forwarded& answer) {
   send_more();
   const bool snapshot_arrived =
       !snapshot_rows_ && (in_flight_.empty() || in_flight_.front().place > 0);
-  const bool is_near = unsent_.empty() || confirmed_ >= allowance();
-  if (!waits_from_ && snapshot_arrived && is_near) waits_from_ = appended_;
+  const bool nearly_caught_up = unsent_.empty() || confirmed_ >= allowance();
+  if (!waits_from_ && snapshot_arrived && nearly_caught_up) waits_from_ = appended_;
 }
 
 void ReplicaFeed::tick() {
@@ -98,7 +98,7 @@ std::optional<Message> ReplicaFeed::next_rows() {
   const int64_t bytes =
       std::max<int64_t>(1, runtime_.sizes.replica_in_flight_bytes / row_batches_in_flight);
   // `next_row_set_` counts through two sets of rows per embedding table: the ordinary rows, and the
-  // counts of the *waiting* ids, which are still too rare to have a row.
+  // occurrence counts of the *waiting* ids, which have not yet occurred often enough to get a row.
   for (; snapshot_rows_ && next_row_set_ < snapshot_rows_->table_count() * row_kinds.size();
        ++next_row_set_) {
     const size_t table = next_row_set_ / row_kinds.size();

@@ -12,14 +12,16 @@
 namespace edl {
 
 /// A server's end of the stream to its replica: a snapshot of the shard, and then each change,
-/// which is a push of gradients, or an order to take or release a checkpoint's snapshot.
+/// which is a push of gradients, or an order to take or release a checkpoint's snapshot. Each
+/// message of the stream is a wire::Forward, which the replica acknowledges with a wire::Forwarded.
 ///
 /// While the replica receives the initial snapshot, the server applies changes ahead of it, at a
 /// pace that lets the replica catch up. From then on the server applies a change only once the
 /// replica has it, so nothing that a worker or the master has seen is lost with the server.
 class ReplicaFeed {
  public:
-  /// Where a change ends in the stream of changes, in bytes. Each change has a place of its own.
+  /// Where a change ends in the stream of changes, in bytes. Each change counts one byte more than
+  /// its payload, so no two have the same place.
   using Place = int64_t;
 
   /// With `shares_memory`, payloads are copied to shared memory, where the replica reads them.
@@ -27,6 +29,7 @@ class ReplicaFeed {
       : runtime_(runtime), outbox_(outbox), replica_(replica), shares_memory_(shares_memory) {}
 
   [[nodiscard]] NodeId replica() const { return replica_; }
+  /// The time since the replica's last acknowledgement.
   [[nodiscard]] const SilenceTimer& silence() const { return silence_; }
 
   [[nodiscard]] bool has_begun() const { return last_number_ > 0; }

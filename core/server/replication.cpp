@@ -1,9 +1,10 @@
 // Keeps a standby replica of a parameter server's shard. The server first fills the replica with
-// the shard's state, and then forwards each change (a gradient push or a snapshot order) in order,
-// so both copies hold the same bits. Only the supervisor's list of peers says which copy is the
-// server. Once the replica has caught up, the server applies only changes that the replica has
+// the shard's state, and then forwards each change (a gradient push or a request for a snapshot) in
+// order, so both copies hold the same bits. Only the supervisor's list of peers says which copy is
+// the server. Once the replica has caught up, the server applies only changes that the replica has
 // confirmed. A promoted replica confirms none, which fences out an old server that still runs.
-// `feed_` is the server's stream to its replica. `replica_state_` is set only in a replica.
+// `feed_` is the server's stream to its replica, and has begun once the filling has started.
+// `replica_state_` is set only in a replica.
 #include <algorithm>
 #include <tuple>
 #include <utility>
@@ -16,7 +17,7 @@ namespace edl {
 namespace {
 
 /// A replica queues requests from peers that learn of its promotion before it does. A worker has at
-/// most a push and two pulls outstanding, and the master a status probe and a snapshot order.
+/// most a push and two pulls outstanding, and the master a status probe and a snapshot request.
 constexpr size_t most_early_requests = (3 * max_workers) + 2;
 
 std::optional<wire::Peer> peer_with_index(const std::vector<wire::Peer>& peers, int index) {
@@ -92,7 +93,7 @@ void Server::advance_replication() {
   // The replica began at version `replica_start_version_`. It cannot take over until every shard
   // has reached that version (`all_shards_version_` is the lowest), as workers may still pull an
   // older one. Nor can it take over while a checkpoint needs a snapshot that was taken before the
-  // replica began.
+  // replica began. `missed_snapshot_` is the serial number of that snapshot, or 0 if none.
   const bool lacks_snapshot = missed_snapshot_ > 0 && snapshots_.held_serial() == missed_snapshot_;
   if (!feed_->has_caught_up() || all_shards_version_ < replica_start_version_ || lacks_snapshot)
     return;
@@ -103,7 +104,7 @@ void Server::advance_replication() {
 
 void Server::begin_filling(ReplicaFeed& feed) {
   replica_start_version_ = accumulator_->first_unapplied_step();
-  missed_snapshot_ = snapshots_.held_serial();  // The id of a checkpoint's snapshot, or 0 if none.
+  missed_snapshot_ = snapshots_.held_serial();
   Message message;
   wire::ShardState& state = *message.header.mutable_forward()->mutable_state();
   std::shared_ptr<TableSnapshot> rows = shard_->export_state(state, message.frames);
@@ -158,8 +159,10 @@ void Server::apply_entries(ReplicaState& replica_state) {
       snapshots_.release(forward.snapshot_released());
     }
   }
+  // Notes when the version last changed, so that after a promotion the server can log the pause
+  // between this step and the next.
   if (std::exchange(version_seen_, shard_->version()) != shard_->version()) {
-    stepped_at_ = outbox().now;  // Lets the first step after a promotion log how long it waited.
+    stepped_at_ = outbox().now;
   }
 }
 

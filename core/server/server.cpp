@@ -35,7 +35,7 @@ void Server::serve(std::unique_ptr<Shard> shard) {
   pulls_ = std::make_unique<PullHandler>(
       *shard_, *accumulator_, plan().model.layout(),
       [this](const Message& pull, Message answer) { answer_worker(pull, std::move(answer)); });
-  // Only a profiled job has a clock.
+  // `clock` is the profiler's, and is null unless the job is profiled.
   if (runtime().clock != nullptr) apply_timer_.emplace(launch(), outbox(), runtime().clock);
   if (!replica_state_) {
     runtime().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
@@ -77,7 +77,7 @@ void Server::fill_in(wire::Heartbeat& heartbeat) const {
   }
   if (!feed_) return;
   const auto replica = static_cast<uint64_t>(feed_->replica());
-  // A filled replica has a full copy of the shard.
+  // The heartbeat calls a replica "filled" once it has a complete copy of the shard.
   if (replica_can_take_over_) heartbeat.set_filled_replica(replica);
   // Wait twice the timeout before reporting the replica as lost. If this server is the one that is
   // cut off, the supervisor then declares this server lost first.
@@ -110,14 +110,15 @@ void Server::handle_message(Message message) {
 
 void Server::take_push(Message message) {
   const wire::Push& push = message.header.push();
+  // A slot is a minibatch's index within its step.
   const auto is_same = [&](const Change& change) {
     const wire::Envelope& other = change.request.header;
     return other.has_push() && other.push().step() == push.step() &&
            other.push().slot() == push.slot();
   };
-  // `received_end_` is one past the highest step pushed here. A new master is told it, and plans
-  // its next evaluation or checkpoint no earlier. So a push under an earlier master's lease is
-  // refused: it could raise `received_end_` afterwards.
+  // `received_end_` is one past the highest step pushed here. A new master is told this step,
+  // and plans its next evaluation or checkpoint no earlier. So a push is refused if an earlier
+  // master assigned its step to the worker: it could raise `received_end_` afterwards.
   const bool is_outdated = NodeId{push.master()} < master_;
   if (accumulator_->has(push.step(), push.slot())) {
     apply_push(std::move(message));  // A repeat changes nothing, so the replica need not see it.
@@ -221,8 +222,9 @@ void Server::take_probe(const Message& message) {
   const wire::Probe& probe = message.header.probe();
   if (message.sender() < master_) return;
   master_ = message.sender();
-  // Every shard has applied the steps below `position`.
+  // Every shard has applied the steps below `position`. A version is a count of applied steps.
   all_shards_version_ = std::max(all_shards_version_, probe.position());
+  // The replica holds the snapshot too, but can be told only once the stream to it has begun.
   if (snapshots_.release(probe.snapshot_released()) && feed_ && feed_->has_begun()) {
     Message release;
     release.header.mutable_forward()->set_snapshot_released(probe.snapshot_released());
@@ -258,6 +260,7 @@ void Server::send_status() {
     status.set_version(shard_->version());
     status.set_position(accumulator_->first_unapplied_step());
     *status.mutable_totals() = shard_->totals();
+    // A step's relative loss is its loss over roughly that of a model that outputs zeros.
     const DivergenceDetector& detector = shard_->divergence();
     if (detector.least_relative_loss) status.set_least_relative_loss(*detector.least_relative_loss);
     status.set_high_loss_steps(detector.high_loss_steps);

@@ -61,7 +61,7 @@ class Server final : public SupervisedRole {
   void answer_retry_later(const Message& request);
   void after_steps();  // Answers the pulls, and sends the status, that waited for a step.
   void log_pause();    // Logs a long wait between two steps.
-  void send_status();  // To the master.
+  void send_status();  // Tells the master the shard's version, its size and how a save has ended.
   /// The number of servers, or of replicas, on this host.
   [[nodiscard]] int64_t count_on_this_host(wire::Kind kind) const;
   [[nodiscard]] int64_t memory_limit() const;
@@ -88,18 +88,20 @@ class Server final : public SupervisedRole {
   NodeId master_{};                 // The newest known master. A restarted master has a higher id.
   std::optional<int64_t> wake_at_;  // The master wants a status once steps below this are applied.
   uint64_t status_serial_ = 0;      // Numbers the statuses sent.
-  /// No push for this step or a later one has been taken. `launch()` is the start-up settings.
+  /// One past the highest step for which a push was taken. At first, the version at start-up.
   int64_t received_end_ = launch().version();
   /// Every shard has applied the steps below this.
   int64_t all_shards_version_ = launch().version();
-  int64_t version_seen_ = launch().version();  // The shard's version when it was last checked.
+  int64_t version_seen_ = launch().version();  // Compared with the shard's, to notice a new step.
   std::optional<Instant> stepped_at_;          // When that version last changed.
 
   std::optional<ReplicaState> replica_state_;  // Set while this is a replica.
   std::optional<ReplicaFeed> feed_;  // The stream to this server's replica, if it has one.
   std::deque<Change> changes_;
   int64_t replica_start_version_ = 0;  // The version that the replica began with.
-  uint64_t missed_snapshot_ = 0;       // The id of a snapshot that predates the replica, or 0.
+  /// The id of the snapshot that this server held when the replica began, or 0. The replica has no
+  /// copy of it, and so cannot take over while a checkpoint still needs it.
+  uint64_t missed_snapshot_ = 0;
   bool replica_can_take_over_ = false;
 };
 

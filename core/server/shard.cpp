@@ -49,11 +49,12 @@ Shard::Shard(const RuntimeContext& runtime, const wire::Launch& launch, const Sh
       average_(keeps_moving_average() ? range_.count : 0),
       tables_(runtime.plan.model.layout().tables, runtime.plan.optimization.tables.optimizer,
               runtime.plan.job.seed, &pool_) {
-  if (launch.self().kind() == wire::REPLICA) return;  // A standby gets its state from its server.
+  if (launch.self().kind() == wire::REPLICA) return;  // It copies the state of the shard's server.
   load(launch, map);
   if (launch.checkpoint().empty()) return;
   const TrainingState state = open_checkpoint(runtime.files, launch.checkpoint()).manifest.state;
-  // The detector of diverging training resumes too. A relative loss is loss / baseline loss.
+  // The detector of diverging training resumes too. A relative loss is a step's loss divided by
+  // roughly that of a model that outputs zeros.
   divergence_ = {.least_relative_loss = state.least_relative_loss,
                  .high_loss_steps = state.high_loss_steps};
 }
@@ -173,6 +174,7 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
   // An asynchronous step has one gradient. It is applied unscaled, as the worker does when it
   // updates its own copy of the weights between pulls.
   if (plan.job.train.is_async()) terms_[0].weight = scale = 1;
+  // The weights' moving average spans a fixed fraction of the updates so far.
   const double averaged_steps =
       1 + (plan.optimization.dense.averaged_share_of_steps * static_cast<double>(updates_));
   current_weights_ = runtime_.allocator.allocate(range_.bytes());

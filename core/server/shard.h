@@ -24,6 +24,7 @@ class Shard {
   Shard(const RuntimeContext& runtime, const wire::Launch& launch, const ShardMap& map);
 
   [[nodiscard]] int64_t version() const { return version_; }
+  /// Whether the weights of `version` can be read.
   [[nodiscard]] bool holds(int64_t version) const;
   /// This shard's stretch of the model's dense weights, which are laid out as one array.
   [[nodiscard]] FloatRange range() const { return range_; }
@@ -35,9 +36,9 @@ class Shard {
 
   /// The dense weights that training uses.
   [[nodiscard]] const Blob& weights(int64_t version) const;
-  /// `model` gives the weights that are evaluated and saved: `weights`, or their moving average if
-  /// the job asks for one. The average is held for the current version alone.
+  /// Whether `model(version)` can be read. A moving average is held for the current version alone.
   [[nodiscard]] bool holds_model(int64_t version) const;
+  /// The weights to evaluate and save: `weights`, or their moving average if the job asks for one.
   [[nodiscard]] Blob model(int64_t version) const;
   /// Embedding rows. With `unseen_zeros`, an id that was never trained reads as zeros, instead of
   /// as its initial value.
@@ -57,13 +58,15 @@ class Shard {
   /// is divided by `rate_divisor`.
   void step(std::span<const Gradient> slots, float rate_divisor = 1);
 
+  /// Records that an applied gradient was computed on weights that were `versions` steps old.
   void count_staleness(int64_t versions) {
     training_totals_.set_staleness_sum(training_totals_.staleness_sum() +
                                        static_cast<double>(versions));
   }
 
   /// Fills in a `Snapshot` message with the dense state, and returns a snapshot of the embedding
-  /// tables at the same version. `max_copy_bytes` caps the snapshot's copies of changed rows.
+  /// tables at the same version. Later steps copy a row for the snapshot before they change it, and
+  /// `can_step` turns false when those copies reach `max_copy_bytes`.
   [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(Message& message,
                                                         std::optional<int64_t> max_copy_bytes);
 
@@ -90,7 +93,8 @@ class Shard {
 
   RuntimeContext runtime_;
   int64_t last_version_;  // Where the learning rate's schedule ends.
-  /// Scales how fast running statistics, such as batch normalization's, follow a small step.
+  /// Makes running statistics, such as batch normalization's, move less in a step that has under
+  /// half the records of a full step.
   StatisticsRate statistics_rate_{runtime_.plan};
   FloatRange range_;
   ThreadPool pool_;

@@ -26,10 +26,11 @@ std::shared_ptr<TableSnapshot> Shard::export_state(wire::ShardState& state,
   state.set_version(version_);
   state.set_optimizer_updates(updates_);
   *state.mutable_totals() = training_totals_;
-  // `divergence_` is the state of the check for a diverging loss.
+  // `divergence_` is the state of the check for a diverging loss. A step's relative loss is its
+  // loss divided by roughly that of a model that outputs zeros.
   if (const auto least = divergence_.least_relative_loss) state.set_least_relative_loss(*least);
   state.set_high_loss_steps(divergence_.high_loss_steps);
-  // For each embedding table, how many rows have expired so far.
+  // For each embedding table, how many rows have been dropped so far for going unused too long.
   for (const int64_t rows : tables_.expired_counts()) state.add_table_expired(rows);
 
   frames = {current_weights_};

@@ -15,7 +15,7 @@ void SnapshotKeeper::take(const wire::TakeSnapshot& order, Shard& shard, bool is
   was_taken_as_replica_ = is_replica;
   Message& dense = dense_.emplace();
   dense.header.mutable_snapshot()->set_serial(order.serial());
-  // The snapshot copies rows before training changes them, and steps wait once the copies reach a
+  // The snapshot of the tables is copy-on-write, by row, and training waits once the copies reach a
   // cap. A replica must take every step that its server takes, so its snapshot has no cap. Each row
   // is copied at most once, and the copies are freed on release.
   tables_ = shard.snapshot(dense, is_replica ? std::optional(INT64_MAX) : std::nullopt);
@@ -37,8 +37,9 @@ bool SnapshotKeeper::release(uint64_t serial) {
 
 void SnapshotKeeper::save_in_background() {
   is_saving_ = true;
-  // These say from which older checkpoint unchanged files may be linked. A replica that has taken
-  // over gives its id, to keep its unfinished files apart from those of the server it replaced.
+  // `context` decides whether unchanged files are linked from an older checkpoint, or written anew.
+  // `previous_digest` is the hash of the weights that training last saved or resumed from. A
+  // promoted replica gives its id, to keep its unfinished files apart from the old server's.
   SaveContext context{.checkpoints_folder = runtime_.plan.checkpoints_folder(),
                       .version = order_.version(),
                       .previous_digest = order_.previous_digest(),

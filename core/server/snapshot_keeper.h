@@ -9,9 +9,10 @@
 
 namespace edl {
 
-/// Holds a shard's snapshot for the checkpoint in progress, and writes its embedding tables. The
-/// snapshot is kept until the master releases it, so that a new master, or a promoted replica, can
-/// complete the checkpoint. A snapshot's `serial` is the number of the master's attempt to save.
+/// Holds the snapshot of a shard (one parameter server's part of the model) for the checkpoint in
+/// progress, and writes its embedding tables. The snapshot is kept until the master releases it, so
+/// that a new master, or a promoted replica, can complete the checkpoint. A snapshot's `serial` is
+/// the number of the master's attempt to save.
 class SnapshotKeeper {
  public:
   /// `launch` holds the settings that this process was started with. `on_save_ended` is called from
@@ -23,7 +24,8 @@ class SnapshotKeeper {
         outbox_(outbox),
         on_save_ended_(std::move(on_save_ended)) {}
 
-  /// An `order` is the master's request for a snapshot.
+  /// An `order` is the master's request for a snapshot. It is new if it is later than the last one
+  /// taken, asks for the step that the shard is at, and arrives while no save is running.
   [[nodiscard]] bool is_new(const wire::TakeSnapshot& order, const Shard& shard) const {
     return order.serial() > order_.serial() && order.version() == shard.version() && !is_saving_;
   }
@@ -38,6 +40,7 @@ class SnapshotKeeper {
   /// Frees the snapshot if its serial is at most `serial`. True if one was freed.
   bool release(uint64_t serial);
 
+  /// Adds the outcome of the last save to `status`.
   void fill_in(wire::ShardStatus& status) const { status.MergeFrom(last_save_status_); }
 
  private:

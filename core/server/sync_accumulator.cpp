@@ -29,7 +29,8 @@ class SyncAccumulator final : public GradientAccumulator {
     if (push.slots() != std::ssize(slots_)) return PushResult::invalid;
     const auto slot = static_cast<size_t>(push.slot());
 
-    // The earliest missing slot always gets in, so the memory limit cannot stall the step.
+    // A gradient over the memory limit is refused, and its worker pushes it again later. The
+    // earliest missing slot always gets in, so the limit cannot stall the step.
     const auto bytes = static_cast<int64_t>(gradient.dense.size());
     if (slot > prefix_ && waiting_bytes_ + bytes > max_waiting_bytes_) return PushResult::later;
     waiting_bytes_ += bytes;
@@ -46,7 +47,8 @@ class SyncAccumulator final : public GradientAccumulator {
     return PushResult::accepted;
   }
 
-  /// Applies the step if all its gradients are in, unless a checkpoint or divergence holds it up.
+  /// Applies the step if all its gradients are in. The shard cannot step while a checkpoint being
+  /// written needs the embedding tables unchanged, or once training has diverged.
   void apply_postponed_step() override {
     if (slots_.empty() || prefix_ < slots_.size() || !shard_.can_step()) return;
     shard_.step(slots_);

@@ -161,6 +161,8 @@ Descriptor lock_cache_key(const std::string& folder, const std::string& key) {
   return file;
 }
 
+// Ages count back from the most recently used file. A file no older than `bounds.safe_seconds` is
+// never removed, even if the cache is over its size limit.
 void sweep_cache(const std::string& folder, const CacheBounds& bounds) {
   const std::vector<CacheEntry> entries = newest_entries_first(folder);
   int64_t kept_bytes = 0;

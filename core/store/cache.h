@@ -60,8 +60,8 @@ struct CacheBounds {
 };
 
 /// Removes the unfinished files of killed jobs, files that have been idle for too long, and then
-/// the least recently used files until the cache fits `bounds.bytes`. Ages count back from the
-/// newest file.
+/// the least recently used files until the cache fits `bounds.bytes`. Idle time is measured up to
+/// the latest use of any file in the cache, and not up to the present.
 void sweep_cache(const std::string& folder, const CacheBounds& bounds = {});
 
 /// Sweeps after a new file of `added_bytes`. A sweep visits every file, and a job that trains on

@@ -27,10 +27,11 @@ struct Column {
   bool is_list = false;     // For `category` and `id`: a record holds any number of values.
   std::string separator;    // Splits text into a list.
   int64_t index_limit = 0;  // For `indices`: each must be below this limit. 0 for no limit.
-  /// A value that does not parse makes its record bad. If false, the value counts as missing.
+  /// A value that does not parse makes its record unusable. If false, it counts as missing.
   bool refuses_unfit_values = true;
 
-  // Each member below turns on a parsing rule, which is off if a checkpoint's features omit it.
+  // Each member below turns on a parsing rule. A checkpoint stores its columns, and a rule that it
+  // does not mention stays off.
 
   /// `$1,200` is a number, `['a', 'b']` is a list, and an id is normalised like a category.
   bool reads_money_and_lists = false;

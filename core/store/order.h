@@ -28,9 +28,9 @@ class Permutation {
   std::array<uint64_t, 6> round_keys_{};
 };
 
-/// Up to this many records are shuffled freely. More are cut into blocks, which are spread at
-/// random over windows of at most this size, and each window is shuffled freely. Only one window
-/// at a time needs to fit in memory, and the disk is read a block at a time.
+/// Up to this many records are shuffled as a whole. More are cut into blocks, which are spread at
+/// random over windows of at most this size, and each window's records are shuffled. Only one
+/// window at a time needs to fit in memory, and the disk is read a block at a time.
 inline constexpr int64_t shuffle_window_records = 1 << 21;
 inline constexpr int64_t shuffle_block_records = 512;
 
@@ -45,8 +45,8 @@ struct Selection {
   int64_t held_out = 0;
   bool selects_held_out = false;  // Whether the held-out records are selected, or all the others.
   uint64_t seed = 0;
-  /// Set when a column decides the split. A file that lists the numbers of the training records,
-  /// and then those of the held-out records.
+  /// Set when the split is by `data.validation_time` or `data.validation_group`: a cached list of
+  /// the numbers of the training records, and then those of the held-out records.
   std::shared_ptr<const Store> split_list;
 
   [[nodiscard]] int64_t size() const { return selects_held_out ? held_out : total - held_out; }

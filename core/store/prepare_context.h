@@ -20,8 +20,8 @@ struct PrepareContext {
   std::function<void(const Diagnostic&)> warn;
   /// Called on the thread that started the pass. It may throw to cancel the pass.
   std::function<void(std::string_view what, int64_t done_bytes, int64_t total_bytes)> progress;
-  /// If set, fitting the features saves the result of its pass over the files here, for a second
-  /// fit to reuse.
+  /// If set, keeps the result of the pass over the files that gathers the features' statistics.
+  /// Automatic model selection needs them twice: to choose a job, and then for that job.
   std::shared_ptr<LastScan> last_scan;
 };
 

@@ -1,7 +1,7 @@
 // Reads and buffers the binary form of imported records. A sparse record stores only "runs" of
-// consecutive columns that are present. Each run follows its size in bytes, and an AbsentColumns
-// between two runs describes the columns left out. A cursor's `rest_` is the unread bytes of the
-// record or of its current run, and `later_bytes_` counts the record's bytes after those.
+// consecutive columns that are present. Each run is prefixed with its size in bytes, and an
+// AbsentColumns between two runs describes the columns left out. A cursor's `rest_` is the unread
+// bytes of the record or of its current run, and `later_bytes_` counts the bytes after those.
 #include "core/store/record.h"
 
 namespace edl {

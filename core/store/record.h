@@ -5,7 +5,7 @@
 //   text          u32 size, bytes
 //   number        `width` floats or doubles
 //   category, id  u64, or for a list a u32 count and that many u64; `no_id` if missing
-//   indices       u32 count, that many u64 indices, that many float weights
+//   indices       u32 count, that many u64 (unhashed integer ids), that many float weights
 //   image         a StoredImage, and its bytes
 //
 // A sparse record leaves out the feature columns that it lacks, which read as missing. It is a

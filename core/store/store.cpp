@@ -99,8 +99,9 @@ std::string StoreWriter::publish() {
   // The store's name is a hash of its records. The hash includes their number, since the same bytes
   // may be split into records in different ways.
   hasher_.add_number((ends_.size() / sizeof(uint64_t)) - 1);
-  // A checkpoint may hold the hash of the same records stored densely. The prefix `2:` tells a
-  // resumed run that the two hashes cannot be compared.
+  // A sparse record leaves out its missing columns, which changes the hash. A checkpoint may name a
+  // store of the same data with no sparse records, so the prefix `2:` tells a resumed run that the
+  // two hashes cannot be compared.
   std::string name = (has_sparse_record_ ? "2:" : "") + hasher_.hex();
 
   StoreTrailer trailer{.ends_offset = static_cast<uint64_t>(file_.size())};

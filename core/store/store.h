@@ -36,9 +36,9 @@ class StoreWriter {
   /// `ends` holds the offset in `records` at which each record ends.
   void append(std::string_view records, std::span<const uint64_t> ends);
   /// Adds the finished store to the cache. Returns its name, which is a hash of its records. If any
-  /// record is sparse (omits its missing columns), the name starts with `2:`. A checkpoint may hold
-  /// the hash of the same records stored densely, and the prefix tells a resumed run that the two
-  /// hashes cannot be compared.
+  /// record is sparse (omits its missing columns), the name starts with `2:`. A checkpoint keeps
+  /// the name to detect changed data, and the prefix tells a resumed run not to compare it with a
+  /// hash of the same records stored with all their columns.
   std::string publish();
 
  private:

@@ -57,8 +57,8 @@ class HostMap {
   [[nodiscard]] std::string shown_name(const std::string& name) const;
 
   [[nodiscard]] bool are_pods() const { return placement_ == Placement::pod_per_process; }
-  /// States which pods must be up to hold the model's shards: those of the first `count` processes
-  /// of the kind `holder`, which is servers, or workers under all-reduce.
+  /// Records that the first `count` processes of kind `holder` hold the model's shards, so their
+  /// pods must be up. The holders are the servers, or under all-reduce the workers.
   void set_shard_holders(wire::Kind holder, int count) { shards_ = {holder, count}; }
   /// Whether every shard would have a host if all shards were started now.
   [[nodiscard]] bool can_hold_shards() const {

@@ -61,12 +61,11 @@ void HostMap::set_pod(const std::string& name, const PodStatus& pod) {
   Host* host = host_named(hosts_, name);
   if (host == nullptr || pod.name.empty()) return;
   host->pod = pod;
-  // A `leaving` host is being removed, and a `joining` one has yet to connect.
-  if (host->state == State::leaving) return;
+  if (host->state == State::leaving) return;  // The host is being removed from the job.
   if (!pod.pending_reason.empty()) {
     host->state = State::pending;
   } else if (host->state == State::pending) {
-    host->state = State::joining;
+    host->state = State::joining;  // The pod has started, but has no link to the supervisor yet.
   }
 }
 

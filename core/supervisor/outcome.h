@@ -64,7 +64,8 @@ struct Outcome {
   // The metrics of a constant prediction. This and `findings` are set by `edl evaluate`.
   MetricValues baseline;
   std::vector<Finding> findings;  // Metrics of data slices, and columns' importances.
-  std::string weights_digest;     // The last checkpoint's digest.
+  std::string weights_digest;     // A hash of the last checkpoint's weights.
+  /// The version that evaluated best on the monitored metric.
   std::optional<int64_t> best_version;
   bool stopped_early = false;
   Restarts restarts;

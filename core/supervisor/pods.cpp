@@ -10,8 +10,8 @@
 namespace edl {
 namespace {
 
-/// The wait between deletions that make room for a needed pod. It is long enough for a deleted pod
-/// to leave its node, and for the scheduler to fill its place.
+/// The wait, in timer ticks, between deletions that make room for a needed pod. It is long enough
+/// for a deleted pod to leave its node, and for the scheduler to fill its place.
 constexpr int64_t ticks_between_withdrawals = 200;
 
 }  // namespace
@@ -30,12 +30,14 @@ void Supervisor::lose_pod(const std::string& host, const std::string& problem) {
                      .message = fmt::format("{}: {}; another pod takes its place", host, problem)});
 }
 
+// A replica is a standby copy of a shard's server. Of the shard's two pods, it gets the one that
+// the server does not run in.
 std::string Supervisor::replica_pod_of(int shard) const {
   const ProcessTable::Process* server = processes_.live(wire::SERVER, shard);
   return spare_pod_host(shard, server != nullptr ? server->peer.host() : "");
 }
 
-// `workers_` is the number of workers wanted. A replica is a standby copy of a shard's server.
+// `workers_` is the number of workers wanted.
 std::set<std::string> Supervisor::wanted_pods() const {
   std::set<std::string> wanted;
   for (const HostOptions& host : pod_hosts(/*servers=*/0, workers_)) {
@@ -48,7 +50,7 @@ std::set<std::string> Supervisor::wanted_pods() const {
   }
   for (int shard = 0; shard < wanted_shards(); ++shard) {
     // The pod named for a shard's server is kept for the next generation to start in. While the
-    // server runs elsewhere, that pod holds at most a replica, and is given up with the replicas.
+    // server runs elsewhere, that pod holds at most a replica, and is withdrawn when replicas are.
     const bool is_idle = processes_.live(wire::SERVER, shard) != nullptr && replicas_are_withdrawn_;
     if (!is_allreduce() && !is_idle) wanted.insert(pod_host(wire::SERVER, shard));
     if (wants_replicas()) wanted.insert(replica_pod_of(shard));
@@ -72,14 +74,14 @@ void Supervisor::match_pods_to_processes() {
 
 void Supervisor::limit_wait_for_pods() {
   if (!hosts_.are_pods() || pending_outcome_) return;
-  // A generation goes on with its own servers while the pods for more of them are pending.
+  // A running generation already has its servers, so it waits only while no worker's pod is up.
   const bool is_waiting = stage_ == Stage::running ? !hosts_.has_worker_pod() : !hosts_.can_train();
   if (!is_waiting) {
     ticks_without_pods_ = 0;
     withdrawn_workers_.clear();
     replicas_are_withdrawn_ = false;
   } else if (stop_wanted_ && stage_ == Stage::draining) {
-    // While draining, the next generation has yet to start, so there is no state to save.
+    // `draining` is the stage before a generation starts, so there is no state to save.
     end(Outcome::Status::stopped);
   } else if (static_cast<double>(++ticks_without_pods_) * tick_interval.count() >
              plan_.job.cluster.kubernetes.start_timeout()) {

@@ -1,7 +1,8 @@
 // The supervisor's table of a job's processes. It starts and retires (kills) them, and sends them
 // the directory: the list of endpoints by which they find each other. A replica is a standby copy
 // of a parameter server, and is "filled" once it holds that server's state. A "node" is a process's
-// id, and `silence` times the gap since its last heartbeat: `heard()` says whether it has sent one.
+// id. `Process::silence` measures the time since the process's last heartbeat, and its `heard()`
+// says whether there has been any.
 #include "core/supervisor/process_table.h"
 
 #include <algorithm>
@@ -19,6 +20,7 @@ void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shard
   master_ = node_of(start(add_process(wire::MASTER, 0, "")).self());
 
   const wire::Kind holder = workers_host_shards ? wire::WORKER : wire::SERVER;
+  // `hosts_` remembers the host of each process index. Indices beyond the last shard are dropped.
   hosts_.forget_hosts_from_index(holder, launch_.shards());
   hosts_.forget_hosts_from_index(wire::REPLICA, launch_.shards());
   for (int shard = 0; shard < launch_.shards(); ++shard) {

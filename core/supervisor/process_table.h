@@ -33,8 +33,9 @@ class ProcessTable {
     std::vector<uint64_t> silent_servers;
   };
 
-  /// Starts the master and the servers, or the workers that host the shards. A generation lasts
-  /// until the shards must be loaded anew. `launch` holds the settings that its processes share.
+  /// Starts the master and the servers, or the workers that host the shards. A generation is a
+  /// stretch of the run that lasts until the shards must be reloaded, as in a rollback to a
+  /// checkpoint. `launch` holds the settings that its processes share.
   void begin_generation(wire::Launch launch, bool workers_host_shards);
   /// Starts and retires workers so that those numbered below `count` are running.
   void ensure_workers(int count);
@@ -59,7 +60,8 @@ class ProcessTable {
   void remove(NodeId node);
 
   void take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat);
-  /// Called periodically. Advances the silence timers, and repeats kills that may have missed.
+  /// Called periodically. Advances the silence timers, and kills again each retired process that
+  /// has sent no heartbeat, since the first kill may have come before it started.
   void tick();
 
   /// Sends a changed directory to the processes that need it.
@@ -77,9 +79,9 @@ class ProcessTable {
   [[nodiscard]] bool has_process_on(const std::string& host, bool shards_only) const;
   [[nodiscard]] NodeId master() const { return master_; }
 
-  /// The master, replicas and servers that have been silent for `timeout`. A server that has sent a
-  /// heartbeat counts only if `watches_servers`, and after twice the timeout, since the master
-  /// watches running servers, as it does workers.
+  /// The master, replicas and servers that have been silent for `timeout`. It is the master that
+  /// watches workers, and servers that have sent a heartbeat. So such a server counts here only if
+  /// `watches_servers`, and only after twice the timeout.
   [[nodiscard]] std::vector<NodeId> lost(Seconds timeout, bool watches_servers) const;
 
  private:

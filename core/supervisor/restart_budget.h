@@ -46,7 +46,8 @@ class RestartBudget {
     if (!first_fault_) first_fault_ = fault;
     DeathCounts& counts = death_counts_[{peer.kind(), peer.index()}];
     // A job that is waiting for new data files can make no progress, so a process that ran for long
-    // gets its restarts back instead. The peer `SUPERVISOR` stands for the loss of all hosts.
+    // gets its restarts back instead. The loss of all hosts is charged to the peer `SUPERVISOR`,
+    // with an endless `lifetime`, and must still use up the budget.
     if (is_waiting_ && lifetime >= long_life && peer.kind() != wire::SUPERVISOR) counts.deaths = 0;
     if (++counts.deaths > max_restarts_) return std::nullopt;
     counts.short_lives = lifetime < short_life ? counts.short_lives + 1 : 0;
@@ -72,7 +73,7 @@ class RestartBudget {
   int64_t max_restarts_;
   Refill refill_;
   bool is_waiting_ = false;                    // Whether the job is waiting for new data files.
-  std::pair<int64_t, int64_t> progress_mark_;  // Progress is a `reached` above this in `observe`.
+  std::pair<int64_t, int64_t> progress_mark_;  // The (step, minibatches scored) to get past.
   std::map<std::pair<wire::Kind, int>, DeathCounts> death_counts_;  // By kind and index.
   std::optional<Diagnostic> first_fault_;
 };

@@ -69,7 +69,7 @@ void RunHistory::forget_master() {
   report_serial_ = 0;
 }
 
-// A report leaves out the first `segments_kept` segments, so they come from the previous state.
+// A report leaves out the `segments_kept` leading segments that `master_state_` already has.
 void RunHistory::keep_state(wire::MasterState state) {
   google::protobuf::RepeatedPtrField<std::string> segments;
   if (master_state_) segments.Swap(master_state_->mutable_segments());
@@ -90,7 +90,8 @@ bool RunHistory::retract_first_start() {
 bool RunHistory::take(const wire::Report& report) {
   if (report.serial() <= report_serial_) return false;
   report_serial_ = report.serial();
-  // Whether the master waits to hear that this report has arrived.
+  // The master waits for a receipt before it drops its notices, and before it acts on a state that
+  // a replacement master would need (`wants_answer`).
   master_waits_ = report.wants_answer() || report.notices_size() > 0;
   if (report.has_state()) keep_state(report.state());
   const int64_t records_scored = std::max(report.records_scored(), report_.records_scored());

@@ -20,8 +20,8 @@ class RunHistory {
   RunHistory(const Plan& plan, Observer& observer);
 
   void begin_generation(const StartingPoint& point);
-  /// Called when this generation's checkpoint proves damaged. If this was the command's first
-  /// generation, returns true, and the next generation counts as the first instead.
+  /// Called when this generation's checkpoint proves damaged. If this was the first generation
+  /// since `edl` was launched, returns true, and the next generation counts as the first instead.
   bool retract_first_start();
   /// Called when the master is replaced within a generation.
   void forget_master();
@@ -49,8 +49,8 @@ class RunHistory {
   void keep_state(wire::MasterState state);
 
   Observer& observer_;
-  int64_t last_version_;  // The version at which training on the present data ends.
-  int64_t slots_ = 0;     // The most minibatches in one step. 0 in async mode.
+  int64_t last_version_;  // The version at which training ends, unless more data files arrive.
+  int64_t slots_ = 0;     // A step has a slot for each minibatch it can hold. 0 in async mode.
 
   wire::Report report_;  // This generation's latest report.
   std::optional<wire::MasterState> master_state_;
@@ -62,9 +62,9 @@ class RunHistory {
   uint64_t fault_count_ = 0;
   uint64_t faults_recorded_ = 0;  // How many of the faults a master has logged.
 
-  int64_t generations_ = 0;  // Only the generations that this command began.
+  int64_t generations_ = 0;  // Counted since `edl` was launched, not across resumes.
   int64_t start_version_ = 0;
-  int64_t start_records_ = 0;   // The records already trained on when this command began.
+  int64_t start_records_ = 0;   // The records already trained on when `edl` was launched.
   double earlier_seconds_ = 0;  // Training time under earlier masters.
   int64_t steps_replayed_ = 0;  // Steps that rollbacks undid.
   Restarts restarts_;

@@ -1,6 +1,7 @@
 // The supervisor's answers to `edl status`, `scale` and `stop`, and to hosts that come and go.
 // `reconcile` starts whichever processes are missing, or ends the job. `pending_outcome_` is set
-// once the job has ended, while its processes exit. `history_.under_way()` is true after start-up.
+// once the job has ended, while its processes exit. `history_.under_way()` is true once the master
+// has reported a phase past `STARTING`, such as training.
 #include <array>
 
 #include <fmt/core.h>

@@ -53,6 +53,7 @@ StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t 
   std::optional<Checkpoint> checkpoint;
   if (plan.purpose == Purpose::train) {
     point.generation = claim_generation(files, plan.run_folder, last_generation);
+    // `dense_checksums` skips the embedding tables' files, which the servers verify on loading.
     checkpoint = newest_intact_checkpoint(
         files, plan.checkpoints_folder(), point.warnings,
         search.verifies_table_files ? VerifyDepth::all_checksums : VerifyDepth::dense_checksums);

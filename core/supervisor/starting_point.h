@@ -10,8 +10,8 @@
 
 namespace edl {
 
-/// The state that a generation starts from. A new generation begins whenever the parameter servers
-/// must all load their state afresh.
+/// The state that a generation starts from. A generation is the stretch of a run from one time that
+/// the parameter servers all load their state afresh, as after a failure, until the next.
 struct StartingPoint {
   uint64_t generation = 0;
   std::string checkpoint;  // Empty when training starts without a checkpoint.

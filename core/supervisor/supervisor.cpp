@@ -93,7 +93,8 @@ void Supervisor::on_failure(const wire::Failure& failure) {
 
 void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat) {
   processes_.take_heartbeat(sender, heartbeat);
-  // A server reports a replica that has stopped answering it. Either of them may be at fault.
+  // A server reports a replica that has stopped answering it. Either of them may be at fault. The
+  // server is blamed if a worker cannot reach it either, and the replica has a full copy.
   const ProcessTable::Process* replica = processes_.find(NodeId{heartbeat.lost_replica()});
   if (replica != nullptr && replica->peer.kind() == wire::REPLICA) {
     if (replica->has_server_state &&
@@ -131,8 +132,8 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
   }
   if (failure.code() == "invalid_checkpoint" && std::exchange(table_files_unverified_, false)) {
     // A server found the checkpoint damaged. Search for a checkpoint again, and this time verify
-    // the embedding tables' files, which the search normally leaves to the servers. If this was the
-    // command's first generation, `retract_first_start` forgets it and returns true.
+    // the embedding tables' files, which the search normally leaves to the servers. If this was
+    // this supervisor's first generation, `retract_first_start` forgets it and returns true.
     search_ = {.verifies_table_files = true,
                .fails_if_all_damaged = history_.retract_first_start()};
     end_generation();
@@ -146,7 +147,8 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
 
 void Supervisor::take_report(const wire::Report& report) {
   if (!history_.take(report)) return;  // The master's report is no newer than the last.
-  // Progress refills the budgets of restarts.
+  // Progress refills the budgets of restarts. Any step counts for the workers' budget, but for the
+  // other only a step past the furthest so far, so that steps replayed after a rollback do not.
   worker_budget_.observe(report);
   non_worker_budget_.observe(report);
   if (report.phase() == wire::Report::FINISHED) {
@@ -160,6 +162,7 @@ void Supervisor::take_report(const wire::Report& report) {
   } else {
     for (const uint64_t node : report.lost())
       handle_loss(NodeId{node}, {.cause = "stopped answering"});
+    // An update confirms the report, and tells the master of new faults and whether to stop.
     if (history_.owes_master_an_update() || wants_master_stopped()) send_update_to_master();
   }
 }
@@ -242,6 +245,7 @@ std::string Supervisor::recover_from(const wire::Peer& lost, std::optional<int> 
     end_generation();
     return is_training ? "going back to the last checkpoint" : "starting again";
   }
+  // The lost process's replacement starts no earlier than `restart_at`.
   processes_.delay(lost.kind(), lost.index(), restart_at);
   if (shard) return "its replica takes over, and no step is lost";
   if (lost.kind() == wire::WORKER) return "its work is leased again, and a replacement starts";
@@ -339,11 +343,11 @@ bool Supervisor::wants_replicas() const {
   if (plan_.purpose != Purpose::train) return false;
   const ClusterOptions& cluster = plan_.job.cluster;
   // On Kubernetes replicas are on by default, since each one's pod has its own memory and ports.
-  // They are withdrawn while a more urgent pod needs their room.
+  // They are withdrawn when a server's or worker's pod that training waits for needs their room.
   if (hosts_.are_pods()) return cluster.replicas.value_or(1) > 0 && !replicas_are_withdrawn_;
   if (cluster.replicas) return *cluster.replicas > 0;
-  // The launching host needs three ports, and each server and replica one. In the worst case, one
-  // host holds them all.
+  // The supervisor, its file service and the master need a port each, as does each server and
+  // replica. In the worst case, one host holds them all.
   const int ports_needed = 3 + (2 * wanted_shards());
   const bool has_ports =
       cluster.ports.first == 0 || cluster.ports.last - cluster.ports.first + 1 >= ports_needed;
@@ -376,6 +380,7 @@ std::string Supervisor::name_of(const wire::Peer& peer) const {
 }
 
 std::string Supervisor::log_hint(const wire::Peer& peer) const {
+  // A server inside a worker logs to that worker's file, and a promoted replica keeps its own file.
   wire::Peer owner = peer;
   if (const ProcessTable::Process* process = processes_.find(node_of(peer))) {
     owner.set_kind(process->hosting_worker ? wire::WORKER : process->started_as);

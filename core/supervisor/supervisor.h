@@ -27,7 +27,7 @@ struct SupervisorOptions {
   std::string logs_folder;
   bool verbose = false;
   std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
-  bool trace = false;  // Whether profiles also hold each timed interval.
+  bool trace = false;  // Whether profiles also hold a timeline of the timed operations.
 };
 
 /// The failure code by which a process reports that it received SIGTERM.
@@ -76,7 +76,8 @@ class Supervisor final : public Role {
   /// A report is the master's account of the job's progress.
   void take_report(const wire::Report& report);
   void take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat);
-  /// Frees memory by ending the replicas, unless the job sets `cluster.replicas`.
+  /// Called when a host is short of memory. Ends the replicas if they run only by default, that is,
+  /// if the job does not set `cluster.replicas`.
   void drop_default_replicas();
   void take_failure(const wire::Peer& peer, const wire::Failure& failure);
   /// A control is a request from another `edl` command, such as to scale or stop the job.
@@ -97,12 +98,13 @@ class Supervisor final : public Role {
   void reconcile();
   /// Lets go of each host that is to be removed, once no process is left on it.
   void release_leaving_hosts();
-  /// Adds and drops hosts until each process that is wanted has its pod.
+  /// On Kubernetes, where each host is a pod, requests the missing pods and drops unwanted ones.
   void match_pods_to_processes();
   void limit_wait_for_pods();
   /// The host name of the pod for the shard's replica.
   [[nodiscard]] std::string replica_pod_of(int shard) const;
   [[nodiscard]] std::set<std::string> wanted_pods() const;
+  /// Deletes replicas' or workers' pods, so that a full cluster can schedule one that is needed.
   void make_room_for_pod();
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }

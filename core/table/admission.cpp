@@ -1,5 +1,6 @@
 // Gives an id a row in an embedding table only once it has occurred `min_count` times. Until then
 // the id is "waiting": its gradient is dropped, and `waiting_` holds its count as one float.
+// `slabs()` is the memory of its rows, each stamped with the step that last changed it.
 // `before_change` is told of the rows that are about to change, so that snapshots can copy them.
 #include "core/table/admission.h"
 
@@ -24,7 +25,8 @@ Admission::Admission(LifeCycle life_cycle, int64_t dim)
       dim_(dim),
       waiting_({.dim = 1}, life_cycle.expire_after_steps) {}
 
-// Fills `rowless_` with the ids that the table lacks, and their row numbers in `waiting_`.
+// `found` is the result of looking ids up in the embedding table. Fills `rowless_` with the ids
+// that the table lacks, and their row numbers in `waiting_`.
 void Admission::find_waiting(const FoundRows& found) {
   rowless_.clear();
   for (size_t i = 0; i < found.ids.size(); ++i) {

@@ -23,8 +23,8 @@ std::vector<int64_t> ExpiryQueue::take_expired(const SlabList& slabs, int64_t ve
   return expired;
 }
 
-// Lists, in one pass over all rows, those due to expire at each of the coming versions. The pass
-// looks at most `steps_` ahead, so a row that is updated after it cannot expire before the next.
+// Lists, in one pass over all rows, those due to expire at each of the coming versions. A pass
+// looks at most `steps_` ahead, so a row updated after one pass cannot expire before the next pass.
 void ExpiryQueue::list_candidates(const SlabList& slabs, int64_t version) {
   first_version_ = version;
   candidates_.resize(std::min(steps_, most_steps_per_pass));

@@ -7,9 +7,9 @@
 
 namespace edl {
 
-/// Finds the rows of an embedding table that expire at each version (a count of steps) for lack of
-/// updates. Updating a row costs nothing here: one pass over all rows lists those that may expire
-/// in the coming steps, and each listed row is checked again when its step comes.
+/// Finds the rows of an embedding table that expire because they have long had no update. A version
+/// is the number of training steps taken. Updating a row costs nothing here: one pass over all rows
+/// lists those that may expire in the coming steps, and each is checked again when its step comes.
 class ExpiryQueue {
  public:
   explicit ExpiryQueue(int64_t expire_after_steps) : steps_(expire_after_steps) {}

@@ -24,9 +24,9 @@ constexpr size_t index_lookahead = 24;
 /// Bounds the directory when ids crowd into one part. That part then grows instead of splitting.
 constexpr size_t max_directory_per_part = 16;
 
-/// An id's position in [0, 2^32), from its hash's low half (the high half picks its shard). With
-/// uniform positions all parts would fill up and split in the same few steps. The curve (4u - u²) /
-/// 3 makes one end twice as dense as the other, which spreads the splits out.
+/// An id's position in [0, 2^32), from its hash's low half (the high half picks its parameter
+/// server). With uniform positions all parts would fill up and split in the same few steps. The
+/// curve (4u - u²) / 3 makes one end twice as dense as the other, which spreads the splits out.
 uint64_t position_of_hash(uint64_t hash) {
   const uint64_t uniform = hash & 0xFFFFFFFFU;
   return ((4 * uniform) - ((uniform * uniform) >> 32U)) / 3;
@@ -67,7 +67,7 @@ struct RowIndex::Part {
   size_t size = 0;
   unsigned depth = 0;  // How many leading bits the positions of its ids share.
 
-  /// An id's first line, from bits of the hash that barely affect its shard and its position.
+  /// An id's first line, from bits of the hash that barely affect its server and its position.
   [[nodiscard]] size_t home(uint64_t hash) const { return (hash >> 32U) & (lines.size() - 1); }
 
   /// Probes from `line` for the line that holds the id, or else for the first line with room.

@@ -16,7 +16,8 @@ class RowIndex {
  public:
   static constexpr int64_t absent = -1;
 
-  /// `long_lived` allocates the parts that have reached full size, which live as long as the index.
+  /// `long_lived` allocates the parts of the maximum size, which keep their memory when they split
+  /// and so live as long as the index. Smaller parts are on the heap.
   explicit RowIndex(std::shared_ptr<Allocator> long_lived = std::make_shared<HeapAllocator>());
   RowIndex(RowIndex&& other) noexcept;
   RowIndex& operator=(RowIndex&& other) noexcept;

@@ -27,8 +27,8 @@ void RowMerge::begin_sum(int64_t dim) {
   occurrences_.clear();
 }
 
-// Adds the next gradient's rows, each times `share`. `occurrences` is empty, or says for each row
-// how often its id occurred.
+// Adds the next gradient's rows, each times `share`, that gradient's weight in the sum.
+// `occurrences` is empty, or says for each row how often its id occurred.
 void RowMerge::add_rows(std::span<const float> rows, float share,
                         std::span<const uint32_t> occurrences) {
   const auto places = std::span(places_).subspan(rows_added_, rows.size() / dim_);

@@ -22,7 +22,7 @@ class RowMerge {
 
   /// Starts the sum for a table whose rows have `dim` floats.
   void begin_sum(int64_t dim);
-  /// Adds the next gradient's rows, each times `share`.
+  /// Adds the next gradient's rows, each times `share`, that gradient's weight in the sum.
   /// `occurrences` is empty, or says for each row how often its id occurred.
   void add_rows(std::span<const float> rows, float share, std::span<const uint32_t> occurrences);
   [[nodiscard]] std::span<const float> sum() const { return sum_; }

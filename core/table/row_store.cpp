@@ -10,19 +10,21 @@ RowStore::RowStore(RowShape shape, int64_t expire_after_steps,
   if (expire_after_steps > 0) expiry_.emplace(expire_after_steps);
 }
 
-// `before_change` gets the rows first, so that snapshots can copy them.
+// `before_change` is called first, so that a snapshot of the table can still copy the rows.
 void RowStore::remove(std::span<const int64_t> rows, const BeforeChange& before_change) {
   before_change(rows);
   for (const int64_t row : rows) {
     if (slabs_.is_vacant(row)) continue;  // A malformed gradient push may name an id twice.
     index_.erase(slabs_.id(row));
     slabs_.version(row) = vacant_version;  // Marks the row as removed.
-    // `numbering_hash_` hashes every addition and removal, so equal hashes mean equal row numbers.
+    // Mixes the id into `numbering_hash_`, which covers every addition and removal. Two stores with
+    // equal hashes give each id the same row number.
     numbering_hash_ = RandomKey(~numbering_hash_).bits(slabs_.id(row));
   }
 }
 
-// Removes the rows that have gone unused for too long at step `version`, and returns them.
+// Removes the rows that have gone unused for `expire_after_steps`, and returns them. `version` is
+// the number of training steps so far.
 std::vector<int64_t> RowStore::expire(int64_t version, const BeforeChange& before_change) {
   if (!expiry_) return {};
   std::vector<int64_t> rows = expiry_->take_expired(slabs_, version);

@@ -27,8 +27,9 @@ using BeforeChange = std::function<void(std::span<const int64_t> rows)>;
 /// a removed one, if there is any.
 class RowStore {
  public:
-  /// `long_lived_allocator` is for the full-size blocks of rows and of their index, which never
-  /// move. A row expires once `expire_after_steps` steps have not used it, or never if 0.
+  /// `long_lived_allocator` is for the blocks of rows and of the index that have their maximum
+  /// size, and so are never reallocated. Blocks that are still growing use the heap.
+  /// A row expires once `expire_after_steps` steps have not used it, or never if 0.
   RowStore(
       RowShape shape, int64_t expire_after_steps,
       const std::shared_ptr<Allocator>& long_lived_allocator = std::make_shared<HeapAllocator>());
@@ -63,7 +64,8 @@ class RowStore {
 
   /// A removed row keeps its id and its values until the next `find_or_add`.
   void remove(std::span<const int64_t> rows, const BeforeChange& before_change);
-  /// Removes the rows that expire at step `version`, and returns them. Call after every step.
+  /// Removes the rows that have just expired, and returns them. Call after every step, with the
+  /// number of steps applied so far as `version`.
   std::vector<int64_t> expire(int64_t version, const BeforeChange& before_change);
 
  private:

@@ -1,6 +1,7 @@
 // The memory of an embedding table's rows, in slabs: blocks of a power-of-two number of rows. The
-// first slab starts small on the heap, and doubles. Full-size slabs are never reallocated, and come
-// from the `long_lived` allocator. A row's version is the model version of its last change.
+// first slab starts small on the heap, and doubles. Full-size slabs live as long as the table, so
+// they have an allocator of their own (`long_lived`), which may pack them into huge pages.
+// A row's version is the model version of its last change.
 #include "core/table/slab.h"
 
 #include <algorithm>

@@ -65,7 +65,7 @@ class SlabList {
   /// Gives a vacant row to an id, for the caller to fill. Rows of the first slab may move.
   void occupy(int64_t row, uint64_t row_id);
 
-  /// Releases a slab whose rows will not be used again through this list.
+  /// Drops a slab whose rows this list will not use again. Copies of the list keep the slab.
   void release(int64_t slab) { slabs_[slab] = {}; }
 
  private:

@@ -53,7 +53,7 @@ int64_t Table::bytes() const {
 }
 
 // `found` pairs each id with its row number, or `absent`. With `how.unseen_zeros`, unseen ids read
-// as zeros, and not as their initial weights. `how.previous` asks for the version before this one.
+// as zeros, and not as their initial weights. `how.previous` reads as of before the last step.
 void Table::read(const FoundRows& found, RowReadOptions how, std::span<float> weights) const {
   const SlabList& slabs = rows_.slabs();
   how.unseen_zeros |= spec_.life_cycle.admits_by_count();
@@ -122,8 +122,9 @@ void Table::fill_initial_state(float* row) const {
   }
 }
 
-// `preserve` is called before rows change, so that snapshots can copy them. `step_rows_` gets the
-// row of each id in the gradient, and `is_new_` whether this step created that row.
+// `preserve` is called before rows change, so that copy-on-write snapshots of the table can keep
+// the old values. `step_rows_` gets the row of each id in the gradient, and `is_new_` whether this
+// step created that row.
 void Table::step(TableGradient gradient, const UpdateStep& update, int64_t version,
                  const Preserve& preserve) {
   const BeforeChange preserve_rows = [&](auto rows) { preserve(RowKind::row, rows); };

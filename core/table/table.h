@@ -28,7 +28,7 @@ struct RowReadOptions {
 /// often enough to get a row.
 class Table {
  public:
-  /// A callback that runs before rows or counts change, so that snapshots can copy them.
+  /// Runs before rows or counts change, so that a copy-on-write snapshot can keep the old values.
   using Preserve = std::function<void(RowKind kind, std::span<const int64_t> rows)>;
 
   /// The optimizer must outlive the table. `long_lived` allocates the full-size blocks of rows and

@@ -15,7 +15,7 @@ namespace edl {
 namespace {
 
 /// A snapshot copies rows just before they change, and training pauses when the copies reach a cap.
-/// This is the least default cap: saving less memory is not worth a pause.
+/// By default the cap is a tenth of the tables' size, but at least this, to avoid needless pauses.
 constexpr int64_t min_snapshot_cap_bytes = int64_t{16} << 20U;
 /// Handling fewer ids than this takes less time than waking a thread.
 constexpr size_t ids_worth_threads = 2000;
@@ -80,6 +80,7 @@ TableSet::TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimize
 // table's cost, and a column often feeds two tables, such as DeepFM's vectors and its linear term.
 std::vector<TableSet::Family> TableSet::families(std::span<const SplitRequest> requests) const {
   std::vector<Family> found;
+  // Tables with the same `numbering_hash` keep each id at the same row number.
   std::unordered_map<uint64_t, size_t> by_numbering(tables_.size());
   for (size_t table = 0; table < tables_.size(); ++table) {
     const auto [entry, is_first] =
@@ -123,7 +124,7 @@ void TableSet::read(const RowRequest& request, RowReadOptions how, std::span<flo
 
 void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& step,
                      int64_t version) {
-  // A drained snapshot has no rows left to hand out.
+  // Forgets the snapshots that have no rows left to write out.
   std::erase_if(snapshots_, [](const auto& taken) { return taken->is_drained(); });
   const auto split = mapped(gradients, [&](const RowGradient& one) {
     return SplitRequest(one.request, tables_, one.rows.size());

@@ -61,10 +61,10 @@ class TableSet {
     apply({&only, 1}, step, version);
   }
 
-  /// Adds rows from a checkpoint, before the first step. If `rows` lacks the version of each row's
-  /// last update, that is 0, and missing optimizer state takes its initial values. Skips any id
-  /// that already has a row, and returns one such id. `kind` tells real rows from the counts of ids
-  /// that have not yet occurred often enough to get a row.
+  /// Adds rows from a checkpoint, before the first step. The version of a row's last update
+  /// defaults to 0, and its optimizer state to the initial values. Skips any id that already has a
+  /// row, and returns one such id. `kind` tells real rows from the counts of ids that have not yet
+  /// occurred often enough to get a row.
   [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows,
                                                RowKind kind = RowKind::row);
   /// Restores a table's count of expired rows from a checkpoint.
@@ -102,8 +102,8 @@ class TableSet {
 
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<Table> tables_;
-  /// The snapshots are not held by weak pointers, because a step must lock each snapshot's mutex:
-  /// nothing else orders the checkpoint writer's last reads before the step's changes.
+  /// Owning pointers, so that a step can lock a snapshot's mutex even after the checkpoint writer
+  /// has dropped it. Only that lock orders the writer's last reads before the step's changes.
   std::vector<std::shared_ptr<TableSnapshot>> snapshots_;
   ThreadPool* pool_;
   mutable std::vector<ThreadScratch> scratch_;

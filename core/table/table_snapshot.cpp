@@ -3,6 +3,7 @@
 // row, and `Copies::numbers` then holds 1 + the index of the copy. Each table has two row stores:
 // its rows, and the counts of the `waiting` ids, which are still too rare to have a row. A
 // RowKind picks one of the two. A row's version is the training step that last changed it.
+// `held` is what the snapshot holds of one row store: its slabs, and the rows copied aside.
 #include "core/table/table_snapshot.h"
 
 #include <algorithm>
@@ -36,7 +37,7 @@ void TableSnapshot::StoreSnapshot::each_row(int64_t slab, const Visit& visit) co
 TableSnapshot::TableSnapshot(const std::vector<Source>& sources,
                              std::vector<std::string> optimizer_state_names, int64_t max_copy_bytes)
     : names_(mapped(sources, &Source::name)),
-      expired_(mapped(sources, &Source::expired_row_count)),
+      expired_(mapped(sources, &Source::expired_row_count)),  // Rows dropped for lack of use.
       optimizer_state_names_(std::move(optimizer_state_names)),
       max_copy_bytes_(max_copy_bytes) {
   EDL_ASSERT(max_copy_bytes > 0);

@@ -12,7 +12,7 @@
 
 namespace edl {
 
-/// The rows of a shard's embedding tables at one moment, for another thread to write out. A
+/// The rows of a shard's embedding tables at one moment, for a writer thread to save. A
 /// snapshot shares the tables' slabs (blocks of rows), and a training step copies a row aside
 /// before it first changes that row. Copying whole slabs would cost too much, since one step's ids
 /// are scattered over nearly all of them.
@@ -22,7 +22,7 @@ class TableSnapshot {
     std::string name;
     const RowStore& rows;
     const RowStore& waiting;  // Counts of the ids that have not occurred often enough for a row.
-    int64_t expired_row_count = 0;
+    int64_t expired_row_count = 0;  // All rows dropped so far for going unused too long.
   };
 
   TableSnapshot(const std::vector<Source>& sources, std::vector<std::string> optimizer_state_names,
@@ -45,7 +45,8 @@ class TableSnapshot {
 
   /// The size of all rows, and of the counts in `Source::waiting`.
   [[nodiscard]] int64_t bytes() const;
-  /// The size of the rows and counts that changed after `version`. Call this before any `take`.
+  /// The size of the rows and counts that changed after the model version (training step)
+  /// `version`. Call this before any `take`.
   [[nodiscard]] int64_t bytes_changed_after(int64_t version);
 
   /// Gives the writer the table's next rows, in whole slabs, until they reach `min_bytes` or end.

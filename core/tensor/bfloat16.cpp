@@ -1,7 +1,7 @@
 // Convolutions in bfloat16. Two neighbours along the summed axis are packed into the 32 bits of a
 // float, called a pair, so that the float kernels can move pairs as they move floats.
-// `convolve_patches` is the float convolution as a matrix product, and `terms` tells it that its
-// operands hold pairs. `scratch.give_back()` returns the block that was taken last.
+// `convolve_patches` is the float convolution as a matrix product, and `Convolution::terms` tells
+// it that its operands hold pairs. `scratch.give_back()` returns the block that was taken last.
 #include "core/tensor/bfloat16.h"
 
 #include <algorithm>

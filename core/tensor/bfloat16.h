@@ -21,7 +21,7 @@ inline uint16_t bfloat16_bits(float x) {
   return (is_nan ? bits | 0x400000U : rounded) >> 16U;
 }
 
-/// Rounds on the calling thread alone.
+/// Writes the `bfloat16_bits` of each float to `to`. It is single-threaded.
 void round_to_bfloat16(ConstFloats from, uint16_t* to);
 
 /// The bfloat16 tensor `x` as pairs along `axis`, where a zero pads an odd length. The result is a

@@ -19,7 +19,7 @@ constexpr auto over = [](auto a, auto b) { return a / b; };
 constexpr auto maximum = [](auto a, auto b) { return greater_of(a, b); };
 constexpr auto minimum = [](auto a, auto b) {
   const auto least = b < a ? b : a;
-  return nan_lanes(b) ? b : least;
+  return nan_lanes(b) ? b : least;  // NaN in each SIMD lane where either operand is NaN.
 };
 constexpr auto is_equal = [](auto a, auto b) { return a == b ? 1.0F : 0.0F; };
 constexpr auto is_less = [](auto a, auto b) { return a < b ? 1.0F : 0.0F; };
@@ -91,7 +91,7 @@ struct BinaryKernels {
 
 /// The float and integer kernels of `formula`. With an unsigned `Integer`, overflow wraps around
 /// and gives the bits of the two's complement result.
-/// The types given to `map_lanes` are the operands', and to `map_elements` the result's first.
+/// `map_lanes` takes the operands' types. `map_elements` takes the result's type before those.
 template <auto formula, typename Integer = int64_t, typename Result = Integer>
 constexpr BinaryKernels for_both_types{map_lanes<formula, float, float>,
                                        map_elements<formula, Result, Integer, Integer>};

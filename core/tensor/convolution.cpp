@@ -1,4 +1,5 @@
-// Chooses how to compute a 2-D convolution: depthwise, by Winograd's method, or patch by patch.
+// Chooses how to compute a 2-D convolution: depthwise, by Winograd's method, or by im2col (a
+// matrix product of the image's patches and the weights).
 #include "core/tensor/convolution.h"
 
 #include "core/tensor/convolution_methods.h"

@@ -13,7 +13,8 @@ struct Convolution {
   int64_t groups = 1;
   ConstFloats weights;  // [window height, window width, channels / groups, filters]
   Epilogue epilogue;    // The bias and the ReLU that are applied to the result, if any.
-  /// Whether each 32 bits of input hold a float or two bfloat16s.
+  /// Whether each 32 bits of the operands (such as `x` and `weights`) hold a float or two
+  /// bfloat16s, which make two consecutive terms of a sum of products.
   OperandFormat terms = OperandFormat::floats;
 };
 

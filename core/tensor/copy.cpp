@@ -2,7 +2,7 @@
 // a 2-D slice of all the tensors of a call: `views[0]` is the output, and the others are inputs.
 // `map_elements<formula, Result, Operands...>` applies a formula to a plane one element at a time.
 // `map_lanes<formula, Operands...>` does so in SIMD vectors, and gives floats. Booleans are stored
-// as floats.
+// as floats. `cost` estimates the time per element, in float copies, to decide on using threads.
 #include "core/tensor/bfloat16.h"
 #include "core/tensor/plane_kernels.h"
 #include "core/tensor/strided.h"
@@ -18,7 +18,7 @@ constexpr auto to_float = [](int64_t x) { return static_cast<float>(x); };
 constexpr auto to_integer = [](float x) -> int64_t {
   if (x >= 0x1p63F) return std::numeric_limits<int64_t>::max();
   if (x < -0x1p63F) return std::numeric_limits<int64_t>::min();
-  return nan_lanes(x) ? 0 : static_cast<int64_t>(x);
+  return nan_lanes(x) ? 0 : static_cast<int64_t>(x);  // NaN becomes 0.
 };
 constexpr auto choose = [](auto condition, auto a, auto b) { return condition != 0 ? a : b; };
 

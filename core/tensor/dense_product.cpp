@@ -1,7 +1,7 @@
 // Computes the dense matrix product a · b. A block of b is packed into panels (strips of columns)
-// that stay in L2, and each tile of rows of a is multiplied by every panel. A chain is one result's
-// running sum over the inner index k, and a term is one value of k. A Part is a rectangle of a
-// matrix, a `step` is a stride in floats, and a cache line holds 16 floats.
+// that stay in L2, and each tile of rows of a is multiplied by every panel. Each result is a sum
+// with one term for each value of the inner index k. A Part is a rectangle of a matrix, a `step` is
+// a stride in floats, and a cache line holds 16 floats.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -65,7 +65,7 @@ class DenseBlocks {
  private:
   [[nodiscard]] int64_t terms() const { return b_.end_row - b_.first_row; }
   [[nodiscard]] int64_t columns() const { return b_.end_column - b_.first_column; }
-  [[nodiscard]] bool ends_chains() const { return b_.end_row == product_.depth; }
+  [[nodiscard]] bool has_last_term() const { return b_.end_row == product_.depth; }
 
   [[nodiscard]] Part block_at(int64_t k, int64_t column) const {
     return {k, std::min(k + depth_, product_.depth), column,
@@ -73,7 +73,7 @@ class DenseBlocks {
   }
   /// The block of b after `b_`. After the last block, it has no columns.
   [[nodiscard]] Part next_block() const {
-    return ends_chains() ? block_at(0, b_.end_column) : block_at(b_.end_row, b_.first_column);
+    return has_last_term() ? block_at(0, b_.end_column) : block_at(b_.end_row, b_.first_column);
   }
 
   /// Lists the cache lines to prefetch while the rows of a that end at `row` are multiplied: those
@@ -131,15 +131,16 @@ class DenseBlocks {
   }
 
   void run_tiles(const Block& a) {
-    // A tile as wide as a panel has room in the registers for only `full_tile_rows` rows.
+    // A tile's sums must fit in the registers, so a tile as wide as a panel has fewer rows.
     const bool is_panel_wide = columns() > kernels_.panel_columns - kernels_.lanes;
     const int64_t tiles = ceil_div(a.rows, is_panel_wide ? full_tile_rows : most_tile_rows);
     const int64_t short_rows = a.rows / tiles;
     const int64_t tall_tiles = a.rows % tiles;
+    // Each kernel call, for one tile and one panel, prefetches a share of the listed cache lines.
     lookahead_.share_among(tiles * ceil_div(columns(), kernels_.panel_columns));
     Tile tile{.a = a,
               .result_row_offsets = result_rows_.data(),
-              .relu = ends_chains() && product_.epilogue.relu,
+              .relu = has_last_term() && product_.epilogue.relu,
               .accumulates = b_.first_row > 0 || product_.write == Write::add};
     for (int64_t index = 0; index < tiles; ++index) {
       tile.a.rows = short_rows + (index < tall_tiles ? 1 : 0);
@@ -150,7 +151,7 @@ class DenseBlocks {
   }
 
   void run_panels(Tile& tile) {
-    const bool has_bias = ends_chains() && !product_.epilogue.bias.empty();
+    const bool has_bias = has_last_term() && !product_.epilogue.bias.empty();
     const int lane_bits = std::countr_zero(static_cast<uint64_t>(kernels_.lanes));
     const float* copied = panels_.data();
     for (int64_t j = 0; j < columns(); j += kernels_.panel_columns) {
@@ -167,8 +168,9 @@ class DenseBlocks {
       tile.result = product_.result + column;
       tile.columns = std::min(kernels_.panel_columns, columns() - j);
       lookahead_.assign(tile);
-      // The first panel prefetches a's next rows during all terms. Other panels need only enough
-      // terms to prefetch the listed lines and the next tile's result, at two terms a result line.
+      // The kernel prefetches only while it adds its first `prefetching_terms` terms. For the first
+      // panel that is all terms, to cover a's next rows. For the others it is just enough to cover
+      // the listed cache lines, at one a term, and the next tile's result, at one every two terms.
       const int64_t for_result = 2 * tile.a.rows * ceil_div(tile.columns, 16);
       tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.prefetch_line_count);
       tile_kernels_[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);

@@ -1,7 +1,8 @@
 // A convolution in which each channel has one filter of its own. It does few multiplications for
 // each float that it moves, so it reads the images in place and skips their padding. A tap is one
 // position in a filter's window. `down` is the vertical axis, and `across` the horizontal one.
-// An axis has a `length` in input pixels, a `size` in taps, and `positions()` output pixels. The
+// An axis has a `length` in input pixels, a `size` in taps, and `positions()` output pixels.
+// `start(position)` is the input pixel under that window's first tap, negative in the padding. The
 // epilogue is the bias and ReLU after the sum. `Lanes` is a SIMD vector of `lane_count` floats.
 #include <algorithm>
 #include <array>
@@ -86,7 +87,8 @@ struct PixelRun {
   Prefetchers* prefetchers = nullptr;
 };
 
-/// Computes `Vectors` values from `channel` on, for `Pixels` pixels of the run from `pixel` on.
+/// Computes `Vectors` vectors of channels from `channel` on, for `Pixels` pixels of the run from
+/// `pixel` on. A vector has the type `Value`, which is `Lanes` or a single float.
 template <typename Value, int64_t Vectors, int64_t Pixels>
 [[gnu::always_inline]] inline void convolve_block(const PixelRun& run, int64_t pixel,
                                                   int64_t channel) {
@@ -225,7 +227,8 @@ struct TapColumn {
   Prefetchers* prefetchers = nullptr;
 };
 
-/// Adds to `Vectors` values from `channel` on, for `Taps` taps of the column from `tap` on.
+/// Adds to the weight gradients of `Vectors` vectors of channels from `channel` on, for `Taps` taps
+/// of the column from `tap` on.
 template <typename Value, int64_t Vectors, int64_t Taps>
 [[gnu::always_inline]] inline void add_to_taps(const TapColumn& column, int64_t tap,
                                                int64_t channel) {
@@ -355,6 +358,7 @@ void convolve_depthwise(const Convolution& convolution, ConstFloats x, Floats y)
 
 void convolve_depthwise_backward(const Convolution& convolution, ConstFloats x, ConstFloats y,
                                  const ConvolutionGradients& gradients, Scratch& scratch) {
+  // Applies the ReLU's gradient to `gradients.output` in place, and sums the bias's gradient.
   epilogue_backward(y, gradients.output, gradients.bias, scratch);
   if (!gradients.weights.empty()) depthwise::weight_gradient(convolution.window, x, gradients);
   if (!gradients.input.empty()) {

@@ -35,6 +35,7 @@ void map_floats(Floats result, const Formula& formula, const Operands&... operan
 #pragma omp simd
     for (int64_t i = begin; i < end; ++i) to[i] = local(from[i]...);
   };
+  // `floats_each` estimates the work per item, which decides whether threads are worth waking.
   parallel_for(std::ssize(result), /*floats_each=*/1, [&](int64_t begin, int64_t end) {
     run(begin, end, result.data(), operands.data()...);
   });

@@ -8,7 +8,8 @@
 namespace edl {
 namespace {
 
-/// y = formula(x). To divide the work among threads, an element counts as copying `cost` floats.
+/// y = formula(x). `cost` is the work per element, in units of copying one float. It decides how
+/// the elements are divided among threads.
 template <auto formula, int64_t cost>
 void map_function(ConstFloats x, Floats y) {
   parallel_for(std::ssize(y), cost, [&](int64_t begin, int64_t end) {

@@ -1,5 +1,6 @@
 // Max and argmax, gather and scatter-add along one axis. A tensor is viewed as [outer, length,
-// inner], and the kernels work along its middle axis.
+// inner], and the kernels work along its middle axis. `nan_lanes` of a single number is whether it
+// is NaN. A parallel loop's second argument estimates how many floats each item touches.
 #include "core/tensor/elementwise.h"
 #include "core/tensor/lanes.h"
 #include "core/tensor/reductions.h"
@@ -72,8 +73,8 @@ void gather_along(AlongAxis axis, const Tensor& x, std::span<const int64_t> indi
                   const Tensor& y) {
   const int64_t count = std::ssize(indices);
   if (axis.outer * count * axis.inner == 0) return;
-  // Rows are measured in 4-byte words, as `with_constant_width` makes common counts compile-time
-  // constants.
+  // A row's width is given in 4-byte words, since `with_constant_width` turns common widths of
+  // float rows into compile-time constants.
   constexpr int64_t word = sizeof(float);
   with_constant_width(axis.inner * element_bytes(x.type) / word, [&](auto words) {
     parallel_for(axis.outer * count, words, [&](int64_t begin, int64_t end) {

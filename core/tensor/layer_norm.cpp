@@ -58,6 +58,7 @@ void layer_norm(const Normalization& norm, ConstFloats x, Floats y, Floats momen
     return;
   }
   const int64_t width = std::ssize(norm.weight);
+  // `floats_each` estimates the work per row, which decides whether threads are worth waking.
   parallel_each(std::ssize(y) / width, /*floats_each=*/2 * width, [&](int64_t row) {
     layer_norm_row(norm, &x[row * width], &y[row * width], &moments[2 * row]);
   });

@@ -24,7 +24,7 @@ products::Product products::product_of(const Matrix& a, const Matrix& b, float* 
           result, Offsets(b.columns), epilogue,  write};
 }
 
-// `terms` says whether each 32 bits of `a` and `b` hold a float or two bfloat16 numbers.
+// `terms` is the format of `a` and `b`: each 32 bits hold a float or two bfloat16 numbers.
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue,
               Write write, OperandFormat terms) {
   products::Product product = products::product_of(a, b, result, epilogue, write);
@@ -32,7 +32,7 @@ void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& e
   products::compute(product);
 }
 
-// `down` is the row stride of `to`.
+// `down` is the distance from one row of `to` down to the next.
 void copy_matrix(const Matrix& from, float* to, int64_t down) {
   constexpr int64_t block_side = 128;
   const products::Kernels& kernels = products::kernels();

@@ -1,7 +1,7 @@
 // Reproducible matrix products. Each output element is one chain of fused multiply-adds, in the
 // order of the inner index. SIMD lanes and threads split only the outputs, so they never change a
-// result. A chain that ends at -0 gives 0. Kernels may skip zero factors, which changes no result:
-// zero times an infinity or a NaN still gives NaN. Only a NaN's bit pattern is unspecified.
+// result. A chain that ends at -0 gives 0. Kernels skip zero factors only where that changes no
+// result, so zero times an infinity or a NaN gives NaN. Only a NaN's bit pattern is unspecified.
 #pragma once
 
 #include <cstdint>
@@ -41,8 +41,9 @@ void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& e
 /// Copies `from`, which may be a transpose, to rows that lie `down` floats apart. Uses one thread.
 void copy_matrix(const Matrix& from, float* to, int64_t down);
 
-/// The backward pass of an epilogue, on [rows, columns]. If `y` is not empty, `dy` is zeroed where
-/// y ≤ 0. Then `bias_gradient`, unless it is empty, gets the sums of the columns of `dy`.
+/// The backward pass of an epilogue. `y` is its [rows, columns] output, or empty without a ReLU,
+/// and `dy` is the output's gradient, which is zeroed where y ≤ 0. Then `bias_gradient`, unless it
+/// is empty, gets the sums of the columns of `dy`.
 void epilogue_backward(ConstFloats y, Floats dy, Floats bias_gradient, Scratch& scratch);
 
 }  // namespace edl

@@ -1,5 +1,6 @@
 // Decides whether matrix products of bfloat16 numbers, packed two to a float, use the CPU's AVX-512
-// BF16 dot-product instruction or its emulation.
+// BF16 dot-product instruction (the kernels in `native_pairs`) or its emulation (`emulated_pairs`).
+// `Kernels` holds one instruction set's kernels, and a `DenseTable` has one for each tile size.
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -20,6 +21,7 @@ bool instruction_matches_emulation(const Kernels& table) {
   constexpr int64_t rows = full_tile_rows;
   std::array<int64_t, terms> term_offsets{};
   std::array<int64_t, rows + most_tile_rows> row_offsets{};  // A kernel reads ahead to prefetch.
+  // Element (i, k) of a is at row_offsets[i] + term_offsets[k]. These calls make that row-major.
   Offsets(/*step=*/1).write_offsets(0, terms, term_offsets.data());
   Offsets(/*step=*/columns).write_offsets(0, rows, row_offsets.data());
 

@@ -117,7 +117,7 @@ void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& 
 /// A grouped convolution is one matrix product for each group of channels and filters.
 struct FilterGroups {
   explicit FilterGroups(const Convolution& c)
-      : operand_format(c.terms),
+      : operand_format(c.terms),  // The format of the terms that the products sum.
         count(c.groups),
         channels(c.window.channels / c.groups),
         filters(c.filters / c.groups),
@@ -167,7 +167,8 @@ void patches_weight_gradient(const Convolution& c, const float* x, int64_t recor
 
 /// Writes the gradient of the input pixels of one stride phase: those with the same row and column
 /// modulo the strides. They meet the same taps, so their gradient is a convolution of the output's
-/// gradient with those taps, reversed.
+/// gradient with those taps, reversed. Along each axis, the phase starts at pixel `first`, its taps
+/// run down from `last_tap` by `tap_step`, and its `window` slides over the output's gradient.
 void phase_input_gradient(const Convolution& c, const StridePhase& down, const StridePhase& across,
                           const ConvolutionGradients& gradients, Scratch& scratch) {
   const FilterGroups groups(c);

@@ -36,7 +36,8 @@ struct PooledPixels {
 };
 
 /// Calls `visit(pixels, offset in the output)` for each window of the output rows [begin, end).
-/// Rows are numbered consecutively across all images.
+/// Rows are numbered consecutively across all images. `pixels` has only the taps inside the image,
+/// and none on its padding.
 template <typename Visit>
 [[gnu::flatten]] void each_pooled_window(Window window, int64_t begin, int64_t end,
                                          const Visit& visit) {

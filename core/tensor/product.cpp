@@ -1,6 +1,7 @@
 // Chooses how to compute the matrix product a · b, and divides its result among threads.
-// `a` is [rows, depth] and `b` is [depth, columns]. A matrix's own `rows` and `columns`, like
-// `result_rows`, are not counts: they give the memory offset of each row or column.
+// `a` is [rows, depth] and `b` is [depth, columns]. `product.rows` and `product.columns` are
+// counts, but `a.rows`, `b.columns`, `result_rows` and the like give the memory offset of each row
+// or column.
 #include "core/tensor/product.h"
 
 #include <algorithm>
@@ -38,8 +39,8 @@ bool can_transpose(const Product& product) {
   return product.a.rows.is_evenly_spaced() && product.result_rows.is_evenly_spaced();
 }
 
-/// The sparse kernel needs `terms_per_sparse_tile` consecutive floats at a time, along either axis
-/// of `a`.
+/// The sparse kernel takes the depth in tiles of `terms_per_sparse_tile`, and needs that many
+/// consecutive floats at a time, along either axis of `a`.
 bool can_skip_zeros(const Product& product) {
   return product.operand_format == OperandFormat::floats && product.depth > 0 &&
          (product.a.columns.is_contiguous_in_runs_of(terms_per_sparse_tile) ||
@@ -148,6 +149,8 @@ void compute_transposed(const Product& product, const Part& part, ComputePart co
 
 }  // namespace
 
+// The block length that covers `length` in the fewest equal blocks: a multiple of `unit`, and at
+// most `most`.
 int64_t block_length(int64_t length, int64_t most, int64_t unit) {
   if (length <= most / unit * unit) return round_up(std::max<int64_t>(1, length), unit);
   return round_up(ceil_div(length, ceil_div(length, most / unit * unit)), unit);

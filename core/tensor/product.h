@@ -47,7 +47,7 @@ struct Factor {
   [[nodiscard]] Factor t() const { return {data, columns, rows}; }
 };
 
-/// All methods give bit-identical results.
+/// All methods give bit-identical results. `quickest` picks one of the others by estimated cost.
 enum class Method : uint8_t { quickest, dense, skip_zeros_of_a, skip_zeros_of_b };
 
 struct Product {

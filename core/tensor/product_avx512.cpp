@@ -6,14 +6,15 @@
 namespace edl::products {
 namespace {
 
-/// Operations on 16 floats. Some use a full mask, as GCC 12 warns about their plain forms.
+/// Operations on 16 floats. Some use a full mask, as GCC 12 warns about their unmasked forms.
 struct Avx512 {
   using Vector = float __attribute__((vector_size(64)));
   using Bits = uint32_t __attribute__((vector_size(64)));
   using Mask = __mmask16;
 
   static constexpr int64_t lanes = 16;
-  static constexpr int64_t panel_vectors = 4;  // Vectors across one tile of the product.
+  /// The width, in vectors, of the strips of columns into which the right-hand matrix is cut.
+  static constexpr int64_t panel_vectors = 4;
 
   /// A mask of the first `count` lanes.
   static Mask first(int64_t count) { return count >= lanes ? 0xffff : (1U << count) - 1; }

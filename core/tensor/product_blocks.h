@@ -55,6 +55,7 @@ struct Blocks {
     const int64_t panels_end = from.columns / panel_columns * panel_columns;
     const int64_t vectors_end = from.columns / V::lanes * V::lanes;
     const auto rest = V::first(from.columns - vectors_end);
+    // If the target's rows are padded to whole vectors, the last store needs no mask.
     const auto written = to.rows_padded_to_vectors ? V::first(V::lanes) : rest;
     for (int64_t row = 0; row < from.rows; ++row) {
       const float* source = from.data + from.row_offsets[row] + from.column_offsets[0];
@@ -114,7 +115,7 @@ struct Blocks {
 
   static uint64_t mask_of(const float* values, int64_t count) {
     uint64_t mask = 0;
-    if (count == terms_per_sparse_tile) {  // A full mask of 64 bits.
+    if (count == terms_per_sparse_tile) {  // 64, the most values that one mask covers.
 #pragma GCC unroll 8
       for (int64_t i = 0; i < terms_per_sparse_tile; i += V::lanes) {
         mask |= V::nonzeros(V::load(values + i)) << i;

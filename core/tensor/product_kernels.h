@@ -1,5 +1,7 @@
 // The innermost loops of matrix products and convolutions, as a table of functions for each
 // instruction set. A vector is one SIMD register of floats, and a `_step` is a stride in floats.
+// A tile is the part of the result that one kernel call computes. A dense kernel multiplies every
+// value, and a sparse kernel skips zeros.
 #pragma once
 
 #include <array>
@@ -29,7 +31,8 @@ struct Panels {
 
 inline constexpr int64_t most_tile_rows = 8;
 inline constexpr int64_t most_tile_vectors = 4;
-/// The number of rows in a tile that is as wide as a panel. Its sums nearly fill the registers.
+/// The number of rows in a tile that is as wide as a panel. The accumulators of such a tile take
+/// nearly all of the SIMD registers.
 inline constexpr int64_t full_tile_rows = 6;
 
 /// One kernel call, which computes a few rows and columns of a · b by summing `a.columns` terms for
@@ -45,7 +48,7 @@ struct Tile {
   const float* bias = nullptr;
   bool relu = false;
   bool accumulates = false;  // Whether the sums start from the result's values, rather than from 0.
-  const float* const* prefetch_lines = nullptr;  // A dense kernel prefetches one line per term.
+  const float* const* prefetch_lines = nullptr;  // A dense kernel fetches one cache line a term.
   int64_t prefetch_line_count = 0;
   int64_t prefetching_terms = 0;  // A dense kernel prefetches nothing after this many terms.
 };
@@ -73,7 +76,8 @@ struct Kernels {
   int64_t lanes = 0;  // Floats per vector.
   int64_t panel_columns = 0;
   DenseTable dense{};
-  DenseTable emulated_pairs{};  // Kernels that multiply each pair of bfloat16s as two floats.
+  // In bfloat16 products, each float of `a` and `b` holds a pair: the bfloat16s of two terms.
+  DenseTable emulated_pairs{};  // Kernels that widen each pair to two floats, and multiply those.
   DenseTable native_pairs{};    // Bit-identical kernels that use an instruction few CPUs have.
   std::array<Sparse, vectors_per_sparse_row> sparse{};
   void (*find_nonzeros)(const Block& a, uint64_t* masks) = nullptr;

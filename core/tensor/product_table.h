@@ -12,8 +12,9 @@
 namespace edl::products {
 
 /// One kernel call computes a tile: `Rows` rows of `Vectors` vectors. The `_pairs` kernels
-/// multiply pairs of bfloat16s, with the instruction `V::add_pair` or an emulation of it. A panel
-/// is the strip of columns that the widest tile covers, and `full_tile_rows` is that tile's height.
+/// multiply pairs of bfloat16s, with the instruction `V::add_pair` or its emulation `add_pair<V>`.
+/// A panel is the strip of columns that the widest tile covers. That tile has up to
+/// `full_tile_rows` rows. Narrower ones need fewer registers, and have up to `most_tile_rows`.
 template <typename V, int64_t Vectors, int64_t Rows>
 constexpr void add_dense_tiles(Kernels& table) {
   table.dense[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, V::fma>;
@@ -28,7 +29,8 @@ constexpr void add_dense_tiles(Kernels& table) {
   }
 }
 
-/// A sparse tile skips the zeros of the left-hand matrix.
+/// A sparse tile skips the zeros of the left-hand matrix. It is computed one row at a time, and is
+/// at most `vectors_per_sparse_row` vectors wide.
 template <typename V, int64_t Vectors>
 constexpr void add_sparse_tiles(Kernels& table) {
   table.sparse[Vectors - 1] = sparse_tile<V, Vectors>;

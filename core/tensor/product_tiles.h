@@ -65,11 +65,12 @@ struct Chains {
 
 /// Prefetches a few cache lines (of 16 floats) for the next tile and the next block of operands. It
 /// is called once per pair of terms, because a burst of prefetches would stall the multiplications.
+/// `tile.prefetch_lines` has the addresses of the next block's lines.
 template <typename V, int64_t Rows, int64_t Vectors>
 [[gnu::always_inline]] inline void prefetch_during(const Tile& tile, uint64_t pair) {
   constexpr uint64_t row_lines = ((Vectors * V::lanes) + 15) / 16;
   const Block& a = tile.a;
-  // The arrays of row offsets go on for `most_tile_rows` entries past the tile's own rows.
+  // The arrays of row offsets go on past this tile's rows, by the maximum height of a tile.
   __builtin_prefetch(
       a.data + a.row_offsets[Rows + (pair % most_tile_rows)] + a.column_offsets[2 * pair], 0, 2);
   if (pair < Rows * row_lines) {
@@ -127,6 +128,7 @@ template <typename V, int64_t Rows, int64_t Vectors, auto add_product>
   };
   const int64_t* offsets = tile.a.column_offsets;
   const auto pairs = static_cast<uint64_t>(tile.a.columns) / 2;
+  // Prefetching is done only during the first `tile.prefetching_terms` terms.
   const auto prefetching_pairs = static_cast<uint64_t>(tile.prefetching_terms) / 2;
   for (uint64_t pair = 0; pair < pairs; ++pair) {
     if (pair < prefetching_pairs) prefetch_during<V, Rows, Vectors>(tile, pair);
@@ -160,13 +162,13 @@ bool is_finite(const Tile& tile) {
   return V::nonzeros(zeros[0]) == 0;
 }
 
-/// Computes a tile, skipping the zeros of `a`. `masks` has, for each row of `a`, a bit for each
-/// nonzero value. `next` is memory to prefetch meanwhile.
+/// Computes a tile, skipping the zeros of `a`. `nonzeros` has, for each row of `a`, a bit for each
+/// nonzero value. Meanwhile it prefetches `next.count` memory ranges, of `next.floats` floats each.
 template <typename V, int64_t Vectors>
-[[gnu::flatten]] void sparse_tile(const Tile& shared, const uint64_t* masks,
+[[gnu::flatten]] void sparse_tile(const Tile& original, const uint64_t* nonzeros,
                                   const PrefetchRanges& next) {
   using Row = Chains<V, Vectors>;
-  const Tile tile = shared;  // The compiler cannot tell that stores leave `shared` alone.
+  const Tile tile = original;  // The compiler cannot tell that stores leave `original` alone.
   const auto mask = Row::last_lanes(tile);
   const Row bias = Row::bias_of(tile, mask);
   const auto floor = Row::floor_of(tile);
@@ -181,7 +183,7 @@ template <typename V, int64_t Vectors>
     const float* a = tile.a.data + tile.a.row_offsets[row];
     Row chains;
     chains.start(result, tile.accumulates, mask);
-    for (uint64_t terms = masks[row] | forced; terms != 0; terms &= terms - 1) {
+    for (uint64_t terms = nonzeros[row] | forced; terms != 0; terms &= terms - 1) {
       const auto k = static_cast<uint32_t>(__builtin_ctzll(terms));
       const auto left = V::all(a[tile.a.column_offsets[k]]);
       const float* b = tile.b + (k * Vectors * V::lanes);

@@ -16,8 +16,8 @@ void sum_columns(AlongAxis axis, ConstFloats x, Floats sums, Scratch& scratch);
 void sum_integers(AlongAxis axis, std::span<const int64_t> x, std::span<int64_t> sums);
 
 /// [outer, length, inner] -> [outer, inner], of any type. The length is at least 1. `positions`
-/// gets the index of each maximum's first occurrence. Either result is skipped if its tensor has no
-/// memory. NaN counts as the greatest float.
+/// gets the index of each maximum's first occurrence. Either result is skipped if its `data` is
+/// null. NaN counts as the greatest float.
 void find_maxima(AlongAxis axis, const Tensor& x, const Tensor& maxima, const Tensor& positions);
 
 /// Running sums of floats or integers, each including its own element.

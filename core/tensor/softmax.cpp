@@ -31,6 +31,7 @@ float log_sum_of_exponentials(const float* x, int64_t width) {
   std::array<float, terms_per_sum_block> powers;
   double others = 0;
   double zeros = 0;  // How many x are 0. `others` sums the powers of the rest.
+  // Each block of terms is summed in floats, and the blocks' sums are added up in doubles.
   for (int64_t first = 0; first < width; first += terms_per_sum_block) {
     const int64_t count = std::min(width - first, terms_per_sum_block);
     exponentiate(x + first, count, powers.data());

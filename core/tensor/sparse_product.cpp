@@ -2,6 +2,8 @@
 // gradients are zero, as are dark pixels and most one-hot values. A row of the result adds one row
 // of b for each nonzero in that row of a. A tile of b stays in the L1 cache while many rows use it.
 // `depth` is the inner dimension. Element (i, j) lies at the offset of row i plus that of column j.
+// A tile of b has up to `terms_per_sparse_tile` rows, one for each term of a dot product, and is up
+// to `vectors_per_sparse_row` SIMD vectors wide.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -94,7 +96,8 @@ void compute_band(const Product& product, const Part& band) {
   }
 }
 
-/// Estimates from randomly chosen elements. The columns of `a` must be consecutive in runs of 16.
+/// Estimates from randomly chosen runs of 16 columns, which it reads as consecutive floats. So the
+/// columns of `a` must be contiguous in runs of 16, or of a multiple of 16.
 double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
   constexpr int64_t runs = 16;
   const int64_t length = std::min<int64_t>(16, columns);
@@ -112,8 +115,8 @@ double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-// Estimates the time of `compute_sparse`. The constants are fitted to products of 64 to 25,000 rows
-// on a Sapphire Rapids Xeon.
+// Estimates the time of `compute_sparse`, in units of one multiplication of a dense product. The
+// constants are fitted to products of 64 to 25,000 rows on a Sapphire Rapids Xeon.
 double sparse_cost(const Product& product) {
   const Kernels& simd = kernels();
   const double share = product.a.columns.is_contiguous_in_runs_of(terms_per_sparse_tile)

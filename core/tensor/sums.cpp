@@ -64,13 +64,13 @@ void sum_down(const float* x, int64_t rows, int64_t stride, int64_t width, float
     return;
   }
   constexpr int64_t piece = 512;
-  std::array<float, piece> lower_half;
+  std::array<float, piece> second_half_sums;
   const int64_t half = rows / 2;
   for (int64_t first = 0; first < width; first += piece) {
     const int64_t count = std::min(piece, width - first);
     sum_down(x + first, half, stride, count, to + first);
-    sum_down(x + (half * stride) + first, rows - half, stride, count, lower_half.data());
-    add_scaled(lower_half.data(), /*factor=*/1, count, to + first);
+    sum_down(x + (half * stride) + first, rows - half, stride, count, second_half_sums.data());
+    add_scaled(second_half_sums.data(), /*factor=*/1, count, to + first);
   }
 }
 
@@ -126,11 +126,11 @@ void sum_rows(ConstFloats x, int64_t length, Floats sums) {
     parallel_each(std::ssize(sums), length,
                   [&](int64_t row) { sums[row] = sum_long_row(&x[row * length], length); });
   } else {
-    with_constant_width(
-        length, [&](auto width) {  // Usual widths become constants, so loops unroll.
-          parallel_each(std::ssize(sums), width,
-                        [&](int64_t row) { sums[row] = sum_floats(&x[row * width], width); });
-        });
+    // A common embedding width, such as 8, becomes a compile-time constant, so that loops unroll.
+    with_constant_width(length, [&](auto width) {
+      parallel_each(std::ssize(sums), width,
+                    [&](int64_t row) { sums[row] = sum_floats(&x[row * width], width); });
+    });
   }
 }
 

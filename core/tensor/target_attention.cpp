@@ -1,7 +1,7 @@
-// Attention of a target q over a padded sequence of items, as in the Deep Interest Network. Item k
-// scores v · relu(k (A + diag(q) B) + c), where `weights` holds A, B and v, and `offsets` holds c.
-// The result is the sum of the items weighted by the softmax of their scores. A place is a position
-// in the sequence.
+// Attention of a target q over a padded sequence of items, as in the Deep Interest Network. An item
+// with the vector k scores v · relu(k (A + diag(q) B) + c), where `weights` holds A, B and v, and
+// `offsets` holds c. The result is the sum of the items weighted by the softmax of their scores. A
+// place is a position in the sequence. Temporary buffers are padded to cache lines of 16 floats.
 #include "core/tensor/target_attention.h"
 
 #include <algorithm>
@@ -14,8 +14,8 @@
 namespace edl {
 namespace {
 
-/// The records in one thread's block. The weights' gradient is summed over each such block, and
-/// then over the blocks, so its rounding does not depend on the number of threads.
+/// Threads take records in blocks of this many. The weights' gradient is summed within each block,
+/// and then over the blocks, so its rounding does not depend on the number of threads.
 constexpr int64_t attention_block_records = 32;
 
 float dot_floats(const float* a, const float* b, int64_t count) {

@@ -29,8 +29,9 @@ inline TapsInside taps_inside(const WindowAxis& axis, int64_t position) {
   return {skipped, start + (skipped * axis.dilation), taps_before(axis.length) - skipped};
 }
 
-/// In a convolution, the input pixels `first`, `first + stride`, ... of an axis meet the same taps.
-/// Their gradient is a convolution of the output's gradient with those taps in reverse order.
+/// The input pixels `first`, `first + stride`, ... along one axis of a convolution. They all meet
+/// the same taps, so their gradient is a convolution of the output's gradient with those taps in
+/// reverse order.
 struct StridePhase {
   StridePhase(const WindowAxis& axis, int64_t first_pixel)
       : first(first_pixel), tap_step(axis.stride / std::gcd(axis.stride, axis.dilation)) {

@@ -1,5 +1,5 @@
 // The three changes of basis of Winograd's F(4×4, 3×3), and their transposes for the backward pass
-// (Lavin and Gray's matrices, for the points 0, ±1, ±2 and infinity):
+// (Lavin and Gray's matrices, for the interpolation points 0, ±1, ±2 and infinity):
 //
 //   output = Aᵀ [(G filter Gᵀ) ⊙ (Bᵀ input B)] A
 #pragma once
@@ -12,12 +12,13 @@ namespace edl::winograd {
 inline constexpr int64_t filter_side = 3;
 inline constexpr int64_t output_side = 4;
 inline constexpr int64_t input_side = 6;
-inline constexpr int64_t points = input_side * input_side;
+inline constexpr int64_t points = input_side * input_side;  // A transformed tile's elements.
 
 /// The number of channels must be a multiple of `lanes`.
 inline constexpr int64_t lanes = 16;
 
-/// A square of pixels, row by row. Each element points to one pixel's channels.
+/// A square of pixels, row by row. Each element points to one pixel's channels. A filter or an
+/// output tile is smaller than an input tile, and uses only the first elements.
 using Pixels = std::array<float*, points>;
 using ConstPixels = std::array<const float*, points>;
 

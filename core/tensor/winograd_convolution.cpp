@@ -5,6 +5,7 @@
 // of tiles at a time go through all stages, so that each stage finds its input in the cache. Sums
 // over tiles are added in the order of the tiles, so the size of these groups changes no result.
 // The number of channels and of filters is a multiple of `lanes`, the floats in a cache line.
+// The epilogue is the bias and the ReLU that may follow the sum.
 #include <algorithm>
 #include <bit>
 
@@ -25,7 +26,8 @@ constexpr int64_t sum_point = input_side + 1;
 /// One matrix of [rows, columns] per point.
 class Planes {
  public:
-  /// One extra cache line between planes puts a tile's points in different cache sets.
+  /// Planes are an odd number of cache lines (of 16 floats) apart, which puts a tile's points in
+  /// different cache sets.
   Planes(int64_t rows, int64_t columns, Scratch& scratch)
       : columns_(columns),
         stride_(round_up(rows * columns, 32) + 16),
@@ -45,7 +47,7 @@ class Planes {
   float* data_;
 };
 
-/// A product that does not look for zeros to skip: transformed values are hardly ever zero.
+/// A matrix product by the dense method. Transformed values are too rarely zero for a sparse one.
 void multiply_points(const Matrix& left, const Matrix& right, float* result,
                      Write write = Write::replace) {
   products::compute(products::product_of(left, right, result, {}, write), products::Method::dense);

@@ -1,5 +1,6 @@
 // Cuts images into the tiles of Winograd's method. Rows of tiles are numbered across all images.
-// An input tile has `input_side`² = `points` pixels, and an output tile has `output_side`².
+// An input tile is `input_side` (6) pixels square, so it has `points` (36) pixels. An output tile
+// is `output_side` (4) pixels square. `down` is the vertical axis, and `across` the horizontal.
 #pragma once
 
 #include <algorithm>
@@ -67,7 +68,7 @@ class Tiling {
   [[gnu::always_inline]] void prefetch(ConstFloats images, int64_t row, int64_t column) const {
     const int64_t begin = (((row + 2) * columns_) + column) * floats_per_tile_;
     const int64_t end = std::min(begin + floats_per_tile_, std::ssize(images));
-    // `lanes` floats fill a cache line.
+    // `lanes` is 16, the number of floats in a cache line.
     for (int64_t i = begin; i < end; i += lanes) __builtin_prefetch(&images[i], 0, 2);
   }
 

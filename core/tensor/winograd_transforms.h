@@ -1,7 +1,8 @@
 // The transforms of Winograd's F(4×4, 3×3): output = Aᵀ [(G filter Gᵀ) ⊙ (Bᵀ input B)] A.
 // The template parameter `V` supplies one instruction set's SIMD vector type and operations:
 // `V::all` broadcasts a float, and `V::at_least` is a maximum. `Points` is a tile in Winograd's
-// basis, and `Pixels` is a square of pointers, each to one pixel's channels.
+// basis, with element i's channels at `first + i * stride`. `Pixels` is a square of pointers, each
+// to one pixel's channels.
 #pragma once
 
 #include <array>
@@ -112,7 +113,7 @@ void to_pixels(Points tile, const Pixels& pixels, int64_t channels, const Finish
                  });
 }
 
-/// `floor` is 0 for a fused ReLU.
+/// Results are raised to `floor`: 0 for a fused ReLU, otherwise -infinity.
 template <typename V>
 [[gnu::flatten]] void to_output(Points tile, const Pixels& pixels, int64_t channels,
                                 const float* bias, float floor) {

@@ -1,6 +1,7 @@
 // Tracks the segment (a set of training files that are imported and trained on together) that the
-// master has assigned to a worker. A `key` identifies a segment by its number and fingerprint, and
-// `open_key_` is that of the segment that the worker has open. A version counts training steps.
+// master has assigned to a worker. A segment's key is its number and its fingerprint (a checksum of
+// its records). `key_` is the assigned segment's, and `open_key_` that of the one that the worker
+// has open. A version counts training steps.
 #include "core/worker/assigned_segment.h"
 
 #include <fmt/core.h>
@@ -12,11 +13,12 @@ void AssignedSegment::take(const wire::Assignment& assignment) {
   if (!assignment.has_segment()) return;
   const wire::Segment& sent = assignment.segment();
   key_ = fmt::format("{} {}", sent.number(), sent.fingerprint());
+  // `groups` names the cached list of each record's user or query, say, for ranking metrics.
   segment_ = {.first_version = sent.first_version(),
               .first_epoch = sent.first_epoch(),
               .records = sent.records(),
               .fingerprint = sent.fingerprint(),
-              .groups = sent.groups()};  // Names the cached list of each record's group.
+              .groups = sent.groups()};
   schedule_ = Schedule(plan_.job.train, segment_);
   if (!needs_opening()) return;
   // The master names the files, unless the job's plan already lists them.

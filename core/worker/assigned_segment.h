@@ -8,7 +8,7 @@
 namespace edl {
 
 /// Tracks which segment the master has assigned to this worker, and whether the worker has opened
-/// it yet. A segment is a set of data files that are imported and trained on together.
+/// it yet. A segment is a set of data files that are cached and trained on together.
 class AssignedSegment {
  public:
   explicit AssignedSegment(const Plan& plan)
@@ -17,7 +17,8 @@ class AssignedSegment {
   /// Switches to the segment, if any, that the master's message names.
   void take(const wire::Assignment& assignment);
 
-  /// The training steps over the last assigned segment, or else over the plan's training data.
+  /// The training steps over the last assigned segment, or over all the training data until a
+  /// segment is assigned.
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] const Segment& segment() const { return segment_; }
   /// A string that identifies the segment. Empty while the assignment names no segment.

@@ -62,7 +62,8 @@ class AsyncRunner final : public AssignmentRunner {
  private:
   struct Attempt {
     uint64_t run = 0;  // The id of the leased run of minibatches.
-    int64_t step = 0;  // In asynchronous training, a step is one minibatch (in slot 0).
+    /// A slot is a minibatch's index within its step. An asynchronous step has only slot 0.
+    int64_t step = 0;
     int64_t rejections = 0;
     bool under_way = false;
     MinibatchGradient gradient;  // Kept while the push is under way.
@@ -101,10 +102,12 @@ class AsyncRunner final : public AssignmentRunner {
   }
 
   void train_and_push(const Attempt& attempt, Fetched& fetched) {
+    // A version is a count of training steps. Each shard has its own, and may decline a pull.
     if (!fetched.served) throw IoError("a server has no current version to give");
     if (!fetched.shard_versions.empty()) {  // The dense weights were pulled anew.
       copy_.set_pulled_weights(fetched.weights.dense, std::move(fetched.shard_versions));
     }
+    // Shard 0's version stands for the model's in the error for a loss that is not finite.
     pipeline_.train(std::move(fetched.weights), copy_.versions().at(0),
                     [this, run = attempt.run](MinibatchGradient gradient) {
                       if (!attempt_ || attempt_->run != run) return;

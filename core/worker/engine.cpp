@@ -39,6 +39,8 @@ bool weighs_records_by_class(const Schema& schema) {
   return !schema.has_named_targets() && !schema.targets.front().class_weights.empty();
 }
 
+/// Each label column has one block of `minibatch.labels` per target. Only a multi-label column has
+/// several, and its values are never outliers.
 void replace_outlying_labels(const Features::Parts& features, Minibatch& minibatch) {
   if (minibatch.labels.empty()) return;
   std::span<float> rest = minibatch.labels;
@@ -215,6 +217,7 @@ void Engine::restore_class_weight_scale(MinibatchGradient& gradient, const Blob&
   }
 }
 
+// Leaves out running statistics, such as batch norm's mean. Only those tensors have a `momentum`.
 std::vector<std::span<float>>& Engine::trained_parts(const MinibatchGradient& gradient,
                                                      const Blob& rows) {
   trained_parts_.clear();

@@ -48,7 +48,7 @@ class Engine {
   enum class Source : uint8_t {
     training,
     scoring,      // The data to evaluate or predict on.
-    new_segment,  // The files given to `open_segment`, read for evaluation.
+    new_segment,  // The files given to `open_segment`, to evaluate before training on them.
     items,        // The candidate items that a retrieval model ranks.
   };
 
@@ -64,7 +64,8 @@ class Engine {
   [[nodiscard]] const RowRoutes& routes() const { return routes_; }
 
   /// Throws a JobFailure when the loss or the gradient is not finite. `early`, unless null, sends
-  /// the finished parts of the gradient while the backward pass still runs.
+  /// the finished parts of the gradient while the backward pass still runs. `version`, the number
+  /// of steps that `weights` were trained for, is only for the failure's message.
   [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version,
                                         GradientPartSender* early);
   /// Evaluates or predicts on the loaded minibatch. A retrieval model ranks a slice of the items in
@@ -86,7 +87,8 @@ class Engine {
   void open_training_data(const PreparedData& data, const ReadOptions& read);
   void read_minibatch(MinibatchNumber next);
   void weigh_classes();
-  /// Multiplies the loss and the gradient by the mean class weight, which the network divided out.
+  /// Multiplies the loss and the gradient by the mean class weight of the minibatch's records. The
+  /// network takes a weighted mean, which would cancel the class weights if all were the same.
   void restore_class_weight_scale(MinibatchGradient& gradient, const Blob& rows);
   /// The spans of the gradient, except those that carry running statistics such as batch norm's.
   std::vector<std::span<float>>& trained_parts(const MinibatchGradient& gradient, const Blob& rows);

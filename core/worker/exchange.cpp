@@ -32,7 +32,8 @@ void Exchange::start(std::vector<Call> calls) {
     Call& call = calls[shard];
     call.request.header.set_request(request_);
     bytes += call.request.payload_bytes() + static_cast<int64_t>(call.answer_bytes);
-    // The first try may leave out the parts of a gradient that were sent ahead. A repeat has all.
+    // A push's first try leaves out any parts of the gradient that this worker already sent during
+    // the backward pass. A repeat carries the whole gradient.
     Message first = std::exchange(call.shorter_first_request, std::nullopt).value_or(call.request);
     first.header.set_request(request_);
     links_.outbox.send(links_.servers[shard], std::move(first));

@@ -8,7 +8,8 @@
 
 namespace edl {
 
-/// Each shard's parameter server and the request counter, shared by all of a worker's Exchanges.
+/// The parameter server of each shard of the model's weights, and the request counter. All of a
+/// worker's Exchanges share them.
 struct ShardLinks {
   Outbox& outbox;
   std::vector<NodeId> servers;
@@ -23,8 +24,8 @@ class Exchange {
 
   struct Call {
     Message request;
-    /// For a push: `request` without the parts of the gradient that were already sent. The first
-    /// try sends this, and repeats send `request`.
+    /// For a push: `request` without the parts of the gradient that the worker sent during its
+    /// backward pass. The first try sends this, and repeats send `request`.
     std::optional<Message> shorter_first_request;
     /// For a pull: the size of the weights that a successful answer must carry.
     size_t answer_bytes = 0;

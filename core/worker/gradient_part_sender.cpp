@@ -1,7 +1,7 @@
-// Overlaps sending with the backward pass, which finishes the dense gradient from its end. Each
-// finished range (a part) goes early to the distant shards: the parameter servers that share no
-// memory with this worker. The push, the message that delivers the gradient after the pass, carries
-// only the rest. A message's `frames` are its blobs of data.
+// Overlaps sending with the backward pass, which fills the dense gradient's array from back to
+// front. Each finished range (a part) goes early to the distant shards: the parameter servers that
+// share no memory with this worker. The push, the message that delivers the gradient after the
+// pass, carries only the rest. A message's `frames` are its blobs of data.
 #include "core/worker/gradient_part_sender.h"
 
 #include <algorithm>

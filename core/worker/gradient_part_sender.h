@@ -35,8 +35,9 @@ class GradientPartSender {
   std::vector<int> distant_shards_;
   int64_t least_floats_;  // No smaller part is sent.
 
-  uint64_t number_ = 0;          // Counts backward passes. It ties the parts to their push.
-  std::vector<int64_t> unsent_;  // Per shard: how many leading floats of its range are unsent.
+  uint64_t number_ = 0;  // Counts backward passes. It ties the parts to their push.
+  // Per shard: how many floats are unsent at the start of its slice of the dense gradient.
+  std::vector<int64_t> unsent_;
 };
 
 }  // namespace edl

@@ -1,7 +1,7 @@
 // Evaluates a two-tower retrieval model. Each record has a query and its "own" item, which is the
 // right answer, and the own item is ranked among all items by their scores for the query. Items
-// that the query had in training (`seen_`) may be left out. An item's "place" is its index in
-// `items_`, and `width_` is the length of an item's or a query's vector.
+// that the training data pairs with the query (`seen_`) may be left out. An item's "place" is its
+// index in `items_`, and `width_` is the length of an item's or a query's vector.
 // A record's `Standing` is its own item's score, and how many items so far beat or tie with it.
 #include "core/worker/item_ranker.h"
 
@@ -32,8 +32,8 @@ std::unique_ptr<Network> network_of_tower(const Plan& plan, Tower tower) {
       .make_network({.max_records = plan.job.train.minibatch_size, .training = false});
 }
 
-/// A tower's network numbers the ids as the whole model does, so it can use the embedding rows in
-/// `weights` as they are.
+/// `weights` has one embedding row per distinct id of the minibatch. A tower's network lists those
+/// ids in the same order as the whole model, so it can use the rows as they are.
 std::span<const float> tower_vectors(Network& tower, const Minibatch& minibatch,
                                      const WeightsView& weights) {
   tower.collect_ids(minibatch);

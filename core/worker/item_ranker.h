@@ -13,7 +13,7 @@
 namespace edl {
 
 /// Evaluates a retrieval model. Each record pairs a query with an item, and this class finds that
-/// item's rank among all items. Items that the query has in the training data may be left out.
+/// item's rank among all items. Items that the training data pairs with the query may be left out.
 /// Each worker first computes every item's vector, so ranks do not depend on how the records are
 /// divided among workers.
 class ItemRanker {
@@ -53,8 +53,9 @@ class ItemRanker {
   [[nodiscard]] wire::MinibatchScores scores_of(const Minibatch& minibatch) const;
 
   ItemList items_;
-  std::optional<SeenItems> seen_;       // The items that each query has in the training data.
-  std::vector<double> sorted_weights_;  // Each item's total weight of training records, ascending.
+  std::optional<SeenItems> seen_;  // The items that the training data pairs with each query.
+  /// The items' popularities, ascending. Each is the summed sample weight of its training records.
+  std::vector<double> sorted_weights_;
   double total_weight_ = 0;
   int64_t minibatch_size_;
   int threads_ = 1;

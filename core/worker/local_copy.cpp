@@ -28,7 +28,7 @@ void LocalCopy::apply_own_gradient(const MinibatchGradient& gradient) {
     const int64_t version = *std::ranges::max_element(versions_);
     const WeightedGradient term{.values = gradient.dense.as<float>().data()};
     Blob after = runtime_.allocator.allocate(weights_->size());
-    // `statistics_rate_` scales how far running statistics, such as batch norm's, move.
+    // Running statistics, such as batch norm's, move less for a minibatch with few records.
     update_.apply({&term, 1}, /*scale=*/1, *optimization.plain_sgd,
                   {.learning_rate = optimization.dense.learning_rate(version, last_version_)},
                   {.before = weights_->as<float>().data(),

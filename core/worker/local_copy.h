@@ -29,8 +29,9 @@ class LocalCopy {
 
  private:
   RuntimeContext runtime_;
-  int64_t last_version_;                           // The version at which training ends.
-  StatisticsRate statistics_rate_{runtime_.plan};  // Scales updates to batch norm's statistics.
+  int64_t last_version_;  // The version at which training ends.
+  /// Shrinks the update to batch norm's running statistics when a minibatch has few records.
+  StatisticsRate statistics_rate_{runtime_.plan};
   DenseUpdate update_;
 
   std::optional<Blob> weights_;

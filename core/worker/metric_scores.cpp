@@ -42,7 +42,8 @@ void fill_target_scores(const Plan& plan, const TargetMetrics& metrics,
   assign_field(scores.mutable_breakdown_values(), breakdown_values_of(scored, target));
 }
 
-/// The columns [first, first + width) of some rows of a matrix. Empty for an empty matrix.
+/// The columns [first, first + width) of the given `rows` of a row-major matrix that has `stride`
+/// columns. Empty for an empty matrix.
 template <typename Number>
 std::vector<Number> picked_rows(std::span<const Number> matrix, std::span<const int64_t> rows,
                                 int64_t stride = 1, int64_t first = 0, int64_t width = 1) {
@@ -91,7 +92,8 @@ wire::MinibatchScores metric_scores(const Plan& plan, const EvaluatedRecords& mi
                         ? static_cast<double>(minibatch.records)
                         : std::accumulate(minibatch.weights.begin(), minibatch.weights.end(), 0.0));
   const Schema& schema = plan.features.schema();
-  if (!schema.has_named_targets()) {  // There is one target, and every record has its label.
+  // A target is unnamed only if it is the job's sole target, and every record then has its label.
+  if (!schema.has_named_targets()) {
     fill_target_scores(plan, plan.metrics.of_target(0), minibatch, inference,
                        *scores.add_targets());
     return scores;

@@ -9,7 +9,8 @@
 
 namespace edl {
 
-/// A minibatch as the metrics see it: before outliers are replaced and classes are weighted.
+/// A minibatch as the metrics see it. The loss clips extreme labels and applies class weights, but
+/// these labels and weights have had neither done to them.
 struct EvaluatedRecords {
   int64_t records = 0;
   std::span<const float> labels;     // [targets, records], with NaN for a missing one.

@@ -18,8 +18,9 @@ namespace {
 
 Blob first_frame(const Message& answer) { return answer.frames[0]; }
 
-/// Whether a minibatch is large enough to set the typical time, by which stragglers are judged. If
-/// the short last minibatch of a pass set that time, every full minibatch would seem to hang.
+/// Whether a minibatch is large enough to set the typical time per minibatch, by which stragglers
+/// are judged. If the short last minibatch of a pass set that time, every full one would seem to
+/// hang.
 bool is_typical(const Plan& plan, int64_t records) {
   const PreparedData& data =
       plan.purpose != Purpose::train && plan.scoring_data ? *plan.scoring_data : plan.train;
@@ -59,6 +60,7 @@ void MinibatchPipeline::run(std::function<void()> work, std::function<void()> th
   });
 }
 
+// `changed` is called whenever work begun by `run` has ended, as the worker may then do more.
 void MinibatchPipeline::set_up(EngineFactories factories, std::function<void()> changed) {
   on_work_done_ = std::move(changed);
   auto engine = std::make_shared<std::unique_ptr<Engine>>();
@@ -69,6 +71,8 @@ void MinibatchPipeline::set_up(EngineFactories factories, std::function<void()> 
       [this, engine] { engine_ = std::move(*engine); });
 }
 
+// `assigned_` tracks the segment that the master has assigned to this worker, and its `key` is that
+// segment's id. After a failure to open it, `may_open` is false until it is time to try again.
 void MinibatchPipeline::open_segment() {
   if (!assigned_.may_open(links_.outbox.now)) return;
   opening_ = true;
@@ -275,6 +279,7 @@ void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, in
     request.frames = {shard_map_.range(shard).of(gradient.dense), route.ids, gradient.rows[shard]};
     // Under `min_count`, an id gets its row only once it has occurred often enough.
     if (runtime_.plan.model.layout().admits_by_count()) request.frames.push_back(route.occurrences);
+    // The first try omits the parts that `early_` has sent already. Repeats send the whole request.
     if (early_) calls[shard].shorter_first_request = early_->remainder(shard, request);
   }
   push_.start(std::move(calls));
@@ -301,6 +306,7 @@ void MinibatchPipeline::note_idle() {
     timer_->note_idle(runtime_.clock());
 }
 
+// A request counts as ignored by a shard once it has been repeated, until the shard answers.
 void MinibatchPipeline::count_unanswered_ticks() {
   // A worker that declares itself cut off gets replaced. It waits at least twice the timeout, so
   // that a server that answers nobody is found to have failed before the worker is blamed.

@@ -26,7 +26,8 @@ struct MinibatchTask {
 
 /// The shards' answers to the pulls of a MinibatchTask.
 struct Fetched {
-  bool served = true;                   // Every shard served the pull. If not, `weights` is empty.
+  /// Whether every shard had the requested version of the weights. If not, `weights` is empty.
+  bool served = true;
   bool has_gradient_already = false;    // Every shard already has this minibatch's gradient.
   std::vector<int64_t> shard_versions;  // Empty when the dense weights were not pulled.
   int64_t highest_version = 0;          // The newest model version that any shard reported.
@@ -48,11 +49,12 @@ class MinibatchPipeline {
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
   /// A gradient that is being computed for an earlier master will not be pushed.
   void set_master(NodeId master) { master_ = master; }
-  /// Sets the number of compute threads from the next minibatch on, unless the job states it.
+  /// Sets the number of compute threads, from the next minibatch on, to the worker's share of the
+  /// host's cores. `cluster.threads` overrides the share.
   void take_cores(const wire::CoreShare& share);
   /// The worker's assigned segment: a set of data files that are imported and trained on together.
   [[nodiscard]] AssignedSegment& assigned_segment() { return assigned_; }
-  /// Begins to open the assigned segment, as LongWork, unless a failure to do so is too recent.
+  /// Begins to open the assigned segment, as LongWork, unless it failed and no retry is due yet.
   void open_segment();
   [[nodiscard]] bool ready() const { return engine_ && !links_.servers.empty(); }
 
@@ -66,13 +68,15 @@ class MinibatchPipeline {
   [[nodiscard]] std::optional<Fetched> take_fetched();
   void abandon_fetch();
 
+  /// `version` is the number of steps that `weights` were trained for. It is used only in the error
+  /// message for a loss or gradient that is not finite.
   void train(Weights weights, int64_t version, std::function<void(MinibatchGradient)> then);
   /// How many minibatches of candidate items a retrieval model must score first in an evaluation.
   [[nodiscard]] int64_t item_minibatches() const { return engine_->item_minibatches(); }
   void score(const Weights& weights, std::function<void(wire::MinibatchScores)> then);
 
-  /// `slot` is the minibatch's place in the step. `versions` has, per shard, the version of the
-  /// weights that the gradient was computed with. It is empty in synchronous training.
+  /// `slot` is the minibatch's index among those of training step `step`. `versions` has, per
+  /// shard, the version of the weights behind the gradient. It is empty in synchronous training.
   void push(const MinibatchGradient& gradient, int64_t step, int64_t slot,
             std::span<const int64_t> versions);
   [[nodiscard]] Exchange& pushes() { return push_; }
@@ -87,7 +91,8 @@ class MinibatchPipeline {
   [[nodiscard]] Seconds busy_time() const;
   /// The time taken to read and compute a recent minibatch, by which stragglers are judged.
   [[nodiscard]] Seconds typical_minibatch_time() const { return typical_time_; }
-  /// Whether some shard has long ignored all requests. New work does not restart that clock.
+  /// Whether some shard has ignored all requests for twice `cluster.worker_timeout_seconds`, or for
+  /// longer if minibatches are slow. Sending a new request does not restart the wait.
   [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
   /// The servers that have ignored all requests for `cluster.worker_timeout_seconds`.
   [[nodiscard]] std::vector<NodeId> silent_servers() const;

@@ -30,7 +30,8 @@ void RowRoutes::split(const std::vector<Value>& values, Blob Route::* member) {
 void RowRoutes::plan(const TableIds& ids) {
   counts_ = ids.counts;
   floats_ = row_floats(layout_, counts_);
-  // If a table gives a row only to ids that occur often enough, the shards need the occurrences.
+  // If a table gives a row only to ids that occur often enough, the shards need to know how often
+  // the minibatch has each id.
   const bool admits_by_count = layout_.admits_by_count();
   if (routes_.size() == 1) {
     routes_[0].ids = allocator_.copy_of(std::span(ids.ids));

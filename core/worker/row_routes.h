@@ -15,7 +15,7 @@ class RowRoutes {
  public:
   RowRoutes(const StateLayout& layout, int shards, Allocator& allocator);
 
-  /// One shard's share of the ids.
+  /// The ids whose embedding rows one shard holds.
   struct Route {
     Blob ids;
     /// How often the minibatch has each id. Empty unless some embedding table gives an id a row

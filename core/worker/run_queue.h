@@ -12,7 +12,8 @@ namespace edl {
 /// numbers, and the worker advances `first` as it goes.
 class RunQueue {
  public:
-  /// Replaces the runs. One already held keeps its progress, and one with `first` < 0 is dropped.
+  /// Replaces the runs. One already held keeps its progress. An invalid one (`first` < 0) is
+  /// dropped.
   void assign(const google::protobuf::RepeatedPtrField<wire::RangeLease>& leases) {
     std::vector<wire::RangeLease> runs;
     for (const wire::RangeLease& lease : leases) {

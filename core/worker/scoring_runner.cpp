@@ -18,7 +18,7 @@ class ScoringRunner final : public AssignmentRunner {
     if (leases.round() != round_) leave();
     round_ = leases.round();
     version_ = leases.version();
-    // A segment is a set of data files, which is scored in place of the job's own scoring data.
+    // A segment is a group of new data files, which is evaluated before it is trained on.
     source_ = assignment.has_segment() ? Engine::Source::new_segment : Engine::Source::scoring;
     runs_.assign(leases.runs());
     std::erase_if(run_scores_,
@@ -126,7 +126,7 @@ class ScoringRunner final : public AssignmentRunner {
   uint64_t current_run_ = 0;
   std::map<uint64_t, RunScores> run_scores_;  // By run.
   std::optional<Blob> dense_weights_;
-  int64_t item_minibatches_scored_ = 0;  // Of candidate items, with `dense_weights_`.
+  int64_t item_minibatches_scored_ = 0;  // Minibatches of candidate items done in this round.
   uint64_t leave_count_ = 0;             // Lets scores begun before a `leave` be dropped.
 };
 

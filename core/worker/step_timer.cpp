@@ -16,7 +16,7 @@ void StepTimer::loaded(Interval load) {
     waited_seconds_ = apply_seconds_ = 0;
     is_idle_ = false;
   }
-  // The trace shows the load right after the last gradient, so that the stall is one span.
+  // Records the load as if it began right after the last gradient, so that it splits no stall.
   counted_until_ = profiler_.add("input", *counted_until_, load.ended - load.began);
 }
 
@@ -29,7 +29,8 @@ void StepTimer::trained(Interval work, std::span<const LayerTime> layers) {
   for (const LayerTime& layer : std::views::reverse(layers)) {
     at = profiler_.add("backward " + layer.name, at, layer.backward_seconds);
   }
-  // The remaining time goes to the check for finite values, clipping, and sorting rows by shard.
+  // The remaining time goes to checking that the gradient is finite, clipping it, and sorting its
+  // embedding rows by parameter server.
   profiler_.add("checks", at, work.ended - at);
   counted_until_ = pushed_at_ = work.ended;
 }
@@ -41,7 +42,8 @@ void StepTimer::take_server_time(const wire::ServerTime& time) {
   apply_seconds_ = std::max(apply_seconds_, time.apply_seconds());
 }
 
-// Called when the worker has no work left from the master.
+// Called when the worker has no work left from the master. Reports the times recorded so far to the
+// supervisor, the process that started the job's workers.
 void StepTimer::note_idle(double now) {
   if (std::exchange(is_idle_, true)) return;
   count_stall(now);

@@ -17,7 +17,7 @@ class StepTimer {
     double ended = 0;
   };
 
-  /// `launch` is the process's start-up settings.
+  /// `launch` is the process's start-up settings, and `outbox` sends its messages.
   StepTimer(const wire::Launch& launch, Outbox& outbox) : profiler_(launch, outbox) {}
 
   /// Called after a minibatch is loaded.
@@ -32,6 +32,7 @@ class StepTimer {
   /// Stops timing during evaluation, which is not part of a step.
   void pause() { counted_until_.reset(); }
 
+  /// Sends the times recorded so far to the supervisor, the process that started the workers.
   void report() { profiler_.report(); }
 
  private:

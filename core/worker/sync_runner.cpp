@@ -5,9 +5,10 @@
 namespace edl {
 namespace {
 
-/// A worker's loop in sync training. A *slot* is a minibatch's place in its step. In each leased
-/// step, this worker computes and pushes the gradients of the slots `lane`, `lane + lanes`, and so
-/// on. A lease's `distribution` is an id that changes whenever the master assigns the slots anew.
+/// A worker's loop in sync training. A *slot* is a minibatch's place in its step. The master
+/// gives the worker a *lease*: a range of steps, a first slot `lane` and a stride `lanes`. In each
+/// of those steps, the worker computes and pushes the gradients of slots `lane`, `lane + lanes`,
+/// and so on. A lease's `distribution` is an id that changes whenever the slots are assigned anew.
 class SyncRunner final : public AssignmentRunner {
  public:
   explicit SyncRunner(const RunnerContext& context)
@@ -62,7 +63,7 @@ class SyncRunner final : public AssignmentRunner {
 
     Slot next = after(at_);
     next.slot = std::min(next.slot, schedule_.slots_in(next.step) - 1);
-    // `next` is the minibatch to read ahead. The dense weights are pulled unless `dense` has them.
+    // `next` is the minibatch to read ahead. The dense weights are pulled if `weights_` is empty.
     MinibatchTask task{.number = schedule_.minibatch(at_.step, at_.slot),
                        .next = schedule_.minibatch(next.step, next.slot),
                        .dense = weights_};

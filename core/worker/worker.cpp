@@ -41,8 +41,8 @@ void Worker::fill_in(wire::Heartbeat& heartbeat) const {
     heartbeat.add_silent_servers(static_cast<uint64_t>(server));
 }
 
-// A new master knows nothing of the old one's leases, and numbers its assignments afresh. An
-// assignment's number is its `revision`.
+// A new master does not know which minibatches the old one handed out, and numbers its assignments
+// afresh. An assignment's number is its `revision`.
 void Worker::follow_master(NodeId master) {
   const std::optional<NodeId> previous = std::exchange(master_, master);
   pipeline_.set_master(master);
@@ -87,7 +87,8 @@ void Worker::take_assignment(const wire::Assignment& assignment) {
 }
 
 void Worker::advance() {
-  if (pipeline_.working()) return;  // It calls `advance` when its slow work is done.
+  // The pipeline may be reading data or running the model. It calls `advance` when it is done.
+  if (pipeline_.working()) return;
   if (std::exchange(has_new_servers_, false)) {
     pipeline_.update_peers(nodes(wire::SERVER), servers_on_this_host());
   }

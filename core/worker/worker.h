@@ -17,19 +17,21 @@ namespace edl {
 /// Does what the master assigns. It holds nothing that cannot be computed again.
 class Worker final : public SupervisedRole {
  public:
-  /// `launch` is the message that started this process. `factories` make what runs the model.
+  /// `launch` is the message that started this process. `factories` open the datasets and build
+  /// the neural network.
   Worker(wire::Launch launch, const RuntimeContext& runtime, EngineFactories factories);
 
  private:
   void handle_start() override;
   void handle_tick() override;
   void handle_message(Message message) override;
+  /// Called when the list of the job's processes arrives or changes.
   void update_peers(const std::vector<NodeId>& departed) override;
   void fill_in(wire::Heartbeat& heartbeat) const override;
 
   void follow_master(NodeId master);
   void take_assignment(const wire::Assignment& assignment);
-  /// Goes on with the assignment, unless `pipeline_` is busy.
+  /// Goes on with the assignment, unless `pipeline_` is busy reading data or running the model.
   void advance();
   void tell_master(Message message);
   void send_status();

@@ -12,7 +12,7 @@ struct ModelTemplate;  // A model in TOML or C++ (a ModelType), before its param
 
 std::vector<ModelTemplate> built_in_models();
 
-// A `subclass` model is the C++ twin of a model in TOML.
+// Those with `subclass` in their names are C++ versions of cifar10.toml and mnist.toml.
 ModelType cifar10_subclass_model();
 ModelType dcn_model();
 ModelType deepfm_model();

@@ -1,4 +1,5 @@
-// The model of configs/models/cifar10.toml, written in C++.
+// The model of configs/models/cifar10.toml, written in C++. Its name and aliases come from the
+// model zoo of ElasticDL, where it is a subclassed Keras model.
 #include "core/zoo/built_in.h"
 
 namespace edl {
@@ -22,7 +23,7 @@ Value build_cifar10(Builder& model, const Settings& /*params*/) {
 
 }  // namespace
 
-// `data` is what the model needs of its data, and `optimizer` is a default that a job may override.
+// `data` gives the image shape that the model takes. A job may override the default `optimizer`.
 ModelType cifar10_subclass_model() {
   return {.name = "cifar10_subclass",
           .aliases = {"cifar10.cifar10_subclass.CustomModel",

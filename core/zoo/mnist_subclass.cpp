@@ -6,6 +6,7 @@ namespace edl {
 namespace {
 
 Value build_mnist(Builder& model, const Settings& params) {
+  // `then(type, settings)` feeds a value to a new layer of that type.
   Value x = relu(model.image().then("conv", {{"filters", 32}, {"size", 3}}));
   x = relu(x.then("conv", {{"filters", 64}, {"size", 3}}));
   x = x.then("batch_norm").then("max_pool", {{"size", 2}});

@@ -112,7 +112,7 @@ ModelTemplate template_of_toml(const std::string& name, std::string_view text,
   for (const config::Node& entry : declared.children)
     model_template.params.push_back(read_param(entry));
   const bool takes_images = parts->data && parts->data->find("image") != nullptr;
-  // The last argument feeds a first layer that names no input.
+  // The last argument names the data input that the first layer reads by default.
   const auto layers = std::make_shared<const TomlLayers>(
       parts->layers.value_or(config::Node{}), parts->output, takes_images ? "image" : "numeric");
 

@@ -31,6 +31,7 @@ struct ModelTemplate {
   std::function<Value(GraphBuilder& builder, const Settings& params)> build;
 };
 
+/// The template of a model written in C++.
 ModelTemplate template_of(const ModelType& model);
 
 /// Parses the model definition `text`. Throws a UserError, which cites `file`, if it is invalid.

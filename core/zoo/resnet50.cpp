@@ -68,6 +68,7 @@ Settings resnet50_data(const Settings& params) {
 
 ModelType resnet50_model() {
   return {.name = "resnet50",
+          // The model's name in ElasticDL.
           .aliases = {"resnet50_subclass.resnet50_subclass.CustomModel"},
           .description = "ResNet-50 v1.5, which loads torchvision's and timm's weights.",
           .params = {{"num_classes", 0, "The number of classes, or 0 for that of the data.",

@@ -38,6 +38,7 @@ void replace_param(config::Node& node, const config::Node& param_values) {
 }
 
 /// The graph value for an `input` that names features of the data, such as `image`, and no layer.
+/// A two-tower retrieval model has separate numeric features for its queries and its items.
 Value data_input(GraphBuilder& builder, const std::string& name) {
   if (name.ends_with("_numeric"))
     return builder.numeric_of(name == "query_numeric" ? Tower::query : Tower::item);
@@ -200,6 +201,7 @@ bool TomlLayers::has_type(const std::string& type) const {
 }
 
 /// A `per_task` layer is built once for each of the job's prediction tasks, as `TASK.NAME`.
+/// `task` lists one task's targets: a single one, or one for each label of a multi-label column.
 std::string TomlLayers::name_for_task(const std::string& name, TaskTargets task) const {
   const std::string& task_name = task.front().task_name;
   return name.empty() || task_name.empty() || !entries_[index_of(name, {})].per_task

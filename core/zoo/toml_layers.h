@@ -16,14 +16,15 @@ config::Node with_params(config::Node node, const config::Node& values);
 /// The [[layer]] tables of a model's TOML file, with their names resolved, in topological order.
 class TomlLayers {
  public:
-  /// `output` is the file's key that names the result's layer. `first_input` feeds a first layer
-  /// that names no input. Throws a UserError.
+  /// `output` names the model's output layer, by default the last. `first_input` feeds a first
+  /// layer that names no input. Throws a UserError.
   TomlLayers(const config::Node& layers, const std::optional<config::Node>& output,
              const std::string& first_input);
 
   [[nodiscard]] bool has_type(const std::string& type) const;
   /// `values` holds the model's hyperparameters, which a layer's settings cite as `$name`. A layer
-  /// may also cite `$outputs`, the number of outputs of the model or, if `per_task`, of its task.
+  /// may also cite `$outputs`, the model's number of outputs. In a layer that is built once for
+  /// each task of a multi-task model, it is that task's number.
   [[nodiscard]] Value build(GraphBuilder& builder, const config::Node& values) const;
 
  private:
@@ -52,7 +53,7 @@ class TomlLayers {
   std::vector<Entry> entries_;                // In the written order.
   std::vector<std::vector<size_t>> sources_;  // Per entry: the entries that it reads.
   std::vector<size_t> order_;                 // Indices of `entries_`, in topological order.
-  std::string output_;                        // The name of the layer that gives the result.
+  std::string output_;                        // The name of the output layer.
 };
 
 }  // namespace edl

@@ -16,7 +16,8 @@ namespace edl {
 class Zoo {
  public:
   /// Loads the plug-ins at `path`, which is a file, a folder or empty. TOML model files are read
-  /// only on demand. Throws a UserError. With `may_be_gone`, `path` may be missing or hold nothing.
+  /// only on demand. Throws a UserError. `may_be_gone` accepts a `path` whose files have been
+  /// removed, since a model whose graph comes from a checkpoint may no longer need them.
   explicit Zoo(const std::string& path, bool may_be_gone = false);
 
   /// A user's model hides a built-in model of the same name. Throws a UserError.

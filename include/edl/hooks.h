@@ -56,7 +56,9 @@ class PredictionSink {
  public:
   virtual ~PredictionSink() = default;
 
-  /// `outputs` is empty for a skipped record. With several tasks, their outputs lie side by side.
+  /// `position` counts the input's records from 0. `key` is the values of the record's identifying
+  /// columns (the job's `data.key`), joined by tabs. `outputs` is empty for a record that was
+  /// skipped as invalid. With several tasks, their outputs lie side by side.
   virtual void take(int64_t position, const std::string& key, std::span<const float> outputs) = 0;
   virtual void finish() = 0;
 };

@@ -67,8 +67,9 @@ struct LayerType {
   std::function<std::unique_ptr<Layer>(LayerSetup&)> make;
 };
 
-/// Returns one record's loss, and fills `gradient` with its derivatives by `outputs`. The outputs
-/// are logits or a standardised number; the label is a class's index or a standardised number.
+/// Returns one record's loss, and fills `gradient` with its derivatives by `outputs`. In
+/// classification the outputs are logits, and the label is a class's index. In regression the
+/// output and the label are both standardised numbers.
 using Loss =
     std::function<float(std::span<const float> outputs, float label, std::span<float> gradient)>;
 

@@ -59,8 +59,8 @@ struct ModelType {
   std::string description;
   std::vector<Param> params;  // The hyperparameters that a job may set.
 
-  /// What the model needs of its data, with the keys of the [data] table in a TOML model file. If
-  /// unset, the model takes any tabular data.
+  /// What the model needs of its data, such as `{{"image", Shape{28, 28, 1}}}`. The keys are those
+  /// of [data] in a model defined in TOML, not in a job. If unset, any tabular data will do.
   std::function<Settings(const Settings& params)> data;
   std::function<Value(Builder& model, const Settings& params)> build;
 

@@ -1,4 +1,4 @@
-// Named values: a model's params (hyperparameters), and a layer's settings.
+// Settings: the named values that configure a model (its hyperparameters) or a layer.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,7 @@ struct Param {
   std::string name;
   Setting value;  // The default, which also gives the type.
   std::string help;
-  std::optional<double> at_least;  // For a list, the three bounds apply to each item.
+  std::optional<double> at_least;  // This and the next two bounds apply to each item of a list.
   std::optional<double> at_most;
   std::optional<double> below;       // An exclusive upper bound.
   std::vector<std::string> choices;  // If not empty, the only texts allowed.

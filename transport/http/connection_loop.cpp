@@ -23,7 +23,7 @@ constexpr std::chrono::milliseconds short_headers_time{500};
 /// The buffer limits the size of a request's headers. libmicrohttpd clears the whole buffer after
 /// each request, so a larger one would push the served model out of the processor's cache.
 constexpr size_t connection_buffer_bytes = 16 << 10;
-/// The first request of a group waits for the answer to the last, so groups are small.
+/// No response is sent until all of a group's requests are answered, so groups are small.
 constexpr size_t max_group_requests = 32;
 
 /// libmicrohttpd misses the end of a stream that arrives together with its last bytes.

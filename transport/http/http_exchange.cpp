@@ -1,5 +1,6 @@
 // One request and its answer. `shared_` is common to all of the server's threads, and its
-// `buffered_bytes` is the total size of the large bodies in memory. `thread` numbers the caller.
+// `buffered_bytes` is the total size of the large bodies in memory. `thread` is the index of the
+// calling thread.
 #include "transport/http/http_exchange.h"
 
 #include <charconv>
@@ -42,7 +43,8 @@ HttpExchange::HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare)
   }
 }
 
-// A spare connection is one past the limit on connections, and may only make a health check.
+// A spare connection was accepted beyond the limit on connections, and may only make a health
+// check.
 void HttpExchange::check_head(bool is_spare) {
   if (shared_.service.is_health_check(request_)) return;
   shared_.options.access.check(request_);
@@ -59,7 +61,8 @@ void HttpExchange::check_head(bool is_spare) {
   request_.body.reserve(declared_bytes_);
 }
 
-// Whether to send a refusal without first reading the body. A response this early is a refusal.
+// Whether to send a refusal without first reading the body. Only the headers have been checked so
+// far, so `response_` is set only if they were refused.
 bool HttpExchange::is_refused_at_once() const {
   return response_ && (request_.header("Expect") ||
                        declared_bytes_ > dropped_body_factor * shared_.options.limits.body_bytes);

@@ -16,7 +16,8 @@ namespace edl {
 struct HttpShared {
   HttpService& service;
   HttpOptions options;
-  std::atomic<size_t> buffered_bytes = 0;  // The total size of the large bodies in memory.
+  /// The total size of the request and response bodies in memory, counting only those over 16 KiB.
+  std::atomic<size_t> buffered_bytes = 0;
   std::atomic<bool> is_past_shutdown_deadline = false;
 };
 
@@ -38,9 +39,9 @@ class HttpExchange {
   /// returns false once such a body has grown too long to keep reading.
   [[nodiscard]] bool receive(std::string_view piece);
 
-  /// Whether this exchange may be passed to `answer_together`.
+  /// Whether this exchange may be in a group of exchanges that is passed to `answer_together`.
   [[nodiscard]] bool may_join_group() const { return !response_ && !request_.is_get(); }
-  /// Gives the requests to the service as one batch, and sets the responses that it returns.
+  /// Gives a group's requests to the service at once, and sets the responses that it returns.
   static void answer_together(std::span<HttpExchange* const> exchanges, size_t thread);
   /// Sets the response, unless computing it would take long.
   void answer_quickly(size_t thread);

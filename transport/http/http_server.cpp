@@ -22,8 +22,10 @@ struct HttpServer::State {
   void accept_until_stopped(const Listener& listener);
   void accept_waiting(const Listener& listener);
 
-  HttpShared shared;        // What all the `loops` use.
-  SlowQueue slow_requests;  // Has its own threads, so that slow requests do not block `loops`.
+  HttpShared shared;  // What all the `loops` use.
+  /// Requests that the service declines to answer at once, since they would block one of `loops`.
+  /// The queue answers them on its own threads.
+  SlowQueue slow_requests;
   std::deque<ConnectionLoop> loops;  // Each serves its connections on a thread of its own.
   WakePipe stop;
   std::jthread acceptor;

@@ -17,7 +17,7 @@ struct HttpLimits {
   using Time = std::chrono::milliseconds;
 
   size_t body_bytes = 32 << 20;
-  /// The sum of all large bodies and answers in memory at once.
+  /// The total size of the bodies and answers in memory at once, counting only those over 16 KiB.
   size_t buffered_bytes = 256 << 20;
   size_t connections = 1024;
   /// Connections past `connections`, each of which may make one health check.

@@ -58,9 +58,10 @@ class HttpRefusal : public UserError {
   HttpStatus status_;
 };
 
-/// A service is called from many threads at once. `thread` is the caller's own number, below twice
-/// the server's configured thread count. An HttpRefusal thrown while answering keeps its status,
-/// another UserError becomes 400, a lack of memory 503, and any other exception 500.
+/// A service is called from many threads at once. `thread` is the caller's own number, below 2N: a
+/// server configured for N threads runs N for connections and another N for slow answers. An
+/// HttpRefusal thrown while answering keeps its status, another UserError becomes 400, a lack of
+/// memory 503, and any other exception 500.
 class HttpService {
  public:
   virtual ~HttpService() = default;
@@ -70,7 +71,7 @@ class HttpService {
   virtual std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) = 0;
   virtual HttpResponse answer(const HttpRequest& request, size_t thread) = 0;
   /// Gets POST requests that arrived together, and answers those that are faster as a batch. A
-  /// request whose response stays unset goes on to `answer_quickly`. If this throws, they all do.
+  /// request whose response stays unset goes on to `answer_quickly`, as all do if this throws.
   virtual void answer_together(std::span<const HttpRequest* const> /*requests*/, size_t /*thread*/,
                                std::span<std::optional<HttpResponse>> /*responses*/) {}
   /// Builds the error response for `failure`. The caller sets its status.

@@ -1,5 +1,6 @@
-// A first-in, first-out pool of threads that answer slow HTTP requests. Its threads are numbered
-// after the `options.threads` threads that serve connections.
+// A first-in, first-out pool of threads for HTTP requests that take too long to compute on one of
+// the `options.threads` threads that serve connections. A request's work is told the number of its
+// thread, and the pool's threads are numbered after those.
 #include "transport/http/slow_queue.h"
 
 #include <utility>

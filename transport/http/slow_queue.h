@@ -1,4 +1,5 @@
-// The threads that answer slow HTTP requests, in the order in which the requests arrive.
+// The threads that answer slow HTTP requests: those that take too long to compute on a thread that
+// serves connections. Requests are taken in the order of their arrival.
 #pragma once
 
 #include <chrono>
@@ -16,8 +17,8 @@ namespace edl {
 
 class SlowQueue {
  public:
-  /// Answers one request. `is_overdue` means that the request has waited so long that it should be
-  /// refused.
+  /// Answers one request. `is_overdue` means that the request has waited longer than
+  /// `options.limits` allows, and should be refused.
   using Work = std::function<void(size_t thread, bool is_overdue)>;
 
   /// The threads are numbered from `options.threads` on, after the threads that serve connections.

@@ -173,8 +173,8 @@ PodState state_of_unmade_pod(const std::string& name, const std::string& errors)
                            "denied the request", "error validating data"}) {
     is_refusal |= absl::StrContains(errors, mark);
   }
-  // These errors may pass: a quota frees up, and a new namespace gets its default service account
-  // and its quota's status only after a moment.
+  // These errors may be temporary: a quota frees up, and a new namespace gets its default service
+  // account and its quota's status only after a moment.
   for (const char* mark : {"exceeded quota", "status unknown for quota", "\"default\" not found"}) {
     is_refusal &= !absl::StrContains(error_line, mark);
   }

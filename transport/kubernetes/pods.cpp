@@ -199,6 +199,7 @@ Json owner_job(const std::string& name, int64_t seconds, const std::string& imag
             {"template", {{"spec", pod}}}}}};
 }
 
+// `connection_info` holds the address that the pods connect to, and the keys for the connections.
 Json connection_secret(const Owner& owner, const std::string& connection_info) {
   Json secret = {{"apiVersion", "v1"},
                  {"kind", "Secret"},
@@ -230,7 +231,7 @@ const std::vector<RbacRule>& supervisor_rights() {
       {.group = "", .resource = "pods", .verbs = {"create", "list", "delete"}},
       {.group = "", .resource = "secrets", .verbs = {"create"}},
       {.group = "batch", .resource = "jobs", .verbs = {"create", "get", "patch", "delete"}},
-      // A supervisor that runs in a Job lists and deletes the owner Jobs of earlier supervisors.
+      // A supervisor that itself runs in the cluster deletes the owner Jobs of its predecessors.
       {.group = "batch", .resource = "jobs", .verbs = {"list"}, .is_required = false},
       // Only an event tells why a volume cannot be mounted.
       {.group = "", .resource = "events", .verbs = {"list"}, .is_required = false}};

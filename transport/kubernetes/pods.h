@@ -15,8 +15,8 @@ namespace edl::kubernetes {
 inline constexpr const char* edl_container_name = "edl";
 /// All the objects that one edl command creates have this label, with the same value.
 inline constexpr const char* run_label = "edl/run";
-/// Where a pod finds the file that `connection_secret` holds, and the environment variable that
-/// holds the pod's name.
+/// Where a pod finds the file, mounted from a Secret, that has the job's keys and the address to
+/// connect to. `pod_name_variable` is the environment variable that holds the pod's name.
 inline constexpr const char* connection_folder = "/edl/keys";
 inline constexpr const char* connection_file = "connection";
 inline constexpr const char* pod_name_variable = "EDL_POD";
@@ -25,8 +25,8 @@ inline constexpr const char* pod_name_variable = "EDL_POD";
 /// distinct.
 std::string name_for_job(const std::string& job_name);
 
-/// Throws a UserError if the job names no image, and the template does not either, or if a part of
-/// the template that edl adds to has the wrong type.
+/// Checks the user's pod template. Throws a UserError if neither it nor the job names a container
+/// image, or if a part of it that edl adds to has the wrong type.
 void check_template(const Json& pod_template, const ClusterOptions& cluster);
 
 /// A pod's `metadata` and `spec`, from the user's template. `role` is "server", "worker" or

@@ -14,7 +14,7 @@
 namespace edl::kubernetes {
 namespace {
 
-constexpr const char* own_runs_folder = "/edl/runs";  // Used when `--run-dir` is left out.
+constexpr const char* default_run_root = "/edl/runs";  // Used when `--run-dir` is left out.
 constexpr const char* claim_size = "10Gi";
 constexpr int image_group = 65532;  // The group id that edl's container image runs as.
 constexpr int seconds_for_last_checkpoint = 120;
@@ -81,7 +81,7 @@ class SupervisorObjects {
   explicit SupervisorObjects(const SupervisorSetup& setup)
       : setup_(setup), name_(name_for_job(setup.job.name)) {
     const std::string run =
-        setup.run_folder.empty() ? fmt::format("{}/{}", own_runs_folder, name_) : setup.run_folder;
+        setup.run_folder.empty() ? fmt::format("{}/{}", default_run_root, name_) : setup.run_folder;
     const std::string job = fmt::format("{}/{}", job_folder, job_file);
     pod_ = pod_for_role(setup.pod_template, "supervisor", setup.job.cluster,
                         {"train", job, "--run-dir=" + run, "--resume"});
@@ -133,14 +133,14 @@ class SupervisorObjects {
   void add_run_volume() {
     // The mirror, a copy of the checkpoints elsewhere, outlives the pod, so this volume need not.
     if (!setup_.job.checkpoint.mirror.empty()) {
-      mount_volume(pod_, "edl-runs", own_runs_folder, {{"emptyDir", Json::object()}});
+      mount_volume(pod_, "edl-runs", default_run_root, {{"emptyDir", Json::object()}});
       return;
     }
     add("v1", "PersistentVolumeClaim",
         {{"spec",
           {{"accessModes", Json::array({"ReadWriteOnce"})},
            {"resources", {{"requests", {{"storage", claim_size}}}}}}}});
-    mount_volume(pod_, "edl-runs", own_runs_folder,
+    mount_volume(pod_, "edl-runs", default_run_root,
                  {{"persistentVolumeClaim", {{"claimName", name_}}}});
     // Without `fsGroup`, only root may write to a new volume.
     pod_["spec"]["securityContext"].emplace("fsGroup", image_group);

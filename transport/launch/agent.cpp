@@ -75,7 +75,8 @@ class Agent {
   struct Child {
     Descriptor output;
     std::unique_ptr<ChildProcess> process;
-    std::optional<ExitWatch> watch;  // Sees a death before `waitpid` does. Only for shard holders.
+    /// Sees a death before `waitpid` does. Only for a process that holds a shard of the model.
+    std::optional<ExitWatch> watch;
   };
 
   void tell(const wire::AgentReport& update) { channel_.send(update.SerializeAsString()); }
@@ -121,7 +122,8 @@ class Agent {
   void start(wire::Launch launch) {
     const uint64_t node = launch.self().node();
     launch.set_bind_address(readiness_.bind_address);
-    if (readiness_.sees_run_folder) launch.clear_files_endpoint();  // No need to stream files.
+    // A process that can open the run's folder need not ask for its files over the network.
+    if (readiness_.sees_run_folder) launch.clear_files_endpoint();
     try {
       Pipe output;
       auto process = start_role(launch, readiness_.serialized_plan, output.writer.get());

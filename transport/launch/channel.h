@@ -31,6 +31,7 @@ class Channel {
   bool flush();
   void close_output() { stream_->close_output(); }
 
+  /// Whether `exchange` has reached the end of the incoming stream.
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   /// The time since the other end was last heard, not counting a suspension of this process.
   [[nodiscard]] Seconds silence() const { return silence_; }

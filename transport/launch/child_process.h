@@ -17,6 +17,7 @@ inline constexpr const char* own_executable_path = "/proc/self/exe";
 struct CommandLine {
   std::string program;            // Looked for in PATH, unless it has a slash.
   std::vector<std::string> argv;  // No shell interprets it.
+  /// The child does not inherit the environment variables that start with one of these.
   std::vector<std::string> dropped_env_prefixes;
   std::vector<std::string> variables;  // Environment overrides, each `NAME=value`.
 };

@@ -144,7 +144,7 @@ void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const 
   for (const NodeId node : effects.kills) local.kill(node);
   for (wire::Launch start : effects.starts) {
     if (!start.self().host().empty()) continue;  // `self`, the new process, is on another host.
-    if (host_pool) host_pool->add_link_settings(start);
+    if (host_pool) host_pool->add_link_settings(start);  // The TLS secret and the bind address.
     local.start(start);
   }
   if (host_pool) host_pool->carry_out(effects);

@@ -22,7 +22,7 @@ struct LaunchOptions {
   std::string logs_folder;  // Must exist.
   bool verbose = false;
   std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
-  bool trace = false;  // Whether a profile also records a timeline of its spans.
+  bool trace = false;  // Whether a profile also records a timeline of what each process does.
   std::function<void(wire::RunStatus)> on_status;  // If set, called several times a second.
 };
 

@@ -14,8 +14,8 @@ class ExitWatch {
   /// Do not call `poll` after `waitpid` has reaped the child.
   explicit ExitWatch(pid_t pid) : pid_(pid) {}
 
-  /// Returns the dying child's `waitpid` status, only once. Returns nothing if the status is 0, or
-  /// if the system does not show it in /proc.
+  /// Returns the dying child's `waitpid` status, only once. Returns nothing if the system does not
+  /// show it in /proc, or if it is 0: a clean exit is left to `waitpid`.
   [[nodiscard]] std::optional<int> poll();
 
  private:

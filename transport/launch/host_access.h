@@ -14,7 +14,8 @@
 namespace edl {
 
 /// How one launcher (ssh, Slurm or Kubernetes) starts an agent on each host. An agent is the
-/// process that starts the job's other processes there, in the same way under every launcher.
+/// process that starts the job's other processes there, in the same way under every launcher. The
+/// launching host is the one that this process runs on.
 class HostAccess {
  public:
   virtual ~HostAccess() = default;
@@ -35,7 +36,8 @@ class HostAccess {
                                                            const Poller& poller) = 0;
   /// How many links may be waiting for their agent's first message.
   [[nodiscard]] virtual int64_t logins_at_once() const = 0;
-  /// A hint for when an agent ended with `status` before its first message, or is another build.
+  /// A hint for the user when an agent ended with `status` before its first message, or when its
+  /// build of edl differs from this process's.
   [[nodiscard]] virtual std::string hint_for_failed_agent(const std::string& host,
                                                           int status) const = 0;
 

@@ -77,7 +77,8 @@ void check_plan(const wire::Prepare& request, HostReadiness& readiness) {
   prepare_data(plan);
   readiness.serialized_plan = serialize_plan(plan);
   const std::string& init_from = plan.job.model.init_from;  // The path of the initial weights.
-  // The launching host wrote the control file, so the run's id in it proves a shared folder.
+  // The launching host wrote the run's random id to a file in the run's folder (the control file),
+  // so finding the id there proves that both hosts see the same folder.
   readiness.sees_run_folder = !plan.run_folder.empty() &&
                               control_file_has_run_id(plan.run_folder, request.run()) &&
                               (init_from.empty() || make_disk_file_system()->exists(init_from));

@@ -21,8 +21,8 @@ wire::HostInfo host_info();
 void check_open_file_limit(const ClusterOptions& cluster);
 
 struct HostReadiness {
-  wire::Prepared prepared;      // The problems that were found.
-  std::string serialized_plan;  // The resolved job, updated with this host's data locations.
+  wire::Prepared prepared;      // The reply to the supervisor, listing the problems found.
+  std::string serialized_plan;  // The job's settings, and where this host has its data.
   std::string bind_address;
   bool sees_run_folder = false;  // Whether this host can open the run's checkpoints directly.
 };

@@ -49,7 +49,8 @@ std::map<std::string, std::string> variables_for_hosts(const Job& job) {
 }  // namespace
 
 // `run` is the training run's random id. `host_access_` starts agents through ssh, Slurm or
-// Kubernetes.
+// Kubernetes, and `logins_` limits how many are starting at once. `keys` holds the TLS secret for
+// the connections between hosts.
 HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
                    const Poller& poller, Warn warn)
     : plan_(plan),
@@ -184,7 +185,8 @@ void HostPool::listen(std::string address, Sockets& sockets) {
   }
 }
 
-// Starts serving checkpoint files to the hosts, and sends them the plan again.
+// Starts serving checkpoint files to the hosts. Sends them the plan again, since the caller may
+// have changed it after the host checks, for example to suit the hosts' cores.
 void HostPool::begin(FileSystem& files, std::string logs_folder) {
   logs_folder_ = std::move(logs_folder);
   file_service_ = std::make_unique<FileService>(
@@ -203,6 +205,7 @@ void HostPool::begin(FileSystem& files, std::string logs_folder) {
   for (auto& [name, host] : hosts_) host.prepare();
 }
 
+// Adds the TLS secret and the bind address that a new process needs to reach other hosts.
 void HostPool::add_link_settings(wire::Launch& launch) const {
   *launch.mutable_keys() = keys_;
   launch.set_bind_address(address_);

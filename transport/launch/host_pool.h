@@ -25,7 +25,7 @@ class HostPool {
   /// `keys` secure the connections between hosts.
   HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
            const Poller& poller, Warn warn);
-  /// Waits for the Kubernetes API server if the job has pods.
+  /// Deletes the job's Kubernetes pods, if any, which blocks on the API server.
   ~HostPool() { end(); }
 
   [[nodiscard]] std::vector<HostOptions> hosts() const { return host_access_->hosts(); }
@@ -44,22 +44,26 @@ class HostPool {
 
   /// Adds the TLS secret and bind address that a new process needs to reach other hosts.
   void add_link_settings(wire::Launch& launch) const;
-  /// Starts and kills remote processes, and adds and drops hosts, as the supervisor asks.
+  /// Starts and kills remote processes, and adds and drops hosts, as asked by the supervisor, which
+  /// watches the job's processes.
   void carry_out(const Effects& effects);
   /// Suspends or resumes the remote processes. Suspended agents expect no heartbeat.
   void set_suspended(bool suspended);
 
-  /// Passes the hosts' updates to the supervisor, which watches the job's processes. Returns true
-  /// if the job must stop soon: Slurm has sent SIGTERM, or the allocation's time limit is near.
+  /// Passes the hosts' updates to the supervisor. Returns true if the job must stop soon: Slurm has
+  /// sent SIGTERM, or the allocation's time limit is near.
   bool poll(Supervisor& supervisor, Instant now);
 
  private:
   /// Polls until every host has reported `milestone`, or a problem.
   void await_all(bool HostUpdate::* milestone);
+  /// Waits briefly for input from the hosts. On Ctrl-Z, suspends them and this process.
   void wait_or_suspend(const SignalQueue& ctrl_z);
   void send_plan(uint64_t run);
   void await_pods();
+  /// Throws a UserError if this host cannot reach the pod.
   void expect_route_to_pod(const std::string& name) const;
+  /// Warns once of each reason for which a pod is pending.
   void warn_of_pods();
   /// The cores that the job may use on a host.
   [[nodiscard]] int64_t cores_of(const std::string& name) const;

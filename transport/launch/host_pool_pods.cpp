@@ -39,7 +39,8 @@ void poll_starting_pod(const std::string& name, RemoteHost& host, HostMap& pods)
   const HostUpdate update = host.poll();
   if (!update.problems.empty()) {
     if (pods.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
-    pods.set_state(name, HostMap::State::joining);  // The pod was up, and has been lost.
+    // The pod was up and has been lost. A `joining` pod is one that has yet to connect.
+    pods.set_state(name, HostMap::State::joining);
   }
   pods.set_pod(name, host.pod_status());
   if (update.became_ready) pods.set_state(name, HostMap::State::up);
@@ -73,6 +74,7 @@ void HostPool::await_pods() {
       throw JobFailure(lack_of_pods(pods, cluster));
     }
   }
+  // Records the number of usable CPU cores of each connected worker's pod.
   for (const auto& [name, host] : hosts_) {
     if (host.info() && name.starts_with("worker")) cores_.push_back(cores_of(name));
   }

@@ -150,7 +150,8 @@ void Kubectl::expect_permissions() const {
   expect_kubectl_started(answers);
   if (!answers.ok) {
     const std::string message = "kubectl cannot reach the cluster: " + answers.cause();
-    // A Kubernetes Job restarts edl's supervisor pod after an IoError, but not after a UserError.
+    // This process may itself be in a pod, from which it supervises the training. Its Kubernetes
+    // Job then restarts it after an IoError, but not after a UserError.
     if (!environment_text(kubernetes::supervisor_pod_variable).empty()) throw IoError(message);
     refuse_key("cluster.launcher", message,
                "`kubectl get pods` must work with no question asked, in the job's "

@@ -65,7 +65,8 @@ class KubernetesAccess final : public HostAccess {
     return reported;
   }
 
-  /// A pod without a CPU limit sees all the cores of its node, which it shares with others.
+  /// `usable` is the cores that the pod's agent sees. Without a CPU limit that is all the cores of
+  /// the node, which other pods share.
   [[nodiscard]] int64_t cores_of(const std::string& host, int64_t usable) const override {
     const kubernetes::PodState state = keeper_->state(attempts_.at(host).pod);
     if (state.has_cpu_limit) return usable;
@@ -73,6 +74,7 @@ class KubernetesAccess final : public HostAccess {
     return usable / std::max<int64_t>(1, keeper_->workers_on(state.node));
   }
 
+  /// The pods belong to a Kubernetes Job with a deadline, which each renewal moves forward.
   [[nodiscard]] std::optional<Diagnostic> take_warning() override {
     const std::string problem = keeper_->take_renewal_problem();
     if (problem.empty()) return std::nullopt;

@@ -1,6 +1,6 @@
 // A launch spec tells a new process who it is (master, server, worker...) and gives it the plan:
-// the resolved job, features and data. Each of the two is a 64-bit length and that many bytes, on
-// the process's standard input, which no other user can see.
+// the resolved job, features and data. The identity and the plan are each sent as a 64-bit length
+// and that many bytes, on the process's standard input, which no other user can see.
 #pragma once
 
 #include <memory>

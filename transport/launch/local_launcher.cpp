@@ -28,8 +28,9 @@ void LocalLauncher::set_suspended(bool suspended) const {
   for (const auto& [node, child] : children_) child.process->set_suspended(suspended);
 }
 
-// A dying process has begun to exit, but cannot be reaped yet. Only children with an `exit_watch`,
-// which are those that hold a shard of the model, are reported this early.
+// A dying process has begun to exit, but cannot be reaped until the kernel has freed its memory.
+// An `exit_watch` detects that state. Only children that hold a shard of the model have one, since
+// their memory is large and slow to free.
 EndedProcesses LocalLauncher::take_dying() {
   EndedProcesses dying;
   for (auto& [node, child] : children_) {

@@ -38,6 +38,7 @@ Json listed_items(const std::string& text) {
 
 }  // namespace
 
+// `connection_info` is the address and the keys with which the pods connect to this process.
 PodKeeper::PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
                      const std::string& run, std::string connection_info)
     : kubectl_(kubectl),
@@ -70,7 +71,8 @@ void PodKeeper::remove(const std::string& pod) {
   removed_.push_back(pod);
 }
 
-// The pods' states are polled only while some pod is watched.
+// A pod is watched while the caller needs its state: as it starts, and as it ends. The API server
+// is polled only while some pod is watched.
 void PodKeeper::set_watched(const std::string& pod, bool watched) {
   const std::scoped_lock lock(mutex_);
   pods_.at(pod).is_watched = watched;
@@ -98,16 +100,16 @@ std::string PodKeeper::take_renewal_problem() {
 void PodKeeper::keep(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::this_thread::sleep_for(keeper_interval);
-    const std::vector<PodToCreate> wanted = unmade();
+    const std::vector<PodToCreate> to_create = unmade();
     // A pod must not be given to an owner that somebody has deleted.
-    const bool is_urgent = owner_is_failing_ || !wanted.empty();
+    const bool is_urgent = owner_is_failing_ || !to_create.empty();
     if (Clock::now() - renewed_at_ > (is_urgent ? api_retry_interval : renewal_interval)) {
       renew_owner(stop);
     }
     delete_removed(stop);  // Delete before creating, since a quota may allow no more pods.
     // The `uid` is empty while the owner does not exist.
-    if (!wanted.empty() && !owner_->current().uid.empty()) {
-      create(wanted, stop);
+    if (!to_create.empty() && !owner_->current().uid.empty()) {
+      create(to_create, stop);
       list(stop);
     } else if (is_listing_due()) {
       list(stop);
@@ -142,17 +144,18 @@ void PodKeeper::delete_removed(const std::stop_token& stop) {
 // last, since a full cluster gives its room to the pods that are created first.
 std::vector<PodKeeper::PodToCreate> PodKeeper::unmade() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<PodToCreate> orders;
+  std::vector<PodToCreate> to_create;
   for (const char* role : {"server", "worker", "replica"}) {
     for (const auto& [name, pod] : pods_) {
       const bool is_due = pod.role == role && !pod.was_made && pod.due <= Clock::now();
-      if (is_due && orders.size() < pods_per_command)
-        orders.push_back({.name = name, .role = role});
+      if (is_due && to_create.size() < pods_per_command)
+        to_create.push_back({.name = name, .role = role});
     }
   }
-  return orders;
+  return to_create;
 }
 
+// Creates the pods listed in `orders` with one kubectl command.
 void PodKeeper::create(const std::vector<PodToCreate>& orders, const std::stop_token& stop) {
   std::string manifests;
   for (const auto& [name, role] : orders) {

@@ -21,14 +21,14 @@ namespace edl {
 /// deletes itself and the pods, so that no pod is left behind if this host is lost.
 class PodKeeper {
  public:
-  /// `run` names the Job that owns the pods. `connection_info` goes into their Secret. Throws a
-  /// UserError.
+  /// `run` names the Job that owns the pods. `connection_info`, the address and keys with which
+  /// the pods connect to this process, goes into their Secret. Throws a UserError.
   PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
             const std::string& run, std::string connection_info);
   /// Deletes everything, and waits a few seconds for the pods to go.
   ~PodKeeper();
 
-  /// Makes a pod, which is watched. `role` is "server", "worker" or "replica".
+  /// Makes a pod, which is watched. `role` is "worker", "server" or "replica" (a standby server).
   void add(const std::string& pod, const std::string& role);
   void remove(const std::string& pod);
   /// The API server is polled for the pods' states only while some pod is watched.
@@ -61,6 +61,7 @@ class PodKeeper {
   void delete_removed(const std::stop_token& stop);
   /// The pods whose creation is due.
   [[nodiscard]] std::vector<PodToCreate> unmade() const;
+  /// Asks the API server to make the pods listed in `orders`.
   void create(const std::vector<PodToCreate>& orders, const std::stop_token& stop);
   [[nodiscard]] bool is_listing_due() const;
   /// Polls the API server for the pods' states.

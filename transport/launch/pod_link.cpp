@@ -13,7 +13,7 @@ using PodStage = kubernetes::PodState::Stage;
 /// registry may refuse an image pull and then allow the kubelet's retry, 10 s later.
 constexpr Seconds patience_with_stuck_pod{20};
 /// A pod that takes longer than this to start is reported as pending, even with no cause known.
-constexpr Seconds usual_pod_start{30};
+constexpr Seconds pod_start_grace_period{30};
 /// When an agent ends, the kubelet has this share of `timeout_` (how long an agent may be silent)
 /// to report the cause.
 constexpr double share_to_learn_cause = 0.5;
@@ -25,6 +25,7 @@ bool is_over(PodStage stage) {
 
 }  // namespace
 
+// `port.expect` returns the stream that will connect to the pod's agent once that dials in.
 PodLink::PodLink(std::string pod, const std::string& role, PodKeeper& keeper, DialInPort& port,
                  Seconds timeout)
     : AgentLink(port.expect(pod)), pod_(std::move(pod)), keeper_(keeper), timeout_(timeout) {
@@ -73,7 +74,8 @@ std::optional<Diagnostic> PodLink::fault() {
   return loss(got_stop_signal() ? "was sent SIGTERM" : "hung up");
 }
 
-// Whether the cluster took the pod away before its agent had checked its host and readied its data.
+// Whether the cluster took the pod away during setup: before the agent had checked the pod's
+// machine and prepared the job's data on it.
 bool PodLink::failed_transiently() {
   return !has_prepared() && keeper_.state(pod_).stage == PodStage::disrupted;
 }
@@ -86,7 +88,7 @@ PodStatus PodLink::pod_status() const {
   if (state.stage == PodStage::pending || state.stage == PodStage::stuck) {
     return {.name = pod_, .pending_reason = state.cause};
   }
-  if (Clock::now() - starting_since_ < usual_pod_start) return {.name = pod_};
+  if (Clock::now() - starting_since_ < pod_start_grace_period) return {.name = pod_};
   return {.name = pod_,
           .pending_reason = state.stage == PodStage::running
                                 ? "runs, but has not dialled in"

@@ -11,10 +11,11 @@
 namespace edl {
 
 /// One Kubernetes pod, from its creation to its deletion, and the connection to its agent: the
-/// process in the pod that starts the job's process there. The agent dials in to `port`.
+/// process in the pod that starts the job's process there. The agent opens the connection.
 class PodLink final : public AgentLink {
  public:
   /// `role` is "server", "worker" or "replica". An agent silent for `timeout` counts as lost.
+  /// The agent will connect to `port`.
   PodLink(std::string pod, const std::string& role, PodKeeper& keeper, DialInPort& port,
           Seconds timeout);
   ~PodLink() override { keeper_.remove(pod_); }
@@ -32,6 +33,7 @@ class PodLink final : public AgentLink {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// `fault` for a pod whose agent has not connected yet.
   [[nodiscard]] std::optional<Diagnostic> fault_before_dialling();
   /// Records why the pod was lost, and returns that as a diagnostic.
   [[nodiscard]] Diagnostic loss(const std::string& cause, const std::string& hint = "");
@@ -40,9 +42,10 @@ class PodLink final : public AgentLink {
   PodKeeper& keeper_;  // Creates, polls and deletes pods.
   Seconds timeout_;
   Clock::time_point starting_since_ = Clock::now();  // When the pod was made, or last pending.
-  std::optional<Clock::time_point> troubled_since_;  // When the pod got stuck, or began to end.
-  bool is_watched_ = true;                           // Whether `keeper_` polls the pod often.
-  std::string cause_ = "was given up";               // Why the pod was lost.
+  /// When the pod's start got stuck, as on an image that cannot be pulled, or the pod began to end.
+  std::optional<Clock::time_point> troubled_since_;
+  bool is_watched_ = true;              // Whether `keeper_` polls the pod often.
+  std::string cause_ = "was given up";  // Why the pod was lost.
 };
 
 }  // namespace edl

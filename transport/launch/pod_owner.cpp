@@ -1,7 +1,6 @@
-// Keeps a Kubernetes Job that runs nothing itself but owns a command's pods and their Secret, so
-// that deleting the Job deletes them all. The Job also deletes itself at its deadline, which
-// `renew` moves to `lifetime_per_renewal` from now. The supervisor is the `edl` process that starts
-// the pods.
+// Keeps a Kubernetes Job that runs nothing itself but owns the pods that one `edl` process (the
+// supervisor) starts, and their Secret, so that deleting the Job deletes them all. The Job also
+// deletes itself at its deadline, which `renew` moves to `lifetime_per_renewal` from now.
 #include "transport/launch/pod_owner.h"
 
 #include <cmath>
@@ -81,9 +80,10 @@ std::string PodOwner::create(const std::stop_token& stop) {
     job["metadata"]["ownerReferences"].push_back(
         kubernetes::owner_reference("v1", "Pod", pod, pod_uid));
   }
-  // A supervisor that was killed with its container has left behind the Job that owned its pods, so
-  // delete such Jobs. Those made from this same pod are spared: `kubectl exec` can start a second
-  // command beside the supervisor.
+  // `supervisor_job` is another Job, which runs the supervisor itself inside the cluster. If an
+  // earlier supervisor of that Job was killed with its container, it has left behind the Job that
+  // owned its pods, so delete such Jobs. Those made from this same pod are spared: `kubectl exec`
+  // can start a second `edl` process beside the supervisor.
   if (const std::string supervisor_job = environment_text(kubernetes::supervisor_job_variable);
       !supervisor_job.empty()) {
     job["metadata"]["labels"][supervisor_job_label] = supervisor_job;

@@ -44,7 +44,7 @@ class PodOwner {
   kubernetes::Owner owner_;  // Without a `uid` while the Job or the Secret is missing.
   Seconds created_at_{};
 
-  Descriptor lifeline_;  // The watcher reads from this pipe until this process is gone.
+  Descriptor lifeline_;  // A pipe's write end. Closing it makes the watcher delete the Job.
   std::unique_ptr<ChildProcess> watcher_;
 };
 

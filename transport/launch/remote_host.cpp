@@ -42,7 +42,7 @@ HostUpdate RemoteHost::poll() {
 }
 
 void RemoteHost::handle_report(const wire::AgentReport& report, HostUpdate& update) {
-  update.got_stop_signal |= report.terminated();
+  update.got_stop_signal |= report.terminated();  // The agent has received SIGTERM.
   if (report.has_info() && report.info().build() != settings_.build) {
     update.problems.push_back(
         {.message = "its `edl` is another build than this one",
@@ -100,6 +100,8 @@ void RemoteHost::prepare() {
   link_->send(order);
 }
 
+// Orders the agent to start a process. `launch.self()` names the process and its role (master,
+// server or worker), and its RoleLog stores what it prints.
 void RemoteHost::start(const wire::Launch& launch, const std::string& logs_folder) {
   const NodeId node = node_of(launch.self());
   try {

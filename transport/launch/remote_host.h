@@ -73,7 +73,7 @@ class RemoteHost {
   std::unique_ptr<AgentLink> link_;
   std::optional<wire::HostInfo> info_;
   std::map<NodeId, RoleLog> running_;  // Each running process's log file.
-  EndedProcesses failed_starts_;
+  EndedProcesses failed_starts_;       // Processes that did not start, for `poll` to report.
 
   std::chrono::steady_clock::time_point next_attempt_;
   std::chrono::milliseconds pause_{};  // The current interval between attempts to connect.

@@ -1,5 +1,5 @@
-// The log file of one process: a master, server or worker. A replacement process appends to the
-// same file, so `start_` is the offset at which the current process's output begins.
+// The log file of one process, whose role is master, server or worker. A replacement process
+// appends to the same file, so `start_` is the offset at which the current process's output begins.
 #include "transport/launch/role_log.h"
 
 #include <algorithm>

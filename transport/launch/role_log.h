@@ -19,8 +19,8 @@ class RoleLog {
   [[nodiscard]] int descriptor() const { return file_.get(); }
   void append(std::string_view text) const;
 
-  /// The process's last line of output, such as a failed assertion's message. Empty if that line is
-  /// an ordinary log message.
+  /// The process's last line of output, such as a failed assertion's message. Empty if that line
+  /// starts with `[`, as the logger's own messages do.
   [[nodiscard]] std::string last_output() const;
 
  private:

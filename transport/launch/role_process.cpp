@@ -1,6 +1,7 @@
 // The main function of a process that runs one role: master, parameter server or worker. The
 // supervisor is the process that launches the job. On other hosts, an agent starts roles for it.
-// A generation is a set of processes that lasts until the servers' shards must be loaded anew.
+// Each server holds one shard of the weights, and a replica holds a spare copy of a shard. A
+// generation is a set of processes that lasts until all shards must be loaded anew.
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -122,6 +123,7 @@ void run_until_killed(wire::Launch launch, const Plan& plan, Arena& arena, Logge
   log.info(
       fmt::format("{} of generation {} on {}", peer_name(self), launch.generation(), self.host()));
 
+  // A host that cannot reach the job's folder sends its file operations to `files_endpoint`.
   const bool streams_files = holds_shard(self) && !launch.files_endpoint().empty();
   if (streams_files) log.info("the run's folder is not here, so checkpoints are streamed");
   const std::unique_ptr<FileSystem> files =

@@ -53,8 +53,8 @@ std::string job_id_for_squeue() {
                       : environment_text("SLURM_ARRAY_JOB_ID") + "_" + task;
 }
 
-/// The nodes of the allocation that this process runs in, with one job step on each. A login is the
-/// command that starts a node's agent.
+/// The nodes of the allocation that this process runs in, with one job step on each. Here, to log
+/// in to a node is to start its agent with srun.
 class SlurmAccess final : public LoginAccess {
  public:
   explicit SlurmAccess(const ClusterOptions& cluster)
@@ -74,7 +74,7 @@ class SlurmAccess final : public LoginAccess {
 
   [[nodiscard]] CommandLine agent_command(const std::string& host) const override {
     // When a Slurm job ends, srun may kill its job step at once. So this node's agent is a direct
-    // child, which survives to finish the leased training steps and write the checkpoint.
+    // child, whose processes survive to finish their training steps and write the checkpoint.
     if (host == own_node_) {
       return {.program = own_executable_path, .argv = {program_invocation_name, "role", "agent"}};
     }
@@ -97,7 +97,7 @@ class SlurmAccess final : public LoginAccess {
     return slurm_command(words);
   }
 
-  /// Limits concurrent srun starts: Slurm's controller has 256 threads for the whole cluster.
+  /// How many srun commands may start at once. Slurm's controller has 256 threads for the cluster.
   [[nodiscard]] int64_t logins_at_once() const override { return 64; }
 
   /// Skips srun's last line, which blames the job id whatever the cause.

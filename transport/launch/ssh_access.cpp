@@ -54,7 +54,7 @@ class SshAccess final : public LoginAccess {
     const int64_t timeout =
         std::llround(std::clamp(cluster_.worker_timeout_seconds, shortest_ssh_timeout_seconds,
                                 longest_ssh_timeout_seconds));
-    // The remote shell parses only the last argument. The rest of the job is sent over stdin.
+    // The remote shell parses only the last argument. The agent gets its instructions on stdin.
     words.insert(words.end(),
                  {"-o", fmt::format("ConnectTimeout={}", timeout), "-o",
                   fmt::format("ServerAliveInterval={}", timeout), "--", address.destination,
@@ -102,7 +102,8 @@ class SshAccess final : public LoginAccess {
         address.port.empty() ? "" : "-p " + address.port + " ", address.destination);
   }
 
-  /// `reached_at` is the address that ssh connected to, as the host's agent reports it.
+  /// The host's network address is `reached_at`: the address that ssh connected to, which the agent
+  /// on that host has reported.
   [[nodiscard]] std::string address_of(const std::string& /*host*/,
                                        const std::string& reached_at) const override {
     return reached_at;

@@ -24,7 +24,7 @@ class TimeLimit {
  private:
   std::optional<Instant> last_tick_;
   Instant next_question_{};
-  Seconds pause_after_failure_{};
+  Seconds pause_after_failure_{};  // The wait before retrying a failed query. Doubles each time.
   /// How long before the limit to stop, to save a last checkpoint. Slurm's first answer sets it.
   std::optional<Seconds> margin_;
   Instant stop_at_ = Instant::max();
