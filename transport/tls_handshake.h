@@ -26,10 +26,10 @@ class TlsContext {
  public:
   /// The default for how many TLS records a connection sends before it changes its key. RFC 8446
   /// allows AES-GCM about 2^24.5 under one key.
-  static constexpr uint64_t usual_records_per_key = uint64_t{1} << 22U;
+  static constexpr uint64_t default_records_per_key = uint64_t{1} << 22U;
 
   /// `keys` holds the job's secret, and whether to encrypt after the handshake.
-  explicit TlsContext(wire::LinkKeys keys, uint64_t records_per_key = usual_records_per_key);
+  explicit TlsContext(wire::LinkKeys keys, uint64_t records_per_key = default_records_per_key);
   TlsContext(const TlsContext&) = delete;
   TlsContext& operator=(const TlsContext&) = delete;
 

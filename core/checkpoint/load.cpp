@@ -106,7 +106,8 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
       continue;
     }
     const TensorEntry& entry = *stored->find_tensor(tensor.name);
-    const TensorIndexMap* index_map = index_map_of(source, tensor);
+    // A skipped tensor comes from the initial values, which already fit the new columns.
+    const TensorIndexMap* index_map = is_skipped ? nullptr : index_map_of(source, tensor);
     take_weights(tensor, stored->read_tensor(entry), index_map, seed, memory);
     require_finite(*stored, tensor.name, memory);
     place_weights();

@@ -40,9 +40,9 @@ std::vector<float> per_channel(const std::vector<double>& given, float fallback,
 
 }  // namespace
 
-// `usual` is the default shape, which supplies the sizes that the job's `options` omit.
-ImageInput image_input(const ImageOptions& options, const Shape& usual) {
-  ImageInput input{.shape = stated_image_shape(options, usual), .resize = options.resize};
+// `default_shape` supplies the sizes that the job's `options` omit.
+ImageInput image_input(const ImageOptions& options, const Shape& default_shape) {
+  ImageInput input{.shape = stated_image_shape(options, default_shape), .resize = options.resize};
   if (!options.mean.empty() || !options.std.empty()) {
     input.mean = per_channel(options.mean, 0, input.shape[2], "mean");
     input.std = per_channel(options.std, 1, input.shape[2], "std");

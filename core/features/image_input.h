@@ -11,9 +11,9 @@
 
 namespace edl {
 
-/// The input that the job's [data.image] describes. `usual` is the default shape, which supplies
+/// The input that the job's [data.image] describes. `default_shape` supplies
 /// the sizes that the job omits.
-ImageInput image_input(const ImageOptions& options, const Shape& usual);
+ImageInput image_input(const ImageOptions& options, const Shape& default_shape);
 
 /// The default shape: the one that the model requires, or else one that suits `column`'s images.
 Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column);

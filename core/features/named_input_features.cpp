@@ -137,15 +137,15 @@ bool holds_numbers_or_booleans(const ColumnStats& seen, NumberStyle numbers) {
   return 2 * count > std::ssize(first_values);
 }
 
-// `usual` is the column's default feature, as a model that is not imported would get it, or null.
+// `default_feature` is what a built-in model would get for the column, or null.
 Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, NumberStyle numbers,
-                          const Feature* usual, FeatureRequest& request) {
+                          const Feature* default_feature, FeatureRequest& request) {
   check_request(request, target);
   const bool takes_integers = target.kind == NamedInput::Kind::integers;
   const bool holds_numbers = holds_numbers_or_booleans(seen, numbers);
   const bool holds_pairs = seen.has_sparse_pairs && !takes_integers;
-  if (usual != nullptr && (holds_pairs || is_encoded(request, target, holds_numbers))) {
-    Feature feature = *usual;
+  if (default_feature != nullptr && (holds_pairs || is_encoded(request, target, holds_numbers))) {
+    Feature feature = *default_feature;
     feature.column.is_padded_sequence = takes_integers && feature.column.is_list;
     if (feature.column.is_padded_sequence) feature.column.width = target.width.value_or(0);
     return feature;

@@ -16,11 +16,11 @@ void bind_named_inputs(const SchemaInferenceInput& input, const DataStats& stats
                        InferredSchema& inferred);
 
 /// Returns the feature that feeds a column, whose statistics are `seen`, to the input `target`.
-/// `usual` is the column's default feature (the one that a built-in model would get), or null if it
+/// `default_feature` is what a built-in model would get for the column, or null if it
 /// has none. That feature is used for sparse vectors, and when the job asks for an encoding. Fills
 /// in defaults in `request`, the job's options for the feature. Throws a UserError.
 Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, NumberStyle numbers,
-                          const Feature* usual, FeatureRequest& request);
+                          const Feature* default_feature, FeatureRequest& request);
 
 /// Whether a column holds numbers, booleans or lists of them.
 bool holds_numbers_or_booleans(const ColumnStats& seen, NumberStyle numbers);

@@ -124,7 +124,7 @@ std::vector<std::string> metric_choices(const Target& target) {
 }
 
 // The default metrics. `has_groups`: the job groups its records by a column, such as the user.
-std::vector<std::string> usual_metrics(Task task, bool has_groups) {
+std::vector<std::string> default_metrics_of_task(Task task, bool has_groups) {
   if (task == Task::retrieval) {
     if (has_groups) return {"recall@10", "recall@100"};
     return {"hit_rate@10", "hit_rate@100"};

@@ -23,6 +23,6 @@ bool is_built_in_metric(std::string_view name);
 std::vector<std::string> metric_choices(const Target& target);
 
 /// The default metrics of a task. `has_groups` is whether the job groups records by `data.group`.
-std::vector<std::string> usual_metrics(Task task, bool has_groups);
+std::vector<std::string> default_metrics_of_task(Task task, bool has_groups);
 
 }  // namespace edl

@@ -54,7 +54,8 @@ class MetricChooser {
     // A target for which the job names no metric gets its task's default metrics.
     for (size_t target = 0; target < targets_.size(); ++target) {
       if (has_metric_[target]) continue;
-      for (const std::string& name : usual_metrics(targets_[target].target().task, has_groups_)) {
+      for (const std::string& name :
+           default_metrics_of_task(targets_[target].target().task, has_groups_)) {
         give(target, name);
       }
     }

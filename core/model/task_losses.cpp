@@ -84,14 +84,15 @@ double typical_baseline_loss(const LossKind& loss, const Target& target) {
   return std::max(std::abs(losses[0]), std::abs(losses[1]));
 }
 
-// The baseline of target `index` on `minibatch`. It is at least `usual`, the loss for a typical
-// label, which the caller gets from `typical_baseline_loss`.
-double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
+// The baseline of target `index` on `minibatch`. It is at least `typical_loss`, the loss for a
+// typical label, which the caller gets from `typical_baseline_loss`.
+double baseline_loss_of_target(const LossKind& loss, double typical_loss, const Schema& schema,
                                size_t index, const Minibatch& minibatch) {
   const Target& target = schema.targets[index];
   const bool is_regression = target.task == Task::regression;
   // In a job without [task.NAME] tables, the minibatch's weights already include the class weights.
-  if (!is_regression && (!schema.has_named_targets() || target.class_weights.empty())) return usual;
+  if (!is_regression && (!schema.has_named_targets() || target.class_weights.empty()))
+    return typical_loss;
   const ConstFloats labels = minibatch.labels_of(index);
   const std::vector<float> losses =
       is_regression ? losses_of_zeros(loss, target, labels) : std::vector<float>();
@@ -102,9 +103,9 @@ double baseline_loss_of_target(const LossKind& loss, double usual, const Schema&
     total_weight += weight;
     if (std::isnan(labels[record])) continue;
     sum += weight * (is_regression ? std::abs(losses[record])
-                                   : usual * label_weight(target, labels[record]));
+                                   : typical_loss * label_weight(target, labels[record]));
   }
-  return std::max(usual, sum / total_weight);
+  return std::max(typical_loss, sum / total_weight);
 }
 
 }  // namespace edl

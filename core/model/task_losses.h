@@ -24,9 +24,9 @@ std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& sche
 /// The magnitude of the loss of all-zero outputs for a label of 0 or of 1, whichever is larger.
 double typical_baseline_loss(const LossKind& loss, const Target& target);
 
-/// Roughly the loss of target `index` on `minibatch` when the outputs are zeros. `usual` is its
-/// lower bound, for which the caller passes the result of `typical_baseline_loss`.
-double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
+/// Roughly the loss of target `index` on `minibatch` when the outputs are zeros. `typical_loss` is
+/// its lower bound, for which the caller passes the result of `typical_baseline_loss`.
+double baseline_loss_of_target(const LossKind& loss, double typical_loss, const Schema& schema,
                                size_t index, const Minibatch& minibatch);
 
 }  // namespace edl

@@ -83,25 +83,25 @@ const Attribute* Node::find_attribute(std::string_view attribute) const {
   return found == attributes.end() ? nullptr : &found->second;
 }
 
-// These four return the default `usual` if the node has no value for the attribute.
-int64_t Node::integer(std::string_view attribute, int64_t usual) const {
+// These four return `default_value` if the node has no value for the attribute.
+int64_t Node::integer(std::string_view attribute, int64_t default_value) const {
   const Attribute* found = find_attribute(attribute);
-  return found && !found->integers.empty() ? found->integers[0] : usual;
+  return found && !found->integers.empty() ? found->integers[0] : default_value;
 }
 
-float Node::real(std::string_view attribute, float usual) const {
+float Node::real(std::string_view attribute, float default_value) const {
   const Attribute* found = find_attribute(attribute);
-  return found && !found->reals.empty() ? found->reals[0] : usual;
+  return found && !found->reals.empty() ? found->reals[0] : default_value;
 }
 
-std::string Node::text(std::string_view attribute, const std::string& usual) const {
+std::string Node::text(std::string_view attribute, const std::string& default_value) const {
   const Attribute* found = find_attribute(attribute);
-  return found && !found->texts.empty() ? found->texts[0] : usual;
+  return found && !found->texts.empty() ? found->texts[0] : default_value;
 }
 
-Shape Node::integers(std::string_view attribute, const Shape& usual) const {
+Shape Node::integers(std::string_view attribute, const Shape& default_value) const {
   const Attribute* found = find_attribute(attribute);
-  return found ? found->integers : usual;
+  return found ? found->integers : default_value;
 }
 
 std::string Node::input(size_t index) const { return index < inputs.size() ? inputs[index] : ""; }

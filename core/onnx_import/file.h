@@ -72,11 +72,12 @@ struct Node {
   std::string torch_call;   // The traced call as text. It is not serialised.
 
   [[nodiscard]] const Attribute* find_attribute(std::string_view attribute) const;
-  /// These four return a default, `usual`, if the node has no value for the attribute.
-  [[nodiscard]] int64_t integer(std::string_view attribute, int64_t usual) const;
-  [[nodiscard]] float real(std::string_view attribute, float usual) const;
-  [[nodiscard]] std::string text(std::string_view attribute, const std::string& usual) const;
-  [[nodiscard]] Shape integers(std::string_view attribute, const Shape& usual = {}) const;
+  /// These four return `default_value` if the node has no value for the attribute.
+  [[nodiscard]] int64_t integer(std::string_view attribute, int64_t default_value) const;
+  [[nodiscard]] float real(std::string_view attribute, float default_value) const;
+  [[nodiscard]] std::string text(std::string_view attribute,
+                                 const std::string& default_value) const;
+  [[nodiscard]] Shape integers(std::string_view attribute, const Shape& default_value = {}) const;
   /// The name of input `index`, or empty if the node has fewer inputs.
   [[nodiscard]] std::string input(size_t index) const;
 };

@@ -1,6 +1,6 @@
 // Reads the job's TOML tables whose `name` decides which other keys they take: an optimizer's and a
-// schedule's. A table with no `name` defaults to the argument `usual_name`. When two tables merge,
-// `upper` overrides `lower`. A reader's `where` is its table's dotted path in the job.
+// schedule's. A table with no `name` defaults to the argument `default_name`. When two tables
+// merge, `upper` overrides `lower`. A reader's `where` is its table's dotted path in the job.
 #include "core/optim/section_reader.h"
 
 #include <algorithm>
@@ -13,16 +13,16 @@
 namespace edl {
 
 bool changes_name(const config::Node& lower, const config::Node& upper,
-                  std::string_view usual_name) {
+                  std::string_view default_name) {
   const config::Node* lower_name = lower.find("name");
   const config::Node* upper_name = upper.find("name");
-  const std::string old_name = lowercase(lower_name != nullptr ? lower_name->text : usual_name);
+  const std::string old_name = lowercase(lower_name != nullptr ? lower_name->text : default_name);
   return upper_name != nullptr && lowercase(upper_name->text) != old_name;
 }
 
 config::Node overlay(const config::Node& lower, const config::Node& upper,
-                     std::string_view usual_name) {
-  if (changes_name(lower, upper, usual_name)) return upper;
+                     std::string_view default_name) {
+  if (changes_name(lower, upper, default_name)) return upper;
   config::Node merged = upper;
   for (const config::Node& entry : lower.children) {
     if (upper.find(entry.name) == nullptr) merged.children.push_back(entry);
@@ -31,10 +31,11 @@ config::Node overlay(const config::Node& lower, const config::Node& upper,
 }
 
 // The table's `name`, which must be one of `choices`. `noun` says what it names, for an error.
-std::optional<std::string> SectionReader::name(std::string_view noun, const std::string& usual_name,
+std::optional<std::string> SectionReader::name(std::string_view noun,
+                                               const std::string& default_name,
                                                const std::vector<std::string>& choices) const {
   const config::Node* written = table->find("name");
-  if (written == nullptr) return usual_name;
+  if (written == nullptr) return default_name;
   if (written->kind != config::Node::Kind::string) {
     refuse("name", fmt::format("`{}.name` must be a string", where),
            "the choices are " + listed(choices));

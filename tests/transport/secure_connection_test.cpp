@@ -104,7 +104,7 @@ TEST_CASE("a connection changes its keys as it goes, also while both ends' buffe
   };
   // Each change is announced in a record of 27 bytes.
   CHECK(bytes_on_the_wire(1) >
-        bytes_on_the_wire(TlsContext::usual_records_per_key) + (20 * size_t{27}));
+        bytes_on_the_wire(TlsContext::default_records_per_key) + (20 * size_t{27}));
 }
 
 TEST_CASE("a record that was changed on its way ends the connection") {

@@ -172,6 +172,25 @@ TEST_CASE("PyTorch's state loads into the memory layout, with an embedding's row
   CHECK(items.weights == std::vector<float>{1, 2, 3});
 }
 
+TEST_CASE("a skipped tensor takes its initial values as they are, although the columns changed") {
+  MemoryFileSystem files;
+  std::vector<TensorEntry> tensors = pytorch_state();
+  tensors.push_back({"users.weight", "F32", {1, 4}});
+  write_foreign_file(files, tensors);
+  const TensorIndexMap reversed{.stored_shape = {2, 3}, .indices = {{0, 1}, {2, 1, 0}}};
+  StateSource source{.path = "foreign",
+                     .initial_values_file = "foreign",
+                     .column_change = ColumnChange{.stored_layout = test::toy_layout(),
+                                                   .moves = {{"fc.weight", reversed}}}};
+  const auto first_weights = [&] {
+    const ToyCluster cluster(files, 1, source);
+    return std::vector(cluster.weights.begin(), cluster.weights.begin() + 6);
+  };
+  CHECK(first_weights() == std::vector<float>{3, 6, 2, 5, 1, 4});
+  source.skip = {"fc.weight"};
+  CHECK(first_weights() == std::vector<float>{1, 4, 2, 5, 3, 6});
+}
+
 TEST_CASE("each way in which a file does not fit the model is named, with a next step") {
   std::vector<TensorEntry> tensors = pytorch_state();
   StateSource source{.path = "foreign", .skip = {"users"}};

@@ -75,6 +75,10 @@ NamedValues random_columns(RandomKey key, size_t records) {
       TextValues{{"", "NA", "null", "true", "no", "7", "+7", "7.0", "2.5", "12345678", "9876543210",
                   "68fd1e64", "1e5", " Rome ", "Nîmes", "$5", "[]", "a_longer_word_than_most"}});
   static const std::shared_ptr<const TextValues> many_words = large_dictionary(*words);
+  // A new dictionary for each chunk, whose codes stand for other words than the last one's did.
+  const auto few_words = std::make_shared<TextValues>(TextValues{{""}});
+  for (size_t i = 0; i < 5; ++i)
+    few_words->views.push_back(many_words->views[50 + key.below(i, 40)]);
   constexpr std::array<double, 6> odd = {NAN, -0.0, -NAN, 0x1p40, -3, 70'000};
   ColumnValues whole;
   ColumnValues fractions;
@@ -82,6 +86,7 @@ NamedValues random_columns(RandomKey key, size_t records) {
   ColumnValues label;
   ColumnValues coded{.texts = words};
   ColumnValues many{.texts = many_words};
+  ColumnValues few{.texts = few_words};
   auto plain = std::make_shared<TextValues>();
   for (size_t i = 0; i < records; ++i) {
     const RandomKey row = key.with(i);
@@ -93,13 +98,15 @@ NamedValues random_columns(RandomKey key, size_t records) {
     coded.codes.push_back(static_cast<int32_t>(row.below(6, words->views.size())));
     const size_t entries = row.below(8, 4) == 0 ? words->views.size() : many_words->views.size();
     many.codes.push_back(static_cast<int32_t>(row.below(9, entries)));
+    few.codes.push_back(static_cast<int32_t>(row.below(10, few_words->views.size())));
     plain->views.push_back(words->views[row.below(7, words->views.size())]);
   }
   return {{"whole", whole}, {"fractions", fractions},    {"huge", huge}, {"numbered", whole},
-          {"coded", coded}, {"plain", {.texts = plain}}, {"many", many}, {"label", label}};
+          {"coded", coded}, {"plain", {.texts = plain}}, {"many", many}, {"few", few},
+          {"label", label}};
 }
 
-Layout layout_of_random_columns(bool is_inferred) {
+Layout layout_of_random_columns(bool is_inferred, int64_t max_distinct) {
   Layout layout{.profiles_all_columns = is_inferred};
   const auto add = [&](const std::string& name, Column::Kind kind) {
     layout.columns.push_back({.column = {.name = name,
@@ -108,10 +115,10 @@ Layout layout_of_random_columns(bool is_inferred) {
                                          .reads_money_and_lists = true,
                                          .stores_doubles = kind == Column::Kind::number},
                               .type_is_inferred = is_inferred,
-                              .max_distinct = kind == Column::Kind::category ? 100 : 0});
+                              .max_distinct = kind == Column::Kind::category ? max_distinct : 0});
   };
   for (const char* name : {"whole", "fractions", "huge"}) add(name, Column::Kind::number);
-  for (const char* name : {"numbered", "coded", "plain", "many"})
+  for (const char* name : {"numbered", "coded", "plain", "many", "few"})
     add(name, is_inferred ? Column::Kind::category : Column::Kind::id);
   add("label", is_inferred ? Column::Kind::category : Column::Kind::number);
   layout.columns.back().role = LayoutColumn::Role::label;
@@ -133,7 +140,7 @@ TEST_CASE("whole columns give the records and the statistics that their cells gi
   const DataOptions options;
   for (uint64_t seed = 0; seed < 8; ++seed) {
     INFO("seed ", seed);
-    const Layout layout = layout_of_random_columns(seed % 2 == 0);
+    const Layout layout = layout_of_random_columns(seed % 2 == 0, seed < 4 ? 100 : 2000);
     std::array encoders = {std::make_unique<RecordEncoder>(layout, options),
                            std::make_unique<RecordEncoder>(layout, options)};
     std::array<DataStats, 2> stats;
