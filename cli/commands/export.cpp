@@ -119,7 +119,7 @@ class ExportCommand final : public Command {
                             const std::string& path, Console& console) const {
     const Manifest& manifest = checkpoint.manifest;
     const Features features = Features::from_json(manifest.provenance.features);
-    FileMetadata metadata = normalization_metadata(features.parts().image);
+    FileMetadata metadata = normalization_metadata(features.spec().image);
     // Only a model imported from ONNX has `onnx_input_parts`, which map columns to its inputs.
     if (features.schema().onnx_input_parts.empty())
       return export_safetensors(files, checkpoint, path, metadata);

@@ -99,7 +99,7 @@ bool suits_one_process(const Plan& plan) {
   const bool ranks_items =
       plan.purpose == Purpose::evaluate && plan.features.schema().is_retrieval();
   const auto records = static_cast<double>(scored + (ranks_items ? plan.train.records : 0));
-  const Shape& image = plan.features.parts().image.shape;
+  const Shape& image = plan.features.spec().image.shape;
   // Each dense weight (`layout().size` of them) counts as one multiplication.
   const double multiplies_per_record =
       static_cast<double>(plan.model.layout().size) +

@@ -83,7 +83,7 @@ bool choose_record_id_columns(Plan& plan) {
   // A model that takes no label is a retrieval model.
   if (!plan.definition.needs().takes_label) keys = retrieval_id_columns(plan);
   if (!keys.empty()) return false;
-  keys = plan.features.parts().record_id_columns;
+  keys = plan.features.spec().record_id_columns;
   return !keys.empty();
 }
 

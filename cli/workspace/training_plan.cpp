@@ -113,7 +113,7 @@ Features warm_features(const Features& start, const Checkpoint& checkpoint, Chec
   Features features = with_new_columns(without_dropped_columns(start, options, needs, context),
                                        options, needs, context);
   expect_keys_fit_checkpoint(checked.table, checkpoint, &features);
-  options.image.resize = start.parts().image.resize;
+  options.image.resize = start.spec().image.resize;
   features = with_new_categories(features, options, context);
   if (const std::string changes = feature_changes(features, start); !changes.empty()) {
     console.say(changes);
@@ -224,9 +224,9 @@ AutoJob choose_omitted_keys(const config::Node& table, const std::vector<std::st
 
 /// For a retrieval model: how many items it ranks, and the columns that identify an item.
 std::string items_summary(const Plan& plan) {
-  const Features::Parts& parts = plan.features.parts();
-  const std::vector<std::string> titles = mapped(item_identifying_inputs(parts), [&](size_t input) {
-    return printable(parts.inputs[input].title);
+  const Features::Spec& spec = plan.features.spec();
+  const std::vector<std::string> titles = mapped(item_identifying_inputs(spec), [&](size_t input) {
+    return printable(spec.inputs[input].title);
   });
   return fmt::format("{}, told apart by {}", with_commas(ranked_items(plan).size()),
                      fmt::join(titles, ", "));

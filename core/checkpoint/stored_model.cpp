@@ -115,7 +115,7 @@ void StoredModel::scan_tables(std::span<const StoredTable> tables, const RowScan
                               const TableVisit& visit) {
   if (!manifest_) {
     for (size_t i = 0; i < tables.size(); ++i) {
-      TableReader(tables[i], scan).read(reader(path_), PartAge{}, std::bind_front(visit, i));
+      TableReader(tables[i], scan).read(reader(path_), RowFileAge{}, std::bind_front(visit, i));
     }
     return;
   }
@@ -149,7 +149,7 @@ void StoredModel::scan_parts(std::vector<StoredFile> parts, std::span<const Stor
   for (const StoredFile& part : parts) {
     // From the age, a reader knows whether this part's rows can replace older ones, and whether
     // some may have expired since an earlier checkpoint wrote them.
-    PartAge age{.is_oldest = part.version == parts.back().version};
+    RowFileAge age{.is_oldest = part.version == parts.back().version};
     if (part.version < manifest_->state.version) age.reused_at_version = manifest_->state.version;
     const std::string path = path_in(path_, part.name);
     std::optional<SafetensorsReader> verified;

@@ -79,12 +79,12 @@ bool is_integer_column(const TensorEntry& tensor) {
 }
 
 // `age` says how old `file` is, compared with the checkpoint being read and with its other files.
-void TableReader::read(const SafetensorsReader& file, PartAge age, const Visit& visit) {
+void TableReader::read(const SafetensorsReader& file, RowFileAge age, const Visit& visit) {
   read_kind(file, RowKind::row, age, visit);
   if (scan_->waiting) read_kind(file, RowKind::waiting, age, visit);
 }
 
-void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, PartAge age,
+void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, RowFileAge age,
                             const Visit& visit) {
   const TableColumns columns(file, *table_, kind);
   // A checkpoint may reuse an earlier checkpoint's file, whose rows may have expired since.

@@ -31,7 +31,7 @@ struct RowScan {
 };
 
 /// A part's age among the parts of one server in a checkpoint.
-struct PartAge {
+struct RowFileAge {
   bool is_oldest = true;  // If true, there are no older rows for this part's rows to replace.
   /// The model version of the checkpoint being read, if it reuses the part from an earlier one.
   std::optional<int64_t> reused_at_version;
@@ -48,10 +48,10 @@ class TableReader {
   TableReader(const StoredTable& table, const RowScan& scan) : table_(&table), scan_(&scan) {}
 
   /// Calls `visit` with a few megabytes at a time. `kind` tells rows from `RowScan::waiting` ids.
-  void read(const SafetensorsReader& file, PartAge age, const Visit& visit);
+  void read(const SafetensorsReader& file, RowFileAge age, const Visit& visit);
 
  private:
-  void read_kind(const SafetensorsReader& file, RowKind kind, PartAge age, const Visit& visit);
+  void read_kind(const SafetensorsReader& file, RowKind kind, RowFileAge age, const Visit& visit);
   void drop_replaced(RowBatch& batch, bool is_oldest);
 
   const StoredTable* table_;

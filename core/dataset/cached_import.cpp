@@ -214,7 +214,7 @@ Import cached_import_for(const SourceList& sources, const Features& features, Re
 Import cached_import_of_groups(const SourceList& sources, const Features& features,
                                const DataOptions& options, const PrepareContext& context) {
   std::string purpose = "group " + options.group;
-  for (const std::string& column : features.parts().header) purpose += '\t' + column;
+  for (const std::string& column : features.spec().header) purpose += '\t' + column;
   const std::string key = import_key(sources, options, purpose);
   if (std::optional<Import> found = find_import(context.cache_folder, key))
     return std::move(*found);

@@ -19,7 +19,7 @@ constexpr int64_t least_importance_sample = 1000;
 constexpr int64_t max_importance_sample = 10'000;
 
 void add_importance_passes(const Features& features, Locator& locator) {
-  const std::vector<Feature>& inputs = features.parts().inputs;
+  const std::vector<Feature>& inputs = features.spec().inputs;
   std::vector<int64_t> first_inputs;  // The index of each column's first feature.
   std::set<std::string> columns;
   for (int64_t input = 0; input < std::ssize(inputs); ++input) {

@@ -17,7 +17,7 @@ class ExtraRecords {
  public:
   /// `locator` describes the data set and its extra passes. It and `features` must outlive this.
   ExtraRecords(const Locator& locator, const Features& features, int64_t minibatch_size)
-      : locator_(locator), inputs_(features.parts().inputs), minibatch_size_(minibatch_size) {}
+      : locator_(locator), inputs_(features.spec().inputs), minibatch_size_(minibatch_size) {}
 
   /// Whether minibatch `index` belongs to an extra pass.
   [[nodiscard]] bool has(int64_t index) const {

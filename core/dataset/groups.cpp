@@ -17,7 +17,7 @@ Import import_groups(const SourceList& sources, const Features& features,
   const std::string key = "data.group";
   // A side column is read apart from the model's features.
   const SideColumn column = read_side_column({.name = options.group, .key = key}, sources,
-                                             features.parts(), options, context);
+                                             features.spec(), options, context);
   const MissingValues missing(options.missing_values);
   Import groups{.records = column.store->records()};
   RecordListWriter list(context.cache_folder);

@@ -39,11 +39,11 @@ auto read_store(const InspectedData& inspected, const Locator& locator, const Re
 std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
                                       int64_t records) {
   const Locator locator = Locator::from_text(inspected.data.locator);
-  const Features::Parts& parts = inspected.features.parts();
-  if (locator.synthetic || !has_non_image_inputs(parts)) return {};
+  const Features::Spec& spec = inspected.features.spec();
+  if (locator.synthetic || !has_non_image_inputs(spec)) return {};
   const bool has_keys = inspected.use == ReadOptions::Use::predict;
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
-    return count_values(parts, table_ids,
+    return count_values(spec, table_ids,
                         {.store = store,
                          .selection = selection,
                          .count = records,
@@ -55,17 +55,17 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
 // A copy of the features, with the rates of missing and unseen values measured on these records.
 Features with_training_shares(const InspectedData& inspected) {
   const Locator locator = Locator::from_text(inspected.data.locator);
-  Features::Parts parts = inspected.features.parts();
-  if (locator.synthetic || !has_non_image_inputs(parts)) return inspected.features;
+  Features::Spec spec = inspected.features.spec();
+  if (locator.synthetic || !has_non_image_inputs(spec)) return inspected.features;
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
-    fit_missing_and_unseen_shares(compute_feature_stats(parts, store, selection, inspected.context),
-                                  store, selection, inspected.context.threads, parts);
-    return Features(parts);
+    fit_missing_and_unseen_shares(compute_feature_stats(spec, store, selection, inspected.context),
+                                  store, selection, inspected.context.threads, spec);
+    return Features(spec);
   });
 }
 
 std::vector<std::vector<double>> class_totals(const InspectedData& inspected) {
-  const Features::Parts& parts = inspected.features.parts();
+  const Features::Spec& spec = inspected.features.spec();
   auto zeros = mapped(inspected.features.schema().targets, [](const Target& target) {
     return std::vector<double>(target.classes.size());
   });
@@ -78,7 +78,7 @@ std::vector<std::vector<double>> class_totals(const InspectedData& inspected) {
     for (int64_t i = 0; i < selection.size(); ++i) {
       RecordCursor record = store.record(selection(i));
       if (record.take_is_bad()) continue;  // A bad record is one that failed to import.
-      for (const Feature& input : parts.inputs) record.skip(input.column);
+      for (const Feature& input : spec.inputs) record.skip(input.column);
       single.weights.clear();
       featurizer.load_labels({&record, 1}, single);
       for (size_t target = 0; target < totals.size(); ++target) {
@@ -94,7 +94,7 @@ std::vector<std::vector<double>> class_totals(const InspectedData& inspected) {
 RecordSample sample_records(const InspectedData& inspected, size_t label) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
-    return sample_records(inspected.features.parts(), label, store, selection);
+    return sample_records(inspected.features.spec(), label, store, selection);
   });
 }
 
@@ -124,13 +124,13 @@ std::vector<std::string> cell_texts(const InspectedData& inspected,
                                     const std::vector<CellPlace>& places) {
   std::vector<std::string> texts(places.size());
   if (places.empty()) return texts;
-  const Features::Parts& fitted = inspected.features.parts();
-  Features::Parts parts{.labels = fitted.labels, .header = fitted.header};
+  const Features::Spec& fitted = inspected.features.spec();
+  Features::Spec spec{.labels = fitted.labels, .header = fitted.header};
   for (const CellPlace& place : places) {
     const std::string& name = fitted.inputs[place.input].column.name;
-    parts.inputs.push_back({.column = {.name = name, .kind = Column::Kind::text}});
+    spec.inputs.push_back({.column = {.name = name, .kind = Column::Kind::text}});
   }
-  const Features as_texts(std::move(parts));
+  const Features as_texts(std::move(spec));
   DataOptions options = inspected.options;
   options.key.clear();
   // These two name a column by which to hold out validation records. No split is wanted here.

@@ -145,11 +145,11 @@ void refuse_unused_csv_keys(const DataOptions& options, const TrainingData& data
 
 /// A checkpoint fixes how columns are read, but the new job chooses how records are weighted.
 Features with_weight_of_job(const Features& fitted, const DataOptions& options) {
-  Features::Parts parts = fitted.parts();
-  parts.weight_column = resolve_weight_column(
-      options.weight, options.columns.empty() ? parts.header : options.columns);
-  for (LabelFeature& label : parts.labels) label.class_weights.clear();
-  return Features(std::move(parts));
+  Features::Spec spec = fitted.spec();
+  spec.weight_column = resolve_weight_column(
+      options.weight, options.columns.empty() ? spec.header : options.columns);
+  for (LabelFeature& label : spec.labels) label.class_weights.clear();
+  return Features(std::move(spec));
 }
 
 Features with_class_weights(const TrainingData& data, const DataOptions& options,
@@ -158,9 +158,9 @@ Features with_class_weights(const TrainingData& data, const DataOptions& options
   if (std::ranges::none_of(label_options(options), weighs)) return data.features;
   const std::vector<std::vector<double>> totals =
       class_totals({data.train, ReadOptions::Use::train, options, data.features, context});
-  Features::Parts parts = data.features.parts();
+  Features::Spec spec = data.features.spec();
   size_t target = 0;  // A target is one thing to predict. A label column may give several.
-  for (LabelFeature& label : parts.labels) {
+  for (LabelFeature& label : spec.labels) {
     const std::optional<config::Node> stated = label_options(options, label.name).class_weight;
     for (const size_t end = target + target_count(label); target < end; ++target) {
       if (!stated) continue;
@@ -168,7 +168,7 @@ Features with_class_weights(const TrainingData& data, const DataOptions& options
                         std::back_inserter(label.class_weights));
     }
   }
-  return Features(std::move(parts));
+  return Features(std::move(spec));
 }
 
 void refuse_split_of_synthetic(const DataOptions& options) {
@@ -267,7 +267,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
 Features with_new_categories(const Features& fitted, const DataOptions& options,
                              const PrepareContext& context) {
   if (options.follow || synthetic_record_count(options.train, "data.train") ||
-      std::ranges::count(fitted.parts().inputs, Feature::Type::categorical, &Feature::type) == 0) {
+      std::ranges::count(fitted.spec().inputs, Feature::Type::categorical, &Feature::type) == 0) {
     return fitted;
   }
   const Features features = with_max_lengths(with_weight_of_job(fitted, options), options);

@@ -1,5 +1,6 @@
 // A run's training data is a list of segments, which are trained on one after another. The first
-// holds the files that the run began with, and each later one holds files that were added.
+// holds the files that the run began with, and each later one holds files that were added. A
+// segment's files are parsed once, and the parsed records are cached on disk.
 #pragma once
 
 #include <cstdint>
@@ -26,8 +27,8 @@ struct Segment {
   int64_t first_version = 0;  // How many training steps come before the segment.
   int64_t first_epoch = 0;    // The earlier segments' epochs in all (one each under `data.follow`).
   int64_t records = 0;
-  std::string fingerprint;  // The checksum of its imported records, and their name in the cache.
-  /// The cache's name for the list of each record's group, or empty. A group is a user or a query,
+  std::string fingerprint;  // The checksum of its parsed records, which names their cache file.
+  /// The name of the cache file that lists each record's group, or empty. A group is a user or a query,
   /// say, within which ranking metrics compare records.
   std::string groups;
   std::vector<SegmentFile> files;

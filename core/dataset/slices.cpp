@@ -179,7 +179,7 @@ class Slicer {
 
 /// Whether a column's numbers are ids or categories, so that a range of them means nothing.
 bool holds_ids_or_categories(const std::string& title, const Features& features) {
-  for (const Feature& feature : features.parts().inputs) {
+  for (const Feature& feature : features.spec().inputs) {
     if (feature.column.name == normalized_column_name(title))
       return feature.column.kind != Column::Kind::number;
   }
@@ -193,7 +193,7 @@ Slices slice_records(const Locator& locator, const Features& features, const Dat
                      const PrepareContext& context) {
   const SideColumn column = read_side_column({.name = locator.slice_column, .wants_order = true},
                                              list_sources(locator.paths, /*key=*/"", options),
-                                             features.parts(), options, context);
+                                             features.spec(), options, context);
   const std::optional<Selection> selection = locator.open_selection();
   if (!selection || column.store->records() != selection->total) refuse_damaged_store();
   return Slicer(column, *selection, locator.evaluated_records)

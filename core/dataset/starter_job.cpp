@@ -57,7 +57,7 @@ std::string_view stated_type_of(const Feature& feature) {
 
 std::vector<std::string> columns_of_type(const TrainingData& data, std::string_view type) {
   std::vector<std::string> titles;
-  for (const Feature& feature : data.features.parts().inputs) {
+  for (const Feature& feature : data.features.spec().inputs) {
     if (stated_type_of(feature) == type && feature.column.separator.empty()) {
       titles.push_back(feature.title);  // The column's name, as the file spells it.
     }
@@ -70,7 +70,7 @@ std::string toml_text(const std::string& text) {
 }
 
 /// A [features.NAME] table for each column with a date format or a list separator.
-std::string feature_sections(const Features::Parts& features) {
+std::string feature_sections(const Features::Spec& features) {
   std::string text;
   for (const Feature& feature : features.inputs) {
     if (!feature.column.date_format.empty()) {
@@ -92,7 +92,7 @@ class DataSection {
       : stated_(stated), data_(data) {}
 
   std::string text() {
-    const Features::Parts& features = data_.features.parts();
+    const Features::Spec& features = data_.features.spec();
     text_ = "[data]\n" + commented_keys(stated_);
     // A label has a name only if it comes from a [task.NAME] table.
     if (features.labels.size() == 1 && features.labels.front().name.empty()) {
@@ -114,7 +114,7 @@ class DataSection {
     add_list("datetime", columns_of_type(data_, "datetime"),
              "Each gives a trend, and the hour, weekday, month and day.");
     add_list("text", columns_of_type(data_, "text"), "Each is a bag of words.");
-    const Features::Parts& features = data_.features.parts();
+    const Features::Spec& features = data_.features.spec();
     if (!features.record_id_columns.empty()) {
       add("key", toml_text(features.record_id_columns[0]),
           "It names each record: it is copied into the predictions, and is no feature.");
@@ -154,7 +154,7 @@ std::string starter_job(const config::Node& job, const TrainingData& data) {
   };
   add_section("model");
   text +=
-      '\n' + DataSection(*job.find("data"), data).text() + feature_sections(data.features.parts());
+      '\n' + DataSection(*job.find("data"), data).text() + feature_sections(data.features.spec());
   if (const config::Node* tasks = job.find("task")) {
     for (const config::Node& task : tasks->children) {
       text += fmt::format("\n[task.{}]\n{}", task.name, commented_keys(task));

@@ -157,7 +157,7 @@ class ReadAheadDataset final : public Dataset {
 bool is_slow_to_load(const Store& store, const Features& features) {
   constexpr int64_t max_quick_image_values = 96 * 96;
   constexpr int64_t max_quick_record_bytes = 8 << 10;
-  const Shape& image = features.parts().image.shape;
+  const Shape& image = features.spec().image.shape;
   return store.bytes() > max_resident_store_bytes ||
          (!image.empty() && (element_count(image) > max_quick_image_values ||
                              store.bytes() > max_quick_record_bytes * store.records()));

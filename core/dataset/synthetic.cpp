@@ -60,15 +60,15 @@ class SyntheticDataset final : public Dataset {
   SyntheticDataset(const Locator& locator, const Features& features, const DataOptions& options,
                    const ReadOptions& read)
       : schema_(features.schema()),
-        image_(features.parts().image),
+        image_(features.spec().image),
         order_(locator.selection, read, options.shuffle),
         label_rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
         stream_(label_rule_.with(locator.synthetic_seed_salt)),
         predicts_(read.use == ReadOptions::Use::predict),
-        labelled_targets_(target_count(features.parts())),
+        labelled_targets_(target_count(features.spec())),
         key_columns_(options.key.size()),
         group_count_(synthetic_groups(locator, options, read.use)) {
-    for (const Feature& feature : features.parts().inputs) {
+    for (const Feature& feature : features.spec().inputs) {
       const int64_t limit = feature.column.index_limit;
       if (limit > 0) id_limit_ = limit;
     }

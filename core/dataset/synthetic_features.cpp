@@ -36,14 +36,14 @@ Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string
 /// Adds a feature for each input of an ONNX model. The generated integers are all 1, which suits
 /// every embedding and mask.
 void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& options,
-                                Features::Parts& parts) {
+                                Features::Spec& spec) {
   constexpr int64_t default_width = 16;  // For an input whose width the model leaves open.
   for (const NamedInput& input : needs.onnx_inputs) {
     Feature feature = synthetic_input(Feature::Type::numeric, Column::Kind::number, input.name);
     feature.column.width = feature.dense_width = input.width.value_or(default_width);
-    if (input.takes_image && parts.image.shape.empty()) {
+    if (input.takes_image && spec.image.shape.empty()) {
       feature = synthetic_input(Feature::Type::image, Column::Kind::image, input.name);
-      parts.image = image_input(options.image,
+      spec.image = image_input(options.image,
                                 needs.image_shape.empty() ? Shape{64, 64, 3} : needs.image_shape);
     } else if (input.kind == NamedInput::Kind::integers) {
       feature.type = Feature::Type::indices;
@@ -53,7 +53,7 @@ void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& opti
       feature.dense_width = 0;
     }
     feature.onnx_input_name = input.name;
-    parts.inputs.push_back(std::move(feature));
+    spec.inputs.push_back(std::move(feature));
   }
 }
 
@@ -81,19 +81,19 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
   }
 }
 
-void add_synthetic_towers(const ModelNeeds& needs, Features::Parts& parts) {
+void add_synthetic_towers(const ModelNeeds& needs, Features::Spec& spec) {
   for (const std::vector<std::string>& columns : {needs.query_columns, needs.item_columns}) {
     for (const std::string& column : columns)
-      parts.inputs.push_back(
+      spec.inputs.push_back(
           synthetic_input(Feature::Type::ids, Column::Kind::id, normalized_column_name(column)));
   }
-  assign_towers(needs, parts);
+  assign_towers(needs, spec);
 }
 
 void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
-                          Features::Parts& parts) {
+                          Features::Spec& spec) {
   using enum Feature::Type;
-  std::vector<Feature>& inputs = parts.inputs;
+  std::vector<Feature>& inputs = spec.inputs;
   switch (needs.synthetic_kind) {
     case ModelNeeds::Sample::line:  // Points on a straight line.
       inputs.push_back(synthetic_input(numeric, Column::Kind::number, "x"));
@@ -102,7 +102,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
       break;
     case ModelNeeds::Sample::images:
       inputs.push_back(synthetic_input(image, Column::Kind::image, "image"));
-      parts.image = image_input(options.image,
+      spec.image = image_input(options.image,
                                 needs.image_shape.empty() ? Shape{28, 28, 1} : needs.image_shape);
       break;
     case ModelNeeds::Sample::ids:  // A record is `id_count` integers below `id_limit`.
@@ -170,18 +170,18 @@ std::optional<int64_t> synthetic_record_count(const std::vector<std::string>& pa
 }
 
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options) {
-  Features::Parts parts;
+  Features::Spec spec;
   for (const TaskOptions& task : label_options(options)) {
-    if (needs.takes_label) parts.labels.push_back(synthetic_label(needs, task));
+    if (needs.takes_label) spec.labels.push_back(synthetic_label(needs, task));
   }
   if (!needs.takes_label) {  // A two-tower retrieval model.
-    add_synthetic_towers(needs, parts);
+    add_synthetic_towers(needs, spec);
   } else if (needs.onnx_inputs.empty()) {
-    add_synthetic_inputs(needs, options, parts);
+    add_synthetic_inputs(needs, options, spec);
   } else {
-    add_synthetic_named_inputs(needs, options, parts);
+    add_synthetic_named_inputs(needs, options, spec);
   }
-  return Features(std::move(parts));
+  return Features(std::move(spec));
 }
 
 }  // namespace edl

@@ -1,7 +1,7 @@
 // For a warm start: brings a checkpoint's features (`start`) up to date with the columns of the new
 // data. A column's role is how the job uses it (number, category, id...). A column's title is its
 // name as the file spells it, which `normalized_column_name` normalises for matching.
-// `needs` is what the model requires of its data, and `Features::Parts` is an editable `Features`.
+// `needs` is what the model requires of its data, and `Features::Spec` is an editable `Features`.
 #include "core/dataset/warm_features.h"
 
 #include <algorithm>
@@ -26,18 +26,18 @@ namespace {
 /// Whether columns may be added and dropped. Images, columns of integer indices and an imported
 /// model's inputs must keep the shape that the model was made for. So must synthetic data, and a
 /// job that keeps training on newly arriving files (`follow`).
-bool columns_may_change(const Features::Parts& parts, const DataOptions& options) {
+bool columns_may_change(const Features::Spec& spec, const DataOptions& options) {
   const auto is_fixed = [](const Feature& feature) {
     return feature.type == Feature::Type::indices || !feature.onnx_input_name.empty();
   };
-  return parts.image.shape.empty() && std::ranges::none_of(parts.inputs, is_fixed) &&
+  return spec.image.shape.empty() && std::ranges::none_of(spec.inputs, is_fixed) &&
          !options.follow && !synthetic_record_count(options.train, "data.train");
 }
 
 /// The columns in a sample of the new data's first records, and what the job says of them.
 class NewColumns {
  public:
-  NewColumns(const Features::Parts& start, const DataOptions& options, const ModelNeeds& needs,
+  NewColumns(const Features::Spec& start, const DataOptions& options, const ModelNeeds& needs,
              const PrepareContext& context)
       : options_(options),
         role_patterns_(patterns_with_roles(options)),
@@ -87,7 +87,7 @@ bool has_begun_to_vary(const Feature& feature, const DataStats& stats) {
 
 /// The columns that need no fitting: those that the checkpoint's features use or ignore, and the
 /// job's label, record key and record weight columns.
-std::set<std::string> settled_columns(const Features::Parts& start, const DataOptions& options,
+std::set<std::string> settled_columns(const Features::Spec& start, const DataOptions& options,
                                       const NewColumns& data) {
   const ColumnSample& sample = data.sample();
   std::set<std::string> settled = {start.weight_column};
@@ -122,9 +122,9 @@ std::set<std::string> columns_to_fit(const std::set<std::string>& settled, const
   return columns;
 }
 
-/// Adds the new columns that the job ignores to `parts.ignored`, so later runs ignore them too.
+/// Adds the new columns that the job ignores to `spec.ignored`, so later runs ignore them too.
 void note_ignored_columns(const std::set<std::string>& settled, const DataOptions& options,
-                          const NewColumns& data, Features::Parts& parts) {
+                          const NewColumns& data, Features::Spec& spec) {
   // The sample leaves out ignored columns, so without a header the only ignored columns known are
   // those that `data.ignore` names.
   const std::vector<std::string>& header = data.sample().header;
@@ -132,14 +132,14 @@ void note_ignored_columns(const std::set<std::string>& settled, const DataOption
     const bool is_glob = header.empty() && title.find_first_of("*?[") != std::string::npos;
     const std::string column = normalized_column_name(title);
     if (!is_glob && !settled.contains(column) && data.is_ignored(column)) {
-      parts.ignored.push_back(title);
+      spec.ignored.push_back(title);
     }
   }
 }
 
 /// Maps each column that only some of the training and validation files have to a file that lacks
 /// it. Files whose records name their own columns do not count.
-std::map<std::string, std::string> partial_columns(const Features::Parts& start,
+std::map<std::string, std::string> partial_columns(const Features::Spec& start,
                                                    const DataOptions& options,
                                                    const NewColumns& data,
                                                    const PrepareContext& context) {
@@ -175,7 +175,7 @@ std::map<std::string, std::string> partial_columns(const Features::Parts& start,
 
 /// Takes the new columns that some file lacks out of `wanted`, unless the job names them. Returns
 /// the options under which the other columns can be fitted.
-DataOptions without_partial_columns(const Features::Parts& start, DataOptions options,
+DataOptions without_partial_columns(const Features::Spec& start, DataOptions options,
                                     const NewColumns& data, const PrepareContext& context,
                                     std::set<std::string>& wanted) {
   const std::set<std::string> settled = settled_columns(start, options, data);
@@ -195,15 +195,15 @@ bool has_feature(const std::vector<Feature>& features, const std::string& name) 
   return std::ranges::count(features, name, &Feature::name) > 0;
 }
 
-bool has_all_inputs(const Feature& cross, const Features::Parts& parts) {
+bool has_all_inputs(const Feature& cross, const Features::Spec& spec) {
   return std::ranges::all_of(cross.crossed_inputs, [&](const std::string& name) {
-    return has_feature(parts.inputs, name);
+    return has_feature(spec.inputs, name);
   });
 }
 
 /// Fits all columns of the new data, as a run that starts from no checkpoint would. The result
 /// holds the fitted features as JSON, and the warnings.
-Import fit_anew(const Features::Parts& start, const std::set<std::string>& wanted,
+Import fit_anew(const Features::Spec& start, const std::set<std::string>& wanted,
                 DataOptions options, const NewColumns& data, ModelNeeds needs,
                 const PrepareContext& context) {
   if (options.label.empty() && options.tasks.empty() && !start.labels.empty()) {
@@ -229,26 +229,26 @@ void pass_on_warnings_about(const Feature& feature, const Import& import,
 
 Features without_dropped_columns(const Features& start, const DataOptions& options,
                                  const ModelNeeds& needs, const PrepareContext& context) {
-  Features::Parts parts = start.parts();
-  if (!columns_may_change(parts, options)) return start;
-  const NewColumns data(parts, options, needs, context);
+  Features::Spec spec = start.spec();
+  if (!columns_may_change(spec, options)) return start;
+  const NewColumns data(spec, options, needs, context);
   std::vector<std::string> absent;
-  std::erase_if(parts.inputs, [&](const Feature& feature) {
+  std::erase_if(spec.inputs, [&](const Feature& feature) {
     const std::string& column = feature.column.name;
     // A model that takes no label is a two-tower model, which ignores columns in neither tower.
     const bool is_ignored = data.is_ignored(column) ||
                             (!needs.takes_label && tower_of_feature(needs, feature.name, column,
-                                                                    parts.header) == Tower::none);
+                                                                    spec.header) == Tower::none);
     if (!is_ignored && (!data.is_absent(column) || data.has_role_by_name(column))) return false;
-    (is_ignored ? parts.ignored : absent).push_back(feature.title);
+    (is_ignored ? spec.ignored : absent).push_back(feature.title);
     return true;
   });
   // A file that lacks most columns is the wrong file, or is split into columns wrongly. The
   // features then stay as they are, so that importing the file reports the error.
-  if (parts.inputs.empty() || absent.size() > parts.inputs.size()) return start;
+  if (spec.inputs.empty() || absent.size() > spec.inputs.size()) return start;
   // Where columns are known by position, a lost column shifts the later ones out of place.
   const bool is_positional =
-      !parts.header.empty() && parts.header.back() == positional_name(parts.header.size() - 1);
+      !spec.header.empty() && spec.header.back() == positional_name(spec.header.size() - 1);
   if (is_positional && !absent.empty()) return start;
   if (!absent.empty() && context.warn) {
     context.warn(
@@ -258,30 +258,30 @@ Features without_dropped_columns(const Features& start, const DataOptions& optio
          .hint = "if that is meant, list it in `data.ignore`; a renamed column is learnt anew",
          .key = "data.train"});
   }
-  std::erase_if(parts.crosses, [&](const Feature& cross) { return !has_all_inputs(cross, parts); });
-  if (!data.sample().header.empty()) parts.header = data.sample().header;
-  return Features(std::move(parts));
+  std::erase_if(spec.crosses, [&](const Feature& cross) { return !has_all_inputs(cross, spec); });
+  if (!data.sample().header.empty()) spec.header = data.sample().header;
+  return Features(std::move(spec));
 }
 
 Features with_new_columns(const Features& start, const DataOptions& options,
                           const ModelNeeds& needs, const PrepareContext& context) {
-  Features::Parts parts = start.parts();
-  if (!columns_may_change(parts, options)) return start;
-  const NewColumns data(parts, options, needs, context);
-  const std::set<std::string> settled = settled_columns(parts, options, data);
+  Features::Spec spec = start.spec();
+  if (!columns_may_change(spec, options)) return start;
+  const NewColumns data(spec, options, needs, context);
+  const std::set<std::string> settled = settled_columns(spec, options, data);
   std::set<std::string> wanted = columns_to_fit(settled, data);
-  note_ignored_columns(settled, options, data, parts);
+  note_ignored_columns(settled, options, data, spec);
   const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& stated) {
     return !stated.cross.empty() &&
-           !has_feature(parts.crosses, normalized_column_name(stated.name));
+           !has_feature(spec.crosses, normalized_column_name(stated.name));
   });
   const auto gains_nothing = [&] { return wanted.empty() && !has_new_cross; };
   const DataOptions fit_options =
-      gains_nothing() ? options : without_partial_columns(parts, options, data, context, wanted);
-  if (gains_nothing()) return Features(std::move(parts));
+      gains_nothing() ? options : without_partial_columns(spec, options, data, context, wanted);
+  if (gains_nothing()) return Features(std::move(spec));
 
-  const Import import = fit_anew(parts, wanted, fit_options, data, needs, context);
-  const Features::Parts fresh = Features::from_json(import.features).parts();
+  const Import import = fit_anew(spec, wanted, fit_options, data, needs, context);
+  const Features::Spec fresh = Features::from_json(import.features).spec();
   const auto is_wanted = [&](const std::string& name) {
     return wanted.contains(normalized_column_name(name));
   };
@@ -289,26 +289,26 @@ Features with_new_columns(const Features& start, const DataOptions& options,
     pass_on_warnings_about(feature, import, context);
     const bool has_trained_rows =
         !feature.table.empty() &&
-        std::ranges::count(start.parts().inputs, feature.table, &Feature::table) > 0;
+        std::ranges::count(start.spec().inputs, feature.table, &Feature::table) > 0;
     // A feature whose `dense_width` is 0 enters the model as embedding ids. Its new embedding rows
     // start as zeros, so that the new column has no effect at first.
     feature.starts_at_zero = feature.dense_width == 0 && !has_trained_rows;
     features.push_back(std::move(feature));
   };
-  std::erase_if(parts.inputs, [&](const Feature& old) { return is_wanted(old.column.name); });
+  std::erase_if(spec.inputs, [&](const Feature& old) { return is_wanted(old.column.name); });
   for (const Feature& feature : fresh.inputs) {
-    if (is_wanted(feature.column.name)) add(feature, parts.inputs);
+    if (is_wanted(feature.column.name)) add(feature, spec.inputs);
   }
   for (const Feature& cross : fresh.crosses) {
-    if (!has_feature(parts.crosses, cross.name) && has_all_inputs(cross, parts)) {
-      add(cross, parts.crosses);
+    if (!has_feature(spec.crosses, cross.name) && has_all_inputs(cross, spec)) {
+      add(cross, spec.crosses);
     }
   }
-  std::erase_if(parts.ignored, is_wanted);
-  std::erase_if(parts.record_id_columns, is_wanted);
-  std::ranges::copy_if(fresh.ignored, std::back_inserter(parts.ignored), is_wanted);
-  std::ranges::copy_if(fresh.record_id_columns, std::back_inserter(parts.ignored), is_wanted);
-  return Features(std::move(parts));
+  std::erase_if(spec.ignored, is_wanted);
+  std::erase_if(spec.record_id_columns, is_wanted);
+  std::ranges::copy_if(fresh.ignored, std::back_inserter(spec.ignored), is_wanted);
+  std::ranges::copy_if(fresh.record_id_columns, std::back_inserter(spec.ignored), is_wanted);
+  return Features(std::move(spec));
 }
 
 }  // namespace edl

@@ -121,14 +121,14 @@ struct BinFitter {
 
 }  // namespace
 
-void fit_bins(const Store& store, const Selection& selection, Features::Parts& parts) {
-  const Features features(parts);
+void fit_bins(const Store& store, const Selection& selection, Features::Spec& spec) {
+  const Features features(spec);
   const Schema& schema = features.schema();
-  if (schema.dense.empty() || !parts.image.shape.empty()) return;
+  if (schema.dense.empty() || !spec.image.shape.empty()) return;
   const Minibatch sample = sample_for_bins(store, selection, features);
 
   int64_t numbers = 0;
-  for (const Feature& feature : parts.inputs) {
+  for (const Feature& feature : spec.inputs) {
     const bool is_indices = feature.type == Feature::Type::indices;
     if (feature.dense_width > 0) numbers += is_indices ? feature.dense_width : feature.column.width;
   }
@@ -138,7 +138,7 @@ void fit_bins(const Store& store, const Selection& selection, Features::Parts& p
   BinFitter fitter{.sample = sample,
                    .bins_per_column = std::clamp(bins, least_bins, most_bins),
                    .classes = std::ssize(schema.targets.front().classes)};
-  for (Feature& feature : parts.inputs) {
+  for (Feature& feature : spec.inputs) {
     if (feature.dense_width > 0) feature.bins = fitter.of_feature(feature);
     fitter.first += feature.dense_width;
   }

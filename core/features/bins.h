@@ -9,8 +9,8 @@
 namespace edl {
 
 /// Sets each feature's `bins` from an evenly spread sample of the imported records in `store` that
-/// `selection` picks. Everything else in `parts`, the features' definitions, must be fitted first.
-void fit_bins(const Store& store, const Selection& selection, Features::Parts& parts);
+/// `selection` picks. Everything else in `spec`, the features' definitions, must be fitted first.
+void fit_bins(const Store& store, const Selection& selection, Features::Spec& spec);
 
 /// Checks bins that were loaded from a file: each must have `low < high`, a finite mean, and an
 /// index that lies within the feature's own dense values.

@@ -31,7 +31,7 @@ class ColumnChecker {
  public:
   ColumnChecker(const FittedColumns& columns, FittedFeatures& fitted)
       : columns_(columns),
-        features_(columns.inferred.parts),
+        features_(columns.inferred.spec),
         stats_(columns.records.stats),
         fitted_(fitted) {}
 
@@ -224,7 +224,7 @@ class ColumnChecker {
   }
 
   const FittedColumns& columns_;
-  const Features::Parts& features_;  // The fitted inputs, labels and image input.
+  const Features::Spec& features_;  // The fitted inputs, labels and image input.
   const DataStats& stats_;
   FittedFeatures& fitted_;
   size_t warning_count_ = 0;

@@ -26,7 +26,7 @@ struct LabelLeaks {
 };
 
 /// Finds the inputs that leak `features.labels[label]`, in a sample of the records with that label.
-LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
+LabelLeaks find_label_leaks(const Features::Spec& features, size_t label,
                             const TrainingRecords& records);
 
 }  // namespace edl

@@ -19,10 +19,10 @@ constexpr size_t max_crossed_ids = 100'000;
 /// The input feature called `name`, or else a feature that reads the column `name`. `key` is the
 /// job key to name in an error.
 const Feature& crossed_input(const std::string& name, const std::string& key,
-                             const Features::Parts& parts) {
-  const std::string column = resolve_column(name, parts.header);
+                             const Features::Spec& spec) {
+  const std::string column = resolve_column(name, spec.header);
   std::vector<const Feature*> matches;
-  for (const Feature& feature : parts.inputs) {
+  for (const Feature& feature : spec.inputs) {
     if (feature.name == normalized_column_name(name)) {
       matches.insert(matches.begin(), &feature);
     } else if (feature.column.name == column) {
@@ -35,7 +35,7 @@ const Feature& crossed_input(const std::string& name, const std::string& key,
   if (matches.empty()) {
     refuse_key(key, fmt::format("`{}` names {}, which is no feature", key, backticked(name)),
                "a cross cannot read the label, the key or an ignored column; " +
-                   suggestion(name, mapped(parts.inputs, &Feature::name)));
+                   suggestion(name, mapped(spec.inputs, &Feature::name)));
   }
   if (matches[0]->combiner == Combiner::none) {
     refuse_key(key, fmt::format("`{}` names the sequence {}", key, backticked(name)),
@@ -69,14 +69,14 @@ void request_crossed_columns(const SchemaInferenceInput& input, const DataStats&
   }
 }
 
-std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Parts& parts) {
+std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Spec& spec) {
   const std::string key = fmt::format("features.{}.cross", table.name);
-  if (std::ranges::count(parts.inputs, normalized_column_name(table.name), &Feature::name) > 0) {
+  if (std::ranges::count(spec.inputs, normalized_column_name(table.name), &Feature::name) > 0) {
     refuse_key(key, fmt::format("the cross {} has a column's name", backticked(table.name)),
                "give its [features] table another name");
   }
   return mapped(table.cross,
-                [&](const std::string& name) { return crossed_input(name, key, parts).name; });
+                [&](const std::string& name) { return crossed_input(name, key, spec).name; });
 }
 
 // Appends each record's ids of `cross` to `out_field`: one for each way to take an id from every

@@ -24,10 +24,10 @@ bool can_be_crossed(const Feature& feature);
 void request_crossed_columns(const SchemaInferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests);
 
-/// The names of the input features that the job's [features.NAME] table crosses. `parts` lists all
+/// The names of the input features that the job's [features.NAME] table crosses. `spec` lists all
 /// of the job's features. Throws a UserError if a named one does not exist or cannot be crossed, or
 /// if NAME is taken.
-std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Parts& parts);
+std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Spec& spec);
 
 /// Appends each record's ids of `cross` to the minibatch's input `field`: one for each way to take
 /// an id from every crossed feature in `sources`. Throws a UserError for a record with too many

@@ -134,7 +134,7 @@ struct ColumnCounter {
 /// Feeds records to one thread's column counters: the inputs' counters, followed by the labels'.
 class BlockCounter {
  public:
-  BlockCounter(const Features::Parts& features, std::vector<ColumnCounter>& counters)
+  BlockCounter(const Features::Spec& features, std::vector<ColumnCounter>& counters)
       : features_(features), counters_(counters) {
     const auto has_eight_bytes = [](const ColumnCounter& counter) {
       const Column& column = counter.feature->column;
@@ -207,7 +207,7 @@ class BlockCounter {
     for (ColumnCounter& label : std::span(counters_).subspan(inputs)) label.count(record);
   }
 
-  const Features::Parts& features_;
+  const Features::Spec& features_;
   std::vector<ColumnCounter>& counters_;
   size_t dense_bytes_ = 0;  // The size of a record that goes into a tile, or 0 if none does.
   RecordTile tile_;
@@ -244,7 +244,7 @@ double Moments::scale() const {
   return deviation > least_deviation ? deviation : 1;
 }
 
-std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
+std::vector<FeatureStats> compute_feature_stats(const Features::Spec& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context) {
   const std::vector<Feature> labels = mapped(features.labels, [](const LabelFeature& label) {

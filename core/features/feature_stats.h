@@ -66,7 +66,7 @@ struct FeatureStats {
 
 /// The statistics of each input, and then of each label, over the `selection` of the imported
 /// records in `store`. The labels must not be standardised yet.
-std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
+std::vector<FeatureStats> compute_feature_stats(const Features::Spec& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context);
 

@@ -194,11 +194,11 @@ std::vector<Target> targets_of_labels(const std::vector<LabelFeature>& labels) {
 
 }  // namespace
 
-Features::Features(Parts parts) : parts_(std::move(parts)) {
+Features::Features(Spec spec) : spec_(std::move(spec)) {
   int64_t width = 0;
   std::vector<ColumnBins> bins;
   std::vector<Tower> towers;
-  for (const Feature& feature : parts_.inputs) {
+  for (const Feature& feature : spec_.inputs) {
     // Bins encode a number piecewise linearly. `dense_index` is its index among the floats.
     for (const ColumnBins& column : feature.bins) {
       for (Bin& bin : bins.emplace_back(column)) bin.dense_index += width;
@@ -209,33 +209,33 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
       add_id_fields(feature, schema_);
     }
   }
-  for (const Feature& cross : parts_.crosses) add_id_fields(cross, schema_);
-  if (!parts_.image.shape.empty()) schema_.dense.push_back({"image", parts_.image.shape});
-  if (width > 0 && !parts_.image.from_numeric_columns)
+  for (const Feature& cross : spec_.crosses) add_id_fields(cross, schema_);
+  if (!spec_.image.shape.empty()) schema_.dense.push_back({"image", spec_.image.shape});
+  if (width > 0 && !spec_.image.from_numeric_columns)
     schema_.dense.push_back({"numeric", {width}, std::move(bins), std::move(towers)});
-  schema_.onnx_input_parts = input_parts_of(parts_);
-  schema_.targets = targets_of_labels(parts_.labels);
+  schema_.onnx_input_parts = input_parts_of(spec_);
+  schema_.targets = targets_of_labels(spec_.labels);
 }
 
 std::string Features::summary() const {
   std::map<std::string, std::vector<std::string>, std::greater<>> roles;
-  for (const Feature& feature : parts_.inputs) {
-    const bool pixels = parts_.image.from_numeric_columns && feature.dense_width > 0;
+  for (const Feature& feature : spec_.inputs) {
+    const bool pixels = spec_.image.from_numeric_columns && feature.dense_width > 0;
     roles[pixels ? "image" : role_name(feature)].push_back(titled_with_size(feature));
   }
-  std::string text = parts_.labels.empty() ? towers_summary(parts_.inputs) : "";
-  for (const LabelFeature& label : parts_.labels) text += label_summary(label);
+  std::string text = spec_.labels.empty() ? towers_summary(spec_.inputs) : "";
+  for (const LabelFeature& label : spec_.labels) text += label_summary(label);
   for (const auto& [role, names] : roles) {
-    const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";
+    const std::string shape = role == "image" ? " as " + shape_text(spec_.image.shape) : "";
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);
   }
-  text += column_traits_summary(parts_.inputs) + crosses_summary(parts_.crosses) +
+  text += column_traits_summary(spec_.inputs) + crosses_summary(spec_.crosses) +
           inputs_summary(schema_.onnx_input_parts);
-  if (!parts_.record_id_columns.empty())
-    text += fmt::format("key: {}\n", short_list(parts_.record_id_columns));
-  if (!parts_.weight_column.empty())
-    text += fmt::format("weight: {}\n", printable(parts_.weight_column));
-  if (!parts_.ignored.empty()) text += fmt::format("ignored: {}\n", short_list(parts_.ignored));
+  if (!spec_.record_id_columns.empty())
+    text += fmt::format("key: {}\n", short_list(spec_.record_id_columns));
+  if (!spec_.weight_column.empty())
+    text += fmt::format("weight: {}\n", printable(spec_.weight_column));
+  if (!spec_.ignored.empty()) text += fmt::format("ignored: {}\n", short_list(spec_.ignored));
   return text;
 }
 

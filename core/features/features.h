@@ -15,7 +15,7 @@ namespace edl {
 /// All that was fitted on the training data: how raw records become a model's inputs.
 class Features {
  public:
-  struct Parts {
+  struct Spec {
     /// Sorted by name, so that the order of a file's columns cannot matter. For an imported (ONNX)
     /// model, in the order in which its inputs take them.
     std::vector<Feature> inputs;
@@ -35,9 +35,9 @@ class Features {
   };
 
   Features() = default;
-  explicit Features(Parts parts);
+  explicit Features(Spec spec);
 
-  [[nodiscard]] const Parts& parts() const { return parts_; }
+  [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
   /// A target is one thing that the model predicts. The caller fills in its job settings, such as
   /// its loss, which `to_json` omits.
@@ -53,7 +53,7 @@ class Features {
   static Features from_json(std::string_view text);
 
  private:
-  Parts parts_;
+  Spec spec_;
   Schema schema_;
 };
 

@@ -149,15 +149,15 @@ void visit_members(const ImageInput& /*type*/, const auto& visit) {
   visit("from_numbers", &ImageInput::from_numeric_columns);
 }
 
-void visit_members(const Features::Parts& /*type*/, const auto& visit) {
-  visit("inputs", &Features::Parts::inputs);
-  visit("crosses", &Features::Parts::crosses);
-  visit("image", &Features::Parts::image);
-  visit("weight", &Features::Parts::weight_column);
-  visit("key", &Features::Parts::record_id_columns);
-  visit("ignored", &Features::Parts::ignored);  // The names of the unused columns.
-  visit("header", &Features::Parts::header);
-  visit("decimal", &Features::Parts::decimal_mark);
+void visit_members(const Features::Spec& /*type*/, const auto& visit) {
+  visit("inputs", &Features::Spec::inputs);
+  visit("crosses", &Features::Spec::crosses);
+  visit("image", &Features::Spec::image);
+  visit("weight", &Features::Spec::weight_column);
+  visit("key", &Features::Spec::record_id_columns);
+  visit("ignored", &Features::Spec::ignored);  // The names of the unused columns.
+  visit("header", &Features::Spec::header);
+  visit("decimal", &Features::Spec::decimal_mark);
 }
 
 template <typename T>
@@ -306,28 +306,28 @@ bool is_valid_label(const LabelFeature& label) {
 
 /// Refuses damaged features. The code that loads minibatches trusts their sizes, and checks no
 /// bounds.
-void check_valid(const Features::Parts& parts) {
+void check_valid(const Features::Spec& spec) {
   int64_t width = 0;
   int64_t fields = 0;
   int64_t images = 0;
-  for (const Feature& feature : parts.inputs) {
+  for (const Feature& feature : spec.inputs) {
     if (!is_valid_feature(feature)) refuse_features(backticked(feature.title) + " is damaged");
-    if (parts.labels.empty() != (feature.tower != Tower::none))
+    if (spec.labels.empty() != (feature.tower != Tower::none))
       refuse_features("they need either a label or towers");
     width += feature.dense_width;
     fields += feature.id_field_count;
     images += feature.type == Feature::Type::image ? 1 : 0;
   }
-  for (const Feature& cross : parts.crosses) {
-    if (!is_valid_cross(cross, parts.inputs))
+  for (const Feature& cross : spec.crosses) {
+    if (!is_valid_cross(cross, spec.inputs))
       refuse_features(backticked(cross.title) + " is damaged");
   }
   if (width > max_numeric_width || fields > 2 * max_columns) refuse_features("they are too wide");
-  if (!is_valid_image(parts.image, width, images)) refuse_features("the image is damaged");
+  if (!is_valid_image(spec.image, width, images)) refuse_features("the image is damaged");
   const bool lacks_a_name =
-      parts.labels.size() > 1 && std::ranges::count(parts.labels, "", &LabelFeature::name) > 0;
-  if (!std::ranges::all_of(parts.labels, is_valid_label) || lacks_a_name ||
-      target_count(parts) > max_tasks) {
+      spec.labels.size() > 1 && std::ranges::count(spec.labels, "", &LabelFeature::name) > 0;
+  if (!std::ranges::all_of(spec.labels, is_valid_label) || lacks_a_name ||
+      target_count(spec) > max_tasks) {
     refuse_features("the label is damaged");
   }
 }
@@ -335,7 +335,7 @@ void check_valid(const Features::Parts& parts) {
 }  // namespace
 
 std::string Features::to_json() const {
-  const std::vector<LabelFeature>& labels = parts_.labels;
+  const std::vector<LabelFeature>& labels = spec_.labels;
   const bool has_one_label = labels.size() == 1 && !schema_.has_named_targets();
   // A label that is inferred from data files always has the parsing rule `reads_money_and_lists`.
   // Features whose only label lacks it, as in an old checkpoint, are written as version 1.
@@ -345,12 +345,12 @@ std::string Features::to_json() const {
       {"id_hash", id_hash_name}};
   stored[has_one_label ? "label" : "labels"] =
       has_one_label ? stored_form(labels[0]) : stored_form(labels);
-  stored.update(stored_form(parts_));
+  stored.update(stored_form(spec_));
   return stored.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 Features Features::from_json(std::string_view text) {
-  Parts parts;
+  Spec spec;
   try {
     if (nests_too_deeply(text)) refuse_features("they are nested too deeply");
     const Json stored = Json::parse(text);
@@ -362,16 +362,16 @@ Features Features::from_json(std::string_view text) {
       refuse_features("their ids were made by another hash");
     }
     if (stored.contains("labels")) {
-      read_stored_form(stored.at("labels"), parts.labels);
+      read_stored_form(stored.at("labels"), spec.labels);
     } else {
-      read_stored_form(stored.at("label"), parts.labels.emplace_back());
+      read_stored_form(stored.at("label"), spec.labels.emplace_back());
     }
-    read_stored_form(stored, parts);
+    read_stored_form(stored, spec);
   } catch (const Json::exception& error) {
     refuse_features(printable(error.what(), 200));
   }
-  check_valid(parts);
-  return Features(std::move(parts));
+  check_valid(spec);
+  return Features(std::move(spec));
 }
 
 }  // namespace edl

@@ -252,7 +252,7 @@ class FeatureLoader {
 /// the minibatch may hold those features as one-hot floats instead of ids.
 class CrossLoader {
  public:
-  explicit CrossLoader(const Features::Parts& parts) : crosses_(parts.crosses) {
+  explicit CrossLoader(const Features::Spec& spec) : crosses_(spec.crosses) {
     for (const Feature& cross : crosses_) {
       std::vector<const IdInput*>& sources = sources_.emplace_back();
       sources.reserve(cross.crossed_inputs.size());
@@ -347,12 +347,12 @@ struct Featurizer::State {
 Featurizer::Featurizer(const Features& features, const std::vector<std::string>& augment)
     : state_(std::make_unique<State>()) {
   state_->features = features;
-  const Features::Parts& parts = state_->features.parts();
-  for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
-  state_->item_inputs = item_identifying_inputs(parts);
-  state_->crosses.emplace(parts);
-  if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
-  for (const LabelFeature& label : parts.labels) {
+  const Features::Spec& spec = state_->features.spec();
+  for (const Feature& feature : spec.inputs) state_->loaders.emplace_back(feature);
+  state_->item_inputs = item_identifying_inputs(spec);
+  state_->crosses.emplace(spec);
+  if (!spec.image.shape.empty()) state_->images.emplace(spec.image, augment);
+  for (const LabelFeature& label : spec.labels) {
     state_->classes.push_back(places_of(label.column, label.classes));
   }
 }
@@ -361,7 +361,7 @@ Featurizer::~Featurizer() = default;
 
 void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch) {
   reset_minibatch(state_->features.schema(), std::ssize(records), minibatch);
-  identify_items(state_->features.parts(), state_->item_inputs, records, minibatch);
+  identify_items(state_->features.spec(), state_->item_inputs, records, minibatch);
   if (records.empty()) return;
   DenseColumns columns;
   // An image is the first dense input. The other features' floats share the last.
@@ -390,15 +390,15 @@ void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Min
 }
 
 void Featurizer::load_labels(std::span<RecordCursor> records, Minibatch& minibatch) const {
-  const Features::Parts& parts = state_->features.parts();
-  for (size_t row = 0; row < records.size() && !parts.weight_column.empty(); ++row) {
+  const Features::Spec& spec = state_->features.spec();
+  for (size_t row = 0; row < records.size() && !spec.weight_column.empty(); ++row) {
     const auto weight = records[row].take<float>();
     minibatch.weights.push_back(std::isnan(weight) ? 1 : weight);
   }
-  minibatch.labels.resize(target_count(parts) * records.size());
+  minibatch.labels.resize(target_count(spec) * records.size());
   std::span<float> rest = minibatch.labels;
-  for (size_t i = 0; i < parts.labels.size(); ++i) {
-    const LabelFeature& label = parts.labels[i];
+  for (size_t i = 0; i < spec.labels.size(); ++i) {
+    const LabelFeature& label = spec.labels[i];
     const std::span<float> values = rest.first(target_count(label) * records.size());
     if (label.is_multilabel()) {
       load_listed_labels(state_->classes[i], records, values);

@@ -1,7 +1,7 @@
 // Fits each feature and label to the training data: its scale, outlier bounds, vocabulary and
 // width. `ModelNeeds` says what inputs the model takes. `seen` is a column's statistics, a
 // `request` is what the job asks for a column, and a `title` is a column's name as the file spells
-// it. `Features::Parts` lists the input features and the labels.
+// it. `Features::Spec` lists the input features and the labels.
 #include "core/features/fit.h"
 
 #include <algorithm>
@@ -128,10 +128,10 @@ bool has_outliers_in(const Extent<double>& range, const OutlierBounds& outliers)
 /// Sets what counts as an outlier in each column. Returns whether the data has any, and warns.
 bool fit_outliers(const SchemaInferenceInput& input, const DataStats& stats,
                   const std::vector<FeatureStats>& feature_stats, InferredSchema& inferred) {
-  Features::Parts& parts = inferred.parts;
+  Features::Spec& spec = inferred.spec;
   std::vector<std::string> titles;
-  for (size_t i = 0; i < parts.inputs.size() && !parts.image.from_numeric_columns; ++i) {
-    Feature& feature = parts.inputs[i];
+  for (size_t i = 0; i < spec.inputs.size() && !spec.image.from_numeric_columns; ++i) {
+    Feature& feature = spec.inputs[i];
     if ((feature.type != Feature::Type::numeric && !feature.column.is_timestamp) ||
         feature_stats[i].histograms.empty())
       continue;
@@ -145,12 +145,12 @@ bool fit_outliers(const SchemaInferenceInput& input, const DataStats& stats,
   }
   // A label gets bounds only if the data has outliers in it, so that a later job that starts from
   // this model (`model.init_from`) can learn labels of any new range.
-  for (size_t i = 0; i < parts.labels.size() && input.needs.onnx_inputs.empty(); ++i) {
+  for (size_t i = 0; i < spec.labels.size() && input.needs.onnx_inputs.empty(); ++i) {
     const OutlierBounds outliers =
-        find_outliers(feature_stats[parts.inputs.size() + i], max_outlier_label_share);
+        find_outliers(feature_stats[spec.inputs.size() + i], max_outlier_label_share);
     if (!has_outliers_in(label_stats(input, stats, i).range, outliers)) continue;
-    parts.labels[i].outliers = outliers;
-    titles.push_back(parts.labels[i].title);
+    spec.labels[i].outliers = outliers;
+    titles.push_back(spec.labels[i].title);
   }
   if (titles.empty()) return false;
   inferred.warnings.push_back(
@@ -298,8 +298,8 @@ void scale_as_pixels(const DataStats& stats, std::vector<Feature>& inputs) {
   }
 }
 
-void check_target_count(const Features::Parts& parts) {
-  if (const int64_t count = target_count(parts); count > max_tasks) {
+void check_target_count(const Features::Spec& spec) {
+  if (const int64_t count = target_count(spec); count > max_tasks) {
     refuse_key(
         "task",
         fmt::format("the labels make {}, and the limit is {}", counted(count, "task"), max_tasks),
@@ -307,15 +307,15 @@ void check_target_count(const Features::Parts& parts) {
   }
 }
 
-void check_inputs(const SchemaInferenceInput& input, const Features::Parts& parts) {
-  if (parts.inputs.empty()) {
+void check_inputs(const SchemaInferenceInput& input, const Features::Spec& spec) {
+  if (spec.inputs.empty()) {
     refuse_key("data.train", fmt::format("{} has no column to learn from", backticked(input.file)),
-               parts.ignored.empty()
+               spec.ignored.empty()
                    ? "if its rows are split wrongly, set `data.delimiter`"
-                   : fmt::format("these are empty or ignored: {}", listed(parts.ignored)));
+                   : fmt::format("these are empty or ignored: {}", listed(spec.ignored)));
   }
   int64_t width = 0;
-  for (const Feature& feature : parts.inputs) {
+  for (const Feature& feature : spec.inputs) {
     width += std::min(feature.dense_width, max_numeric_width + 1);
   }
   if (width <= max_numeric_width) return;
@@ -329,47 +329,47 @@ void check_inputs(const SchemaInferenceInput& input, const Features::Parts& part
 
 FittedFeatures fit_features(const SchemaInferenceInput& input, InferredSchema inferred,
                             const TrainingRecords& records, const PrepareContext& context) {
-  Features::Parts& parts = inferred.parts;
+  Features::Spec& spec = inferred.spec;
   const std::vector<ColumnStats>& seen = records.stats.columns;
-  for (size_t i = 0; i < parts.labels.size(); ++i) {
+  for (size_t i = 0; i < spec.labels.size(); ++i) {
     fit_classes(input.labels[i], input.needs, label_stats(input, records.stats, i),
-                parts.labels[i]);
+                spec.labels[i]);
   }
-  check_target_count(parts);
-  for (size_t i = 0; i < parts.inputs.size(); ++i) {
-    settle_type(input.needs, inferred.requests[i], seen[i], parts.inputs[i]);
+  check_target_count(spec);
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
+    settle_type(input.needs, inferred.requests[i], seen[i], spec.inputs[i]);
   }
 
   const auto compute_stats = [&] {
-    return compute_feature_stats(parts, records.store, records.selection, context);
+    return compute_feature_stats(spec, records.store, records.selection, context);
   };
   std::vector<FeatureStats> feature_stats = compute_stats();
   // If there are outliers, the statistics are computed again with the outliers replaced.
   if (fit_outliers(input, records.stats, feature_stats, inferred)) feature_stats = compute_stats();
-  for (size_t i = 0; i < parts.inputs.size(); ++i) {
-    fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
+    fit_feature(inferred.requests[i], seen[i], feature_stats[i], spec.inputs[i]);
     const int64_t count = feature_stats[i].records;
-    if (parts.inputs[i].column.stores_doubles && input.needs.onnx_inputs.empty())
-      fit_missing_and_constant(inferred.requests[i], feature_stats[i], count, parts.inputs[i]);
-    parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
-    if (is_one_hot(input.needs, parts.inputs[i])) make_one_hot(parts.inputs[i]);
+    if (spec.inputs[i].column.stores_doubles && input.needs.onnx_inputs.empty())
+      fit_missing_and_constant(inferred.requests[i], feature_stats[i], count, spec.inputs[i]);
+    spec.inputs[i].constant |= is_constant_category(spec.inputs[i], feature_stats[i], count);
+    if (is_one_hot(input.needs, spec.inputs[i])) make_one_hot(spec.inputs[i]);
   }
-  share_vocabularies(input.options, parts);
-  if (parts.image.from_numeric_columns) scale_as_pixels(records.stats, parts.inputs);
+  share_vocabularies(input.options, spec);
+  if (spec.image.from_numeric_columns) scale_as_pixels(records.stats, spec.inputs);
   if (!input.needs.onnx_inputs.empty()) fit_named_inputs(input.needs, records.stats, inferred);
-  for (size_t i = 0; i < parts.labels.size() && input.needs.onnx_inputs.empty(); ++i) {
-    fit_label(feature_stats[parts.inputs.size() + i].moments, parts.labels[i]);
+  for (size_t i = 0; i < spec.labels.size() && input.needs.onnx_inputs.empty(); ++i) {
+    fit_label(feature_stats[spec.inputs.size() + i].moments, spec.labels[i]);
   }
-  check_inputs(input, parts);
-  if (input.needs.takes_bins) fit_bins(records.store, records.selection, parts);
+  check_inputs(input, spec);
+  if (input.needs.takes_bins) fit_bins(records.store, records.selection, spec);
   fit_missing_and_unseen_shares(feature_stats, records.store, records.selection, context.threads,
-                                parts);
+                                spec);
 
   FittedFeatures fitted{.warnings = std::move(inferred.warnings)};
   warn_about_columns(
       {.input = input, .inferred = inferred, .records = records, .feature_stats = feature_stats},
       fitted);
-  fitted.features = Features(std::move(parts));
+  fitted.features = Features(std::move(spec));
   return fitted;
 }
 

@@ -143,7 +143,7 @@ bool has_many_recurring_values(const std::vector<Moments>& groups, double recurr
 // `may_change` says for each input whether the job leaves its type to be inferred. The result's
 // `numeric_inputs` are the indices of the columns that were read as numbers, but hold ids. Its two
 // shares sum the label variance that each column explains alone, over id columns and over the rest.
-IdColumns find_id_columns(const Features::Parts& features, const RecordSample& sample, Task task,
+IdColumns find_id_columns(const Features::Spec& features, const RecordSample& sample, Task task,
                           const std::vector<bool>& may_change) {
   IdColumns ids;
   if (sample.labels.empty()) return ids;

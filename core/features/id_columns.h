@@ -21,7 +21,7 @@ struct IdColumns {
 
 /// `may_change` says for each input whether the job leaves its type to be inferred. `task` says
 /// whether the label is read as a class or as a number.
-IdColumns find_id_columns(const Features::Parts& features, const RecordSample& sample, Task task,
+IdColumns find_id_columns(const Features::Spec& features, const RecordSample& sample, Task task,
                           const std::vector<bool>& may_change);
 
 }  // namespace edl

@@ -103,12 +103,12 @@ Feature text_feature(const Candidate& candidate) {
   return feature;
 }
 
-Feature cross_feature(const FeatureOptions& options, const Features::Parts& parts) {
+Feature cross_feature(const FeatureOptions& options, const Features::Spec& spec) {
   const ColumnStats no_column{.name = normalized_column_name(options.name), .title = options.name};
   Feature feature = hashed_feature({&no_column, {.options = options}}, /*has_vocabulary=*/false);
   feature.combiner = combiner_named(options.combiner);
   feature.layers_share_table = !options.table.empty();
-  feature.crossed_inputs = crossed_inputs(options, parts);
+  feature.crossed_inputs = crossed_inputs(options, spec);
   return feature;
 }
 
@@ -147,31 +147,31 @@ class SchemaInferrer {
     request_sequences(input_, stats_, requests);
     request_crossed_columns(input_, stats_, requests);
     request_towers(input_, stats_, requests);
-    Features::Parts& parts = inferred_.parts;
-    parts.header = input_.file_info.columns;
+    Features::Spec& spec = inferred_.spec;
+    spec.header = input_.file_info.columns;
     if (input_.file_info.number_style.allows_thousands_marks)
-      parts.decimal_mark = input_.file_info.number_style.decimal;
-    parts.weight_column = requests.weight;
+      spec.decimal_mark = input_.file_info.number_style.decimal;
+    spec.weight_column = requests.weight;
     gather_candidates(requests);
     set_row_ids_aside(requests);
     find_image();
     check_id_count();
     for (const Candidate& candidate : candidates_) {
-      parts.inputs.push_back(feature_of(candidate));
+      spec.inputs.push_back(feature_of(candidate));
       if (!candidate.request.sequence_job_key.empty())
-        make_sequence(candidate.request, *candidate.seen, parts.inputs.back());
+        make_sequence(candidate.request, *candidate.seen, spec.inputs.back());
       inferred_.requests.push_back(candidate.request);
     }
     make_names_unique();
     for (const FeatureOptions& feature : input_.options.features) {
-      if (!feature.cross.empty()) parts.crosses.push_back(cross_feature(feature, parts));
+      if (!feature.cross.empty()) spec.crosses.push_back(cross_feature(feature, spec));
     }
-    std::ranges::sort(parts.crosses, natural_less, &Feature::name);
-    assign_towers(input_.needs, parts);
+    std::ranges::sort(spec.crosses, natural_less, &Feature::name);
+    assign_towers(input_.needs, spec);
     for (size_t i = 0; i < input_.labels.size(); ++i) {
-      parts.labels.push_back(infer_label(input_.labels[i], input_.needs,
+      spec.labels.push_back(infer_label(input_.labels[i], input_.needs,
                                          label_stats(input_, stats_, i),
-                                         !parts.image.shape.empty()));
+                                         !spec.image.shape.empty()));
     }
     return std::move(inferred_);
   }
@@ -201,7 +201,7 @@ class SchemaInferrer {
                   seen.has_sparse_pairs || seen.indices.least <= seen.indices.most)) {
         candidates_.push_back({.seen = &seen});
       }
-      if (candidates_.size() == before) inferred_.parts.ignored.push_back(seen.title);
+      if (candidates_.size() == before) inferred_.spec.ignored.push_back(seen.title);
     }
   }
 
@@ -221,11 +221,11 @@ class SchemaInferrer {
     });
     std::ranges::stable_partition(
         row_ids, [](const ColumnStats* seen) { return hint_of_name(seen->title) == NameHint::id; });
-    Features::Parts& parts = inferred_.parts;
+    Features::Spec& spec = inferred_.spec;
     for (const ColumnStats* seen : row_ids) {
-      (requests.record_id_columns.empty() && parts.record_id_columns.empty()
-           ? parts.record_id_columns
-           : parts.ignored)
+      (requests.record_id_columns.empty() && spec.record_id_columns.empty()
+           ? spec.record_id_columns
+           : spec.ignored)
           .push_back(seen->title);
     }
   }
@@ -258,19 +258,19 @@ class SchemaInferrer {
     });
     if (auto image = image_of_size(options, input_.needs, std::ssize(candidates_));
         image && all_numbers) {
-      inferred_.parts.image = *image;
-      inferred_.parts.image.from_numeric_columns = true;
+      inferred_.spec.image = *image;
+      inferred_.spec.image.from_numeric_columns = true;
     }
   }
 
   /// Beside an image, other columns (its height, its file name) are features only if the job asks.
   void choose_image(const ColumnStats& seen, const ImageInput& image) {
-    inferred_.parts.image = image;
+    inferred_.spec.image = image;
     if (!image.from_numeric_columns) image_column_ = &seen;
     std::erase_if(candidates_, [&](const Candidate& candidate) {
       if (candidate.seen == &seen) return false;
       const bool dropped = candidate.request.key.empty();
-      if (dropped) inferred_.parts.ignored.push_back(candidate.seen->title);
+      if (dropped) inferred_.spec.ignored.push_back(candidate.seen->title);
       if (dropped || !image.from_numeric_columns) return dropped;
       refuse_key(candidate.request.key,
                  fmt::format("{} cannot be a feature beside the list of pixels in {}",
@@ -313,7 +313,7 @@ class SchemaInferrer {
           "if they are pixels, give their shape in `data.image.size`; else list the column "
           "in `data.ignore` or `data.ids`");
     }
-    if (!inferred_.parts.image.from_numeric_columns) return tabular_feature(candidate);
+    if (!inferred_.spec.image.from_numeric_columns) return tabular_feature(candidate);
     Feature pixels = number_feature(candidate);
     pixels.column.stores_doubles = false;
     return pixels;
@@ -357,7 +357,7 @@ class SchemaInferrer {
 
   void make_names_unique() {
     std::set<std::string> names;
-    for (Feature& feature : inferred_.parts.inputs) {
+    for (Feature& feature : inferred_.spec.inputs) {
       while (!names.insert(feature.name).second) feature.name += "_2";
     }
   }
@@ -385,7 +385,7 @@ void refuse_sequences_and_crosses(const DataOptions& options) {
 // A Layout says which columns to parse and store, and how. With `profiles_all_columns`, the other
 // columns get statistics too.
 Layout InferredSchema::layout() const {
-  Layout layout = layout_for(parts, ReadOptions::Use::train, /*keys=*/{});
+  Layout layout = layout_for(spec, ReadOptions::Use::train, /*keys=*/{});
   layout.profiles_all_columns = true;
   layout.possible_row_ids = possible_row_ids;
   for (size_t i = 0; i < requests.size(); ++i) {
@@ -396,7 +396,7 @@ Layout InferredSchema::layout() const {
                               ? max_inferred_vocabulary
                               : max_vocabulary;
   }
-  for (LayoutColumn& column : std::span(layout.columns).last(parts.labels.size())) {
+  for (LayoutColumn& column : std::span(layout.columns).last(spec.labels.size())) {
     column.max_distinct = column.column.is_list ? max_tasks : max_classes;
   }
   // Importing the records finds the size of encoded images by itself. The layout omits that size,

@@ -89,7 +89,7 @@ bool lie_on_a_line(const std::vector<uint64_t>& values, const std::vector<uint64
 
 }  // namespace
 
-LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
+LabelLeaks find_label_leaks(const Features::Spec& features, size_t label,
                             const TrainingRecords& records) {
   if (features.labels[label].is_multilabel()) return {};
   const std::vector<Feature>& inputs = features.inputs;

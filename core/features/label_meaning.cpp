@@ -80,7 +80,7 @@ struct MeanDifferences {
 
 /// The *ordered share*: how much of the differences in the inputs' means between label values is a
 /// steady rise or fall with the label. Returns nothing if chance could explain the differences.
-std::optional<double> ordered_share(const Features::Parts& features, const RecordSample& sample,
+std::optional<double> ordered_share(const Features::Spec& features, const RecordSample& sample,
                                     const LabelValues& label) {
   MeanDifferences differences;
   for (size_t i = 0; i < sample.inputs.size(); ++i) {
@@ -108,7 +108,7 @@ std::optional<double> ordered_share(const Features::Parts& features, const Recor
 
 /// Whether a label's whole numbers are codes of classes, and not amounts. The task that was
 /// inferred from the number of distinct values is overturned only on good evidence.
-bool values_look_like_codes(const Features::Parts& features, const RecordSample& sample,
+bool values_look_like_codes(const Features::Spec& features, const RecordSample& sample,
                             const LabelValues& label) {
   // The limits on the ordered share are empirical. The more the other evidence speaks for amounts,
   // the smaller the share that suffices to treat the values as amounts.
@@ -176,7 +176,7 @@ bool rescales_amounts(const std::vector<double>& values, const std::vector<doubl
 
 }  // namespace
 
-std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
+std::optional<LabelMeaning> meaning_of_label(const Features::Spec& features,
                                              const RecordSample& sample) {
   const auto is_whole = [](double label) { return label == std::floor(label); };
   if (!sample.labels_are_numbers || !std::ranges::all_of(sample.labels, is_whole)) return {};
@@ -218,7 +218,7 @@ bool has_skewed_label(const LabelFeature& label, const RecordSample& sample) {
   return cubes >= moments.count && 2 * scale >= moments.mean;
 }
 
-bool is_exact_copy(const Features::Parts& features, const RecordSample& sample, size_t input,
+bool is_exact_copy(const Features::Spec& features, const RecordSample& sample, size_t input,
                    Task task) {
   const std::vector<double>& values = sample.inputs[input];
   if (values.empty()) return false;

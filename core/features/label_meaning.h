@@ -16,7 +16,7 @@ struct LabelMeaning {
 
 /// Returns nothing if the label's task is not in doubt: its values are words or fractions, are only
 /// two, or are many numbers that do not look like class codes.
-std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
+std::optional<LabelMeaning> meaning_of_label(const Features::Spec& features,
                                              const RecordSample& sample);
 
 /// Whether the labels are skewed to the right, with a large standard deviation for their mean.
@@ -26,7 +26,7 @@ bool has_skewed_label(const LabelFeature& label, const RecordSample& sample);
 /// Whether an input is the label itself: its classes under other names, or its numbers in other
 /// units. An input that merely correlates with the label does not count, since it may be the
 /// model's best legitimate feature.
-bool is_exact_copy(const Features::Parts& features, const RecordSample& sample, size_t input,
+bool is_exact_copy(const Features::Spec& features, const RecordSample& sample, size_t input,
                    Task task);
 
 }  // namespace edl

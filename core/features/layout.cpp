@@ -4,7 +4,7 @@
 
 namespace edl {
 
-Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
+Layout layout_for(const Features::Spec& features, ReadOptions::Use use,
                   const std::vector<std::string>& keys) {
   using Role = LayoutColumn::Role;
   Layout layout;

@@ -39,7 +39,7 @@ struct Layout {
 };
 
 /// `use` is training, evaluation or prediction. `keys` are the columns to copy into predictions.
-Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
+Layout layout_for(const Features::Spec& features, ReadOptions::Use use,
                   const std::vector<std::string>& keys);
 
 }  // namespace edl

@@ -77,7 +77,7 @@ void warn_of_values(const std::vector<std::string>& large,
     warn(fmt::format("some records lack {}, and the model gets 0 there", listed(with_gaps)),
          "keep the id 0 for that, or fill the gaps in the data");
   }
-  for (const LabelFeature& label : inferred.parts.labels) {
+  for (const LabelFeature& label : inferred.spec.labels) {
     if (label.task != Task::regression || !has_large_values(stats.find(label.column.name)->range))
       continue;
     warn(fmt::format("an imported model learns the label as written, and {} passes {}",
@@ -100,7 +100,7 @@ bool is_one_hot(const ModelNeeds& needs, const Feature& feature) {
 }
 
 void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredSchema& inferred) {
-  std::vector<Feature>& features = inferred.parts.inputs;
+  std::vector<Feature>& features = inferred.spec.inputs;
   std::vector<std::string> large;
   std::vector<std::string> with_gaps;
   for (size_t i = 0; i < features.size(); ++i) {
@@ -130,7 +130,7 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
 }
 
 Features with_max_lengths(const Features& features, const DataOptions& options) {
-  const Features::Parts& before = features.parts();
+  const Features::Spec& before = features.spec();
   std::map<size_t, int64_t> stated;  // The job's `max_length`, by the feature's index.
   // Old length to new. Lists of equal length, such as tokens and their mask, change together.
   std::map<int64_t, int64_t> new_lengths;
@@ -155,19 +155,19 @@ Features with_max_lengths(const Features& features, const DataOptions& options) 
   }
   if (stated.empty()) return features;
 
-  Features::Parts parts = before;
-  for (size_t i = 0; i < parts.inputs.size(); ++i) {
-    Feature& feature = parts.inputs[i];
+  Features::Spec spec = before;
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
+    Feature& feature = spec.inputs[i];
     if (stated.contains(i)) {
       set_padded_length(stated[i], feature);
     } else if (new_lengths.contains(padded_length(feature))) {
       set_padded_length(new_lengths[padded_length(feature)], feature);
     }
   }
-  return Features(std::move(parts));
+  return Features(std::move(spec));
 }
 
-std::vector<InputPart> input_parts_of(const Features::Parts& features) {
+std::vector<InputPart> input_parts_of(const Features::Spec& features) {
   using enum InputPart::Source;
   std::vector<InputPart> parts;
   int64_t next_float = 0;

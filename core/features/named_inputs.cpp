@@ -43,10 +43,10 @@ class InputBinder {
   }
 
   void bind() {
-    Features::Parts& parts = bound_.parts;
-    parts.inputs.clear();
+    Features::Spec& spec = bound_.spec;
+    spec.inputs.clear();
     bound_.requests.clear();
-    parts.image = {};
+    spec.image = {};
     for (const NamedInput& input : inference_.needs.onnx_inputs) {
       const ColumnList columns = named_columns(input);
       if (wants_image(input, columns)) {
@@ -58,15 +58,15 @@ class InputBinder {
     check_dense_input();
     check_requests_were_used();
     // Columns that no input reads are listed as ignored.
-    for (const Feature& feature : defaults_.parts.inputs) {
-      if (std::ranges::count(parts.ignored, feature.title) == 0)
-        parts.ignored.push_back(feature.title);
+    for (const Feature& feature : defaults_.spec.inputs) {
+      if (std::ranges::count(spec.ignored, feature.title) == 0)
+        spec.ignored.push_back(feature.title);
     }
     const auto is_taken = [&](const std::string& title) {
       return taken_.contains(normalized_column_name(title));
     };
-    std::erase_if(parts.ignored, is_taken);
-    std::erase_if(parts.record_id_columns, is_taken);
+    std::erase_if(spec.ignored, is_taken);
+    std::erase_if(spec.record_id_columns, is_taken);
     fit_label_to_one_output();
   }
 
@@ -143,11 +143,11 @@ class InputBinder {
   }
 
   [[nodiscard]] bool is_pixels(const Feature& feature) const {
-    return feature.type == Feature::Type::image || defaults_.parts.image.from_numeric_columns;
+    return feature.type == Feature::Type::image || defaults_.spec.image.from_numeric_columns;
   }
 
   [[nodiscard]] bool wants_image(const NamedInput& input, const ColumnList& columns) const {
-    const ImageInput& image = defaults_.parts.image;
+    const ImageInput& image = defaults_.spec.image;
     if (image.shape.empty() || input.kind != NamedInput::Kind::floats) return false;
     // Colour pixels that are stored as numbers are passed on unchanged, in the model's own channel
     // order, unless the job sets an image option such as a size or a mean. Axis 2 is the channels.
@@ -155,7 +155,7 @@ class InputBinder {
       return false;
     if (columns.empty()) return input.takes_image || has_one_input();
     std::set<std::string> pixels;
-    for (const Feature& feature : defaults_.parts.inputs) {
+    for (const Feature& feature : defaults_.spec.inputs) {
       if (is_pixels(feature)) pixels.insert(feature.column.name);
     }
     return pixels.size() == columns.size() && std::ranges::all_of(columns, [&](const auto* seen) {
@@ -164,16 +164,16 @@ class InputBinder {
   }
 
   void take_image(const NamedInput& input) {
-    if (!bound_.parts.image.shape.empty()) {
+    if (!bound_.spec.image.shape.empty()) {
       refuse_key("model.inputs",
                  fmt::format("the input {} would take a second image, and a record has one",
                              backticked(input.name)),
                  "give it columns of numbers, or export a module that takes one image");
     }
-    bound_.parts.image = defaults_.parts.image;
-    for (size_t i = 0; i < defaults_.parts.inputs.size(); ++i) {
-      if (is_pixels(defaults_.parts.inputs[i]))
-        add(input, defaults_.parts.inputs[i], defaults_.requests[i]);
+    bound_.spec.image = defaults_.spec.image;
+    for (size_t i = 0; i < defaults_.spec.inputs.size(); ++i) {
+      if (is_pixels(defaults_.spec.inputs[i]))
+        add(input, defaults_.spec.inputs[i], defaults_.requests[i]);
     }
   }
 
@@ -222,7 +222,7 @@ class InputBinder {
       FeatureRequest request = index ? defaults_.requests[*index] : FeatureRequest{};
       const Feature feature =
           feature_for_input(input, *seen, inference_.file_info.number_style,
-                            index ? &defaults_.parts.inputs[*index] : nullptr, request);
+                            index ? &defaults_.spec.inputs[*index] : nullptr, request);
       add(input, feature, request);
     }
   }
@@ -231,7 +231,7 @@ class InputBinder {
     feature.onnx_input_name = input.name;
     while (!names_.insert(feature.name).second) feature.name += "_2";
     taken_.insert(feature.column.name);
-    bound_.parts.inputs.push_back(std::move(feature));
+    bound_.spec.inputs.push_back(std::move(feature));
     bound_.requests.push_back(request);
   }
 
@@ -240,7 +240,7 @@ class InputBinder {
   void check_dense_input() const {
     const std::vector<NamedInput>& inputs = inference_.needs.onnx_inputs;
     const auto integers = std::ranges::count(inputs, NamedInput::Kind::integers, &NamedInput::kind);
-    if (!bound_.parts.image.from_numeric_columns || std::ssize(inputs) == integers + 1) return;
+    if (!bound_.spec.image.from_numeric_columns || std::ssize(inputs) == integers + 1) return;
     refuse_key("model.inputs",
                "beside pixels that are columns of numbers, other inputs must take whole numbers",
                "keep the images in files, and give their paths in a column");
@@ -272,7 +272,7 @@ class InputBinder {
       return;
     }
     options.type = "regression";
-    bound_.parts.labels = {infer_label(options, inference_.needs, seen, /*has_images=*/false)};
+    bound_.spec.labels = {infer_label(options, inference_.needs, seen, /*has_images=*/false)};
   }
 
   static std::map<std::string, size_t> indices_by_column(const std::vector<Feature>& features) {
@@ -285,7 +285,7 @@ class InputBinder {
       inference_;  // The job's options, the model's needs and the first file.
   const DataStats& stats_;
   const InferredSchema defaults_;  // What a model that is not imported would get.
-  const std::map<std::string, size_t> default_indices_ = indices_by_column(defaults_.parts.inputs);
+  const std::map<std::string, size_t> default_indices_ = indices_by_column(defaults_.spec.inputs);
   InferredSchema& bound_;  // The result.
   ColumnRequests requests_;
   /// In the file's order, or sorted by name if the file lists no columns, as in JSON Lines.

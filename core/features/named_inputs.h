@@ -37,6 +37,6 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
 Features with_max_lengths(const Features& features, const DataOptions& options);
 
 /// Locates each named input's values within a minibatch of these features.
-std::vector<InputPart> input_parts_of(const Features::Parts& features);
+std::vector<InputPart> input_parts_of(const Features::Spec& features);
 
 }  // namespace edl

@@ -45,7 +45,7 @@ void drop_unlabelled(RecordSample& sample) {
 }  // namespace
 
 // `store` holds the imported records, and `selection` says which of them to sample from.
-RecordSample sample_records(const Features::Parts& features, size_t label_index, const Store& store,
+RecordSample sample_records(const Features::Spec& features, size_t label_index, const Store& store,
                             const Selection& selection) {
   const LabelFeature& label = features.labels[label_index];
   const auto input_count = std::ssize(features.inputs);

@@ -26,7 +26,7 @@ struct RecordSample {
 
 /// `index` says which of `features.labels` to sample. `store` holds the imported records, and
 /// `selection` says which of them to sample from.
-RecordSample sample_records(const Features::Parts& features, size_t index, const Store& store,
+RecordSample sample_records(const Features::Spec& features, size_t index, const Store& store,
                             const Selection& selection);
 
 }  // namespace edl

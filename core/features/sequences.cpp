@@ -195,14 +195,14 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
 }
 
 // Gives the categorical features that share a sequence's embedding table one joint vocabulary.
-void share_vocabularies(const DataOptions& options, Features::Parts& parts) {
+void share_vocabularies(const DataOptions& options, Features::Spec& spec) {
   const auto has_min_count = [&](const Feature& feature) {
     return std::ranges::any_of(options.features, [&](const FeatureOptions& section) {
       return section.min_count &&
-             covers_column(section.column_patterns(), feature.column.name, parts.header);
+             covers_column(section.column_patterns(), feature.column.name, spec.header);
     });
   };
-  std::vector<Feature>& inputs = parts.inputs;
+  std::vector<Feature>& inputs = spec.inputs;
   std::map<std::string, std::set<std::string>> vocabularies;  // By embedding table.
   for (const Feature& feature : inputs) {
     if (feature.combiner == Combiner::none) vocabularies.try_emplace(embedding_table_of(feature));

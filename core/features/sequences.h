@@ -23,6 +23,6 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
 /// Gives the features that share a sequence's embedding table one vocabulary, except those with
 /// their own `min_count`. An item that training saw only in a history is then known as a target
 /// too.
-void share_vocabularies(const DataOptions& options, Features::Parts& parts);
+void share_vocabularies(const DataOptions& options, Features::Spec& spec);
 
 }  // namespace edl

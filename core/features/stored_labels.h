@@ -21,14 +21,14 @@ inline size_t target_count(const LabelFeature& label) {
   return label.is_multilabel() ? label.classes.size() : 1;
 }
 
-inline int64_t target_count(const Features::Parts& features) {
+inline int64_t target_count(const Features::Spec& features) {
   size_t count = 0;
   for (const LabelFeature& label : features.labels) count += target_count(label);
   return static_cast<int64_t>(count);
 }
 
 /// Moves a cursor from the end of its record's inputs to the label with this index.
-inline void skip_to_label(const Features::Parts& features, size_t index, RecordCursor& record) {
+inline void skip_to_label(const Features::Spec& features, size_t index, RecordCursor& record) {
   if (!features.weight_column.empty()) record.take<float>();
   for (size_t i = 0; i < index; ++i) record.skip(features.labels[i].column);
 }

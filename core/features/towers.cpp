@@ -2,7 +2,7 @@
 // as the model's `query` and `item` lists say, and hashes the values that identify an item.
 // A column's `title` is its name as the file spells it, and is empty if no file has the column. Its
 // `name` is the normalised form.
-// `ModelNeeds` is what the model asks of the data, and `Features::Parts` the features' definitions.
+// `ModelNeeds` is what the model asks of the data, and `Features::Spec` the features' definitions.
 #include "core/features/towers.h"
 
 #include <algorithm>
@@ -82,9 +82,9 @@ Tower tower_of_cross(const Feature& cross, const std::vector<Feature>& inputs) {
 }
 
 bool is_listed_as(const std::string& pattern, const Feature& feature,
-                  const Features::Parts& parts) {
-  return covers_column({pattern}, feature.name, parts.header) ||
-         covers_column({pattern}, feature.column.name, parts.header);
+                  const Features::Spec& spec) {
+  return covers_column({pattern}, feature.name, spec.header) ||
+         covers_column({pattern}, feature.column.name, spec.header);
 }
 
 bool holds_numbers(const Feature& feature) { return feature.column.kind == Column::Kind::number; }
@@ -146,22 +146,22 @@ void request_towers(const SchemaInferenceInput& input, const DataStats& stats,
   }
 }
 
-void assign_towers(const ModelNeeds& needs, Features::Parts& parts) {
+void assign_towers(const ModelNeeds& needs, Features::Spec& spec) {
   if (needs.takes_label) return;
-  for (Feature& feature : parts.inputs) {
-    feature.tower = tower_of_feature(needs, feature.name, feature.column.name, parts.header);
-    if (parts.image.shape.empty() && feature.type != Feature::Type::indices) continue;
+  for (Feature& feature : spec.inputs) {
+    feature.tower = tower_of_feature(needs, feature.name, feature.column.name, spec.header);
+    if (spec.image.shape.empty() && feature.type != Feature::Type::indices) continue;
     refuse_key("model.params", "a tower cannot read an image or `index:value` pairs",
                "list columns of numbers, dates, categories, ids or text");
   }
-  for (Feature& cross : parts.crosses) cross.tower = tower_of_cross(cross, parts.inputs);
+  for (Feature& cross : spec.crosses) cross.tower = tower_of_cross(cross, spec.inputs);
   for (const Tower tower : {Tower::query, Tower::item}) {
     for (const std::string& pattern : columns_of(needs, tower)) {
       const auto is_listed = [&](const Feature& feature) {
-        return is_listed_as(pattern, feature, parts);
+        return is_listed_as(pattern, feature, spec);
       };
-      if (std::ranges::any_of(parts.inputs, is_listed) ||
-          std::ranges::any_of(parts.crosses, is_listed)) {
+      if (std::ranges::any_of(spec.inputs, is_listed) ||
+          std::ranges::any_of(spec.crosses, is_listed)) {
         continue;
       }
       refuse_key("model.params",
@@ -172,28 +172,28 @@ void assign_towers(const ModelNeeds& needs, Features::Parts& parts) {
   }
 }
 
-// Throws unless a checkpoint's features (`parts`) are in the towers that the model's lists say.
-void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts) {
+// Throws unless a checkpoint's features (`spec`) are in the towers that the model's lists say.
+void expect_same_towers(const ModelNeeds& needs, const Features::Spec& spec) {
   if (needs.takes_label) return;
-  Features::Parts listed = parts;
+  Features::Spec listed = spec;
   assign_towers(needs, listed);
-  for (size_t i = 0; i < parts.inputs.size(); ++i) {
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
     const Tower tower = listed.inputs[i].tower;
-    if (tower != Tower::none && tower == parts.inputs[i].tower) continue;
+    if (tower != Tower::none && tower == spec.inputs[i].tower) continue;
     refuse_key("model.params",
                fmt::format("the checkpoint's model reads {} in another way than `query` and `item` "
                            "say",
-                           backticked(parts.inputs[i].title)),
+                           backticked(spec.inputs[i].title)),
                "list the columns of its towers, or train without `model.init_from`");
   }
 }
 
 // Leaves out single numbers, which may change as a price does, unless the item has no other input.
-std::vector<size_t> item_identifying_inputs(const Features::Parts& parts) {
+std::vector<size_t> item_identifying_inputs(const Features::Spec& spec) {
   std::vector<size_t> all;
   std::vector<size_t> unchanging;
-  for (size_t i = 0; i < parts.inputs.size(); ++i) {
-    const Feature& feature = parts.inputs[i];
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
+    const Feature& feature = spec.inputs[i];
     if (feature.tower != Tower::item) continue;
     all.push_back(i);
     if (!holds_numbers(feature) || feature.column.width > 1) unchanging.push_back(i);
@@ -201,25 +201,25 @@ std::vector<size_t> item_identifying_inputs(const Features::Parts& parts) {
   return unchanging.empty() ? all : unchanging;
 }
 
-void identify_items(const Features::Parts& parts, std::span<const size_t> identity,
+void identify_items(const Features::Spec& spec, std::span<const size_t> identity,
                     std::span<const RecordCursor> records, Minibatch& minibatch) {
   minibatch.items.clear();
   if (identity.empty()) return;
   for (RecordCursor record : records) {
     uint64_t item = 0;
     for (size_t next = 0; const size_t input : identity) {
-      for (; next < input; ++next) record.skip(parts.inputs[next].column);
-      item = RandomKey(item).bits(take_hash(parts.inputs[next++].column, record));
+      for (; next < input; ++next) record.skip(spec.inputs[next].column);
+      item = RandomKey(item).bits(take_hash(spec.inputs[next++].column, record));
     }
     minibatch.items.push_back(item);
   }
 }
 
 // The first input in the tower's list that holds one id or category per record, or null.
-const Feature* id_of_tower(const ModelNeeds& needs, const Features::Parts& parts, Tower tower) {
+const Feature* id_of_tower(const ModelNeeds& needs, const Features::Spec& spec, Tower tower) {
   for (const std::string& pattern : columns_of(needs, tower)) {
-    for (const Feature& feature : parts.inputs) {
-      if (is_listed_as(pattern, feature, parts) && !holds_numbers(feature) &&
+    for (const Feature& feature : spec.inputs) {
+      if (is_listed_as(pattern, feature, spec) && !holds_numbers(feature) &&
           !feature.column.is_list)
         return &feature;
     }

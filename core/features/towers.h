@@ -29,22 +29,22 @@ void request_towers(const SchemaInferenceInput& input, const DataStats& stats,
                     ColumnRequests& requests);
 
 /// Gives each feature its tower. Does nothing for a model without towers.
-void assign_towers(const ModelNeeds& needs, Features::Parts& parts);
+void assign_towers(const ModelNeeds& needs, Features::Spec& spec);
 
 /// Throws a UserError unless a checkpoint's features have the towers that the model lists.
-void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts);
+void expect_same_towers(const ModelNeeds& needs, const Features::Spec& spec);
 
 /// The indices of the inputs that together identify an item: the item tower's inputs, except single
 /// numbers and dates, which may change as a price does. If no other input is left, those count too.
-std::vector<size_t> item_identifying_inputs(const Features::Parts& parts);
+std::vector<size_t> item_identifying_inputs(const Features::Spec& spec);
 
 /// Sets `minibatch.items` to a hash of each record's `item_identifying_inputs`, given as
 /// `identity`. The values are hashed before any vocabulary lookup, so out-of-vocabulary items
 /// differ too. Each cursor must point at its record's first input.
-void identify_items(const Features::Parts& parts, std::span<const size_t> identity,
+void identify_items(const Features::Spec& spec, std::span<const size_t> identity,
                     std::span<const RecordCursor> records, Minibatch& minibatch);
 
 /// The first input in the tower's list that holds one id or category per record, or null.
-const Feature* id_of_tower(const ModelNeeds& needs, const Features::Parts& parts, Tower tower);
+const Feature* id_of_tower(const ModelNeeds& needs, const Features::Spec& spec, Tower tower);
 
 }  // namespace edl

@@ -77,7 +77,7 @@ struct InputCounter {
   }
 };
 
-std::vector<InputCounter> input_counters(const Features::Parts& features,
+std::vector<InputCounter> input_counters(const Features::Spec& features,
                                          const IdsByInput& table_ids) {
   std::map<const uint64_t*, KnownIds> tables;  // Inputs may share an embedding table.
   std::vector<InputCounter> counters(features.inputs.size());
@@ -164,7 +164,7 @@ MissingAndUnseenShares ValueCounts::shares() const {
   return shares;
 }
 
-std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
+std::vector<ValueCounts> count_values(const Features::Spec& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads) {
   const HashedSample all_records;
   return count_sample(records, all_records, input_counters(features, table_ids), threads);
@@ -172,7 +172,7 @@ std::vector<ValueCounts> count_values(const Features::Parts& features, const Ids
 
 void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const Store& store,
                                    const Selection& selection, int threads,
-                                   Features::Parts& features) {
+                                   Features::Spec& features) {
   if (!has_non_image_inputs(features)) return;
   // Unseen values are counted in a sample of the records, and `barely_seen` ones in a sample of the
   // ids. Both samples have the same rate, so that the two counts can be added.

@@ -40,13 +40,13 @@ struct CountedRecords {
 };
 
 /// False for a model whose only input is an image, even an image stored as one column per pixel.
-inline bool has_non_image_inputs(const Features::Parts& features) {
+inline bool has_non_image_inputs(const Features::Spec& features) {
   return !features.image.from_numeric_columns &&
          (features.image.shape.empty() || features.inputs.size() > 1);
 }
 
 /// One result for each input.
-std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
+std::vector<ValueCounts> count_values(const Features::Spec& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads);
 
 /// Records in each input its fractions of missing and unseen values in training. The unseen
@@ -54,6 +54,6 @@ std::vector<ValueCounts> count_values(const Features::Parts& features, const Ids
 /// values that would be unseen if their own record were left out of training.
 void fit_missing_and_unseen_shares(const std::vector<FeatureStats>& stats, const Store& store,
                                    const Selection& selection, int threads,
-                                   Features::Parts& features);
+                                   Features::Spec& features);
 
 }  // namespace edl

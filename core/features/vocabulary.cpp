@@ -50,13 +50,13 @@ void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t mi
 
 void grow_vocabularies(const std::vector<ColumnStats>& seen,
                        const std::vector<FeatureStats>& counted, const DataOptions& options,
-                       Features::Parts& parts) {
-  for (size_t input = 0; input < parts.inputs.size(); ++input) {
-    Feature& feature = parts.inputs[input];
+                       Features::Spec& spec) {
+  for (size_t input = 0; input < spec.inputs.size(); ++input) {
+    Feature& feature = spec.inputs[input];
     // A model imported from ONNX has a fixed number of categories, with no weights for a new one.
     if (feature.type != Feature::Type::categorical || !feature.onnx_input_name.empty()) continue;
     Feature grown = feature;
-    extend_vocabulary(seen[input], counted[input], min_count_of(feature, options, parts.header),
+    extend_vocabulary(seen[input], counted[input], min_count_of(feature, options, spec.header),
                       grown);
     const int64_t size = std::ssize(grown.vocabulary);
     const bool is_one_hot = feature.dense_width > 0;
@@ -74,7 +74,7 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
   }
   // Merges the vocabularies of a sequence feature, such as a click history, and of the features
   // that use the same embedding table.
-  share_vocabularies(options, parts);
+  share_vocabularies(options, spec);
 }
 
 }  // namespace edl

@@ -17,9 +17,9 @@ void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t mi
                        Feature& feature);
 
 /// Adds new data's categories to the vocabularies of features that were fitted on other records.
-/// `seen[i]` and `counted[i]` describe the new data for `parts.inputs[i]`.
+/// `seen[i]` and `counted[i]` describe the new data for `spec.inputs[i]`.
 void grow_vocabularies(const std::vector<ColumnStats>& seen,
                        const std::vector<FeatureStats>& counted, const DataOptions& options,
-                       Features::Parts& parts);
+                       Features::Spec& spec);
 
 }  // namespace edl

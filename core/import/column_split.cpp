@@ -36,7 +36,7 @@ struct RankCount {
 class ColumnSplitter {
  public:
   /// Reads the time or group column as a side column: on its own, apart from the features.
-  ColumnSplitter(const SourceList& sources, const Store& store, const Features::Parts& features,
+  ColumnSplitter(const SourceList& sources, const Store& store, const Features::Spec& features,
                  const DataOptions& options, const PrepareContext& context, Import& import)
       : store_(store),
         context_(context),
@@ -180,7 +180,7 @@ class ColumnSplitter {
 }  // namespace
 
 Selection split_by_column(const SourceList& sources, const Store& store,
-                          const Features::Parts& features, const DataOptions& options,
+                          const Features::Spec& features, const DataOptions& options,
                           const PrepareContext& context, Import& import) {
   return ColumnSplitter(sources, store, features, options, context, import)
       .split(options.validation_fraction.value_or(default_split_fraction));

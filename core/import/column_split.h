@@ -11,7 +11,7 @@ namespace edl {
 /// which of them are held out and with any warnings. Returns the records to train on. Throws a
 /// UserError when the column cannot split the records.
 Selection split_by_column(const SourceList& sources, const Store& store,
-                          const Features::Parts& features, const DataOptions& options,
+                          const Features::Spec& features, const DataOptions& options,
                           const PrepareContext& context, Import& import);
 
 }  // namespace edl

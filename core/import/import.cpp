@@ -120,9 +120,9 @@ void check_columns_were_seen(const SourceList& sources, const Layout& layout,
 /// A date's pattern describes the files and not the model, so a job may replace the pattern of a
 /// fitted feature.
 void set_date_formats(const DataOptions& options, const std::vector<std::string>& header,
-                      Features::Parts& parts) {
+                      Features::Spec& spec) {
   for (const FeatureOptions& stated : options.features) {
-    for (Feature& feature : parts.inputs) {
+    for (Feature& feature : spec.inputs) {
       if (!stated.format.empty() && feature.column.is_timestamp &&
           covers_column(stated.column_patterns(), feature.column.name, header)) {
         set_date_format(stated.format, feature.column);
@@ -133,11 +133,11 @@ void set_date_formats(const DataOptions& options, const std::vector<std::string>
 
 /// Gives each column of dates the order of day and month that the files show. Returns whether the
 /// pass read a date in the wrong order, and so must be repeated.
-bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::Parts& parts) {
+bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::Spec& spec) {
   bool was_misread = false;
   // The layout lists the key columns first, and then the inputs.
   auto position = std::ranges::count(layout.columns, LayoutColumn::Role::key, &LayoutColumn::role);
-  for (Feature& feature : parts.inputs) {
+  for (Feature& feature : spec.inputs) {
     const ColumnStats& column_stats = stats.columns[position++];
     const Column::DateOrder order = date_order_of(feature.column, column_stats);
     was_misread |= std::exchange(feature.column.date_order, order) != order &&
@@ -214,7 +214,7 @@ void count_held_out_bad_records(const Store& store, Selection selection, Import&
   }
 }
 
-Selection split_records(const ScanInput& files, const Store& store, const Features::Parts& features,
+Selection split_records(const ScanInput& files, const Store& store, const Features::Spec& features,
                         Import& import) {
   if (files.options.split_column().empty()) {
     return training_selection(import.records, files.options, files.context.seed);
@@ -255,12 +255,12 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
     const ScanResult& scan = last.result;
     Import import = import_of(scan, last.store, sources);
     const std::unique_ptr<Store> store = open_new_store(import, context);
-    const Selection selection = split_records(files, *store, inferred.parts, import);
+    const Selection selection = split_records(files, *store, inferred.spec, import);
     check_weights(*store, layout, selection, files);
     count_held_out_bad_records(*store, selection, import);
     const TrainingRecords records{.stats = scan.stats, .store = *store, .selection = selection};
     FittedFeatures fitted = fit_features(input, std::move(inferred), records, context);
-    if (const auto warning = random_split_warning(fitted.features.parts(), records)) {
+    if (const auto warning = random_split_warning(fitted.features.spec(), records)) {
       import.warnings.push_back(*warning);
     }
     import.features = fitted.features.to_json();
@@ -277,15 +277,15 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
 Import import_for_features(const SourceList& sources, const Features& features,
                            ReadOptions::Use use, const DataOptions& stated,
                            const PrepareContext& context, bool grows) {
-  Features::Parts parts = features.parts();
+  Features::Spec spec = features.spec();
   const bool takes_images =
-      std::ranges::count(parts.inputs, Feature::Type::image, &Feature::type) > 0;
+      std::ranges::count(spec.inputs, Feature::Type::image, &Feature::type) > 0;
   const DataOptions options = takes_images ? with_paths_as_keys(stated) : stated;
   ScanInput files{.sources = sources, .options = options, .context = context};
-  files.reading.training_header = parts.header;
-  const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
-  const std::vector<std::string> labels = label_columns(parts, options);
-  for (size_t i = 0; i < labels.size(); ++i) parts.labels[i].column.name = labels[i];
+  files.reading.training_header = spec.header;
+  const std::vector<std::string>& names = options.columns.empty() ? spec.header : options.columns;
+  const std::vector<std::string> labels = label_columns(spec, options);
+  for (size_t i = 0; i < labels.size(); ++i) spec.labels[i].column.name = labels[i];
   set_label_columns(labels, files.reading);
   files.reading.for_prediction = use == ReadOptions::Use::predict;
   files.reading.reads_image_paths = takes_images;
@@ -293,26 +293,26 @@ Import import_for_features(const SourceList& sources, const Features& features,
   // `columns_with_stated_role` tells the reader which columns the job names. The reader never takes
   // one of them for a list of image paths, and reads it even from a folder's name (`name=value/`).
   files.reading.columns_with_stated_role = mapped(files.reading.columns_with_stated_role, resolve);
-  for (const Feature& feature : parts.inputs) {
+  for (const Feature& feature : spec.inputs) {
     // A feature is unused if `--layer` asks for the output of a layer that does not depend on it.
     if (feature.type != Feature::Type::image && !feature.is_unused_by_output)
       files.reading.columns_with_stated_role.push_back(feature.column.name);
   }
-  set_date_formats(options, names, parts);
+  set_date_formats(options, names, spec);
   const std::vector<std::string> keys = mapped(options.key, resolve);
   // A key column may come from a folder's name, so the keys are added too. With images they are
   // not, since a key may be the very column of paths that the reader has to detect.
   if (!takes_images)
     std::ranges::copy(keys, std::back_inserter(files.reading.columns_with_stated_role));
   const auto make_layout = [&] {
-    const Layout plain = layout_for(parts, use, keys);
+    const Layout plain = layout_for(spec, use, keys);
     return grows ? keeping_categories(plain) : plain;
   };
   Layout layout = make_layout();
 
   std::optional<StoreWriter> writer(context.cache_folder);
   ScanResult scan = scan_files(files, layout, *writer);
-  if (follow_date_orders(layout, scan.stats, parts)) {
+  if (follow_date_orders(layout, scan.stats, spec)) {
     layout = make_layout();
     scan = scan_files(files, layout, writer.emplace(context.cache_folder));
   }
@@ -321,14 +321,14 @@ Import import_for_features(const SourceList& sources, const Features& features,
   Import import = import_of(scan, writer->publish(), sources);
   const std::unique_ptr<Store> store = open_new_store(import, context);
   const Selection selection = use == ReadOptions::Use::train
-                                  ? split_records(files, *store, parts, import)
+                                  ? split_records(files, *store, spec, import)
                                   : Selection{.total = import.records};
   check_weights(*store, layout, selection, files);
   count_held_out_bad_records(*store, selection, import);
   std::ranges::move(warnings, std::back_inserter(import.warnings));
   if (grows) {
-    Features::Parts grown = features.parts();
-    grow_vocabularies(scan.stats.columns, compute_feature_stats(parts, *store, selection, context),
+    Features::Spec grown = features.spec();
+    grow_vocabularies(scan.stats.columns, compute_feature_stats(spec, *store, selection, context),
                       options, grown);
     import.features = Features(std::move(grown)).to_json();
   }
@@ -336,7 +336,7 @@ Import import_for_features(const SourceList& sources, const Features& features,
 }
 
 // The header, and statistics (a profile) of every column in a sample of the records.
-ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
+ColumnSample sample_columns(const SourceList& sources, const Features::Spec& features,
                             const DataOptions& options, const PrepareContext& context) {
   ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.training_header = features.header;

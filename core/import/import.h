@@ -56,7 +56,7 @@ struct ColumnSample {
 
 /// Gathers column statistics from about the first megabyte of data, read as by
 /// `import_for_features`. `features` holds the fitted encodings of the inputs and labels.
-ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
+ColumnSample sample_columns(const SourceList& sources, const Features::Spec& features,
                             const DataOptions& options, const PrepareContext& context);
 
 /// The records of the training files that `validation_fraction` leaves for training.

@@ -17,7 +17,7 @@ void set_label_columns(const std::vector<std::string>& columns, ReaderOptions& r
   reading.task_labels.assign(columns.begin() + 1, columns.end());
 }
 
-std::vector<std::string> label_columns(const Features::Parts& fitted, const DataOptions& options) {
+std::vector<std::string> label_columns(const Features::Spec& fitted, const DataOptions& options) {
   const std::vector<std::string>& header =
       options.columns.empty() ? fitted.header : options.columns;
   return mapped(fitted.labels, [&](const LabelFeature& label) {

@@ -16,6 +16,6 @@ void set_label_columns(const std::vector<std::string>& columns, ReaderOptions& r
 
 /// The column name of each label in `fitted`, the features as fitted to the training data. They may
 /// come from another job's checkpoint, so a label column in this job's `options` takes precedence.
-std::vector<std::string> label_columns(const Features::Parts& fitted, const DataOptions& options);
+std::vector<std::string> label_columns(const Features::Spec& fitted, const DataOptions& options);
 
 }  // namespace edl

@@ -27,7 +27,7 @@ enum SideForm : uint8_t { text_form, number_form, time_form };
 /// Describes the column as a time feature, with the date format that the job gives it, or else that
 /// of the model's time feature for the same column.
 Feature as_time_feature(const std::string& name, const std::vector<std::string>& header,
-                        const Features::Parts& features, const DataOptions& options) {
+                        const Features::Spec& features, const DataOptions& options) {
   Feature times{.name = name,
                 .column = {.name = name,
                            .kind = Column::Kind::number,
@@ -107,7 +107,7 @@ SideColumn::Cell SideColumn::cell(int64_t number) const {
 }
 
 SideColumn read_side_column(const SideColumnRequest& request, const SourceList& sources,
-                            const Features::Parts& features, const DataOptions& options,
+                            const Features::Spec& features, const DataOptions& options,
                             const PrepareContext& context) {
   const std::vector<std::string>& header =
       options.columns.empty() ? features.header : options.columns;

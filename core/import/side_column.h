@@ -42,7 +42,7 @@ struct SideColumn {
 
 /// Parses the files as they were parsed for `features`. Throws a UserError if they lack the column.
 SideColumn read_side_column(const SideColumnRequest& request, const SourceList& sources,
-                            const Features::Parts& features, const DataOptions& options,
+                            const Features::Spec& features, const DataOptions& options,
                             const PrepareContext& context);
 
 }  // namespace edl

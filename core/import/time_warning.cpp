@@ -26,7 +26,7 @@ struct TimeSample {
   std::vector<double> labels;
 };
 
-TimeSample sample_times(const Features::Parts& features, const TrainingRecords& records) {
+TimeSample sample_times(const Features::Spec& features, const TrainingRecords& records) {
   TimeSample sample;
   const int64_t total = records.selection.size();  // The records that are not held out.
   const int64_t count = std::min(total, time_sample_records);
@@ -126,7 +126,7 @@ Diagnostic time_warning(const std::string& title, std::string_view finding) {
 
 }  // namespace
 
-std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
+std::optional<Diagnostic> random_split_warning(const Features::Spec& features,
                                                const TrainingRecords& records) {
   // `split_list` lists the split's records when a column, and not chance, decides the split.
   if (records.selection.held_out == 0 || records.selection.split_list) return std::nullopt;

@@ -10,7 +10,7 @@ namespace edl {
 
 /// A warning if the records are split at random, and either come in the order of a column of times
 /// or have labels that are alike at nearby times.
-std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
+std::optional<Diagnostic> random_split_warning(const Features::Spec& features,
                                                const TrainingRecords& records);
 
 }  // namespace edl

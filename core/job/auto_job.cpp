@@ -97,12 +97,12 @@ class JobChooser {
     data_ = prepare_training(options, {.takes_ids = true}, fitted ? &*fitted : nullptr, context_);
     profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);
     profile_.task = data_.features.schema().targets.front().task;
-    if (warm_start != nullptr && !data_.features.parts().image.shape.empty())
+    if (warm_start != nullptr && !data_.features.spec().image.shape.empty())
       kind_ = DataKind::images;
 
     std::vector<std::string> label_settings;
     // The first label decides the model, so the loop visits it last and leaves it in `sample_`.
-    for (size_t label = data_.features.parts().labels.size(); label-- > 0;) {
+    for (size_t label = data_.features.spec().labels.size(); label-- > 0;) {
       sample_ = sample_records(
           {data_.train, ReadOptions::Use::train, options, data_.features, context_}, label);
       profile_.task = sampled_label().task;
@@ -124,13 +124,13 @@ class JobChooser {
   Features features_of_warm_start(const Provenance& warm_start, const DataOptions& options) {
     Features kept = without_dropped_columns(Features::from_json(warm_start.features), options,
                                             /*needs=*/{}, context_);
-    for (const Feature& feature : kept.parts().inputs) trained_inputs_.insert(feature.name);
-    if (states("data.ignore") || kept.parts().labels.empty()) return kept;
+    for (const Feature& feature : kept.spec().inputs) trained_inputs_.insert(feature.name);
+    if (states("data.ignore") || kept.spec().labels.empty()) return kept;
     return with_new_columns(kept, options, {.takes_ids = true}, context_);
   }
 
   [[nodiscard]] const LabelFeature& sampled_label() const {
-    return data_.features.parts().labels[sample_.label_index];
+    return data_.features.spec().labels[sample_.label_index];
   }
   /// The job key of the sampled label's `setting`, such as `model.loss` or `task.NAME.loss`.
   [[nodiscard]] std::string label_key(std::string_view setting) const {
@@ -166,7 +166,7 @@ class JobChooser {
   /// Whether the job already says how to use the feature's column, as `data.numeric` does.
   [[nodiscard]] bool states_role(const Feature& feature) const {
     return covers_column(patterns_with_roles(checked_.job.data), feature.column.name,
-                         data_.features.parts().header);
+                         data_.features.spec().header);
   }
 
   /// Records the choice `key=value`, unless the user's job sets that key.
@@ -188,7 +188,7 @@ class JobChooser {
     config::Node titles = config::Node::of_array({});
     for (const size_t input : inputs) {
       titles.children.push_back(
-          config::Node::of_string(data_.features.parts().inputs[input].title));
+          config::Node::of_string(data_.features.spec().inputs[input].title));
     }
     set(key, titles);
   }
@@ -217,12 +217,12 @@ class JobChooser {
   [[nodiscard]] bool job_allows(Task task) const {
     if (task == Task::regression && states(label_key("class_weight"))) return false;
     // Plans the job for a stand-in label of that task.
-    Features::Parts parts = data_.features.parts();
-    parts.labels[sample_.label_index].task = task;
-    parts.labels[sample_.label_index].mean = 1;
-    parts.labels[sample_.label_index].classes.assign(task == Task::regression ? 0 : 10, "");
+    Features::Spec spec = data_.features.spec();
+    spec.labels[sample_.label_index].task = task;
+    spec.labels[sample_.label_index].mean = 1;
+    spec.labels[sample_.label_index].classes.assign(task == Task::regression ? 0 : 10, "");
     try {
-      make_plan(checked_, Features(std::move(parts)));
+      make_plan(checked_, Features(std::move(spec)));
       return true;
     } catch (const UserError&) {
       return false;
@@ -231,7 +231,7 @@ class JobChooser {
 
   void choose_task() {
     if (states(label_key("type"))) return;
-    const std::optional<LabelMeaning> meaning = meaning_of_label(data_.features.parts(), sample_);
+    const std::optional<LabelMeaning> meaning = meaning_of_label(data_.features.spec(), sample_);
     if (!meaning) return;
     const Task other = meaning->task == Task::regression ? Task::multiclass : Task::regression;
     const bool is_overruled = !job_allows(meaning->task) && job_allows(other);
@@ -256,18 +256,18 @@ class JobChooser {
   }
 
   void find_label_copies() {
-    const Features::Parts& parts = data_.features.parts();
+    const Features::Spec& spec = data_.features.spec();
     if (states("data.ignore")) return;
-    for (size_t i = 0; i < parts.inputs.size(); ++i) {
-      if (!states_role(parts.inputs[i]) && may_copy_label(parts.inputs[i]) &&
-          is_exact_copy(parts, sample_, i, profile_.task)) {
+    for (size_t i = 0; i < spec.inputs.size(); ++i) {
+      if (!states_role(spec.inputs[i]) && may_copy_label(spec.inputs[i]) &&
+          is_exact_copy(spec, sample_, i, profile_.task)) {
         copies_.insert(i);
       }
     }
   }
 
   void ignore_label_copies() {
-    if (copies_.empty() || copies_.size() == data_.features.parts().inputs.size()) return;
+    if (copies_.empty() || copies_.size() == data_.features.spec().inputs.size()) return;
     set_columns("data.ignore", {copies_.begin(), copies_.end()});
     for (const size_t input : copies_) sample_.inputs[input].clear();
     notes_.emplace_back(
@@ -275,12 +275,12 @@ class JobChooser {
   }
 
   void choose_id_columns() {
-    const Features::Parts& parts = data_.features.parts();
-    if (!parts.image.shape.empty()) return;
-    const std::vector<bool> type_is_unstated = mapped(parts.inputs, [&](const Feature& feature) {
+    const Features::Spec& spec = data_.features.spec();
+    if (!spec.image.shape.empty()) return;
+    const std::vector<bool> type_is_unstated = mapped(spec.inputs, [&](const Feature& feature) {
       return !states_role(feature) && !states("data.ids");
     });
-    profile_.ids = find_id_columns(parts, sample_, profile_.task, type_is_unstated);
+    profile_.ids = find_id_columns(spec, sample_, profile_.task, type_is_unstated);
     // `numeric_inputs` are the id columns that would otherwise be read as numbers.
     if (profile_.ids.numeric_inputs.empty()) return;
     set_columns("data.ids", profile_.ids.numeric_inputs);
@@ -290,12 +290,12 @@ class JobChooser {
   }
 
   void choose_model() {
-    const Features::Parts& parts = data_.features.parts();
-    profile_.columns = std::ssize(parts.inputs);
-    for (const Feature& feature : parts.inputs) profile_.numeric_width += feature.dense_width;
-    profile_.image = parts.image.shape;
+    const Features::Spec& spec = data_.features.spec();
+    profile_.columns = std::ssize(spec.inputs);
+    for (const Feature& feature : spec.inputs) profile_.numeric_width += feature.dense_width;
+    profile_.image = spec.image.shape;
     profile_.image_size_is_stated = !checked_.job.data.image.size.empty();
-    profile_.has_columns_beside_image = !parts.image.shape.empty() && has_non_image_inputs(parts);
+    profile_.has_columns_beside_image = !spec.image.shape.empty() && has_non_image_inputs(spec);
     kind_ = kind_of_data(profile_);
     for (const std::string& setting : model_settings(profile_)) set(setting);
   }

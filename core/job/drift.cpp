@@ -195,7 +195,7 @@ void warn_of_jumps(std::vector<Jump> jumps, const std::vector<ValueCounts>& coun
   for (size_t i = 0; i < jumps.size(); ++i) {
     const size_t input = jumps[i].input;
     data.context.warn(
-        jump_warning(jumps[i], data.features.parts().inputs[input], counts[input], examples[i]));
+        jump_warning(jumps[i], data.features.spec().inputs[input], counts[input], examples[i]));
   }
   if (unlisted == 0) return;
   data.context.warn({.code = "data_drift",
@@ -208,12 +208,12 @@ void warn_of_jumps(std::vector<Jump> jumps, const std::vector<ValueCounts>& coun
 Features as_checkpoint_knows(const Plan& plan, const Checkpoint& checkpoint) {
   if (plan.purpose != Purpose::train) return plan.features;
   const Features stored = Features::from_json(checkpoint.manifest.provenance.features);
-  Features::Parts parts = plan.features.parts();
-  for (const Feature& old : stored.parts().inputs) {
-    const auto now = std::ranges::find(parts.inputs, old.name, &Feature::name);
-    if (old.type == Feature::Type::categorical && now != parts.inputs.end()) *now = old;
+  Features::Spec spec = plan.features.spec();
+  for (const Feature& old : stored.spec().inputs) {
+    const auto now = std::ranges::find(spec.inputs, old.name, &Feature::name);
+    if (old.type == Feature::Type::categorical && now != spec.inputs.end()) *now = old;
   }
-  return Features(std::move(parts));
+  return Features(std::move(spec));
 }
 
 ReadOptions::Use read_use_of(Purpose purpose) {
@@ -233,7 +233,7 @@ std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan) {
       tables_by_field.try_emplace(graph.schema.ids[field].name, table);
     }
   }
-  return mapped(plan.features.parts().inputs, [&](const Feature& feature) -> std::optional<size_t> {
+  return mapped(plan.features.spec().inputs, [&](const Feature& feature) -> std::optional<size_t> {
     // An id field is a model input that holds ids. If a feature has several, their names end in
     // `_0`, `_1` and so on.
     const auto found =
@@ -253,7 +253,7 @@ std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSy
                            .options = plan.job.data,
                            .features = features,
                            .context = context};
-  const std::vector<Feature>& inputs = features.parts().inputs;
+  const std::vector<Feature>& inputs = features.spec().inputs;
   const CheckpointIds ids(plan, files, checkpoint.folder);
   const std::vector<ValueCounts> counts = count_values(data, ids.by_input(), records);
   warn_of_jumps(find_jumps(inputs, counts, ids.by_input(), checkpoint.manifest), counts, data);

@@ -77,28 +77,28 @@ bool agrees_with_sums(const Feature& feature, std::span<const double> sums, int6
 
 // Returns the title (name as the file spells it) of the first column that fails the check.
 std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
-  const Features::Parts& parts = plan.features.parts();
+  const Features::Spec& spec = plan.features.spec();
   const Schema& schema = plan.features.schema();
   std::vector<size_t> vocabulary_fields;
-  for (const Feature& feature : parts.inputs) {
+  for (const Feature& feature : spec.inputs) {
     if (has_vocabulary_field(feature)) vocabulary_fields.push_back(id_field_index(feature, schema));
   }
   const InputTotals totals = add_up_inputs(plan, vocabulary_fields);
 
   std::span<const double> sums = totals.numeric_sums;
-  for (const Feature& feature : parts.inputs) {
+  for (const Feature& feature : spec.inputs) {
     if (has_vocabulary_field(feature) &&
         totals.ids[id_field_index(feature, schema)].size() != feature.vocabulary.size()) {
       return feature.title;
     }
-    if (feature.dense_width == 0 || parts.image.from_numeric_columns) continue;
+    if (feature.dense_width == 0 || spec.image.from_numeric_columns) continue;
     if (!agrees_with_sums(feature, sums.first(feature.dense_width), totals.records)) {
       return feature.title;
     }
     sums = sums.subspan(feature.dense_width);
   }
-  if (parts.labels.empty() || schema.has_named_targets()) return std::nullopt;
-  const LabelFeature& label = parts.labels.front();
+  if (spec.labels.empty() || schema.has_named_targets()) return std::nullopt;
+  const LabelFeature& label = spec.labels.front();
   if (label.task == Task::regression &&
       !is_centred(totals.label_sum, totals.records, label.mean, label.scale)) {
     return label.title;

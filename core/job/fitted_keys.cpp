@@ -128,10 +128,10 @@ class FittedKeysCheck {
       : options_(options),
         fitted_with_(fitted_with),
         folder_(checkpoint.folder),
-        fitted_(Features::from_json(checkpoint.manifest.provenance.features).parts()),
+        fitted_(Features::from_json(checkpoint.manifest.provenance.features).spec()),
         training_(warm != nullptr) {
     for (const Feature& feature : fitted_.inputs) stored_columns_.insert(feature.column.name);
-    if (warm != nullptr) fitted_ = warm->parts();
+    if (warm != nullptr) fitted_ = warm->spec();
     header_ = options.columns.empty() ? fitted_.header : options.columns;
     for (const Feature& feature : fitted_.inputs) inputs_[feature.column.name].push_back(&feature);
   }
@@ -329,7 +329,7 @@ class FittedKeysCheck {
   const DataOptions& options_;
   const DataOptions& fitted_with_;  // The data options of the checkpoint's own job.
   std::string folder_;
-  Features::Parts fitted_;           // The checkpoint's features, or `warm`'s.
+  Features::Spec fitted_;           // The checkpoint's features, or `warm`'s.
   std::vector<std::string> header_;  // The data's column names.
   bool training_;                    // Whether this is a warm start.
   std::map<std::string, std::vector<const Feature*>> inputs_;  // By column; points into `fitted_`.

@@ -116,9 +116,9 @@ void expect_followable(const DataOptions& options) {
 
 // Drops each vocabulary that the model can do without, so that it can learn values that come later.
 Features with_open_vocabularies(const Features& features, const PrepareContext& context) {
-  Features::Parts parts = features.parts();
+  Features::Spec spec = features.spec();
   std::vector<std::string> closed;  // The columns that must keep their fixed vocabulary.
-  for (Feature& feature : parts.inputs) {
+  for (Feature& feature : spec.inputs) {
     if (feature.type != Feature::Type::categorical) continue;
     const bool is_one_hot = feature.dense_width > 0;
     if (is_one_hot || !feature.onnx_input_name.empty()) {
@@ -139,7 +139,7 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
                           "model with embedding tables, such as `mlp`",
                   .key = "data.follow"});
   }
-  return Features(std::move(parts));
+  return Features(std::move(spec));
 }
 
 // The segments from `logged[first]` on, stopping before one with a file that changed or is gone.

@@ -158,9 +158,9 @@ void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint)
 // image, their scaling is omitted.
 FileMetadata encoding_metadata(const Features& features) {
   Json columns = Json::object();
-  for (const Feature& feature : features.parts().inputs) {
+  for (const Feature& feature : features.spec().inputs) {
     if (!feature.vocabulary.empty()) columns[feature.title] = {{"vocabulary", feature.vocabulary}};
-    if (feature.type != Feature::Type::numeric || features.parts().image.from_numeric_columns)
+    if (feature.type != Feature::Type::numeric || features.spec().image.from_numeric_columns)
       continue;
     if (!feature.takes_signed_log && feature.mean == 0 && feature.scale == 1) continue;
     columns[feature.title] = {

@@ -25,9 +25,9 @@ namespace {
 
 /// Marks the features that the chosen layer does not depend on, so that they read as missing.
 /// `reads` flags what the layer uses: each float of the model's numeric input, and each id input.
-void mark_unread(const LayerReads& reads, Features::Parts& parts) {
+void mark_unread(const LayerReads& reads, Features::Spec& spec) {
   // An image must always be read, since a record without its image is rejected.
-  if (!parts.image.shape.empty()) return;
+  if (!spec.image.shape.empty()) return;
   int64_t next_float = 0;
   int64_t next_id_field = 0;
   // Tells whether any of the `count` flags from `next` on is set, and moves `next` past them.
@@ -35,15 +35,15 @@ void mark_unread(const LayerReads& reads, Features::Parts& parts) {
     const auto first = is_read.begin() + std::exchange(next, next + count);
     return std::find(first, first + count, true) != first + count;
   };
-  for (Feature& input : parts.inputs) {
+  for (Feature& input : spec.inputs) {
     input.is_unused_by_output =
         input.dense_width > 0 ? !reads_any(reads.numeric_floats, next_float, input.dense_width)
                               : !reads_any(reads.ids, next_id_field, input.id_field_count);
   }
-  for (Feature& cross : parts.crosses) {  // A cross that is read needs the inputs it combines.
+  for (Feature& cross : spec.crosses) {  // A cross that is read needs the inputs it combines.
     cross.is_unused_by_output = !reads.ids[next_id_field++];
     for (const std::string& name : cross.crossed_inputs) {
-      std::ranges::find(parts.inputs, name, &Feature::name)->is_unused_by_output &=
+      std::ranges::find(spec.inputs, name, &Feature::name)->is_unused_by_output &=
           cross.is_unused_by_output;
     }
   }
@@ -62,9 +62,9 @@ void cut_plan_after_layer(const std::string& name, Plan& plan) {
                         "name a layer whose first axis is the records");
   }
   const Graph& cut = plan.model.graph();
-  Features::Parts parts = plan.features.parts();
-  mark_unread(layer_dependencies(cut, *layer), parts);
-  plan.features = Features(std::move(parts));
+  Features::Spec spec = plan.features.spec();
+  mark_unread(layer_dependencies(cut, *layer), spec);
+  plan.features = Features(std::move(spec));
   plan.features.set_only_target(
       {.name = name, .layer_width = cut.program.value(cut.predictions).type.dims[1].fixed()});
   plan.output.layer = name;

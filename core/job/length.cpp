@@ -42,8 +42,8 @@ LengthBudget budget_for(const Plan& plan) {
     return feature.type == Feature::Type::ids || feature.type == Feature::Type::indices ||
            std::ssize(feature.vocabulary) * least_records_per_common_value > plan.train.records;
   };
-  const Features::Parts& parts = plan.features.parts();
-  return std::ranges::any_of(parts.inputs, has_rare_values) || !parts.crosses.empty()
+  const Features::Spec& spec = plan.features.spec();
+  return std::ranges::any_of(spec.inputs, has_rare_values) || !spec.crosses.empty()
              ? rare_values_budget
              : unvalidated_budget;
 }

@@ -31,13 +31,13 @@ bool may_have_rows(const Feature& feature) {
 
 /// Whether `feature` was made by `table`, a [features.NAME] table of the job. Such a feature is
 /// named NAME, unless the table covers several columns: then each feature is named after its
-/// column. `parts.inputs` are the features that are read from columns.
-bool is_made_by(const Feature& feature, const FeatureOptions& table, const Features::Parts& parts,
+/// column. `spec.inputs` are the features that are read from columns.
+bool is_made_by(const Feature& feature, const FeatureOptions& table, const Features::Spec& spec,
                 const DataOptions& options) {
   const auto covers = [&](const FeatureOptions& entry, const Feature& input) {
     // A pattern may pick a column by position, among `data.columns` or else the file's header.
     return covers_column(entry.column_patterns(), input.column.name,
-                         options.columns.empty() ? parts.header : options.columns);
+                         options.columns.empty() ? spec.header : options.columns);
   };
   const auto is_named_after = [&](const Feature& input, const FeatureOptions& entry) {
     return input.name == normalized_column_name(entry.name) &&
@@ -51,7 +51,7 @@ bool is_made_by(const Feature& feature, const FeatureOptions& table, const Featu
   // Covering the column is not enough if another table has the feature's name, or if `table` made a
   // separate feature, named NAME, from that column.
   return covers(table, feature) && std::ranges::none_of(options.features, names_it) &&
-         std::ranges::none_of(parts.inputs, is_made_instead);
+         std::ranges::none_of(spec.inputs, is_made_instead);
 }
 
 AskedLifeCycle asked_life_cycle(const Feature& feature, const FeatureOptions& table) {
@@ -71,14 +71,14 @@ AskedLifeCycle asked_life_cycle(const Feature& feature, const FeatureOptions& ta
 
 /// The life cycles that the job asks for, by feature name. The model's id input for a feature has
 /// the same name.
-std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& parts,
+std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Spec& spec,
                                                         const DataOptions& options) {
   std::map<std::string, AskedLifeCycle> all;
   for (const FeatureOptions& table : options.features) {
     if (!table.min_count && !table.expire_after_steps) continue;
-    // A table with the key `cross` makes a feature cross, which `parts` lists separately.
-    for (const Feature& feature : table.cross.empty() ? parts.inputs : parts.crosses) {
-      if (!may_have_rows(feature) || !is_made_by(feature, table, parts, options)) continue;
+    // A table with the key `cross` makes a feature cross, which `spec` lists separately.
+    for (const Feature& feature : table.cross.empty() ? spec.inputs : spec.crosses) {
+      if (!may_have_rows(feature) || !is_made_by(feature, table, spec, options)) continue;
       AskedLifeCycle asked = asked_life_cycle(feature, table);
       if (asked.life_cycle != LifeCycle{}) all[feature.name] = std::move(asked);
     }
@@ -119,7 +119,7 @@ void check_embedding_tables(const Graph& graph, const std::string& name,
 
 Model build_with_life_cycles(const ModelDefinition& definition, const Features& features,
                              const DataOptions& options) {
-  const auto all = asked_life_cycles(features.parts(), options);
+  const auto all = asked_life_cycles(features.spec(), options);
   Schema schema = features.schema();
   for (IdField& field : schema.ids) {
     const auto asked = all.find(field.name);

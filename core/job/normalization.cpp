@@ -45,7 +45,7 @@ bool adopt_normalization(FileSystem& files, const std::string& weights_path,
   if (path.filename() == model_file && files.exists(path.parent_path() / manifest_file)) {
     const Checkpoint checkpoint = open_checkpoint(files, path.parent_path());
     metadata = normalization_metadata(
-        Features::from_json(checkpoint.manifest.provenance.features).parts().image);
+        Features::from_json(checkpoint.manifest.provenance.features).spec().image);
   } else if (!metadata.contains("weights_digest")) {  // edl's own exports have this entry.
     image.mean = needs.image_mean;
     image.std = needs.image_std;

@@ -151,7 +151,7 @@ void check_poisson_labels(const Plan& plan, const PrepareContext& context) {
   const DataOptions& options = plan.job.data;
   if (synthetic_record_count(options.train, "data.train")) return;
   const InspectedData trained{plan.train, ReadOptions::Use::train, options, plan.features, context};
-  const std::vector<LabelFeature>& labels = plan.features.parts().labels;
+  const std::vector<LabelFeature>& labels = plan.features.spec().labels;
   for (size_t i = 0, target = 0; i < labels.size(); target += target_count(labels[i++])) {
     if (plan.model.has_softplus_link(target) && sample_records(trained, i).least_label < 0) {
       refuse_poisson_label(plan.features.schema().targets[target]);
@@ -210,7 +210,7 @@ Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named_metrics = checked.job.model.metrics;
   // In a two-tower model, a checkpoint's features must each feed the same tower as in training.
-  expect_same_towers(definition.needs(), features.parts());
+  expect_same_towers(definition.needs(), features.spec());
   Problems problems;
   apply_task_settings(checked.job, features.targets(), problems);
   std::optional<Model> model;

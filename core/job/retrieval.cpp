@@ -32,7 +32,7 @@ std::vector<PreparedData> training_parts(const Plan& plan) {
 }
 
 const Feature* query_id_feature(const Plan& plan) {
-  return id_of_tower(plan.definition.needs(), plan.features.parts(), Tower::query);
+  return id_of_tower(plan.definition.needs(), plan.features.spec(), Tower::query);
 }
 
 }  // namespace
@@ -91,17 +91,17 @@ std::string excluded_items_summary(const Plan& plan) {
 // The columns that identify each output row of `edl predict`: those of `data.key`, or else each
 // tower's id. A feature that the requested `--layer` does not depend on is left out.
 std::vector<std::string> retrieval_id_columns(const Plan& plan) {
-  const Features::Parts& parts = plan.features.parts();
+  const Features::Spec& spec = plan.features.spec();
   std::vector<std::string> keys = plan.job.data.key;
   std::erase_if(keys, [&](const std::string& key) {
-    return std::ranges::any_of(parts.inputs, [&](const Feature& feature) {
+    return std::ranges::any_of(spec.inputs, [&](const Feature& feature) {
       return feature.is_unused_by_output &&
-             feature.column.name == resolve_column(key, parts.header);
+             feature.column.name == resolve_column(key, spec.header);
     });
   });
   if (!keys.empty()) return keys;
   for (const Tower tower : {Tower::query, Tower::item}) {
-    const Feature* id = id_of_tower(plan.definition.needs(), parts, tower);
+    const Feature* id = id_of_tower(plan.definition.needs(), spec, tower);
     if (id != nullptr && !id->is_unused_by_output) keys.push_back(id->title);
   }
   return keys;

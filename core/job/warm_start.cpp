@@ -19,7 +19,7 @@ namespace {
 /// Names each float of the model's numeric input, and each numeric column that is cut into bins.
 NumericInputNames number_names(const Features& features) {
   NumericInputNames names;
-  for (const Feature& feature : features.parts().inputs) {
+  for (const Feature& feature : features.spec().inputs) {
     // Training learns nothing about a numeric column while it is constant. Such a column gets other
     // names, so that it counts as a new column once it begins to vary.
     const bool is_constant = feature.constant && feature.type == Feature::Type::numeric;
@@ -109,7 +109,7 @@ Model model_for_stored_columns(const Plan& plan, const Features& start) {
 }
 
 const Feature* find_feature(const Features& features, const std::string& name) {
-  const std::vector<Feature>& inputs = features.parts().inputs;
+  const std::vector<Feature>& inputs = features.spec().inputs;
   const auto found = std::ranges::find(inputs, name, &Feature::name);
   return found == inputs.end() ? nullptr : &*found;
 }
@@ -151,7 +151,7 @@ std::optional<ColumnChange> column_change(const Plan& plan, const Features& star
 
 std::string feature_changes(const Features& now, const Features& start) {
   std::map<std::string, std::vector<std::string>> titles;
-  for (const Feature& feature : now.parts().inputs) {
+  for (const Feature& feature : now.spec().inputs) {
     const Feature* old = find_feature(start, feature.name);
     if (old == nullptr || (old->constant && old->vocabulary.empty() && !feature.constant)) {
       titles["added, with no effect at first"].push_back(printable(feature.title));
@@ -161,7 +161,7 @@ std::string feature_changes(const Features& now, const Features& start) {
           fmt::format("{} ({})", printable(feature.title), with_commas(more)));
     }
   }
-  for (const Feature& feature : start.parts().inputs) {
+  for (const Feature& feature : start.spec().inputs) {
     if (find_feature(now, feature.name) == nullptr)
       titles["dropped"].push_back(printable(feature.title));
   }

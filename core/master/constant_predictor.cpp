@@ -75,7 +75,7 @@ std::vector<LabelShare> ConstantPredictor::label_shares() const {
 // The model's loss applies class weights and replaces outlying labels. So the constant prediction
 // is computed here from labels that are adjusted in the same way.
 double ConstantPredictor::loss(std::vector<LabelShare> labels) const {
-  const std::vector<LabelFeature>& label_columns = plan_.features.parts().labels;
+  const std::vector<LabelFeature>& label_columns = plan_.features.spec().labels;
   const OutlierBounds& outliers =
       std::ranges::find(label_columns, target_.task_name, &LabelFeature::name)->outliers;
   for (auto& [label, share] : labels) {

@@ -389,16 +389,16 @@ std::string write_image(OnnxWriter& onnx, const ImageInput& image) {
 }  // namespace
 
 OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const MissingValues& missing) {
-  const Features::Parts& parts = features.parts();
+  const Features::Spec& spec = features.spec();
   OnnxInputs inputs;
-  if (!parts.image.shape.empty()) inputs.dense.push_back(write_image(onnx, parts.image));
+  if (!spec.image.shape.empty()) inputs.dense.push_back(write_image(onnx, spec.image));
 
   ColumnWriter columns(onnx, missing);
   std::vector<std::string> numeric;
   // The widths of the unused dense features, by their index in `numeric`. Zeros stand in for them.
   std::map<size_t, int64_t> unread_widths;
-  for (const Feature& feature : parts.inputs) {
-    const bool is_pixel = parts.image.from_numeric_columns && feature.dense_width > 0;
+  for (const Feature& feature : spec.inputs) {
+    const bool is_pixel = spec.image.from_numeric_columns && feature.dense_width > 0;
     if (feature.type == Feature::Type::image || is_pixel) continue;
     onnx.set_name_prefix(feature.title);
     if (feature.dense_width > 0) {
@@ -410,10 +410,10 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
       columns.add_fields(feature, inputs.ids);
     }
   }
-  for (const Feature& cross : parts.crosses) {
+  for (const Feature& cross : spec.crosses) {
     onnx.set_name_prefix(cross.title);
     inputs.ids.push_back(cross.is_unused_by_output ? OnnxIds()
-                                                   : columns.cross(cross, parts.inputs));
+                                                   : columns.cross(cross, spec.inputs));
   }
   onnx.set_name_prefix("numeric");
   for (const auto& [index, width] : unread_widths) {

@@ -55,7 +55,7 @@ void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& check
     onnx.add_metadata(target.qualified("task"), std::string(task_name(target.task)));
     // `label.name` and `target.task_name` are the NAME of a [task.NAME] table in the job, or empty.
     // `label.title` is the label column's name.
-    for (const LabelFeature& label : plan.features.parts().labels) {
+    for (const LabelFeature& label : plan.features.spec().labels) {
       if (label.name == target.task_name) onnx.add_metadata(target.qualified("label"), label.title);
     }
     if (target.classes.empty()) continue;

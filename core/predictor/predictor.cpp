@@ -29,9 +29,9 @@ constexpr const char* several_requests_hint = "send the records in several reque
 constexpr const char* bad_value_hint =
     "write the value as the training data did; a missing value is null";
 
-bool crosses_a_list(const Features::Parts& parts) {
-  return std::ranges::any_of(parts.crosses, [&](const Feature& cross) {
-    return std::ranges::any_of(parts.inputs, [&](const Feature& input) {
+bool crosses_a_list(const Features::Spec& spec) {
+  return std::ranges::any_of(spec.crosses, [&](const Feature& cross) {
+    return std::ranges::any_of(spec.inputs, [&](const Feature& input) {
       return input.column.is_list && std::ranges::count(cross.crossed_inputs, input.name) > 0;
     });
   });
@@ -39,8 +39,8 @@ bool crosses_a_list(const Features::Parts& parts) {
 
 /// Caps the minibatch size: larger minibatches are no faster, and every thread has buffers for one.
 int64_t served_minibatch_size(const Plan& plan) {
-  const Features::Parts& parts = plan.features.parts();
-  const int64_t most = !parts.image.shape.empty() || crosses_a_list(parts) ? 8 : 256;
+  const Features::Spec& spec = plan.features.spec();
+  const int64_t most = !spec.image.shape.empty() || crosses_a_list(spec) ? 8 : 256;
   return std::min(most, plan.job.train.minibatch_size);
 }
 
@@ -63,7 +63,7 @@ bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known
 /// input feature. The caller has counted every column as missing, so a value subtracts 1 again.
 void count_record(const ServedModel& model, const FoundIds& found, RecordCursor record,
                   std::span<ColumnCounts> columns) {
-  const std::vector<Feature>& inputs = model.plan->plan().features.parts().inputs;
+  const std::vector<Feature>& inputs = model.plan->plan().features.spec().inputs;
   for (size_t input = record.skip_absent_columns(); input < inputs.size();
        input += 1 + record.skip_absent_columns()) {
     const Feature& feature = inputs[input];
@@ -97,7 +97,7 @@ class Predictor::Pipeline final : public RecordSink {
       : served_(std::move(served)),
         plan_(served_->plan()),
         minibatch_size_(served_minibatch_size(plan_)),
-        layout_(layout_for(plan_.features.parts(), ReadOptions::Use::predict, /*keys=*/{})),
+        layout_(layout_for(plan_.features.spec(), ReadOptions::Use::predict, /*keys=*/{})),
         record_(*served_),
         encoder_(layout_, plan_.job.data),
         featurizer_(plan_.features, /*augment=*/{}),

@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-InputColumn input_column_of(const Feature& feature, const Features::Parts& parts) {
+InputColumn input_column_of(const Feature& feature, const Features::Spec& spec) {
   const Column& column = feature.column;
   // `indices` are integers taken as written. A padded sequence is an imported model's list input.
   const bool is_integers = column.kind == Column::Kind::indices && column.is_padded_sequence;
@@ -40,7 +40,7 @@ InputColumn input_column_of(const Feature& feature, const Features::Parts& parts
   // In a format with no header, such as JSON Lines, a record may omit a missing value. There a
   // column is required only if it was never missing in training.
   input.is_required =
-      !parts.header.empty() ||
+      !spec.header.empty() ||
       feature.missing_and_unseen_shares.value_or(MissingAndUnseenShares()).missing == 0;
   return input;
 }
@@ -48,18 +48,18 @@ InputColumn input_column_of(const Feature& feature, const Features::Parts& parts
 }  // namespace
 
 ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
-  const Features::Parts& parts = plan_.features.parts();
+  const Features::Spec& spec = plan_.features.spec();
   // Per input feature: the index of the embedding table whose rows tell which ids training saw.
   // Unset if the feature has no table, or has a vocabulary, which tells that instead.
   const std::vector<std::optional<size_t>> tables = tables_of_inputs(plan_);
-  known_values_.resize(parts.inputs.size());
+  known_values_.resize(spec.inputs.size());
   // Several features may read one column. This maps each column to the feature that counts its
   // missing and unseen values. Only that feature's `column`, an index into `columns_`, is set.
   std::map<std::string, KnownValues*> counter_of_column;
-  for (size_t input = 0; input < parts.inputs.size(); ++input) {
-    const Feature& feature = parts.inputs[input];
+  for (size_t input = 0; input < spec.inputs.size(); ++input) {
+    const Feature& feature = spec.inputs[input];
     if (feature.is_unused_by_output) continue;
-    InputColumn column = input_column_of(feature, parts);
+    InputColumn column = input_column_of(feature, spec);
     const std::optional<size_t> table =
         feature.column.kind == Column::Kind::number ? std::nullopt : tables[input];
     // Indices with a `dense_width` fill that many places of the dense input, so some may not fit.

@@ -45,22 +45,22 @@ void refuse_size(std::string message, std::string hint) {
 }
 
 ServedRecord::ServedRecord(const ServedPlan& plan)
-    : was_trained_on_table_(!plan.plan().features.parts().header.empty()) {
-  const Features::Parts& parts = plan.plan().features.parts();
+    : was_trained_on_table_(!plan.plan().features.spec().header.empty()) {
+  const Features::Spec& spec = plan.plan().features.spec();
   const DataOptions& data = plan.plan().job.data;
-  const std::string& decimal = data.text.decimal.empty() ? parts.decimal_mark : data.text.decimal;
+  const std::string& decimal = data.text.decimal.empty() ? spec.decimal_mark : data.text.decimal;
   if (!decimal.empty())
     info_.number_style = {.decimal = decimal == "," ? ',' : '.', .allows_thousands_marks = true};
   add_inputs(plan);
-  const bool takes_image = !parts.image.shape.empty() && !parts.image.from_numeric_columns;
+  const bool takes_image = !spec.image.shape.empty() && !spec.image.from_numeric_columns;
   key_fields_.reserve(data.key.size());
   for (const std::string& name : data.key) {
     const std::string key =
-        resolve_column(name, data.columns.empty() ? parts.header : data.columns);
+        resolve_column(name, data.columns.empty() ? spec.header : data.columns);
     // In `data.key`, `image` means the image's path, which a table of images calls `file`.
     key_fields_.push_back(field_of(takes_image && key == "image" ? "file" : key));
   }
-  add_repeated_names(parts.header);
+  add_repeated_names(spec.header);
 }
 
 size_t ServedRecord::field_of(const std::string& key) {
@@ -85,7 +85,7 @@ void ServedRecord::add_inputs(const ServedPlan& plan) {
     fields_[index].is_required = column.is_required;
     fields_[index].is_image = is_image;
   }
-  for (const Feature& feature : plan.plan().features.parts().inputs) {
+  for (const Feature& feature : plan.plan().features.spec().inputs) {
     const Column& column = feature.column;
     // A feature may be unused if the model's output is that of an inner layer (`--layer`).
     if (feature.is_unused_by_output || column.kind == Column::Kind::image) continue;

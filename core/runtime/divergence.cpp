@@ -67,7 +67,7 @@ class InputSurvey {
  public:
   explicit InputSurvey(const Plan& plan)
       : plan_(plan),
-        features_(plan.features.parts()),
+        features_(plan.features.spec()),
         inputs_(features_.inputs.size()),
         labels_(features_.labels.size()) {}
 
@@ -157,7 +157,7 @@ class InputSurvey {
   }
 
   const Plan& plan_;
-  const Features::Parts& features_;
+  const Features::Spec& features_;
   std::vector<ValueMagnitudes> inputs_;
   std::vector<ValueMagnitudes> labels_;
   ValueMagnitudes weights_;  // The record weights above 0.

@@ -61,7 +61,8 @@ struct Product {
   Epilogue epilogue;    // An optional bias and ReLU, applied to the result.
   /// Whether the product replaces the result's contents or is added to them.
   Write write = Write::replace;
-  OperandFormat operand_format = OperandFormat::floats;  // Floats, or pairs of bfloat16.
+  /// What each 32 bits of `a` and `b` hold: a float, or two consecutive terms as bfloat16 numbers.
+  OperandFormat operand_format = OperandFormat::floats;
 };
 
 [[nodiscard]] Product product_of(const Matrix& a, const Matrix& b, float* result,

@@ -41,7 +41,7 @@ bool weighs_records_by_class(const Schema& schema) {
 
 /// Each label column has one block of `minibatch.labels` per target. Only a multi-label column has
 /// several, and its values are never outliers.
-void replace_outlying_labels(const Features::Parts& features, Minibatch& minibatch) {
+void replace_outlying_labels(const Features::Spec& features, Minibatch& minibatch) {
   if (minibatch.labels.empty()) return;
   std::span<float> rest = minibatch.labels;
   for (const LabelFeature& label : features.labels) {
@@ -153,7 +153,7 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   record_weights_ = minibatch_.weights;
   weigh_classes();
   if (source != Source::training) true_labels_ = minibatch_.labels;
-  replace_outlying_labels(plan_.features.parts(), minibatch_);
+  replace_outlying_labels(plan_.features.spec(), minibatch_);
   routes_.plan(network_->collect_ids(minibatch_));
 }
 

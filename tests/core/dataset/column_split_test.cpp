@@ -76,7 +76,7 @@ TEST_CASE("features are fitted on the records before the cut alone") {
   DataFolder folder;
   folder.write("a.csv", table_with(100, [](int row) { return std::to_string(row - 90); }));
   const TrainingData data = folder.prepare(by_time + "ignore = 'c'");
-  CHECK(data.features.parts().inputs.at(0).mean == 39.5);
+  CHECK(data.features.spec().inputs.at(0).mean == 39.5);
   CHECK(data.features.schema().targets.front().label_mean == 39.5);
 }
 
@@ -104,9 +104,9 @@ TEST_CASE("a split by group keeps each group on one side, and the seed chooses t
 TEST_CASE("the column of groups is a feature only when the job lists it") {
   DataFolder folder;
   folder.write("a.csv", table_with(100, [](int row) { return fmt::format("g{}", row % 10); }));
-  CHECK(folder.prepare(by_group).features.parts().ignored == std::vector<std::string>{"c"});
+  CHECK(folder.prepare(by_group).features.spec().ignored == std::vector<std::string>{"c"});
   CHECK(folder.prepare(by_group + "categorical = 'c'")
-            .features.parts()
+            .features.spec()
             .inputs.at(0)
             .vocabulary.size() == 8);
 }

@@ -51,7 +51,7 @@ TEST_CASE("`COLUMN=VALUE` folders give the records that one table with those col
 TEST_CASE("a folder with `=` in its name above all the data is no column") {
   DataFolder folder;
   folder.write("lr=0.1/train.csv", "x,label\n1,a\n2,b\n");
-  CHECK(folder.prepare("train = 'lr=0.1'").features.parts().header ==
+  CHECK(folder.prepare("train = 'lr=0.1'").features.spec().header ==
         std::vector<std::string>{"x", "label"});
 }
 
@@ -168,9 +168,9 @@ TEST_CASE("an image is turned upright, unless the stored features say otherwise"
     folder.write("set/b/1.png", file);
     const TrainingData data = folder.prepare("train = 'set'");
     CHECK(pixels_of(folder, data).front() == 0);
-    Features::Parts parts = data.features.parts();
-    parts.inputs[0].column.is_upright_at_full_depth = false;
-    const Features as_stored(parts);
+    Features::Spec spec = data.features.spec();
+    spec.inputs[0].column.is_upright_at_full_depth = false;
+    const Features as_stored(spec);
     CHECK(pixels_of(folder, folder.prepare("train = 'set'", &as_stored)).front() == 1);
   }
 }
@@ -200,7 +200,7 @@ TEST_CASE(
   CHECK(first_pixel("") == doctest::Approx('b'));
   CHECK(first_pixel("image.column = 'full'") == doctest::Approx('a'));
   const TrainingData text = folder.prepare("train = 'two.csv'\ncategorical = ['thumb', 'full']");
-  CHECK(text.features.parts().image.shape.empty());
+  CHECK(text.features.spec().image.shape.empty());
   CHECK(folder.prepare("train = 'two.csv'", &text.features).train.fingerprint ==
         text.train.fingerprint);
   CHECK(contains(mistake_in([&] { first_pixel("image.column = 'ful'"); }), "did you mean `full`"));

@@ -67,7 +67,7 @@ TEST_CASE("synthetic data for a line is y = 2x + 1") {
   folder.needs = {.synthetic_kind = ModelNeeds::Sample::line};
   const TrainingData data = folder.prepare("train = 'synthetic:5'");
   const Minibatch records = folder.load(data);
-  const Feature& input = data.features.parts().inputs[0];
+  const Feature& input = data.features.spec().inputs[0];
   const Schema& schema = data.features.schema();
   const float x = input.mean + (input.scale * records.dense[0].values[3]);
   CHECK(schema.targets.front().label_mean +

@@ -106,9 +106,9 @@ TEST_CASE("sparse data with few indices is binned as a table of numbers") {
 TEST_CASE("stored bins that read another feature's place are refused") {
   const BinnedTable table("x,label\n", 50,
                           [](int i) { return fmt::format("{},{}", i % 5, i % 2); });
-  Features::Parts parts = table.data.features.parts();
-  parts.inputs[0].bins.at(0).at(0).dense_index = 1;
-  CHECK(contains(mistake_in([&] { Features::from_json(Features(parts).to_json()); }), "damaged"));
+  Features::Spec spec = table.data.features.spec();
+  spec.inputs[0].bins.at(0).at(0).dense_index = 1;
+  CHECK(contains(mistake_in([&] { Features::from_json(Features(spec).to_json()); }), "damaged"));
 }
 
 }  // namespace edl::test

@@ -107,7 +107,7 @@ TEST_CASE("numbers of every size count once in the mean of their logs") {
                       cycle({"0", "7", "1023", "1024", "1025", "-3", "0.5", "1023.5", "7", ""}),
                       "[features.a]\ntransform = 'log'");
   const double product = 8.0 * 1024 * 1025 * 1026 / 4 * 1.5 * 1024.5 * 8;
-  CHECK(column.data.features.parts().inputs[0].mean ==
+  CHECK(column.data.features.spec().inputs[0].mean ==
         doctest::Approx(std::log(product) / 9).epsilon(1e-12));
 }
 
@@ -174,7 +174,7 @@ TEST_CASE("amounts show a file's decimal mark, which settles its grouped counts"
   CHECK(digest_of_text("total,count,label\n\"$1,941.17\",\"1,500\",0\n$12.50,20,1\n") == plain);
   DataFolder folder;
   folder.write("de", "count;total;label\n1.500;1,50 €;0\n20;2,50 €;1\n");
-  CHECK(folder.prepare("train = 'de'").features.parts().inputs[0].mean == 760);
+  CHECK(folder.prepare("train = 'de'").features.spec().inputs[0].mean == 760);
 }
 
 TEST_CASE("dates, times of day and Unix times are timestamps") {
@@ -259,18 +259,18 @@ TEST_CASE("a list in a field is read as the same list in JSON") {
   CHECK(csv(cycle({"12|7|99", "7", "99|12"})) == ids);
   CHECK(csv(cycle({"12;7;99", "7", "99;12"})) == ids);
   CHECK(FittedColumn("a", cycle({"x|y", "y"}), "categorical = 'a'")
-            .data.features.parts()
+            .data.features.spec()
             .inputs[0]
             .vocabulary.size() == 2);
   CHECK_FALSE(FittedColumn("a", cycle({"Paris, TX, US", "Rome, GA, US"}))
-                  .data.features.parts()
+                  .data.features.spec()
                   .inputs[0]
                   .column.is_list);
 }
 
 TEST_CASE("a range of amounts is no list") {
   FittedColumn column("a", cycle({"$25,000 - $49,999", "$50,000 - $99,999"}));
-  CHECK_FALSE(column.data.features.parts().inputs[0].column.is_list);
+  CHECK_FALSE(column.data.features.spec().inputs[0].column.is_list);
 }
 
 TEST_CASE("amounts are numbers, in a feature and in the label") {

@@ -61,7 +61,7 @@ TEST_CASE("records of one size, counted by columns, give the bits of records cou
         "train = 'a.csv'\nweight = 'weight'\nmax_bad_records = 999\nids = 'user'\n" + keys +
         "\n[features.count]\ntransform = 'log'\n[features.word]\nhash_buckets = 999");
     const auto store = Store::open(folder.path(".cache"), data.train.fingerprint);
-    return compute_feature_stats(data.features.parts(), *store,
+    return compute_feature_stats(data.features.spec(), *store,
                                  {.total = store->records(), .held_out = 100}, folder.context());
   };
   const std::vector<FeatureStats> by_columns = stats_with("ignore = 'zlist'");
@@ -78,7 +78,7 @@ TEST_CASE("a negative number that is 0 as a float shares the bin of 0, and no ot
   const TrainingData data = folder.prepare("train = 'a.csv'\nnumeric = 'x'");
   const auto store = Store::open(folder.path(".cache"), data.train.fingerprint);
   const std::vector<FeatureStats> stats = compute_feature_stats(
-      data.features.parts(), *store, {.total = store->records()}, folder.context());
+      data.features.spec(), *store, {.total = store->records()}, folder.context());
   const std::vector<NumberBin>& bins = stats[0].histograms.at(0);
   REQUIRE(bins.size() == 2);
   CHECK(bins[0].count == 1);

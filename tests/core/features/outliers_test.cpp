@@ -68,7 +68,7 @@ TEST_CASE("a long tail, a sparse column and a second cluster are only standardis
       [](int i) { return unit_draw(i) + (i % 4 == 0 ? 5000 : 0); }};
   for (const auto& cell : columns) {
     const OneColumn table(2000, cell);
-    const Feature& feature = table.data.features.parts().inputs[0];
+    const Feature& feature = table.data.features.spec().inputs[0];
     const std::vector<float> values = table.values();
     double worst = 0;
     for (int i = 0; i < 2000; ++i) {
@@ -128,7 +128,7 @@ TEST_CASE("outliers are fitted alike on any number of threads") {
     folder.threads = threads;
     folder.write("train", text);
     const Features features = folder.prepare("train = 'train'").features;
-    CHECK(features.parts().inputs[0].scale < 300);
+    CHECK(features.spec().inputs[0].scale < 300);
     return features.to_json();
   };
   CHECK(fitted(1) == fitted(3));

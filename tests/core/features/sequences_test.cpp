@@ -117,7 +117,7 @@ TEST_CASE("an item that training saw only in a history is known as a target") {
   HistoryFolder folder("item,past,label\na,b|c,0\nd,b,1\n");
   const TrainingData data =
       folder.fit(past_is_sequence + "table = 'item'\n[features.item]\ntable = 'item'");
-  for (const Feature& feature : data.features.parts().inputs)
+  for (const Feature& feature : data.features.spec().inputs)
     CHECK(feature.vocabulary == std::vector<std::string>{"a", "b", "c", "d"});
 }
 

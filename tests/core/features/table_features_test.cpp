@@ -194,9 +194,9 @@ TEST_CASE("a copy of the label gets a warning, and row ids and an unnamed index 
   }));
   const TrainingData data = table.fit();
   CHECK(data.suspected_label_copies == Texts{"outcome"});
-  CHECK(data.features.parts().record_id_columns == Texts{"name"});
+  CHECK(data.features.spec().record_id_columns == Texts{"name"});
   CHECK(contains(table.warnings, "`outcome` looks like a copy of the label"));
-  CHECK(data.features.parts().ignored == Texts{"column_0", "row"});
+  CHECK(data.features.spec().ignored == Texts{"column_0", "row"});
 }
 
 TEST_CASE("stray words and units in a numeric column get a warning") {

@@ -11,7 +11,7 @@ namespace edl::test {
 namespace {
 
 MissingAndUnseenShares training_shares_of(const TrainingData& data, const std::string& title) {
-  const std::vector<Feature>& inputs = data.features.parts().inputs;
+  const std::vector<Feature>& inputs = data.features.spec().inputs;
   const auto found = std::ranges::find(inputs, title, &Feature::title);
   REQUIRE(found != inputs.end());
   return found->missing_and_unseen_shares.value();

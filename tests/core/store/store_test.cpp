@@ -41,9 +41,9 @@ TEST_CASE("a fingerprint is the one that stored runs have recorded") {
   NumberedRecords folder(3000);
   CHECK(folder.data.train.fingerprint == "8d750f43657df19637e4f2cf808b6a36");
 
-  Features::Parts parts = folder.data.features.parts();
-  parts.inputs[0].column.stores_doubles = false;
-  const Features of_floats(parts);
+  Features::Spec spec = folder.data.features.spec();
+  spec.inputs[0].column.stores_doubles = false;
+  const Features of_floats(spec);
   CHECK(folder.prepare("train = 'a.csv'", &of_floats).train.fingerprint ==
         "7bc6ddb0bf04f3b6bcdbdaad006ed3c0");
 }
