@@ -118,8 +118,6 @@ class BitRuns {
   /// Adds the next `count` levels to `presence`. False if the bytes are damaged.
   [[nodiscard, gnu::always_inline]] bool read(size_t count, Presence& presence) {
     while (count > 0) {
-      if (left_ == 0) count -= read_short_runs(count, presence);
-      if (count == 0) break;
       if (left_ == 0 && !start_run()) return false;
       const size_t taken = std::min({count, left_, Presence::max_added_bits});
       const size_t end_bit = next_bit_ + (taken * is_listed_);
@@ -134,26 +132,6 @@ class BitRuns {
   }
 
  private:
-  /// Adds whole runs for as long as each has a one-byte header and fits one `Presence::add`, as
-  /// most do. Returns how many levels they held, which is at most `count`.
-  [[gnu::always_inline]] size_t read_short_runs(size_t count, Presence& presence) {
-    size_t left = count;
-    while (next_run_ + sizeof(uint64_t) <= bytes_.size()) {
-      const uint64_t word = word_at(next_run_);
-      const size_t header = bytes_[next_run_];
-      const uint64_t body = word >> 8U;
-      const uint64_t listed_mask = 0 - (header & 1U);
-      const size_t length = header >> 1U;
-      const size_t levels = length << (3U & listed_mask);
-      const uint64_t repeated = body & 0xFFU & ~listed_mask;
-      if (levels - 1 >= std::min(left, Presence::max_added_bits) || repeated > 1) break;
-      presence.add((body & listed_mask) | (0 - repeated), levels);
-      next_run_ += 2 + ((length - 1) & listed_mask);
-      left -= levels;
-    }
-    return count - left;
-  }
-
   /// A run starts with a varint, whose lowest bit is 1 if the run lists its levels. The higher bits
   /// are the number of listed bytes, or else how often the level in the next byte repeats.
   [[gnu::always_inline]] bool start_run() {

@@ -125,7 +125,7 @@ bool ValueEncoder::encode_column(const ColumnValues& values, std::vector<uint64_
     stored.resize(values.texts->views.size());
     return encode_texts(values.texts->views, stored);
   }
-  if (std::exchange(dictionary_, values.texts) != values.texts) forget_dictionary();
+  if (std::exchange(dictionary_, values.texts) != values.texts) remembered_.clear();
   stored.resize(std::max({values.codes.size(), values.floats.size(), values.doubles.size()}));
   if (values.texts) return encode_codes(*values.texts, values.codes, stored);
   return values.floats.empty() ? encode_numbers(std::span(values.doubles), stored)

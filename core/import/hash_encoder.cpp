@@ -94,10 +94,14 @@ class HashEncoder final : public ValueEncoder {
   bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
                     std::span<uint64_t> stored) override {
     const std::vector<uint64_t>& ids = dictionary.as_ids->ids;
-    if (column().reads_boolean_words) return ValueEncoder::encode_codes(dictionary, codes, stored);
-    std::call_once(dictionary.as_ids->is_made,
-                   [&] { dictionary.as_ids->ids = ids_of(dictionary); });
-    if (ids.empty()) return ValueEncoder::encode_codes(dictionary, codes, stored);
+    const size_t entries = dictionary.views.size();
+    const bool may_look_up =
+        !column().reads_boolean_words &&
+        (!keeps_categories() || std::cmp_greater(entries, layout_.max_distinct));
+    if (may_look_up)
+      std::call_once(dictionary.as_ids->is_made,
+                     [&] { dictionary.as_ids->ids = ids_of(dictionary); });
+    if (!may_look_up || ids.empty()) return ValueEncoder::encode_codes(dictionary, codes, stored);
 
     size_t first = 0;
     for (; first < codes.size() && !needs_only_counts(); ++first) {
@@ -106,16 +110,11 @@ class HashEncoder final : public ValueEncoder {
     return look_up(dictionary, codes.subspan(first), stored.subspan(first));
   }
 
-  void forget_dictionary() override {
-    ValueEncoder::forget_dictionary();
-    is_entry_noted_.clear();
-  }
-
-  /// Whether a word that was noted before now only raises counters in the statistics. False while
-  /// they still keep example values, or have yet to record this chunk's first word or
-  /// `first_length`, the number of values in its first nonblank cell.
+  /// Whether a word now only raises counters in the statistics. False while they still keep example
+  /// values or distinct values, or have yet to record this chunk's first word or `first_length`,
+  /// the number of values in its first nonblank cell.
   [[nodiscard]] bool needs_only_counts() const {
-    return uses_fast_path() && stats_.first_length > 0 &&
+    return uses_fast_path() && !keeps_categories() && stats_.first_length > 0 &&
            (!layout_.type_is_inferred || stats_.non_numbers > 0);
   }
 
@@ -159,29 +158,10 @@ class HashEncoder final : public ValueEncoder {
     stats_.cells += usual;
     stats_.blanks += blanks;
     if (layout_.type_is_inferred) stats_.non_numbers += usual - blanks;
-    const auto encode_unusual = [&](size_t i) {
+    for (size_t i = 0; unusual > 0; ++i) {
+      if (stored[i] != unusual_entry) continue;
+      if (!encode_text(dictionary.views[codes[i]], stored[i])) return false;
       --unusual;
-      return ValueEncoder::encode_codes(dictionary, codes.subspan(i, 1), stored.subspan(i, 1));
-    };
-    if (!keeps_categories()) {
-      for (size_t i = 0; unusual > 0; ++i) {
-        if (stored[i] == unusual_entry && !encode_unusual(i)) return false;
-      }
-      return true;
-    }
-    // Both kinds of entry are noted in one loop, since a category keeps its first spelling.
-    is_entry_noted_.resize(dictionary.views.size());
-    uint8_t* const is_noted = is_entry_noted_.data();
-#pragma GCC unroll 4
-    for (size_t i = 0; i < codes.size(); ++i) {
-      if (is_noted[codes[i]] != 0) [[likely]]
-        continue;
-      if (stored[i] == unusual_entry) {
-        if (!encode_unusual(i)) return false;
-        continue;
-      }
-      is_noted[codes[i]] = 1;
-      if (stored[i] != no_id) note_id(stored[i], dictionary.views[codes[i]]);
     }
     return true;
   }
@@ -225,7 +205,6 @@ class HashEncoder final : public ValueEncoder {
   /// first call, but it also ends the import.
   std::string_view last_word_;
   uint64_t last_id_ = no_id;
-  std::vector<uint8_t> is_entry_noted_;  // By dictionary code. Stays 0 for an unusual entry.
 };
 
 }  // namespace

@@ -157,8 +157,6 @@ class ValueEncoder : public ColumnEncoder {
                             std::span<uint64_t> stored);
   virtual bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored);
   bool encode_text(std::string_view text, uint64_t& stored);
-  /// Drops what is cached about the entries of a dictionary, when another one takes its place.
-  virtual void forget_dictionary() { remembered_.clear(); }
 
  private:
   struct Seen;  // The ids of the column's distinct values so far.
