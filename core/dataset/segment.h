@@ -28,8 +28,8 @@ struct Segment {
   int64_t first_epoch = 0;    // The earlier segments' epochs in all (one each under `data.follow`).
   int64_t records = 0;
   std::string fingerprint;  // The checksum of its parsed records, which names their cache file.
-  /// The name of the cache file that lists each record's group, or empty. A group is a user or a query,
-  /// say, within which ranking metrics compare records.
+  /// The name of the cache file that lists each record's group, or empty. A group is a user or a
+  /// query, say, within which ranking metrics compare records.
   std::string groups;
   std::vector<SegmentFile> files;
 

@@ -44,7 +44,7 @@ void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& opti
     if (input.takes_image && spec.image.shape.empty()) {
       feature = synthetic_input(Feature::Type::image, Column::Kind::image, input.name);
       spec.image = image_input(options.image,
-                                needs.image_shape.empty() ? Shape{64, 64, 3} : needs.image_shape);
+                               needs.image_shape.empty() ? Shape{64, 64, 3} : needs.image_shape);
     } else if (input.kind == NamedInput::Kind::integers) {
       feature.type = Feature::Type::indices;
       feature.column.kind = Column::Kind::indices;
@@ -103,7 +103,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
     case ModelNeeds::Sample::images:
       inputs.push_back(synthetic_input(image, Column::Kind::image, "image"));
       spec.image = image_input(options.image,
-                                needs.image_shape.empty() ? Shape{28, 28, 1} : needs.image_shape);
+                               needs.image_shape.empty() ? Shape{28, 28, 1} : needs.image_shape);
       break;
     case ModelNeeds::Sample::ids:  // A record is `id_count` integers below `id_limit`.
       inputs.push_back(synthetic_input(indices, Column::Kind::indices, "ids"));

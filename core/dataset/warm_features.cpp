@@ -272,8 +272,7 @@ Features with_new_columns(const Features& start, const DataOptions& options,
   std::set<std::string> wanted = columns_to_fit(settled, data);
   note_ignored_columns(settled, options, data, spec);
   const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& stated) {
-    return !stated.cross.empty() &&
-           !has_feature(spec.crosses, normalized_column_name(stated.name));
+    return !stated.cross.empty() && !has_feature(spec.crosses, normalized_column_name(stated.name));
   });
   const auto gains_nothing = [&] { return wanted.empty() && !has_new_cross; };
   const DataOptions fit_options =

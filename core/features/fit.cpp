@@ -332,8 +332,7 @@ FittedFeatures fit_features(const SchemaInferenceInput& input, InferredSchema in
   Features::Spec& spec = inferred.spec;
   const std::vector<ColumnStats>& seen = records.stats.columns;
   for (size_t i = 0; i < spec.labels.size(); ++i) {
-    fit_classes(input.labels[i], input.needs, label_stats(input, records.stats, i),
-                spec.labels[i]);
+    fit_classes(input.labels[i], input.needs, label_stats(input, records.stats, i), spec.labels[i]);
   }
   check_target_count(spec);
   for (size_t i = 0; i < spec.inputs.size(); ++i) {

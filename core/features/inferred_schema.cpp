@@ -170,8 +170,7 @@ class SchemaInferrer {
     assign_towers(input_.needs, spec);
     for (size_t i = 0; i < input_.labels.size(); ++i) {
       spec.labels.push_back(infer_label(input_.labels[i], input_.needs,
-                                         label_stats(input_, stats_, i),
-                                         !spec.image.shape.empty()));
+                                        label_stats(input_, stats_, i), !spec.image.shape.empty()));
     }
     return std::move(inferred_);
   }
@@ -223,9 +222,8 @@ class SchemaInferrer {
         row_ids, [](const ColumnStats* seen) { return hint_of_name(seen->title) == NameHint::id; });
     Features::Spec& spec = inferred_.spec;
     for (const ColumnStats* seen : row_ids) {
-      (requests.record_id_columns.empty() && spec.record_id_columns.empty()
-           ? spec.record_id_columns
-           : spec.ignored)
+      (requests.record_id_columns.empty() && spec.record_id_columns.empty() ? spec.record_id_columns
+                                                                            : spec.ignored)
           .push_back(seen->title);
     }
   }

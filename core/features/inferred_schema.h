@@ -46,7 +46,7 @@ struct FeatureRequest {
 };
 
 struct InferredSchema {
-  Features::Spec spec;                   // The inputs, crosses and labels, not yet fitted.
+  Features::Spec spec;                     // The inputs, crosses and labels, not yet fitted.
   std::vector<FeatureRequest> requests;    // One for each of `spec.inputs`.
   std::set<std::string> possible_row_ids;  // Columns whose first values nearly all differ.
   bool has_raw_pixels = false;  // Whether images are raw pixel bytes, with no file format.

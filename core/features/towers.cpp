@@ -81,8 +81,7 @@ Tower tower_of_cross(const Feature& cross, const std::vector<Feature>& inputs) {
              "a tower sees only its own columns, so cross those of one");
 }
 
-bool is_listed_as(const std::string& pattern, const Feature& feature,
-                  const Features::Spec& spec) {
+bool is_listed_as(const std::string& pattern, const Feature& feature, const Features::Spec& spec) {
   return covers_column({pattern}, feature.name, spec.header) ||
          covers_column({pattern}, feature.column.name, spec.header);
 }

@@ -187,8 +187,7 @@ class JobChooser {
   void set_columns(const std::string& key, const std::vector<size_t>& inputs) {
     config::Node titles = config::Node::of_array({});
     for (const size_t input : inputs) {
-      titles.children.push_back(
-          config::Node::of_string(data_.features.spec().inputs[input].title));
+      titles.children.push_back(config::Node::of_string(data_.features.spec().inputs[input].title));
     }
     set(key, titles);
   }

@@ -329,7 +329,7 @@ class FittedKeysCheck {
   const DataOptions& options_;
   const DataOptions& fitted_with_;  // The data options of the checkpoint's own job.
   std::string folder_;
-  Features::Spec fitted_;           // The checkpoint's features, or `warm`'s.
+  Features::Spec fitted_;            // The checkpoint's features, or `warm`'s.
   std::vector<std::string> header_;  // The data's column names.
   bool training_;                    // Whether this is a warm start.
   std::map<std::string, std::vector<const Feature*>> inputs_;  // By column; points into `fitted_`.

@@ -95,8 +95,7 @@ std::vector<std::string> retrieval_id_columns(const Plan& plan) {
   std::vector<std::string> keys = plan.job.data.key;
   std::erase_if(keys, [&](const std::string& key) {
     return std::ranges::any_of(spec.inputs, [&](const Feature& feature) {
-      return feature.is_unused_by_output &&
-             feature.column.name == resolve_column(key, spec.header);
+      return feature.is_unused_by_output && feature.column.name == resolve_column(key, spec.header);
     });
   });
   if (!keys.empty()) return keys;

@@ -412,8 +412,7 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
   }
   for (const Feature& cross : spec.crosses) {
     onnx.set_name_prefix(cross.title);
-    inputs.ids.push_back(cross.is_unused_by_output ? OnnxIds()
-                                                   : columns.cross(cross, spec.inputs));
+    inputs.ids.push_back(cross.is_unused_by_output ? OnnxIds() : columns.cross(cross, spec.inputs));
   }
   onnx.set_name_prefix("numeric");
   for (const auto& [index, width] : unread_widths) {

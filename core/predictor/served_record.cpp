@@ -55,8 +55,7 @@ ServedRecord::ServedRecord(const ServedPlan& plan)
   const bool takes_image = !spec.image.shape.empty() && !spec.image.from_numeric_columns;
   key_fields_.reserve(data.key.size());
   for (const std::string& name : data.key) {
-    const std::string key =
-        resolve_column(name, data.columns.empty() ? spec.header : data.columns);
+    const std::string key = resolve_column(name, data.columns.empty() ? spec.header : data.columns);
     // In `data.key`, `image` means the image's path, which a table of images calls `file`.
     key_fields_.push_back(field_of(takes_image && key == "image" ? "file" : key));
   }
