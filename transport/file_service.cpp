@@ -1,4 +1,4 @@
-// Lets parameter servers on other hosts read and write checkpoint files on the launching host.
+// Lets parameter servers on other hosts read and write checkpoints on the host that began the job.
 #include "transport/file_service.h"
 
 #include <algorithm>

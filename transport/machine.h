@@ -26,10 +26,10 @@ std::string host_name();
 std::string environment_text(const char* name);
 
 /// Raises the soft limit on open files to the hard limit, for this process and its children. A
-/// parameter server holds several descriptors per worker, and the usual soft limit is 1,024.
+/// parameter server holds several descriptors per worker, and the default soft limit is 1,024.
 void allow_many_descriptors();
 
-/// The absolute path of the cache of imported data: EDL_CACHE_DIR, else `edl` in the user's XDG
+/// The absolute path of the cache of parsed data files: EDL_CACHE_DIR, else `edl` in the user's XDG
 /// cache, else a temporary folder.
 std::string cache_folder();
 

@@ -17,8 +17,8 @@ struct gcry_cipher_handle;
 
 namespace edl {
 
-/// Holds the key and the count of TLS records for one direction of a connection. Bad bytes from the
-/// peer give an empty result. Only a local failure throws an IoError.
+/// Holds the key and the count of TLS records for one direction of a connection. Only a local
+/// failure throws an IoError: malformed or forged input never does.
 class RecordCipher {
  public:
   enum class ContentType : uint8_t { handshake = 22, application_data = 23 };

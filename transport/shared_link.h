@@ -20,8 +20,8 @@ namespace edl {
 class SharedLink {
  public:
   /// Creates the offering end, or returns null without shared memory. The link works once the other
-  /// end's answer is passed to `finish_attaching`. `run` is the training run's id, which both must
-  /// share.
+  /// end's answer is passed to `finish_attaching`. `run` is the training run's id, which must be
+  /// the same at both ends.
   static std::unique_ptr<SharedLink> offer(uint64_t run, Arena& arena);
   /// Creates the accepting end. On failure it returns null, and the processes use their socket.
   static std::unique_ptr<SharedLink> accept(uint64_t run, Arena& arena, const wire::Attach& offer);
@@ -35,7 +35,7 @@ class SharedLink {
   bool finish_attaching(const wire::Attach& other);
   [[nodiscard]] bool is_attached() const { return other_arena_ != nullptr; }
 
-  /// False when the message must go through the socket after all.
+  /// False if the caller must send the message through the socket instead.
   [[nodiscard]] bool send(Message& message);
   /// Sends an empty message to tell the other end which of its loans are no longer in use.
   /// Ordinarily that list travels with the next message.

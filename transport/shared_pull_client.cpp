@@ -2,7 +2,7 @@
 // The server sends the weights to one worker, which publishes them in shared memory. The server
 // then tells the other workers to copy them from there. A "whole" pull asks for the weights over
 // the network regardless, and is the fallback after a copy has failed. A note is a message of this
-// protocol, and `carried` is the header of the pull or answer that it stands for.
+// protocol, and `carried` is the header of the pull or answer that the note wraps.
 #include "transport/shared_pull_client.h"
 
 #include <utility>
@@ -34,8 +34,8 @@ void SharedPullClient::ask(NodeId server, const ServerState& state) {
   send_(server, to_message(note, run_, self_));
 }
 
-// Handles a server's note, and returns the answer to the pull if the weights have now arrived. A
-// note's `serial` rises as the weights change, and its `place` locates them in shared memory.
+// Handles a server's note, and returns the answer to the pull if the weights have now arrived.
+// `serial` numbers the successive versions of the weights. `place` locates them in shared memory.
 std::optional<Message> SharedPullClient::take(const wire::SharedPull& note,
                                               const Message& message) {
   const auto found = servers_.find(message.sender());

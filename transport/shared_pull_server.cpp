@@ -11,9 +11,9 @@
 namespace edl {
 namespace {
 
-// A publisher is late after `least_patience` plus a multiple of its host's recent transfer time.
-constexpr Seconds least_patience{0.2};
-constexpr double transfer_times_of_patience = 3;
+// A publisher is late after a minimum time plus a multiple of its host's recent transfer time.
+constexpr Seconds min_publish_timeout{0.2};
+constexpr double transfer_time_multiple = 3;
 constexpr double first_guess_bytes_per_second = 100e6;
 
 }  // namespace
@@ -26,9 +26,9 @@ SharedPullServer::Host* SharedPullServer::host_of(NodeId worker) {
   return name == host_names_.end() ? nullptr : &hosts_.at(name->second);
 }
 
-// Unwraps the pull that `note` carries. A note of the kind ASK means that the worker can copy the
-// weights from another worker. Only then may the answer be shared, so the pull's request number,
-// which its answer repeats, is kept in `shared_request`.
+// Unwraps the pull that `note` carries. If the worker can copy the weights from another worker
+// (the kind ASK), `shared_request` keeps the pull's request number, by which `send` recognises an
+// answer that may be shared.
 Message SharedPullServer::unwrap_pull(NodeId worker, const wire::SharedPull& note) {
   const std::string& host = host_names_.try_emplace(worker, note.host()).first->second;
   std::optional<uint64_t>& request = hosts_[host].workers[worker].shared_request;
@@ -78,9 +78,9 @@ void SharedPullServer::send_to_publish(Host& host, NodeId worker, const Message&
   if (publication.serial != serial_) {
     release(publication);
     const Seconds guess(static_cast<double>(weights_.size()) / first_guess_bytes_per_second);
-    const Seconds patience =
-        least_patience + (transfer_times_of_patience * host.transfer_time.value_or(guess));
-    publication = {.serial = serial_, .sent_at = now, .due = now + patience};
+    const Seconds timeout =
+        min_publish_timeout + (transfer_time_multiple * host.transfer_time.value_or(guess));
+    publication = {.serial = serial_, .sent_at = now, .due = now + timeout};
   }
   wire::SharedPull note;
   note.set_kind(wire::SharedPull::PUBLISH);

@@ -27,7 +27,7 @@ class Sockets {
 
   /// Takes connections from this user's processes on this host. Returns the endpoint.
   std::string listen();
-  /// Takes TCP connections, on `address` alone, from peers that hold `SocketOptions::keys`.
+  /// Binds to `address`, and takes TCP connections from peers that hold `SocketOptions::keys`.
   std::string listen(const std::string& address, PortRange ports);
 
   void connect(NodeId peer, const std::string& endpoint);

@@ -1,6 +1,6 @@
 // Carries a process's messages over sockets, or over a shared-memory link to a parameter server on
 // the same host. The two ends set up a link by exchanging `Attach` messages. In a shared pull, one
-// worker receives a remote server's dense weights, and its host's other workers copy them from it.
+// worker receives a remote server's dense weights, and the others on its host copy from it.
 // The arena is the allocator whose buffers the host's other processes can read in place.
 #include "transport/transport.h"
 
@@ -116,8 +116,8 @@ void Transport::tick() {
 // Spinning pays because an idle core is slow to wake, and the kernel then tends to put two busy
 // threads together on another core.
 void Transport::note_work_duration(Seconds time) {
-  constexpr double fading = 0.9;
-  spin_time_ = std::clamp(std::max(2 * time, fading * spin_time_), shortest_spin, longest_spin);
+  constexpr double decay = 0.9;
+  spin_time_ = std::clamp(std::max(2 * time, decay * spin_time_), shortest_spin, longest_spin);
 }
 
 void Transport::check_sockets_next() { turns_without_sockets_ = turns_between_socket_checks; }

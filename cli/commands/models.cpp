@@ -133,7 +133,7 @@ class ModelsCommand final : public Command {
   }
 
   /// Builds the model for example data of the kind that its definition asks for. Warns and returns
-  /// nothing if that fails, for example because the model names its columns or fixes their number.
+  /// nothing if that fails, for example because the model needs particular columns of data.
   static std::optional<Model> build_for_example_data(const ModelDefinition& definition,
                                                      Console& console) {
     try {

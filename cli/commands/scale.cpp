@@ -84,7 +84,7 @@ class ScaleCommand final : public Command {
   int run(Console& console) override {
     wire::Control control = checked_control();
     const LiveRun run(path_);
-    // An empty request only fetches the current status. There is none once the run has ended.
+    // An empty request only fetches the current status. A run that has ended gives no status.
     std::optional<wire::RunStatus> status = run.send_and_wait({}, [](const auto&) { return true; });
     if (status) check_flags_against(*status);
     if (status && !added_hosts_.empty()) status = add_hosts(run, *status, control);

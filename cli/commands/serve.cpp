@@ -67,6 +67,7 @@ void await_stop(std::optional<SignalQueue>& signals) {
 class ServeCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
+    // A mirror is a copy of a run's checkpoints in another folder or in S3.
     std::vector<Argument> arguments = {
         {"PATH", &served_.path, "A run, a job's folder of runs, a checkpoint or a mirror.",
          /*required=*/true},
@@ -98,7 +99,7 @@ class ServeCommand final : public Command {
     ModelService service(*watcher, options.threads, /*release=*/EDL_BUILD);
 
     allow_many_descriptors();
-    // With --json, the program's own handlers for these signals would print a second JSON object.
+    // With --json, edl's handlers for these signals would print more JSON after `announce` has.
     std::signal(SIGINT, SIG_DFL);
     std::signal(SIGTERM, SIG_DFL);
     std::optional<SignalQueue> signals(std::in_place, {SIGINT, SIGTERM, SIGHUP});

@@ -14,7 +14,7 @@
 namespace edl {
 
 struct ChartLine {
-  /// A `line` has dots if its points are few, and a `curve` only if it has a single point. An
+  /// A `line` gets dots if its points are few. A `curve` gets a dot only for a lone point. An
   /// `area` is a filled shape, whose outline is the points. `steps` is a staircase.
   enum class Form : uint8_t { line, curve, steps, scatter, area };
 
@@ -38,7 +38,7 @@ struct Chart {
   std::vector<LegendEntry> legend;
   bool diagonal = false;               // Both axes get the same range, and a guide along y = x.
   std::set<double> horizontal_guides;  // The y values of horizontal guides, within `y`'s range.
-  std::span<const RunEvent> timeline;  // Drawn as vertical marks at their `seconds`.
+  std::span<const RunEvent> timeline;  // Each is a vertical mark at its time.
 };
 
 /// Returns a `<figure>`, or an empty string when there is nothing to draw.

@@ -16,7 +16,7 @@ using Runs = std::span<const RecordedRun>;
 std::vector<std::string> metric_names(Runs runs);
 
 std::string run_result(const RecordedRun& run);  // One run's status, step count and scores.
-/// The runs side by side: their results, and the job keys whose values differ.
+/// The runs side by side: their results, and the job settings that differ.
 std::string compared_results(Runs runs);
 std::string training_charts(Runs runs);
 std::string error_charts(Runs runs);  // Charts of the prediction errors on the validation data.

@@ -33,9 +33,9 @@ void PrometheusPage::begin(const char* type, const char* name, const char* help)
 // Adds a line to the metric last begun. `suffix` extends its name, as in `_bucket`.
 void PrometheusPage::sample(double value, Labels labels, const char* suffix) {
   text_.append(name_).append(suffix);
-  char before = '{';
+  char separator = '{';
   for (const auto& [name, text] : labels) {
-    text_ += fmt::format("{}{}=\"{}\"", std::exchange(before, ','), name, label_value(text));
+    text_ += fmt::format("{}{}=\"{}\"", std::exchange(separator, ','), name, label_value(text));
   }
   text_ += fmt::format("{} {}\n", labels.size() > 0 ? "}" : "", sample_value(value));
 }

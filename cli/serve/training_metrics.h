@@ -15,8 +15,8 @@ class TrainingMetrics final : public HttpService {
  public:
   void update(const std::string& run_folder, wire::RunStatus status);
 
-  /// Only checks the path and method. It leaves the page to `answer`, since that lists the run's
-  /// checkpoints on disk, which may be slow.
+  /// Only checks the path and method. The metrics are left to `answer`, since listing the run's
+  /// checkpoints on disk may be slow.
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
   HttpResponse answer(const HttpRequest& request, size_t thread) override;
   [[nodiscard]] HttpResponse response_for_failure(const HttpRequest& request,

@@ -63,8 +63,8 @@ void ProfileCollector::take(const wire::Profile& profile) {
   Process& process = processes_[profile.self().node()];  // `self` is the sender, `node` its id.
   process.name = peer_name(profile.self());
   process.is_worker = profile.self().kind() == wire::WORKER;
-  // A process only appends parts and its times are running totals, so taking the maximum makes a
-  // message that arrives out of order harmless.
+  // A process's list of parts only grows, and its times are running totals, so taking the maximum
+  // makes a late message harmless.
   for (size_t i = 0; std::cmp_less(i, profile.parts_size()); ++i) {
     const wire::Profile::Part& part = profile.parts(static_cast<int>(i));
     if (i == process.parts.size()) process.parts.push_back({.name = part.name()});

@@ -57,7 +57,7 @@ mode_t AllowedReaders::bits_denied_on(const std::string& path) const {
 void AllowedReaders::confine(const std::string& folder) const {
   const mode_t denied = bits_denied_on(folder);
   struct stat status{};
-  // Parameter servers on other hosts write with their own umask, so the folder's mode matters too.
+  // The umask is not enough, since parameter servers on other hosts write with their own.
   if (::stat(folder.c_str(), &status) == 0 && (status.st_mode & denied) != 0) {
     ::chmod(folder.c_str(), status.st_mode & ALLPERMS & ~denied);
   }

@@ -90,7 +90,7 @@ void DataPattern::add_start(const std::string& folder, std::vector<std::string> 
 }
 
 bool DataPattern::would_read(const std::string& path) const {
-  // Reading a folder skips .toml and .html files. A folder of images skips tabular files too.
+  // Reading a folder skips .toml and .html files. No output is read from a folder of images.
   const bool read_in_folders =
       !reads_images_ && !path.ends_with(".toml") && !path.ends_with(".html");
   return std::ranges::any_of(starts_, [&](const Start& start) {

@@ -47,7 +47,7 @@ class MinibatchScorer {
       model_.read_rows({.ids = {ids.begin(), ids.end()}, .counts = route.counts}, rows_);
       weights.rows = allocator_.copy_of(std::span(rows_));
     }
-    // The engine returns nothing until it has done all of the minibatch's work.
+    // A retrieval model ranks some items in each call, and only the last call returns scores.
     for (;;) {
       if (std::optional<wire::MinibatchScores> scores = engine_.score(weights)) return *scores;
     }
@@ -81,7 +81,7 @@ Outcome collect_scores(const RuntimeContext& runtime, const Checkpoint& checkpoi
           .records_scored = result.records,
           .metrics = std::move(result.metrics),
           .baseline = std::move(result.baseline),   // A constant predictor's metrics.
-          .findings = std::move(result.findings)};  // From `--by` and `--importance`.
+          .findings = std::move(result.findings)};  // Slice metrics and feature importance.
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ bool suits_one_process(const Plan& plan) {
   const std::string& zoo = plan.job.model.zoo;
   if (!plan.scoring_data || (!zoo.empty() && !zoo.ends_with(".toml"))) return false;
   const int64_t size = plan.job.train.minibatch_size;
-  // The count includes the extra passes of `edl evaluate --by` and `--importance`. Evaluating a
+  // The count includes any extra passes for slice metrics and feature importance. Evaluating a
   // retrieval model also scores the items of the training data.
   const int64_t minibatches = minibatches_to_score(plan, *plan.scoring_data);
   const int64_t scored = minibatches * std::min(size, plan.scoring_data->records);

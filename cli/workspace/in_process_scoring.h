@@ -1,6 +1,6 @@
 // `edl evaluate` and `edl predict` on small data, where starting a cluster would take most of the
-// time. The worker's code that scores and the master's code that collects the scores both run in
-// this process, so the results match a cluster's bit for bit.
+// time. This process runs the same scoring code as a cluster's workers and master, so the results
+// match a cluster's bit for bit.
 #pragma once
 
 #include "cli/terminal/console.h"

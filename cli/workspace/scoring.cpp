@@ -102,7 +102,7 @@ void add_training_items(Plan& plan, const Checkpoint& checkpoint, PrepareContext
 bool reads_with_key(const Plan& plan, PrepareContext context) {
   context.warn = nullptr;
   try {
-    // The argument `key` is unrelated: it would name the paths' job key in error messages.
+    // The argument `key` is unrelated: it names the job setting to blame in errors.
     prepare_scoring(plan.job.data.predict, /*key=*/"", ReadOptions::Use::predict, plan.job.data,
                     plan.features, context);
     return true;
@@ -173,7 +173,7 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   return plan;
 }
 
-// Also returns the drift: each column's shares of missing and unseen values, against training's.
+// Returns the drift: each column's shares of missing and unseen values, here and in training.
 std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const {
   const DataOptions& data = plan.job.data;
   const bool predicting = purpose_ == Purpose::predict;
@@ -186,7 +186,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
          .hint = fmt::format("give `--data FILE`, or set `{}` in the job", paths_key)});
   }
   const PrepareContext context = data_context(console, plan.job.seed);
-  // The model does not read the column of an inferred `data.key`, so new data may lack it.
+  // The model does not read the training data's id column, so new data may lack it.
   if (key_is_inferred_ && !reads_with_key(plan, context)) plan.job.data.key.clear();
   const ReadOptions::Use use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
   const PreparedData prepared =

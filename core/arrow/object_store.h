@@ -27,7 +27,7 @@ class ObjectStore {
   [[nodiscard]] virtual std::optional<ObjectInfo> find(const std::string& path) = 0;
   /// Lists a folder's contents, at any depth if `recursive`. A missing folder is empty.
   [[nodiscard]] virtual std::vector<ObjectInfo> list(const std::string& folder, bool recursive) = 0;
-  /// The server's tag of an object's contents.
+  /// Changes when the object's contents do.
   [[nodiscard]] virtual std::string etag(const std::string& path) = 0;
 
   /// Each read is one request, and several threads may read at once.

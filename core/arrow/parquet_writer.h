@@ -32,7 +32,7 @@ class ParquetWriter {
   virtual void finish() = 0;
 };
 
-/// The entry point of the shared library that holds all uses of Apache Arrow, for writing Parquet.
+/// The Parquet-writing entry point of the shared library that holds all uses of Apache Arrow.
 /// That library is loaded on demand, and exports this under the name `parquet_writers_entry`.
 struct ParquetWriters {
   /// `file` must outlive the writer.

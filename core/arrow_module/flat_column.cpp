@@ -143,7 +143,7 @@ class StringColumn final : public FlatColumn, ColumnPages {
 };
 
 /// A double would round an integer past 2⁵³, so a slice that has one is returned as decimal text.
-bool fit_doubles(std::span<const int64_t> integers) {
+bool are_exact_as_doubles(std::span<const int64_t> integers) {
   constexpr int64_t largest = (int64_t{1} << 53) - 1;
   int64_t beyond = 0;
   for (const int64_t integer : integers) beyond += integer > largest || integer < -largest ? 1 : 0;
@@ -182,7 +182,7 @@ class NumberColumn final : public FlatColumn, ColumnPages {
     switch_to_numbers();
     std::vector<Stored> numbers = std::exchange(numbers_, {});
     if constexpr (std::is_same_v<Stored, int64_t>) {
-      if (!fit_doubles(numbers)) return digits_of(numbers, presence);
+      if (!are_exact_as_doubles(numbers)) return digits_of(numbers, presence);
     }
     return values_of(presence.with_nulls<Number>(converted(std::move(numbers)), NAN));
   }
@@ -230,7 +230,7 @@ class NumberColumn final : public FlatColumn, ColumnPages {
     dictionary_.resize(count);
     decode_values<Type>(decoder, dictionary_);
     if constexpr (std::is_same_v<Stored, int64_t>) {
-      if (!fit_doubles(dictionary_)) return;
+      if (!are_exact_as_doubles(dictionary_)) return;
     }
     if (count > max_converted_entries) return;
     converted_.assign(dictionary_.begin(), dictionary_.end());

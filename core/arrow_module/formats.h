@@ -8,7 +8,7 @@
 
 namespace edl {
 
-/// Each column reads at least `read_bytes` at a time.
+/// `read_bytes` is the size of the buffer through which each Parquet column is read from `file`.
 std::unique_ptr<ColumnarFile> open_parquet(std::unique_ptr<InputFile> file, int64_t read_bytes);
 std::unique_ptr<ColumnarFile> open_arrow_file(std::unique_ptr<InputFile> file);
 /// `take(count)` returns the stream's next `count` bytes, or fewer at its end.

@@ -146,11 +146,11 @@ class BitRuns {
     if (next_run_ == bytes_.size()) return false;
     is_listed_ = header & 1U;
     const size_t length = header >> 1U;
-    const bool has_level = (bytes_[next_run_] & (is_listed_ - 1)) <= 1;
+    const bool level_is_valid = (bytes_[next_run_] & (is_listed_ - 1)) <= 1;
     left_ = length << (3 * is_listed_);
     next_bit_ = 8 * next_run_;
     next_run_ += 1 + (is_listed_ * (length - 1));
-    return has_level && length > 0;
+    return level_is_valid && length > 0;
   }
 
   /// Bytes past the end read as zeros.

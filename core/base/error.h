@@ -1,5 +1,5 @@
-// core/base: what every folder needs: errors, text, hashes, keyed random numbers, threads and the
-// file system. It includes no other folder of the project.
+// core/base: what every folder needs: errors, text, hashes, stateless random numbers, threads and
+// the file system. It includes no other folder of the project.
 //
 // This file has the three kinds of failure: a user's mistake (UserError), trouble with a disk or
 // another process (IoError), and a bug (EDL_ASSERT).

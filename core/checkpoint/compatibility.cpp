@@ -217,7 +217,7 @@ void check_compatible(const StoredModel& stored, const StateSource& source,
                       const StateLayout& layout, const Optimization& optimization,
                       Problems& problems) {
   // With a `column_change`, the checkpoint was trained on other data columns than the job's, and
-  // must fit the model as it was for those.
+  // must fit the model built for the old ones.
   FitCheck check(stored, source,
                  source.column_change ? source.column_change->stored_layout : layout, problems);
   check.check_globs();

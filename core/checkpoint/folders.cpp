@@ -1,6 +1,6 @@
 // Manages the folders inside a run's `checkpoints` folder. Each change is one rename, so that a
 // process may die anywhere. A checkpoint is written in `staging-VERSION-GENERATION`, and renamed to
-// `version-VERSION`. A folder that had that name becomes `version-VERSION.replaced`, and stands in
+// `version-VERSION`. A folder that had that name becomes `version-VERSION.replaced`, and is read
 // while the new one is missing. GENERATION is a number that changes whenever training restarts from
 // a checkpoint, so saves from before and after a restart never share a staging folder.
 #include "core/checkpoint/folders.h"

@@ -13,15 +13,15 @@
 namespace edl {
 namespace {
 
-/// Bounds the space that outdated and expired rows take beside the live ones.
+/// Bounds the space that linked parts waste on rows that have since been changed or deleted.
 constexpr double most_stored_per_live_byte = 1.5;
 /// Bounds the number of files when each checkpoint changes very few rows.
-constexpr size_t most_checkpoints_in_a_chain = 64;
+constexpr size_t most_linked_checkpoints = 64;
 
 bool share_a_part(const Manifest& first, const Manifest& second) {
   std::set<std::string> names;
   for (const StoredFile& file : first.files) {
-    if (file.shard) names.insert(file.name);  // Only a part has a shard: its server's index.
+    if (file.shard) names.insert(file.name);  // Only parts belong to a model shard.
   }
   return std::ranges::any_of(second.files,
                              [&](const StoredFile& file) { return names.contains(file.name); });
@@ -61,13 +61,13 @@ std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& cont
 /// Whether to write all rows anew, and link nothing. `snapshot` holds the live rows.
 bool needs_compaction(const std::vector<StoredFile>& parts, int64_t base_version,
                       TableSnapshot& snapshot) {
-  std::set<int64_t> chain_versions;
+  std::set<int64_t> linked_versions;
   int64_t stored_bytes = snapshot.bytes_changed_after(base_version);
   for (const StoredFile& part : parts) {
-    chain_versions.insert(part.version);
+    linked_versions.insert(part.version);
     stored_bytes += part.bytes;
   }
-  return chain_versions.size() >= most_checkpoints_in_a_chain ||
+  return linked_versions.size() >= most_linked_checkpoints ||
          static_cast<double>(stored_bytes) >
              most_stored_per_live_byte * static_cast<double>(snapshot.bytes());
 }

@@ -20,8 +20,8 @@ struct TableReceipt {
   std::vector<SavedTable> tables;
   std::vector<StoredFile> files;
   bool finite = true;  // False if any weight is a NaN or an infinity.
-  /// A save reuses an older checkpoint's files of rows (its parts) where it can. This names one
-  /// that failed its checksum, so that the rows were written anew, or is empty.
+  /// A part is a file of rows. A save reuses an older checkpoint's parts, but writes the rows anew
+  /// if one fails its checksum. This is that file's name, or empty.
   std::string damaged_part;
 };
 

@@ -135,6 +135,7 @@ TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
                                 std::optional<int64_t> base_version) {
   TableReceipt receipt;
   for (size_t table = 0; table < snapshot.table_count(); ++table) {
+    // `expired` counts the rows that were dropped for going unused too long.
     SavedTable& saved = receipt.tables.emplace_back(SavedTable{
         .waiting = snapshot.rows(table, RowKind::waiting), .expired = snapshot.expired(table)});
     for (const RowKind kind : row_kinds) {
@@ -146,7 +147,7 @@ TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
         writer.add(table, kind, std::move(batch));
       }
     }
-    // A snapshot yields each row once, so a second attempt to save needs a new snapshot.
+    // Fails if an earlier save used this snapshot, which yields each row only once.
     EDL_ASSERT(saved.checksum.rows == snapshot.rows(table, RowKind::row));
   }
   receipt.files = writer.finish();

@@ -55,7 +55,7 @@ StoredModel::StoredModel(FileSystem& files, std::string path)
   if (table_indexes_.size() < tables_.size()) throw_damaged(path_, "it lists a table twice");
 }
 
-// In a lone file, an embedding table is a pair of tensors, its columns: the ids and their weights.
+// In a lone file, an embedding table is two tensors (columns): the ids and their weights.
 void StoredModel::find_lone_tables(const SafetensorsReader& file) {
   const std::string ids_suffix = member_name("", ids_column);
   std::set<std::string> columns;
@@ -147,8 +147,8 @@ void StoredModel::scan_parts(std::vector<StoredFile> parts, std::span<const Stor
   std::ranges::stable_sort(parts, std::greater(), &StoredFile::version);
   auto readers = mapped(tables, [&](const StoredTable& table) { return TableReader(table, scan); });
   for (const StoredFile& part : parts) {
-    // From the age, a reader knows whether this part's rows can replace older ones, and whether
-    // some may have expired since an earlier checkpoint wrote them.
+    // A table may drop rows that go too many steps without an update. A part that is reused from an
+    // earlier checkpoint can still hold them, so its reader needs this checkpoint's version.
     RowFileAge age{.is_oldest = part.version == parts.back().version};
     if (part.version < manifest_->state.version) age.reused_at_version = manifest_->state.version;
     const std::string path = path_in(path_, part.name);

@@ -12,7 +12,7 @@
 namespace edl::config {
 namespace {
 
-constexpr double largest_exact_whole = 0x1p53;
+constexpr double max_exact_in_double = 0x1p53;
 
 std::string absolute_path(std::string_view path, const std::string& folder) {
   if (path == "-") return "/dev/stdin";
@@ -43,7 +43,7 @@ class Key::Reader {
 
   bool read(const Node& node, int64_t& value) {
     const bool whole_real = node.kind == Node::Kind::real && std::trunc(node.real) == node.real &&
-                            std::abs(node.real) <= largest_exact_whole;
+                            std::abs(node.real) <= max_exact_in_double;
     if (node.kind != Node::Kind::integer && !whole_real) return wrong_type(node, "a whole number");
     value = whole_real ? static_cast<int64_t>(node.real) : node.integer;
     return in_range(node, static_cast<double>(value));

@@ -11,11 +11,11 @@
 
 namespace edl {
 
-// Returns the list's name in the cache, its length, and any warnings.
+// Returns the cached list's name, its length, and any warnings.
 Import import_groups(const SourceList& sources, const Features& features,
                      const DataOptions& options, const PrepareContext& context) {
   const std::string key = "data.group";
-  // A side column is read apart from the model's features.
+  // A side column is one read separately from the features.
   const SideColumn column = read_side_column({.name = options.group, .key = key}, sources,
                                              features.spec(), options, context);
   const MissingValues missing(options.missing_values);

@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// How many of the data's records have an item, and the sum of those records' weights.
+/// How many of the records have a given item, and the sum of those records' weights.
 struct ItemCount {
   int64_t records = 0;
   double weight = 0;

@@ -23,7 +23,7 @@ struct OpenRecords {
 /// Where a data set's records are, and which are selected: the held-out ones or the others. A group
 /// is the records that share a value of the column `data.group`.
 struct Locator {
-  Selection selection;  // Lacks the list that `split_list` names, which `open_selection` adds.
+  Selection selection;  // A split by a column also needs `split_list`: see `open_selection`.
 
   bool synthetic = false;
   /// Mixed into the seed of generated records, so that training and scoring get different ones.
@@ -39,7 +39,7 @@ struct Locator {
   std::string split_list;
   std::string group_list;  // Names a cached list of each record's group. May be empty.
 
-  std::vector<ExtraPass> passes;  // What `edl evaluate` scores for `--by` and `--importance`.
+  std::vector<ExtraPass> passes;  // Over the data, for `edl evaluate --by` and `--importance`.
   int64_t evaluated_records = 0;  // How many records are evaluated, from the selection's start.
   std::string slice_column;       // The column of `--by`: each value's records are scored apart.
   std::string slice_list;         // Names a cached list of record numbers, grouped by `--by` value.

@@ -1,5 +1,5 @@
-// Writes the commented TOML job file of `edl init`, from the job keys that are already settled and
-// the column types that were inferred from the data.
+// Writes the commented TOML job file of `edl init`, from the job keys that the user gave or edl
+// chose, and the column types that were inferred from the data.
 #include "core/dataset/starter_job.h"
 
 #include <algorithm>
@@ -46,7 +46,7 @@ std::string commented_keys(const config::Node& section) {
 /// The value of the job key `features.NAME.type` that reproduces `feature`, or "" if stating a type
 /// would change how the column is read.
 std::string_view stated_type_of(const Feature& feature) {
-  // Such a column reads unparsable values as missing. With a stated type they would be refused.
+  // If the column reads unparsable values as missing, stating its type would make them errors.
   if (!feature.column.refuses_unfit_values) return "";
   if (feature.column.splits_into_words) return "text";
   if (feature.type == Feature::Type::numeric) return "numeric";

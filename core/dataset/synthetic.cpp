@@ -43,12 +43,12 @@ class ZipfRanks {
 };
 
 /// How many values of `data.group` (such as users or queries) the records are spread over. It is 0
-/// unless that key is set and the records are read for evaluation.
+/// unless `data.group` is set and the records are read for evaluation.
 uint64_t synthetic_groups(const Locator& locator, const DataOptions& options,
                           ReadOptions::Use use) {
   constexpr int64_t default_group_records = 20;
   if (options.group.empty() || use != ReadOptions::Use::evaluate) return 0;
-  // The key may state the count, as `synthetic:N`.
+  // `data.group = "synthetic:N"` asks for N groups.
   return synthetic_record_count({options.group}, "data.group")
       .value_or(ceil_div(locator.selection.size(), default_group_records));
 }

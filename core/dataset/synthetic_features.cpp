@@ -77,7 +77,7 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
     history.column.is_list = true;
     history.combiner = Combiner::none;  // The embeddings stay a sequence, and are not pooled.
     history.max_length = synthetic_history_length;
-    history.sequence_job_key = "model.params";  // The job key to name in errors about it.
+    history.sequence_job_key = "model.params";  // The setting that error messages blame.
   }
 }
 

@@ -22,8 +22,8 @@ FileContent read_whole_file(const std::string& path);
 /// recorded size but not the recorded time.
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp);
 
-/// Whether the file, or a folder in its relative path, has a name such as `x.tmp`, which programs
-/// give to what they are still writing.
+/// Whether the file has a name such as `x.tmp`, which programs give to what they are still writing.
+/// If `name` is a relative path, its folders count too.
 bool has_temporary_name(const std::string& name);
 
 }  // namespace edl

@@ -67,7 +67,7 @@ class EventLog {
   enum class Audience : uint8_t { file, user };  // `user`: also sent to the supervisor to show.
 
   void read_earlier_masters_events();
-  /// False if an earlier master has written the event already.
+  /// Returns false, and appends nothing, if an earlier master wrote the event.
   bool write(const char* event, int64_t version, const Json& fields, Audience audience);
   /// `tag_prefix` goes before each metric's name in TensorBoard.
   void write_scores(Json fields, const std::string& tag_prefix, int64_t version,
@@ -82,7 +82,7 @@ class EventLog {
   const Outbox& outbox_;        // Used only for the current time.
 
   std::unique_ptr<OutputFile> file_;  // Null at first, and after a failure.
-  /// Reset for good after a failed write, which may have left half an event in the file.
+  /// Stays empty after a failed write, which may have left half an event in the file.
   std::optional<TensorBoardWriter> tensorboard_;
   int64_t plotted_version_ = launch_.version();  // TensorBoard has progress up to this version.
   bool reported_lost_events_ = false;

@@ -46,7 +46,7 @@ bool take_event(std::string_view& records, tensorboard::Event& event) {
 std::set<std::string> tags_past(FileSystem& files, const std::string& folder, int64_t version) {
   std::set<std::string> tags;
   std::vector<std::string> names = files.list(folder);
-  // Reads the files from the newest back, and stops after a file whose start event already made
+  // Reads the files from the newest back, and stops after one whose session start already made
   // TensorBoard drop the older files' points past `version`.
   for (bool may_stop = false; !may_stop && !names.empty(); names.pop_back()) {
     if (!names.back().ends_with(".edl")) continue;

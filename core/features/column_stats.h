@@ -55,7 +55,7 @@ struct ColumnStats {
   Extent<int64_t> lengths;   // The lengths of list cells. Any other value counts as 1.
   int64_t first_length = 0;  // The length of the first cell that has a value.
   int64_t multi_value_cells = 0;
-  int64_t lists_without_separator = 0;  // Cells that the format itself splits, as JSON arrays.
+  int64_t lists_without_separator = 0;  // Cells that come as several items, like JSON arrays.
   int64_t blanks = 0;                   // Cells that are empty or absent.
   int64_t na_cells = 0;                 // Cells that are `NA`.
 
@@ -86,7 +86,7 @@ struct ColumnStats {
   std::string ambiguous_date;  // A date that can be read with either the day or the month first.
 
   bool has_sparse_pairs = false;  // Some cell held `index:value` pairs.
-  Extent<uint64_t> indices;       // The range of the indices, for a column of sparse indices.
+  Extent<uint64_t> indices;       // The range of the pairs' indices, or of ids used as indices.
 
   int64_t images = 0;
   ImageSize first_image;
@@ -126,7 +126,7 @@ struct StatsUpdate {
 
 struct DataStats {
   int64_t records = 0;               // Includes the records that could not be read.
-  std::vector<ColumnStats> columns;  // Those given to `add`, in order, then any others found.
+  std::vector<ColumnStats> columns;  // Those given to `add`, in order, then those new to `merge`.
   /// Each name's first index in `columns`.
   std::map<std::string, size_t, std::less<>> index_by_name;
 

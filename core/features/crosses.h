@@ -19,8 +19,8 @@ inline constexpr uint64_t cross_multiplier = 0x9E3779B97F4A7C15;
 
 bool can_be_crossed(const Feature& feature);
 
-/// Asks that the columns which a cross names be read as categories if they hold whole numbers,
-/// unless the job states their type. `input` is what the data's schema is inferred from.
+/// Adds to `requests` that each crossed column be read as categories if it holds whole numbers,
+/// unless the job states its type. `input` is what the data's schema is inferred from.
 void request_crossed_columns(const SchemaInferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests);
 
@@ -29,9 +29,8 @@ void request_crossed_columns(const SchemaInferenceInput& input, const DataStats&
 /// if NAME is taken.
 std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Spec& spec);
 
-/// Appends each record's ids of `cross` to the minibatch's input `field`: one for each way to take
-/// an id from every crossed feature in `sources`. Throws a UserError for a record with too many
-/// combinations.
+/// Appends each record's ids of `cross` to `field`: one for each way to take an id from every
+/// crossed feature in `sources`. Throws a UserError for a record with too many combinations.
 void load_cross(const Feature& cross, std::span<const IdInput* const> sources, IdInput& field);
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// Statistics of each feature over the imported training records. The records are summed in blocks
+// Statistics of each feature over the training records. The records are summed in blocks
 // of a fixed size, and the blocks are added in order, so the result is bit-identical whatever the
 // thread count, the division into files and the file format.
 #pragma once
@@ -64,8 +64,8 @@ struct FeatureStats {
   std::map<int64_t, std::vector<NumberBin>> histograms;
 };
 
-/// The statistics of each input, and then of each label, over the `selection` of the imported
-/// records in `store`. The labels must not be standardised yet.
+/// The statistics of each input, and then of each label, over the parsed records in `store` that
+/// are on the `selection` side of the train/validation split. Labels must not be standardised yet.
 std::vector<FeatureStats> compute_feature_stats(const Features::Spec& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context);

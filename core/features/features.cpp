@@ -26,8 +26,8 @@ void add_id_fields(const Feature& feature, Schema& schema) {
     field.name =
         feature.id_field_count == 1 ? feature.name : fmt::format("{}_{}", feature.name, position);
     field.table = table;
-    field.layers_share_table = feature.layers_share_table;
-    field.starts_at_zero = feature.starts_at_zero;
+    field.layers_share_table = feature.layers_share_table;  // Else one per embedding layer.
+    field.starts_at_zero = feature.starts_at_zero;          // New embedding rows are zeros.
     field.combiner = feature.combiner;
     field.tower = feature.tower;
     if (feature.crossed_inputs.empty()) field.column = feature.title;
@@ -69,7 +69,7 @@ std::string role_name(const Feature& feature) {
 
 /// The column's title, with in brackets its date order, its number of categories, or its number of
 /// values if that is not 1.
-std::string titled_with_size(const Feature& feature) {
+std::string title_with_detail(const Feature& feature) {
   if (const Column::DateOrder order = feature.column.date_order;
       order != Column::DateOrder::unknown) {
     return feature.title +
@@ -88,7 +88,7 @@ std::string column_traits_summary(const std::vector<Feature>& inputs) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : inputs) {
     const Column& column = feature.column;
-    // Several numbers per record are a list, unless they are pixels, which are not kept as doubles.
+    // Several numbers per record are a list, unless they are pixels (`stores_doubles` is false).
     if ((column.is_list && !column.splits_into_words) ||
         (column.kind == Column::Kind::number && column.width > 1 && column.stores_doubles)) {
       titles["lists"].push_back(
@@ -199,7 +199,7 @@ Features::Features(Spec spec) : spec_(std::move(spec)) {
   std::vector<ColumnBins> bins;
   std::vector<Tower> towers;
   for (const Feature& feature : spec_.inputs) {
-    // Bins encode a number piecewise linearly. `dense_index` is its index among the floats.
+    // Bins encode a number piecewise linearly. `dense_index` locates the number in the dense input.
     for (const ColumnBins& column : feature.bins) {
       for (Bin& bin : bins.emplace_back(column)) bin.dense_index += width;
     }
@@ -221,7 +221,7 @@ std::string Features::summary() const {
   std::map<std::string, std::vector<std::string>, std::greater<>> roles;
   for (const Feature& feature : spec_.inputs) {
     const bool pixels = spec_.image.from_numeric_columns && feature.dense_width > 0;
-    roles[pixels ? "image" : role_name(feature)].push_back(titled_with_size(feature));
+    roles[pixels ? "image" : role_name(feature)].push_back(title_with_detail(feature));
   }
   std::string text = spec_.labels.empty() ? towers_summary(spec_.inputs) : "";
   for (const LabelFeature& label : spec_.labels) text += label_summary(label);

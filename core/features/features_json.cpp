@@ -37,6 +37,7 @@ std::vector<std::string> enum_names(Combiner /*combiner*/) {
 }
 std::vector<std::string> enum_names(Tower /*tower*/) { return {"none", "query", "item"}; }
 std::vector<std::string> enum_names(Column::Kind /*kind*/) {
+  // A "watched" column has its statistics gathered, but its values are not stored.
   return {"watched", "text", "number", "category", "id", "indices", "image"};
 }
 std::vector<std::string> enum_names(Feature::Type /*type*/) {
@@ -66,7 +67,7 @@ void visit_members(const Column& /*type*/, const auto& visit) {
   // Whether images are turned upright by their EXIF tag, and 16-bit images keep all their bits.
   visit("as_displayed", &Column::is_upright_at_full_depth);
   visit("padded", &Column::is_padded_sequence);
-  visit("keeps_gaps", &Column::is_id_sequence);
+  visit("keeps_gaps", &Column::is_id_sequence);  // Missing items keep their positions, as id 0.
 }
 
 void visit_members(const MissingAndUnseenShares& /*type*/, const auto& visit) {
@@ -337,8 +338,8 @@ void check_valid(const Features::Spec& spec) {
 std::string Features::to_json() const {
   const std::vector<LabelFeature>& labels = spec_.labels;
   const bool has_one_label = labels.size() == 1 && !schema_.has_named_targets();
-  // A label that is inferred from data files always has the parsing rule `reads_money_and_lists`.
-  // Features whose only label lacks it, as in an old checkpoint, are written as version 1.
+  // Since version 2, every label inferred from data files has `reads_money_and_lists`. So a sole
+  // label without it is taken to mark features with no parsing rules, which stay at version 1.
   Json stored = {
       {"version",
        has_one_label && !labels[0].column.reads_money_and_lists ? 1 : features_format_version},

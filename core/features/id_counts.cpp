@@ -27,12 +27,11 @@ void IdCounts::add_elsewhere(uint64_t id) {
 
 void IdCounts::grow() {
   constexpr size_t least_entries = 8;
-  // A table of up to this size is filled to a quarter, and a larger one to half.
-  constexpr size_t most_sparse_entries = 1 << 15;
+  constexpr size_t max_quarter_full_size = 1 << 15;
   const size_t size = std::max(least_entries, 2 * entries_.size());
   const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(size));
   shift_ = std::countl_zero(uint64_t{size - 1});  // An id's home is its hash >> `shift_`.
-  spare_ = size / (size <= most_sparse_entries ? 4 : 2);
+  spare_ = size / (size <= max_quarter_full_size ? 4 : 2);
   for (const Entry& entry : old) {
     if (entry.count == 0) continue;
     entry_of(entry.id) = entry;

@@ -19,7 +19,7 @@ class ImageLoader {
   ImageLoader(ImageInput input, const std::vector<std::string>& augment);
 
   /// Reads the record's next image at the model's input size. Integer pixels are mapped to [0, 1].
-  /// Float and 16-bit ones are then divided by `feature.scale`, fitted to the training images.
+  /// Float and 16-bit ones are then divided by `feature.scale`, white's value in the training data.
   void load(RecordCursor& record, const Feature& feature, std::span<float> pixels);
   /// Augments and normalises loaded pixels. The random choices depend on `key` alone.
   void augment_and_normalise(RandomKey key, std::span<float> pixels);

@@ -1,5 +1,5 @@
-// Finds, in a sample of the training records, the input columns that leak the label: copies of the
-// label in other words or units, and columns that reveal it by being present or missing.
+// Finds, in a sample of the training records, the input columns that leak the label: recoded or
+// rescaled copies of it, and columns that reveal it by being present or missing.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -35,7 +35,7 @@ uint64_t take_single_value(const Column& column, RecordCursor& record) {
   return record.take_is_missing(column) ? no_id : encode_number(0);
 }
 
-/// Whether a value's presence correlates strongly, positively or negatively, with some one label.
+/// Whether a value's presence correlates strongly, positively or negatively, with any label value.
 bool presence_tells_label(const std::vector<uint64_t>& values,
                           const std::vector<uint64_t>& labels) {
   constexpr double least_records_each_way = 10;

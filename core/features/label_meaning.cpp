@@ -106,8 +106,8 @@ std::optional<double> ordered_share(const Features::Spec& features, const Record
   return differences.along_order / differences.all;
 }
 
-/// Whether a label's whole numbers are codes of classes, and not amounts. The task that was
-/// inferred from the number of distinct values is overturned only on good evidence.
+/// Whether a label's whole numbers are codes of classes, and not amounts. The label's `task`,
+/// a guess from its number of distinct values, is overturned only on good evidence.
 bool values_look_like_codes(const Features::Spec& features, const RecordSample& sample,
                             const LabelValues& label) {
   // The limits on the ordered share are empirical. The more the other evidence speaks for amounts,

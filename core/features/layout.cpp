@@ -1,4 +1,4 @@
-// Lists the columns that an import reads from the data files. `keys` are the columns that identify
+// Lists the columns that must be read from the data files. `keys` are the columns that identify
 // a record, which are copied into the predictions.
 #include "core/features/layout.h"
 
@@ -20,7 +20,7 @@ Layout layout_for(const Features::Spec& features, ReadOptions::Use use,
                               .optional = feature.is_unused_by_output,
                               .has_fill_value = !feature.fill_text.empty()});
     // `--layer NAME` makes one layer's values the model's output. An input that this layer does not
-    // need reads as missing, since no column has an empty name.
+    // need gets an empty name, which matches no column.
     if (feature.is_unused_by_output) layout.columns.back().column.name.clear();
   }
   if (predicts) return layout;

@@ -19,8 +19,8 @@ struct LayoutColumn {
   Column column;
   Role role = Role::input;
   bool optional = false;        // Whether a file may lack it.
-  bool has_fill_value = false;  // If true, missing values must be stored, to be filled in later.
-  /// Whether the job leaves its type unset, so that the import tests its values for other types.
+  bool has_fill_value = false;  // Whether the job gives a category or id for missing values.
+  /// Whether the job leaves its type unset, so the import gathers statistics to infer it from.
   bool type_is_inferred = false;
   int64_t max_distinct = 0;          // How many of its distinct values its statistics keep.
   std::string task_name;             // For a label: the NAME in the job's [task.NAME], or empty.

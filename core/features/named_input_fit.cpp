@@ -18,7 +18,7 @@ constexpr double large_number_threshold = 100;
 
 /// Lays sparse `index:value` pairs out as a dense vector. Indices count from 1 unless a 0 occurs.
 void make_pairs_dense(const NamedInput& input, const ColumnStats& seen, Feature& feature) {
-  feature.id_field_count = 1;
+  feature.id_field_count = 1;  // The default, since the indices will not be read as ids.
   feature.first_index = seen.indices.least == 0 ? 0 : 1;
   const auto most = static_cast<int64_t>(std::min<uint64_t>(seen.indices.most, max_numeric_width));
   feature.dense_width = std::max(input.width.value_or(1), most + 1 - feature.first_index);
@@ -106,7 +106,7 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
   for (size_t i = 0; i < features.size(); ++i) {
     Feature& feature = features[i];
     const ColumnStats& seen = stats.columns[i];
-    // A constant feature would replace every value by the only one that training saw.
+    // Pass values on unchanged, even if training saw only one value in the column.
     feature.constant = false;
     if (seen.has_sparse_pairs) make_pairs_dense(named_input_of(needs, feature), seen, feature);
     // `requests[i]` is what the job says of the feature. Its `key` is empty if it says nothing.

@@ -1,6 +1,6 @@
 // Matches the data's columns to the named inputs of a model imported from ONNX. A column's "title"
 // is its name as the data spells it, and its `name` is the normalised form. A "request" is what the
-// job asks for one feature. The default features are those that a model not imported would get.
+// job asks for one feature. The default features are those inferred before this matching.
 // `seen` is a column's statistics, whose title is empty for a column that the files lack.
 #include "core/features/named_inputs.h"
 
@@ -73,7 +73,7 @@ class InputBinder {
  private:
   [[nodiscard]] bool has_one_input() const { return inference_.needs.onnx_inputs.size() == 1; }
 
-  /// Whether the column is the label, the weight, in `data.key` or in `data.ignore`.
+  /// Whether the column is the label, the sample weight, in `data.key` or in `data.ignore`.
   [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
     const auto asked = requests_.by_column.find(seen.name);  // An empty list means ignored.
     return inference_.is_label(seen.name) || seen.name == requests_.weight ||
@@ -261,8 +261,8 @@ class InputBinder {
     }
   }
 
-  /// A model with one output value cannot tell more than two classes apart, so a numeric label with
-  /// more values, such as a rating from 1 to 5, becomes a regression target.
+  /// A model with one output value (no `fixed_class_count`) tells at most two classes apart, so a
+  /// numeric label with more values, such as a rating from 1 to 5, becomes a regression target.
   void fit_label_to_one_output() {
     if (has_named_targets(inference_.options)) return;  // A multi-task or multi-label job.
     TaskOptions options = inference_.labels.front();
@@ -284,7 +284,7 @@ class InputBinder {
   const SchemaInferenceInput&
       inference_;  // The job's options, the model's needs and the first file.
   const DataStats& stats_;
-  const InferredSchema defaults_;  // What a model that is not imported would get.
+  const InferredSchema defaults_;
   const std::map<std::string, size_t> default_indices_ = indices_by_column(defaults_.spec.inputs);
   InferredSchema& bound_;  // The result.
   ColumnRequests requests_;

@@ -1,6 +1,6 @@
 // Chooses the features of a model imported from ONNX. Such a model has named inputs, which by
-// default take their columns' values unchanged. A SchemaInferenceInput is not one of them, but what
-// a schema is inferred from: the job's data options, the model's needs and the first data file.
+// default take their columns' values unchanged. A SchemaInferenceInput is unrelated: it holds the
+// job's data options, the model's needs and the first data file, to infer a schema from.
 #pragma once
 
 #include <string>
@@ -32,8 +32,8 @@ bool is_one_hot(const ModelNeeds& needs, const Feature& feature);
 /// values that will not train well as they are.
 void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredSchema& inferred);
 
-/// Applies `features.NAME.max_length`, which a job may change for fitted features too. Lists that
-/// had the same length, such as tokens and their mask, change together. Throws a UserError.
+/// Sets the length of each list feature for which the job states `features.NAME.max_length`. Lists
+/// that had the same length, such as tokens and their mask, change together. Throws a UserError.
 Features with_max_lengths(const Features& features, const DataOptions& options);
 
 /// Locates each named input's values within a minibatch of these features.

@@ -1,6 +1,6 @@
 // Gathers a numeric feature's mean and variance, and a histogram by sign and exponent. Small whole
-// numbers are *tallied*: only counted as they come, and added once each by `finish_block`. A block
-// is the numbers that came since the last call of that function.
+// numbers are *tallied*: only counted as they come, and `finish_block` adds each value times its
+// count. A block is the numbers that came since the last call of that function.
 #include "core/features/number_counter.h"
 
 #include <algorithm>
@@ -41,7 +41,7 @@ void NumberCounter::start_histogram() {
   bin_positions_.resize(NumberBin::max_bins);
 }
 
-// No branch depends on a single number, since the CPU could not predict which ones are missing.
+// Avoids branching on each number, since the CPU could not predict which ones are missing.
 void NumberCounter::add_batch(const std::array<double, max_batch>& numbers, size_t count) {
   constexpr size_t lanes = 4;
   using Doubles = double __attribute__((vector_size(lanes * sizeof(double))));

@@ -10,15 +10,15 @@
 
 namespace edl {
 
-/// Counts, flags and ratings are mostly small whole numbers. Those are only tallied, and each
-/// distinct one enters the sums and the histogram once per call of `finish_block`. The results are
-/// the same whether the numbers come through `add` or through `add_batch`.
+/// Small whole numbers, such as flags and ratings, are only tallied, and each distinct one enters
+/// the moments and the histogram once per call of `finish_block`. The results are the same whether
+/// the numbers come through `add` or through `add_batch`.
 class NumberCounter {
  public:
   static constexpr size_t max_batch = 64;
 
   /// If the feature takes a signed log, sign(x) log(1 + |x|), that is applied first. In the moments
-  /// but not in the histogram, an outlier is replaced by a value just outside the others' range.
+  /// but not in the histogram, a number beyond the feature's outlier bounds gets a milder value.
   explicit NumberCounter(const Feature& feature)
       : takes_signed_log_(feature.takes_signed_log), outliers_(feature.outliers) {}
 
@@ -31,7 +31,7 @@ class NumberCounter {
     }
   }
 
-  /// Adds those of the first `count` numbers that are not NaN. All later ones must be NaN.
+  /// Adds those of the first `count` numbers that are not NaN. Any past `count` must be NaN.
   void add_batch(const std::array<double, max_batch>& numbers, size_t count);
 
   /// The moments of a block: the numbers that were added since the last call.

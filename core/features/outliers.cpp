@@ -56,9 +56,8 @@ bool are_replaceable(std::span<const NumberBin> side, const NumberBin& usual) {
 
 }  // namespace
 
-// Merges the ascending `bins`, except those of outliers. Several numbers are left out only if their
-// share of all numbers is under `max_share`. None is left out unless the count of the remaining
-// numbers is at least `least_usual_numbers`.
+// Merges the ascending `bins`, except those of outliers. It leaves out at most one number, or else
+// under `max_share` of them all, and none unless at least `least_usual_numbers` would remain.
 NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
   NumberBin all;
   int64_t all_variety = 0;
@@ -89,8 +88,8 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
 }
 
 // The thresholds below and above which a number is an outlier, and the stand-ins. `all` is the
-// whole column's range. On a side without outliers the threshold is the wider `outlier_gap` away,
-// to let the model extrapolate.
+// whole column's range. A threshold lies farther from `usual` on a side without outliers than on
+// one with them, to let the model extrapolate.
 OutlierBounds outliers_beyond(const Extent<double>& usual, const Extent<double>& all) {
   // If the usual numbers are all equal, their range counts as having width 1.
   const double width = usual.least < usual.most ? usual.most - usual.least : 1;

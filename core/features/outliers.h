@@ -36,11 +36,11 @@ struct NumberBin {
 };
 
 /// Merges the numbers that are not outliers into one bin. `bins` must be ascending, with none
-/// empty. At most one number is left out as an outlier, or else fewer than `max_share` of them all.
+/// empty. Several numbers are left out only if their share of all is below `max_share`.
 NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share);
 
-/// The bounds beyond which a number is an outlier. `all` is the whole column's range. A bound lies
-/// farther from `usual` on a side without outliers than on one with them, to allow extrapolation.
+/// The bounds beyond which a number is an outlier. `all` is the whole column's range. On a side of
+/// `usual` that has no outliers, the bound lies farther out, to let the model extrapolate.
 OutlierBounds outliers_beyond(const Extent<double>& usual, const Extent<double>& all);
 
 }  // namespace edl

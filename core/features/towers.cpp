@@ -44,8 +44,8 @@ void expect_columns_exist(const SchemaInferenceInput& input, const DataStats& st
 }
 
 /// Throws if a job key requests a feature of `column` that is in neither tower, since the key would
-/// have no effect. The column of `data.validation_time` or `data.validation_group` is of use
-/// outside the towers, so such requests for it are dropped instead.
+/// have no effect. The request is dropped instead if the column splits off the validation data
+/// (`data.validation_time` or `data.validation_group`).
 void drop_requests_without_tower(const SchemaInferenceInput& input, const ColumnStats& column,
                                  std::vector<FeatureRequest>& requests) {
   const std::vector<std::string>& header = input.file_info.columns;
@@ -122,7 +122,7 @@ Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const s
   return by_name != Tower::none ? by_name : tower_of_column(needs, column, header);
 }
 
-// Requests a feature for each column of a tower. Other columns get an empty entry, and are ignored.
+// Requests a feature for each column of a tower. Any other column gets no request, so is ignored.
 void request_towers(const SchemaInferenceInput& input, const DataStats& stats,
                     ColumnRequests& requests) {
   const ModelNeeds& needs = input.needs;
@@ -200,6 +200,7 @@ std::vector<size_t> item_identifying_inputs(const Features::Spec& spec) {
   return unchanging.empty() ? all : unchanging;
 }
 
+// `identity` is the result of `item_identifying_inputs`.
 void identify_items(const Features::Spec& spec, std::span<const size_t> identity,
                     std::span<const RecordCursor> records, Minibatch& minibatch) {
   minibatch.items.clear();

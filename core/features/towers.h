@@ -1,5 +1,5 @@
 // For a two-tower retrieval model: which columns feed the query tower and which the item tower, and
-// what tells two items apart. The model lists each tower's columns in `query` and `item`.
+// what tells two items apart. The model's parameters `query` and `item` list each tower's columns.
 // ModelNeeds, what the model requires of the data, holds those two lists.
 #pragma once
 
@@ -34,13 +34,13 @@ void assign_towers(const ModelNeeds& needs, Features::Spec& spec);
 /// Throws a UserError unless a checkpoint's features have the towers that the model lists.
 void expect_same_towers(const ModelNeeds& needs, const Features::Spec& spec);
 
-/// The indices of the inputs that together identify an item: the item tower's inputs, except single
-/// numbers and dates, which may change as a price does. If no other input is left, those count too.
+/// The indices of the inputs that together identify an item: the item tower's inputs, except scalar
+/// numbers and dates, which may change as a price does. A tower with nothing else uses those.
 std::vector<size_t> item_identifying_inputs(const Features::Spec& spec);
 
-/// Sets `minibatch.items` to a hash of each record's `item_identifying_inputs`, given as
-/// `identity`. The values are hashed before any vocabulary lookup, so out-of-vocabulary items
-/// differ too. Each cursor must point at its record's first input.
+/// Sets `minibatch.items` to each record's hash of the inputs at the indices `identity`, from
+/// `item_identifying_inputs`. Values are hashed before any vocabulary lookup, so out-of-vocabulary
+/// items differ too. Each cursor in `records` must point at its record's first input.
 void identify_items(const Features::Spec& spec, std::span<const size_t> identity,
                     std::span<const RecordCursor> records, Minibatch& minibatch);
 

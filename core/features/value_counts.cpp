@@ -63,7 +63,7 @@ struct InputCounter {
   /// of training. These are the ids that occur once or, if the vocabulary drops rare values, just
   /// often enough to be kept.
   [[nodiscard]] int64_t barely_seen(const FeatureStats& stats, HashedSample sample) const {
-    // With a vocabulary, `no_id` (0) counts missing values. Otherwise 0 is a hash bucket or index.
+    // With a vocabulary, `no_id` (0) means a missing value. Otherwise 0 is a hash bucket or index.
     const auto is_value = [&](uint64_t id) { return id != no_id || !known; };
     int64_t least_count = 1;
     for (const auto& [id, count] : stats.counts) {
@@ -99,8 +99,8 @@ std::vector<InputCounter> input_counters(const Features::Spec& features,
 }
 
 /// Counts the sampled records at the indexes [first, end) of `records.selection`.
-void count_stretch(const CountedRecords& records, HashedSample sample, int64_t first, int64_t end,
-                   std::vector<InputCounter>& counters) {
+void count_range(const CountedRecords& records, HashedSample sample, int64_t first, int64_t end,
+                 std::vector<InputCounter>& counters) {
   for (InputCounter& counter : counters) counter.first_gap_index = first;
   int64_t readable = 0;
   for (int64_t index = first; index < end; ++index) {
@@ -128,7 +128,7 @@ void count_stretch(const CountedRecords& records, HashedSample sample, int64_t f
   }
 }
 
-/// Each thread counts one stretch of the records, with its own copy of `fresh_counters`.
+/// Each thread counts one range of the records, with its own copy of `fresh_counters`.
 std::vector<ValueCounts> count_sample(const CountedRecords& records, HashedSample sample,
                                       const std::vector<InputCounter>& fresh_counters,
                                       int threads) {
@@ -136,8 +136,8 @@ std::vector<ValueCounts> count_sample(const CountedRecords& records, HashedSampl
       std::clamp<int64_t>(records.count / least_records_per_thread, 1, std::max(threads, 1)));
   std::vector counters(threads, fresh_counters);
   run_on_threads(threads, [&](int thread) {
-    count_stretch(records, sample, records.count * thread / threads,
-                  records.count * (thread + 1) / threads, counters[thread]);
+    count_range(records, sample, records.count * thread / threads,
+                records.count * (thread + 1) / threads, counters[thread]);
   });
   std::vector<ValueCounts> counts(fresh_counters.size());
   for (const std::vector<InputCounter>& of_thread : counters) {

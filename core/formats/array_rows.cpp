@@ -157,7 +157,7 @@ std::string element_text(std::string_view bytes, StoredElement type) {
   }
   if (type.kind == StoredElement::Kind::bytes)
     return std::string(trimmed(bytes.substr(0, type.size)));
-  // The remaining kind is UTF-32. This converts it to UTF-8, and escapes only invalid bytes.
+  // The remaining kind is UTF-32. This converts it to UTF-8, with invalid bytes escaped.
   std::string text =
       with_bytes_escaped(bytes.substr(0, type.size), type.big_endian ? "UCS-4BE" : "UCS-4LE");
   std::erase(text, '\0');

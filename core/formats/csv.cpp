@@ -252,9 +252,9 @@ class CsvReader final : public Reader {
   TextInput text_;
   std::string file_;
   CsvSyntax syntax_;
-  size_t required_fields_ = 0;  // Later columns have no name, and a row may lack them.
+  size_t required_fields_ = 0;  // Columns past this count are unnamed and optional.
   RepeatedHeader repeated_header_;
-  /// The file's first records, for recognising a row of totals. Their `location.source` dangles.
+  /// The file's first records, for recognising a row of totals. `location.line_text` dangles.
   std::vector<SampleRow> sampled_records_;
   std::string held_;
   int64_t held_first_line_ = 0;

@@ -25,8 +25,8 @@ struct CsvSyntax {
   std::optional<char> escape;
   bool escapes_only_in_quotes = false;  // Spark writes its files this way.
   /// The number of columns if the file may have been written without quoting, and otherwise 0.
-  /// Suppose a line has this many fields when its quotes are read as plain text. It is read that
-  /// way if honouring the quotes would give a malformed row, or join it to another such line.
+  /// A line's quotes are read as plain text if that gives it this many fields, and honouring them
+  /// would give a malformed row or join the line to another such line.
   size_t unquoted_width = 0;
   bool keeps_empty_rows = false;
 };

@@ -20,7 +20,7 @@ constexpr std::string_view candidate_delimiters = "\x01\t;|, ";
 /// Many programs that write these delimiters never quote a field.
 constexpr std::string_view unquoted_delimiters = "\x01\t|";
 constexpr size_t max_sample_rows = 2000;
-constexpr size_t max_judged_fields = 2000;
+constexpr size_t max_fit_score_fields = 2000;
 constexpr size_t max_sample_fields = 1'000'000;
 
 bool may_be_comment(const SampleRow& row) { return row.location.line_text.starts_with('#'); }
@@ -85,7 +85,7 @@ CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, C
       (!syntax.escape && uneven_rows(sample) == 0 && relies_on_quotes(sample))) {
     return sample;
   }
-  // In a line of this width, quotes that would break the row are then read as plain text.
+  // Makes quotes plain text where they would break a row that otherwise has this width.
   syntax.unquoted_width = sample.syntax.unquoted_width = sample.width;
   return head.find('"') == std::string_view::npos ? sample : split_sample(head, place, syntax);
 }
@@ -137,10 +137,10 @@ double delimiter_fit(const CsvSample& sample) {
     const bool even = row.fields.size() == sample.width;
     rows += even || !may_be_comment(row) ? 1 : 0;
     even_rows += even ? 1 : 0;
-    if (!even || fields > max_judged_fields) continue;
+    if (!even || fields > max_fit_score_fields) continue;
     const bool has_quotes = row.location.line_text.find('"') != std::string_view::npos;
     for (const std::string& field : row.fields) {
-      if (++fields > max_judged_fields) break;
+      if (++fields > max_fit_score_fields) break;
       const bool quoted =
           has_quotes && row.location.line_text.find('"' + field) != std::string::npos;
       unsplit_fields += looks_unsplit(field, quoted) ? 1 : 0;

@@ -1,8 +1,8 @@
 // Turns RapidJSON's events for one JSON object into a record, with one cell per column. `path_` is
 // the current column's name, such as `user.age`. An array gives a list of values, and an array of
-// objects gives one list for each of their keys, such as `items.price`. A field is one cell's range
-// of `values_`. `arrays_` and `objects_in_arrays_` count the arrays, and the objects inside them,
-// that are open. `path_starts_` has the offset in `path_` where each open object's keys start.
+// objects gives one list for each of their keys, such as `items.price`. `values_` has the values'
+// texts, and a field is one cell's range of them. `arrays_` and `objects_in_arrays_` count open
+// containers. `path_starts_` has the offset in `path_` where each open object's keys start.
 #include "core/formats/json_record.h"
 
 #include <algorithm>

@@ -71,7 +71,7 @@ bool unframe_snappy(std::string_view rest, std::string& unpacked) {
 }
 
 /// Returns false if the payload is damaged or too large. An `Input` decompresses gzip by itself.
-/// `take` is asked for one byte more than the limit, so it falls short on any payload that fits.
+/// `take` is asked for one byte more than the limit, so it returns false if the payload fits.
 bool gunzip_payload(std::string_view stored, std::string& unpacked) {
   try {
     return !Input::of_bytes("", stored).take(max_recordio_chunk_bytes + 1, unpacked);

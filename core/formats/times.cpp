@@ -1,4 +1,4 @@
-// Parses dates and times in their usual spellings, as text or as numbers.
+// Parses dates and times in common formats, as text or as numbers.
 #include "core/formats/times.h"
 
 #include <algorithm>

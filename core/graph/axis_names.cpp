@@ -12,7 +12,7 @@
 namespace edl {
 namespace {
 
-using ValueNames = std::vector<AxisNames>;  // One per axis of a value, except the batch axis.
+using ValueNames = std::vector<AxisNames>;  // One per non-batch axis of a layer's output.
 
 uint64_t hash_pair(uint64_t first, uint64_t second) {
   return hash_bytes(std::as_bytes(std::span(&second, 1)), first);
@@ -103,14 +103,15 @@ class AxisNamer {
     return names_.tensors.try_emplace(spec.name, spec.shape.size()).first->second;
   }
 
-  /// The input `numeric` holds all numeric features. In a two-tower model, `query_numeric` and
-  /// `item_numeric` each hold those of one tower. `towers` gives each float's tower.
+  /// The last dense input, `numeric`, is a vector of floats that holds all numeric features. In a
+  /// two-tower model, `query_numeric` and `item_numeric` each hold one tower's share of them.
   [[nodiscard]] AxisNames name_numeric_input(const GraphLayer& layer) const {
     if (layer.name == "numeric") return numbers_.per_float;
-    const std::vector<Tower>& towers = graph_.schema.dense.back().towers;
+    const std::vector<Tower>& float_towers = graph_.schema.dense.back().towers;
     AxisNames names;
-    for (size_t index = 0; index < towers.size(); ++index) {
-      if (layer.name == numeric_input_of(towers[index])) names.push_back(numbers_.per_float[index]);
+    for (size_t index = 0; index < float_towers.size(); ++index) {
+      if (layer.name == numeric_input_of(float_towers[index]))
+        names.push_back(numbers_.per_float[index]);
     }
     return names;
   }
@@ -220,7 +221,7 @@ class AxisNamer {
 
   const Graph& graph_;
   const NumericInputNames& numbers_;
-  std::vector<ValueNames> outputs_;  // The names of each layer's output.
+  std::vector<ValueNames> outputs_;  // By layer.
   GraphNames names_;
 };
 

@@ -44,8 +44,8 @@ class GraphEditor {
   /// [records, fields, length]: true where `padded_ids` has an id, and false in its padding.
   Var present(const std::vector<int>& fields, int64_t length);
 
-  /// A weight or a running statistic, in the shape that checkpoints store. The first use of a name
-  /// declares the tensor, whose memory layout later uses share. A statistic takes no gradient.
+  /// A weight or a running statistic, in the shape that checkpoints store. Calls with one name
+  /// share one tensor, and the first sets its axis order in memory. A statistic takes no gradient.
   Var weight(TensorSpec tensor);
   [[nodiscard]] bool is_frozen(const std::string& name) const;
   /// Gives a declared running statistic, such as batch norm's mean, the minibatch's value. Several
@@ -61,7 +61,7 @@ class GraphEditor {
   /// An id that is negative or past the table's `id_limit` is a UserError when the model runs.
   Var table_rows(const TableSpec& table, Var ids);
 
-  /// For an ensemble: training averages its members' losses, in place of the loss of the logits.
+  /// For an ensemble: trains on its members' mean loss, not the loss of their combined logits.
   /// `members` is [records, members, output width].
   void use_mean_member_loss(Var members) { members_ = members; }
 

@@ -24,8 +24,8 @@ struct LayerKind {
   std::string name;
   std::vector<Param> settings;  // Declares the options that a user may give such a layer.
   /// Adds the layer's operations to the graph, and returns its output. An empty Var leaves the
-  /// layer out, and its output is then called absent. An OperandError that this throws is reported
-  /// as the user's mistake.
+  /// layer out, and is an *absent* input to later layers. An OperandError that this throws is
+  /// reported as the user's mistake.
   std::function<Var(const LayerScope&)> build;
   int least_inputs = 1;
   int most_inputs = 1;

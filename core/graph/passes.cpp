@@ -39,8 +39,8 @@ bool is_bias_of(Var bias, Var x) {
   return true;
 }
 
-/// Fuses the addition of a bias, node `sum`, with the product before it. The fused node replaces
-/// the sum and not the product, because the bias may be computed after the product.
+/// Fuses the addition of a bias, node `sum`, into the matrix product before it. The result
+/// replaces the sum and not the product, because the bias may be computed after the product.
 void fuse_bias(Program& program, int sum, const std::vector<int>& readers) {
   const std::vector<int> terms = program.nodes()[sum].inputs;
   for (const size_t side : {0, 1}) {

@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-/// A logit whose exponential is 0 beside any score, and which unlike -infinity makes no NaN.
+/// A logit that a softmax turns into 0, and which unlike -infinity makes no NaN.
 constexpr double masked_logit = -1e30;
 
 int layer_of_tower(const Graph& graph, Tower tower) {

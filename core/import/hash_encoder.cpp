@@ -1,7 +1,8 @@
 // Encodes a column of categories or ids during import: each value is stored as the hash of its
 // text, called its id. To *note* a value is to add it to the distinct values in the column's
-// statistics. A *word* is a text that is no number. `type_is_inferred` means that the column's type
-// is only inferred, so the statistics must also count its numbers and words.
+// statistics, which is done while `keeps_categories()`. A *word* is a text that is no number. If
+// the column's type is only inferred, the statistics must also count its numbers and words.
+// `uses_fast_path()` means that values need no splitting, sampling or counting of repeats.
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -29,16 +30,16 @@ class HashEncoder final : public ValueEncoder {
   bool encode_run(std::span<const BoundCell> run) override {
     const auto of = [](const BoundCell& bound) { return static_cast<HashEncoder*>(bound.encoder); };
     size_t good = 0;
-    bool any_keeps = false;
+    bool any_notes = false;
     for (; good < run.size() && of(run[good])->encode_without_noting(*run[good].cell); ++good)
-      any_keeps |= of(run[good])->keeps_categories();
-    for (const BoundCell& bound : run.first(any_keeps ? good : 0)) of(bound)->note_last_word();
+      any_notes |= of(run[good])->keeps_categories();
+    for (const BoundCell& bound : run.first(any_notes ? good : 0)) of(bound)->note_last_word();
     return good == run.size();
   }
 
  private:
-  /// A placeholder id for a dictionary entry that needs the full `encode_text` at each occurrence.
-  static constexpr uint64_t unusual_entry = 1;
+  /// A placeholder id for a *slow* dictionary entry, which needs `encode_text` at each occurrence.
+  static constexpr uint64_t slow_entry = 1;
 
   [[gnu::always_inline]] bool encode_without_noting(const Cell& cell) {
     // Most cells of a click log are empty, or one token that needs no normalising.
@@ -111,37 +112,37 @@ class HashEncoder final : public ValueEncoder {
   }
 
   /// Whether a word now only raises counters in the statistics. False while they still keep example
-  /// values or distinct values, or have yet to record this chunk's first word or `first_length`,
-  /// the number of values in its first nonblank cell.
+  /// values or distinct values, or have yet to record their first word or `first_length`, the
+  /// number of values in their first nonblank cell.
   [[nodiscard]] bool needs_only_counts() const {
     return uses_fast_path() && !keeps_categories() && stats_.first_length > 0 &&
            (!layout_.type_is_inferred || stats_.non_numbers > 0);
   }
 
-  /// The id of each entry that is blank or can be hashed as it stands, and `unusual_entry` for any
-  /// other. Empty if the unusual entries may fill many cells: over an eighth of a large dictionary,
+  /// The id of each entry that is blank or can be hashed as it stands, and `slow_entry` for any
+  /// other. Empty if the slow entries may fill many cells: over an eighth of a large dictionary,
   /// or any entry of a small one.
   [[nodiscard]] std::vector<uint64_t> ids_of(const TextValues& dictionary) const {
     std::vector<uint64_t> ids = mapped(dictionary.views, [&](std::string_view text) {
       if (text.empty()) return no_id;
-      // A letter other than `e` rules out a number; a medium length, a boolean or an encoded image.
-      const bool is_ordinary =
+      // For type inference, its letters must rule out a number, and its length a boolean or a blob.
+      const bool is_hashable =
           is_single_value(text) && is_normalized_word(text) &&
           (!layout_.type_is_inferred || (has_letter_of_word(text) && has_length_of_word(text)));
-      const uint64_t id = is_ordinary ? hash_text(text) : no_id;
-      return id == no_id ? unusual_entry : id;
+      const uint64_t id = is_hashable ? hash_text(text) : no_id;
+      return id == no_id ? slow_entry : id;
     });
-    const size_t unusual = std::ranges::count(ids, unusual_entry);
-    constexpr size_t least_large_entries = 256;
-    const size_t max_unusual = ids.size() < least_large_entries ? 0 : ids.size() / 8;
-    return unusual > max_unusual ? std::vector<uint64_t>() : std::move(ids);
+    const size_t slow = std::ranges::count(ids, slow_entry);
+    constexpr size_t large_dictionary_size = 256;
+    const size_t max_slow = ids.size() < large_dictionary_size ? 0 : ids.size() / 8;
+    return slow > max_slow ? std::vector<uint64_t>() : std::move(ids);
   }
 
   bool look_up(const TextValues& dictionary, std::span<const int32_t> codes,
                std::span<uint64_t> stored) {
     const uint64_t* ids = dictionary.as_ids->ids.data();
     int64_t blanks = 0;
-    int64_t unusual = 0;
+    int64_t slow = 0;
     for (size_t i = 0; i < stored.size(); i += 8) __builtin_prefetch(&stored[i], 1, 2);
     // With no more entries than cells, `ids` is soon in the CPU's cache without prefetching.
     if (dictionary.views.size() > codes.size()) {
@@ -152,16 +153,16 @@ class HashEncoder final : public ValueEncoder {
     for (size_t i = 0; i < codes.size(); ++i) stored[i] = ids[codes[i]];
     for (size_t i = 0; i < codes.size(); ++i) {
       blanks += static_cast<int64_t>(stored[i] == no_id);
-      unusual += static_cast<int64_t>(stored[i] == unusual_entry);
+      slow += static_cast<int64_t>(stored[i] == slow_entry);
     }
-    const int64_t usual = std::ssize(codes) - unusual;
-    stats_.cells += usual;
+    const int64_t looked_up = std::ssize(codes) - slow;
+    stats_.cells += looked_up;
     stats_.blanks += blanks;
-    if (layout_.type_is_inferred) stats_.non_numbers += usual - blanks;
-    for (size_t i = 0; unusual > 0; ++i) {
-      if (stored[i] != unusual_entry) continue;
+    if (layout_.type_is_inferred) stats_.non_numbers += looked_up - blanks;
+    for (size_t i = 0; slow > 0; ++i) {
+      if (stored[i] != slow_entry) continue;
       if (!encode_text(dictionary.views[codes[i]], stored[i])) return false;
-      --unusual;
+      --slow;
     }
     return true;
   }

@@ -136,8 +136,8 @@ class LabelEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// The number as text, at the precision at which `observe` parsed it. The flag for reading
-  /// amounts such as `$1,200` also selects double precision.
+  /// The number as text, at the precision at which `observe` parsed it: as a double if the column
+  /// accepts amounts such as `$1,200`, and else as a float.
   [[nodiscard]] std::string plain_text(double number) const {
     return column().reads_money_and_lists ? number_text(number)
                                           : number_text(static_cast<float>(number));
@@ -185,7 +185,7 @@ class LabelEncoder final : public ValueEncoder {
   }
 
   bool refuse_class(std::string_view text) {
-    // Distinct values are collected only while the features are being fitted to the data.
+    // The statistics keep distinct values only while features are being fitted to the data.
     const bool is_fitting = layout_.max_distinct > 0;
     return refuse_label(
         fmt::format("the label {} is {}: the classes are {}", backticked(text),

@@ -1,8 +1,9 @@
 // Turns a chunk of parsed records into the binary form in which imported data is cached. The layout
 // lists the columns to store, and a binding pairs one of them with its encoder and its cell, where
 // the reader puts the current record's value. A reader may instead offer a whole column of the
-// chunk at once, and the column is then "taken". A profiler only gathers a column's statistics.
-// A position is an index into the layout, and `ends_` holds the offset at which each record ends.
+// chunk at once, and the column is then "taken". A position is an index into the layout, and
+// `ends_` holds the offset at which each record ends. A profiler is an encoder that only gathers
+// statistics, for a column that the layout lacks.
 #include "core/import/record_encoder.h"
 
 #include <algorithm>
@@ -23,8 +24,8 @@ namespace edl {
 namespace {
 
 constexpr size_t max_reported_source_bytes = 256;
-/// A record omits its absent columns if that saves more bytes than this. Changing this value
-/// changes the stored bytes, and so the checksums that identify imported data.
+/// A record is stored sparsely if that saves more bytes than this. Changing this value changes
+/// the stored bytes, and so the checksums that identify imported data.
 constexpr size_t max_stored_absent_bytes = 1024;
 
 Diagnostic report_of(const Source& source, const RecordLocation& location,
@@ -147,7 +148,7 @@ bool RecordEncoder::take_column(std::string_view column, const ColumnValues& val
   NamedCell& named = find(column);
   if (!values.is_empty() || !named.positions.empty()) {
     // A taken column enters the statistics before any record is checked, so columns are taken only
-    // if the job allows no bad record to be skipped.
+    // if the job tolerates no bad records.
     if (options_.max_bad_records > 0 || absent_bytes_ > max_stored_absent_bytes ||
         named.positions.size() != 1 || values.is_empty()) {
       return false;

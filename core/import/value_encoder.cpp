@@ -1,6 +1,6 @@
-// The base class of the import's number and text encoders. It splits a cell into its values, and
-// gathers the statistics from which the column's type is inferred. A "word" is any text that is
-// neither a number nor a missing value.
+// The base class of the encoders that turn a data file's number and text cells into binary form. It
+// splits a cell into values, and "observes" each: counts it in the statistics from which the
+// column's type is inferred. A "word" is any text that is neither a number nor a missing value.
 #include "core/import/value_encoder.h"
 
 #include <algorithm>
@@ -59,7 +59,7 @@ ValueEncoder::ValueEncoder(LayoutColumn layout, EncodingState& state)
 
 ValueEncoder::~ValueEncoder() = default;
 
-// `uses_fast_path_` is set once values need no splitting at a separator, sampling or counting of
+// `uses_fast_path_` is set once values need not be split at a separator, sampled, or checked for
 // repeats. A text that is not a list is then returned as it is.
 std::span<const std::string_view> ValueEncoder::texts_of(const Cell& cell) {
   if (cell.kind != Cell::Kind::text || !uses_fast_path_) return list_of(cell);
@@ -133,8 +133,8 @@ void ValueEncoder::sample(std::string_view text) {
   if (state_.missing.is_missing_in_number_column(text)) return;
   if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
   if (first_values_wanted_ == 0) return;
-  // A sequence's separator may so far be a guess, and is settled from this sample. Values with no
-  // separator are skipped, since in a log sorted by time the first histories have only one item.
+  // The separator of a sequence of ids, such as a user's clicks, is settled from this sample. Texts
+  // without one are skipped, since in a log sorted by time the first sequences have only one item.
   if (column().is_id_sequence && !column().separator.empty() && !layout_.type_is_inferred &&
       text.find_first_of("|;, ") == std::string_view::npos) {
     return;

@@ -1,5 +1,6 @@
 // Resumes a run after files were added to `data.train`. A run's data is a list of segments, which
 // are groups of files that are trained on one after another. Added files become a new segment.
+// A segment names a file by its path, relative to the data's folder if the file lies there.
 // A version is the number of steps that the model has been trained for.
 #include "core/job/added_files.h"
 
@@ -23,7 +24,7 @@ namespace {
 /// The files of `data.train`. Empty for synthetic data, images, pipes or devices.
 std::vector<SegmentFile> listed_files(const DataOptions& options) {
   if (synthetic_record_count(options.train, "data.train")) return {};
-  const S3ListingCache listings;
+  const S3ListingCache listings;  // While it lives, this thread's S3 look-ups are cached.
   const SegmentNames names(options);
   std::vector<SegmentFile> files;
   for (const Source& source : find_sources(options.train, "data.train", options)) {
@@ -66,7 +67,7 @@ bool has_later_segments(std::span<const Segment> saved_segments, const FileChang
                         "data.train", "restore the data"));
 }
 
-void expect_same_later_segments(const Plan& plan, const Job& saved_job, PrepareContext context) {
+void expect_same_added_segments(const Plan& plan, const Job& saved_job, PrepareContext context) {
   if (plan.segments.size() > 1 && plan.job.train.epochs != saved_job.train.epochs) {
     throw UserError(refusal_to_resume(
         fmt::format("files were added to the run after its first ones had their {}, so "
@@ -145,7 +146,7 @@ Plan resume_with_added_files(CheckedJob checked, const Job& recorded, const Mani
   Plan plan = make_training_plan(checked, &fitted, context);
   plan.job.data.train = stated_paths;
   plan.segments = saved_segments;
-  expect_same_later_segments(plan, recorded, context);
+  expect_same_added_segments(plan, recorded, context);
   if (!changes.added.empty()) add_segment(std::move(changes.added), manifest.state, plan, context);
   return plan;
 }

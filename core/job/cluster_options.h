@@ -56,7 +56,7 @@ struct ClusterOptions {
   bool encrypt = true;
   bool shared_memory = true;  // Whether tensors pass through shared memory rather than sockets.
   double worker_timeout_seconds = 10;
-  int64_t max_restarts = 10;  // Limits one process's restarts with no step applied in between.
+  int64_t max_restarts = 10;  // Consecutive restarts of one process without training progress.
   std::optional<int64_t> server_memory_mb;  // Limits the size of each server's state.
   KubernetesOptions kubernetes;
 

@@ -14,7 +14,7 @@ namespace {
 /// Sums and distinct ids over all training records, as the model gets them.
 struct InputTotals {
   int64_t records = 0;
-  std::vector<double> numeric_sums;               // One sum per float of the numeric input.
+  std::vector<double> numeric_sums;               // Per float of the input named "numeric".
   std::vector<std::unordered_set<uint64_t>> ids;  // Per field with a vocabulary.
   double label_sum = 0;
 };

@@ -1,6 +1,6 @@
 // Checks that a resumed run still has the training data that its features were fitted on, for when
 // the data's old and new fingerprints (hashes of its contents) cannot be compared. That happens
-// when the new one hashes a sparse storage layout, and the old one may have hashed a dense layout.
+// when the records are now stored sparsely, and may have been stored densely for the old hash.
 #pragma once
 
 #include <optional>

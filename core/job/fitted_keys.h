@@ -9,8 +9,8 @@
 namespace edl {
 
 /// Throws a UserError that names each job key that contradicts the checkpoint's features. `table`
-/// is the job's TOML, already validated. `warm` is given only for a warm start (`model.init_from`).
-/// It holds the checkpoint's features, plus the job's new columns, minus those that the job lacks.
+/// is the job's TOML, already validated. Only a warm start (`model.init_from`) passes `warm`, its
+/// features: the checkpoint's, plus the job's new columns, minus those that the job lacks.
 void expect_keys_fit_checkpoint(const config::Node& table, const Checkpoint& checkpoint,
                                 const Features* warm = nullptr);
 

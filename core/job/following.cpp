@@ -1,7 +1,7 @@
 // Checks and resumes a "followed" job: one that sets `data.follow`, and so trains on data files as
 // they arrive. A segment is a set of files that are imported into a cached `Store` and trained on
-// together. `logged` holds the segments in the run's segments.jsonl, which may run ahead of the
-// checkpoint's own list.
+// together. `logged` holds the segments in the run's segments.jsonl, which may list later ones
+// than the checkpoint.
 #include "core/job/following.h"
 
 #include <algorithm>
@@ -125,7 +125,7 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
       closed.push_back(feature.title);
       continue;
     }
-    // An embedding table keys its rows by the hash of the value, with or without a vocabulary.
+    // An embedding table needs no vocabulary, since it keys its rows by the hash of the value.
     feature.type = Feature::Type::ids;
     feature.vocabulary.clear();
     feature.constant = false;  // A constant feature reads every value as the one seen so far.

@@ -35,8 +35,8 @@ bool onnx_file_changed(const ModelOptions& model, const std::string& recorded);
 /// inputs, to anything other than what the checkpoint was trained with.
 void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint);
 
-/// What a user of the exported weights needs to know of the inputs and outputs, as JSON: `classes`
-/// has the class names, and `columns` the vocabulary or scaling of each column that has one.
+/// Metadata for a file of exported weights, with JSON values: `classes` has the class names, and
+/// `columns` the vocabulary or scaling of each input column that has one.
 FileMetadata encoding_metadata(const Features& features);
 
 /// The names, shapes and buffers that turn a safetensors export of an imported model into the

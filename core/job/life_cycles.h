@@ -10,7 +10,7 @@
 namespace edl {
 
 /// Builds the model with the life cycles that `options` ask for. Throws a UserError if a feature
-/// with a life cycle has no embedding table, or shares one with a feature of another life cycle.
+/// with a life cycle has no embedding table, or if features that share one differ in life cycle.
 Model build_with_life_cycles(const ModelDefinition& definition, const Features& features,
                              const DataOptions& options);
 

@@ -56,7 +56,7 @@ std::string serialize_plan(const Plan& plan) {
   output.set_path(plan.output.path);
   output.set_json_lines(plan.output.json_lines);
   output.set_parquet(plan.output.parquet);
-  // For each key column, which identifies the output's rows: whether it holds only integers.
+  // For each column that identifies the output's rows: whether it holds only integers.
   for (const bool integers : plan.output.integer_keys) output.add_integer_keys(integers);
   output.set_raw(plan.output.keeps_formulas);  // In CSV, do not escape spreadsheet formulas.
   output.set_layer(plan.output.layer);

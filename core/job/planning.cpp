@@ -25,7 +25,6 @@
 namespace edl {
 namespace {
 
-/// Runs `action`. If it throws a UserError, adds that error's diagnostics to `problems`.
 template <typename Action>
 void collect_mistakes(Problems& problems, const Action& action) {
   try {
@@ -153,6 +152,7 @@ void check_poisson_labels(const Plan& plan, const PrepareContext& context) {
   const InspectedData trained{plan.train, ReadOptions::Use::train, options, plan.features, context};
   const std::vector<LabelFeature>& labels = plan.features.spec().labels;
   for (size_t i = 0, target = 0; i < labels.size(); target += target_count(labels[i++])) {
+    // `least_label` is the minimum over all records, sampled or not.
     if (plan.model.has_softplus_link(target) && sample_records(trained, i).least_label < 0) {
       refuse_poisson_label(plan.features.schema().targets[target]);
     }
@@ -209,7 +209,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named_metrics = checked.job.model.metrics;
-  // In a two-tower model, a checkpoint's features must each feed the same tower as in training.
+  // Features loaded from a two-tower checkpoint must each feed the same tower as in training.
   expect_same_towers(definition.needs(), features.spec());
   Problems problems;
   apply_task_settings(checked.job, features.targets(), problems);
@@ -235,7 +235,7 @@ Plan make_plan(const CheckedJob& checked, Features features) {
 // `fitted` is a checkpoint's features, or null to fit them to the data.
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context) {
   context.seed = static_cast<uint64_t>(checked.job.seed);
-  // If the model was chosen automatically from the data, that pass over the files is reused.
+  // If the files were scanned to choose a model automatically, that scan's statistics are reused.
   context.last_scan = checked.scan;
   TrainingData data =
       prepare_training(checked.job.data, checked.definition.needs(), fitted, context);

@@ -149,7 +149,7 @@ std::string graph_of(const std::string& source) {
 /// may change between releases.
 bool user_model_file_changed(const ModelOptions& model, const std::string& stored) {
   if (names_onnx_file(model.def)) return onnx_file_changed(model, stored);
-  // A Zoo holds the built-in models, and those in the given folder.
+  // A Zoo holds the built-in models, and those in the folder passed to it.
   const std::string source = Zoo(model.zoo).find(model.def).source;
   const std::vector<ModelTemplate> built_in = Zoo("").all();
   const bool is_built_in =
@@ -159,7 +159,7 @@ bool user_model_file_changed(const ModelOptions& model, const std::string& store
 
 void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest& manifest,
                           Problems& problems) {
-  // A segment is a group of files trained on together. Only `data.follow` gives more than one.
+  // A segment is a group of files trained on together. Files added during a run form new ones.
   const int64_t last = last_version_of(plan.job, last_segment_of(plan));
   const int64_t recorded_last = last_version_of(recorded, last_segment_of(plan));
   const std::string key = plan.job.train.max_steps == last ? "train.max_steps" : "train.epochs";
@@ -211,10 +211,10 @@ std::vector<KeyChange> changed_keys(const Job& now, const Job& before) {
 void check_resumed_job(const Job& job, const Job& recorded) {
   Problems problems;
   for (const KeyChange& change : changed_keys(job, recorded)) {
-    // Under `data.follow`, the values of the `data.group` column were stored with each file that
-    // the run imported, so that key cannot change.
-    const bool is_fixed_by_import = job.data.follow && change.key == "data.group";
-    if (may_change_on_resume(change.key) && !is_fixed_by_import) continue;
+    // A run that trains on files as they arrive (`data.follow`) has already cached each record's
+    // group for ranking metrics, so the column that gives the groups cannot change.
+    const bool is_fixed_by_cache = job.data.follow && change.key == "data.group";
+    if (may_change_on_resume(change.key) && !is_fixed_by_cache) continue;
     problems.errors.push_back(refusal_to_resume(
         fmt::format("{} is {}, but was {} when the run was trained", backticked(change.key),
                     printable(change.now, 200), printable(change.before, 200)),
@@ -231,8 +231,8 @@ std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                        with_commas(before.data_records));
   }
   if (data.fingerprint == before.data_fingerprint) return std::nullopt;
-  // A fingerprint is a hash of the records as stored, and starts with `2:` if any are stored in a
-  // sparse layout. One without a prefix may then differ only because its layout was dense.
+  // A fingerprint is a hash of the records as stored, and starts with `2:` if any are sparse. If
+  // only the new one has a prefix, the same data may have been stored dense before.
   const bool is_comparable =
       !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
   if (is_comparable) return "the number of records is the same, but not their contents";

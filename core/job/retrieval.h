@@ -20,15 +20,15 @@ void resolve_retrieval_job(const config::Node& table, Job& job, Problems& proble
 ItemList ranked_items(const Plan& plan);
 
 /// The items that each query has in the training data, which an evaluation leaves out of its
-/// ranking. Returns nothing if queries often repeat an item, or have no id that tells them apart.
+/// ranking. Returns nothing if query-item pairs often recur, or no id tells the queries apart.
 std::optional<SeenItems> left_out_items(const Plan& plan);
 
 /// A phrase for the user that says whether an evaluation leaves out each query's training items.
 std::string excluded_items_summary(const Plan& plan);
 
 /// The columns that identify the rows that `edl predict` writes: those that `data.key` names, or
-/// if that gives none, each tower's id column. When one layer's output is written in place of
-/// predictions, features that this layer does not depend on are left out.
+/// else each tower's id column. When one layer's output is written in place of predictions, both
+/// choices skip the columns of features that this layer does not depend on.
 std::vector<std::string> retrieval_id_columns(const Plan& plan);
 
 }  // namespace edl

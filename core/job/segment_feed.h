@@ -19,9 +19,9 @@ class SegmentFeed {
 
   /// Looks for new files. `now` is in seconds since 1970.
   virtual void look(double now) = 0;
-  /// A file is taken only after it has stayed unchanged for a settling time. Returns whether that
-  /// much time lay between the first `look` and the latest, so that `take` can give every file that
-  /// was complete at the first.
+  /// A file is taken only after it has stayed unchanged for a settling time. Returns whether the
+  /// calls to `look` have spanned that time, so that `take` can give every file that was already
+  /// complete at the first call.
   [[nodiscard]] virtual bool has_settled() const = 0;
   /// Imports the next file that the last `look` found. The caller still has to set the segment's
   /// `first_version` and `first_epoch`: the training steps and epochs that come before it.

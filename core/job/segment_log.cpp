@@ -14,9 +14,9 @@ std::string segment_log_path(const std::string& run_folder) {
   return run_folder + "/segments.jsonl";
 }
 
-// A file's `stamp` is its modification time. `fingerprint` and `groups` are the data cache's names
-// for the segment's records and for the list of each record's group (its user or query, say, for
-// ranking metrics). `first_version` counts the training steps before the segment.
+// A file's `stamp` is its modification time. `fingerprint` and `groups` name the files that cache
+// the segment's parsed records, and each record's group (its user or query, say, for ranking
+// metrics). `first_version` counts the training steps before the segment.
 std::string segment_line(size_t number, const Segment& segment) {
   Json files = Json::array();
   for (const SegmentFile& file : segment.files) {
@@ -61,7 +61,6 @@ std::string segment_lines(std::span<const Segment> segments) {
   return lines;
 }
 
-// Stops at the first damaged line. Of two lines for one segment, the later counts.
 std::vector<Segment> segments_from_lines(std::string_view lines) {
   std::vector<Segment> segments;
   for (const std::string& text :

@@ -50,7 +50,7 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
     const auto [first, last] = unmatched.equal_range(name.hash);
     if (first == last) {
       // On an axis that the layer sums over, zero weights keep a new input from changing the
-      // output. But if that input starts as zero too, neither would ever get a gradient.
+      // output. But if it is a zero-initialised embedding, both would stay zero, with no gradient.
       indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorIndexMap::zeroed
                                                                : TensorIndexMap::fresh);
       continue;
@@ -77,7 +77,7 @@ TensorIndexMap index_map_of(const std::vector<TensorAxis>& axes,
   return map;
 }
 
-/// A layer is opaque if it hides which weight belongs to which column.
+/// A layer is opaque if index names cannot be traced through it, so its inputs must keep theirs.
 void refuse_changed_opaque_layers(const GraphNames& now, const GraphNames& before) {
   for (const auto& [layer_and_input, names_hash] : now.opaque_inputs) {
     const auto found = before.opaque_inputs.find(layer_and_input);

@@ -18,7 +18,7 @@ Var mean_of_members(Var x, Task task) {
 
 Var build_ensemble(const LayerScope& scope) {
   const Schema& schema = scope.graph().schema;
-  // `shape()` is the input's, without the batch axis. Only multi-task models name their targets.
+  // `shape()` is the input's, without the batch axis. Named targets mean a multi-task model.
   if (scope.shape().size() != 2 ||
       (schema.has_named_targets() && scope.shape()[1] != schema.output_width())) {
     scope.fail("needs logits of [members, outputs]",

@@ -1,6 +1,6 @@
-// A target q and a sequence [n, width] -> [width]: the mean of the items k, weighted by the softmax
-// of score(relu(hidden([q, k, q − k, q ⊙ k]))), as in the Deep Interest Network. `hidden` and
-// `score` have the weights of PyTorch's nn.Linear. `score` has no bias: a softmax would cancel it.
+// A query q (the target) and a sequence [n, width] -> [width]: the mean of the items k, weighted by
+// the softmax of score(relu(hidden([q, k, q − k, q ⊙ k]))), as in the Deep Interest Network.
+// `hidden` and `score` have nn.Linear's weights. `score` has no bias: a softmax would cancel it.
 #include <fmt/core.h>
 
 #include "core/layers/common.h"

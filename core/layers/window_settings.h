@@ -1,4 +1,4 @@
-// The settings of the layers that slide a window over an image. Each is one number, or a list of
+// The settings of the layers that slide a window over an image. A setting is one number, or a list
 // [height, width].
 #pragma once
 

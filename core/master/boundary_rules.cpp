@@ -60,9 +60,9 @@ bool scores_are_comparable(const Plan& plan, const Job& before, const TrainingSt
 
 }  // namespace
 
-// Returns the model's loss on newly arrived data, if it is so high that training would diverge.
+// Returns the loss on a segment not yet trained on, if it is so high that training would diverge.
 std::optional<double> ruinous_loss(const ScoringResult& result) {
-  // An untrained model's loss is about 1, or a constant predictor's loss if that is higher.
+  // The limit is this factor times a constant predictor's loss, or times 1 if that is higher.
   constexpr double ruinous_factor = 1000;
   const auto loss_in = [](const MetricValues& metrics) {
     const auto found = std::ranges::find(metrics, "loss", &MetricValues::value_type::first);

@@ -55,9 +55,9 @@ class TargetCollector {
   }
 
   /// Appends the target's metrics, baseline and breakdown to `result`. The sole target of a job
-  /// that sets `data.label` has no name. Its loss is the whole job's, so it is only returned.
+  /// that sets `data.label` has no name. Its loss is the whole job's, and is not appended.
   LossSums finish(ScoringResult& result) {
-    // Each label value, with its fraction of the records' total weight.
+    // Each label value's fraction of the records' total weight. Empty if a label is not finite.
     const std::vector<LabelShare> labels = constant_.label_shares();
     LossSums loss{.model = collector_.weighted_loss(), .weight = collector_.loss_weight()};
     if (loss.weight > 0)
@@ -83,7 +83,7 @@ class TargetCollector {
   BreakdownCollector breakdown_;
 };
 
-/// Appends the means over the labels of multi-label columns, and then each target's own values.
+/// Appends each multi-label column's metrics, averaged over its labels, and then each target's.
 void append_values(const Schema& schema, const std::vector<MetricValues>& of_targets,
                    MetricValues& all) {
   std::ranges::copy(label_means(schema.targets, of_targets), std::back_inserter(all));

@@ -15,7 +15,7 @@ constexpr size_t runs_per_worker = 2;
 
 }  // namespace
 
-// Forgets all runs, and starts lending at minibatch `first`.
+// Forgets all runs, and starts leasing at minibatch `first`.
 void LeaseTable::open(int64_t first) {
   held_.clear();
   waiting_.clear();

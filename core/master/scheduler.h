@@ -21,9 +21,9 @@ class Scheduler {
 
   /// How far training has come, and how far it may go.
   struct View {
-    int64_t position = 0;   // The first step that some parameter shard has not applied.
+    int64_t position = 0;   // The first step that some parameter server has not applied.
     int64_t boundary = 0;   // The version that nothing may be leased past.
-    int64_t lookahead = 0;  // How many steps are expected in the next half second or so.
+    int64_t lookahead = 0;  // How many steps to lease ahead: about half a second's worth.
   };
 
   /// Updates the workers' leases. Returns the `View::position` at which to call this again.

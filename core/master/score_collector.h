@@ -17,7 +17,7 @@ class ScoreCollector {
   [[nodiscard]] virtual ScoringResult finish() = 0;
 };
 
-/// Throws an IoError which says that a worker's scores do not fit the job.
+/// Throws an IoError for a worker's malformed message of scores.
 [[noreturn]] void refuse_scores();
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const RuntimeContext& runtime);

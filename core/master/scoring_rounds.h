@@ -16,8 +16,8 @@ namespace edl {
 /// in `plan` sets a lower `evaluation.max_minibatches` or `predict.max_minibatches`.
 int64_t minibatches_to_score(const Plan& plan, const PreparedData& data);
 
-/// Spreads an evaluation or a prediction (a *round*) over the active workers. However often a
-/// minibatch is computed, the round's `ScoreCollector` gets its scores once and in order.
+/// Spreads an evaluation or a prediction (a *round*) over the active workers. Even if a fault
+/// repeats a minibatch, the round's `ScoreCollector` gets its scores once and in order.
 class ScoringRounds {
  public:
   ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox)

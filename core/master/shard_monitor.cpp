@@ -1,6 +1,6 @@
 // The master sends each parameter server probes (requests for a status), and keeps the latest
 // status of each shard of the model. A shard's version is the number of steps that it has applied,
-// and its position is the first step that it has not. They differ if steps arrive out of order.
+// and its position is its first unapplied step. They differ if steps arrive out of order.
 #include "core/master/shard_monitor.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@ void ShardMonitor::update_peers(std::vector<NodeId> servers) {
   for (size_t shard = 0; shard < servers_.size(); ++shard) {
     if (servers[shard] == servers_[shard]) continue;
     // A replica has replaced the shard's server. The old server's last status still holds, except
-    // for its serial number and its report of having saved a checkpoint's files.
+    // for its `serial` (each server numbers its own statuses) and its report of a finished save.
     statuses_[shard].clear_serial();
     statuses_[shard].clear_snapshot_saved();
     silences_[shard].reset();
@@ -31,8 +31,7 @@ std::optional<size_t> ShardMonitor::shard_of(NodeId node) const {
   return found - servers_.begin();
 }
 
-// Ignores a status that is out of order by its serial number. True if the shard's model version has
-// risen.
+// Ignores a status that arrives out of order. True if the shard's version has risen.
 bool ShardMonitor::take_status(NodeId node, const wire::ShardStatus& status) {
   const std::optional<size_t> shard = shard_of(node);
   if (!shard || status.serial() <= statuses_[*shard].serial()) return false;

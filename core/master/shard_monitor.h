@@ -18,7 +18,7 @@ class ShardMonitor {
 
   /// Sets each shard's server, which changes when the shard's standby replica is promoted.
   void update_peers(std::vector<NodeId> servers);
-  /// Records the status from server `node`. True if its shard's version (count of steps) has risen.
+  /// Records the status from server `node`. True if its shard has applied more steps.
   bool take_status(NodeId node, const wire::ShardStatus& status);
   /// Asks every server for its status, and advances the timer of how long each has been silent.
   void tick();
@@ -35,7 +35,7 @@ class ShardMonitor {
 
   /// Whether every server has reported that its shard is loaded.
   [[nodiscard]] bool ready() const;
-  /// The first step that some shard has not applied. Requires `ready()`.
+  /// The lowest step that some shard has not applied (later ones may be). Requires `ready()`.
   [[nodiscard]] int64_t position() const;
   /// One past the highest step for which any shard has received a gradient. Requires `ready()`.
   [[nodiscard]] int64_t received_end() const;

@@ -26,9 +26,9 @@ constexpr Seconds lease_horizon{0.5};
 /// already leased, and for the checkpoint.
 constexpr double usable_memory_share = 0.8;
 
-/// A step's relative loss is its loss divided by about that of a model that outputs zeros. The loss
-/// is "high" when that ratio is far above both 1 and its lowest value so far. `high_loss_steps`
-/// rises with each such step, and halves on the others.
+/// A step's relative loss is its loss divided by the approximate loss of a model that outputs
+/// zeros. The loss is "high" when that ratio is far above both 1 and its lowest value so far.
+/// `high_loss_steps` rises with each step of high loss, and halves on the others.
 DivergenceDetector detector_of(const wire::ShardStatus& shard) {
   DivergenceDetector detector{.high_loss_steps = shard.high_loss_steps()};
   if (shard.has_least_relative_loss()) detector.least_relative_loss = shard.least_relative_loss();
@@ -74,7 +74,7 @@ class TrainingCoordinator final : public Coordinator {
       before = stage_;
       stage_ = next_stage();
     }
-    // Due if a report to the supervisor was asked for with `request()`, and has not been sent yet.
+    // A report to the supervisor (the launching process) is due if one was requested but not sent.
     if (context_.reports.is_due()) context_.report_now();
   }
 
@@ -98,6 +98,7 @@ class TrainingCoordinator final : public Coordinator {
     advance();
   }
 
+  // A fault has rolled the run back to a checkpoint and may recur, so the next is saved early.
   void checkpoint_sooner() override { checkpointer_.expect_faults(); }
 
   void fill_in(wire::Report& report) const override {
@@ -141,7 +142,7 @@ class TrainingCoordinator final : public Coordinator {
     calling,  // The plug-ins' callbacks are running.
     saving,
     waiting,    // Waiting for the next segment.
-    admitting,  // The newly admitted segment is being written to the log of segments.
+    admitting,  // The new segment is being logged to disk, so that a restart trains on it too.
     done
   };
 
@@ -257,8 +258,8 @@ class TrainingCoordinator final : public Coordinator {
     if (!context_.reports.has_arrived(leasing_report_)) return Stage::leasing;
     if (!context_.worker_pool.active_workers().empty())
       throughput_.start_clock(context_.outbox.now);
-    // `assign_work` returns the position at which to lease more, and the shards report on reaching
-    // it, which calls `advance`.
+    // `assign_work` returns the position at which to lease more, and `advance` is called when the
+    // shards reach it.
     context_.shards.wake_at(scheduler_->assign_work(
         {.position = position, .boundary = boundary_, .lookahead = lookahead()}));
     return Stage::leasing;
@@ -417,7 +418,7 @@ class TrainingCoordinator final : public Coordinator {
   Stage save() {
     if (unsaved_ && rules_.is_over(state_)) {
       const DivergenceDetector detector = detector_of(context_.shards.slowest());
-      // Fails if the last steps' loss was high, or if a new model's loss was always huge.
+      // Fails if the last steps' loss was high or, without a warm start, the loss was always huge.
       if (detector.ends_badly(plan_, state_.version))
         fail_diverged(plan_, detector, state_.version);
     }
@@ -451,7 +452,7 @@ class TrainingCoordinator final : public Coordinator {
 
   Stage score_segment(const Segment& segment) {
     // A segment that starts at the version that the run was restored to was already evaluated. That
-    // result is still in the event log, since a rollback voids only events of later versions.
+    // result is still in the event log, where restoring cancels only the events of later versions.
     const bool is_scored =
         segment.first_version == context_.launch.version() && segment.first_version > 0;
     if (!plan_.job.data.follow || is_scored) return admit_segment();
@@ -552,8 +553,8 @@ class TrainingCoordinator final : public Coordinator {
   int64_t boundary_ = 0;        // The next boundary, while leasing.
   bool unsaved_ = true;         // No checkpoint, finished or under way, holds `state_`.
   int64_t leased_earlier_ = 0;  // One past the last step that shards took under earlier masters.
-  /// The sequence number of the report that gives the supervisor (the launching process) the state
-  /// at the last boundary. Nothing is leased until it arrives, since a replacement master needs it.
+  /// The sequence number of the report that gives the supervisor the state at the last boundary.
+  /// Nothing is leased until the supervisor has it, since a replacement master needs it.
   uint64_t leasing_report_ = 0;
   bool wants_save_ = false;
   bool stopping_ = false;

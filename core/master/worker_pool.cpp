@@ -22,7 +22,7 @@ constexpr int64_t ticks_to_reset_exclusion = 200;
 
 void WorkerPool::update_peers(const std::map<NodeId, std::string>& hosts) {
   std::erase_if(entries_, [&](const auto& entry) { return !hosts.contains(entry.first); });
-  // `cores` says which share of its host's cores a worker gets: number `rank` of `workers` shares.
+  // A host's cores are split into `cores.workers` shares, and a worker gets share `cores.rank`.
   std::map<std::string, uint32_t> workers_on_host;
   for (const auto& [node, host] : hosts) {
     entries_[node].host = host;
@@ -115,7 +115,7 @@ void WorkerPool::choose_active_workers() {
   active_workers.insert(active_workers.end(), fit.begin(), fit.end());
   if (active_workers == active_workers_) return;
   active_workers_ = std::move(active_workers);
-  ++active_revision_;
+  ++active_revision_;  // Lets the master see that the active workers have changed.
 }
 
 // Orders the active workers round-robin by host, so that the first few cover the most hosts.
@@ -156,7 +156,7 @@ std::vector<NodeId> WorkerPool::lost() const {
   return lost;
 }
 
-// The longest that a worker has spent on its first minibatch so far. Zero once one has finished.
+// The longest that a worker has spent on its first minibatch so far. Zero once any is finished.
 Seconds WorkerPool::first_minibatch_time() const {
   Seconds longest{};
   if (typical_time_ > Seconds::zero()) return longest;

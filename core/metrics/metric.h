@@ -1,4 +1,4 @@
-// The built-in metrics, and what they share. Each is a function here and a row in metric_kinds.cpp.
+// The built-in metrics, and what they share. metric_kinds.cpp gives each its name in job files.
 // A `Scored` is one minibatch's outputs and labels. A classifier's metrics get logits as the
 // outputs, since probabilities can round to ties. A `Target` describes what the model predicts.
 #pragma once
@@ -58,7 +58,7 @@ struct Metric {
 
   std::function<std::unique_ptr<Ranking>()> make_ranking;
   bool needs_groups = false;
-  int64_t top_k = 0;  // Above 0 for a retrieval metric: how many top-ranked items it counts.
+  int64_t top_k = 0;  // The k of a retrieval metric such as recall@k, else 0.
 };
 
 struct ScoredRecord {

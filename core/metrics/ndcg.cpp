@@ -12,7 +12,7 @@ namespace edl {
 namespace {
 
 /// As in scikit-learn, a record's gain is its label, and records with tied scores share their gains
-/// evenly. A group is weighted by its records' mean weight, and is left out if no record has gain.
+/// evenly. A group is weighted by its records' mean weight, and is left out if all gains are 0.
 /// Records arrive group by group, in order of falling score.
 class GroupedGain final : public Ranking {
  public:
@@ -82,7 +82,7 @@ class GroupedGain final : public Ranking {
     return gain / static_cast<double>(count) * discount;
   }
 
-  double zero_label_;  // Regression labels arrive standardised. This is what 0 becomes.
+  double zero_label_;  // A raw label of 0, after regression's standardisation.
   int64_t k_;
   std::vector<double> discounts_;  // [k + 1]: entry n sums the discounts of the first n places.
 

@@ -14,10 +14,10 @@ enum CountColumn : uint8_t { hit_column, predicted_column, actual_column, sums_p
 
 using ClassScore = std::optional<double> (*)(std::span<const double> counts);
 
-void count_classes(const Scored& scored, float threshold, std::span<double> sums) {
+void count_classes(const Scored& scored, float logit_threshold, std::span<double> sums) {
   for (int64_t index = 0; index < scored.records; ++index) {
     const ScoredRecord record(scored, index);
-    const size_t predicted = likeliest_class(record.outputs, threshold);
+    const size_t predicted = likeliest_class(record.outputs, logit_threshold);
     const size_t actual = record.true_class();
     sums[predicted * sums_per_class + predicted_column] += record.weight;
     sums[actual * sums_per_class + actual_column] += record.weight;

@@ -39,7 +39,7 @@ class TargetMetrics {
   [[nodiscard]] bool needs_ranking_per_group() const { return ranks_groups_; }
 
   /// `logits` are the outputs before the softmax or sigmoid, and `loss` is the weighted mean over
-  /// the records. `scored` holds one minibatch's outputs and labels, which are standardised for a
+  /// the records. `scored` holds one minibatch's outputs and labels, both standardised in a
   /// regression.
   [[nodiscard]] std::vector<double> sums_of(const Scored& scored, std::span<const float> logits,
                                             double loss) const;

@@ -72,7 +72,7 @@ void copy_verified(InputFile& input, const std::string& from, const StoredFile& 
 /// Writes a file so that it appears whole or not at all, on a disk or in S3.
 void publish_text(FileSystem& files, const std::string& path, std::string_view text);
 
-/// Whether the error says that a checkpoint is damaged, rather than of a newer format.
+/// Whether the error says that a checkpoint is damaged. One in a newer format is not damaged.
 bool is_damage(const UserError& error);
 
 }  // namespace edl

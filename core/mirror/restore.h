@@ -14,7 +14,7 @@ namespace edl {
 /// The newest of the mirror's checkpoints whose manifest is intact. Reads only manifests.
 std::optional<Checkpoint> newest_mirrored_manifest(const MirrorPlace& mirror);
 
-/// Copies the newest intact checkpoint above version `after` into the folder `checkpoints`, and
+/// Copies the newest intact checkpoint past step `after` into the folder `checkpoints`, and
 /// returns the copy. The best-scoring checkpoint that its manifest names is copied too. Each
 /// damaged checkpoint adds a message to `warnings`.
 std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t after, FileSystem& disk,

@@ -13,8 +13,8 @@ namespace edl {
 
 bool names_onnx_file(const std::string& def);
 
-/// Whether two values of `model.def` may name the same model. ONNX files are compared by file name
-/// alone, since they may have moved.
+/// Whether a job's `model.def` and a checkpoint's may name the same model. ONNX files are compared
+/// by file name alone, since they may have moved.
 bool names_same_model(const std::string& def, const std::string& recorded);
 
 /// An ONNX model, adapted for training. Its methods throw a UserError for a user's mistake.
@@ -27,8 +27,8 @@ class ImportedModel {
   [[nodiscard]] const OnnxModel& onnx() const { return onnx_; }
 
   /// Describes the model by its name, the params that a job may set, and the `source` for
-  /// checkpoints: text with the graph and a digest of the weights. The template only describes the
-  /// model, and cannot build it: use `build` below.
+  /// checkpoints: text with the graph and a digest of the weights. The result has no function that
+  /// builds the model: use `build` below.
   [[nodiscard]] ModelTemplate as_template() const;
 
   /// What the model requires of the data: its named inputs, image shape and number of classes.

@@ -17,7 +17,7 @@ std::optional<int64_t> record_width(const OnnxPort& port);
 std::optional<Shape> image_shape_of(const OnnxPort& input);
 
 /// Adds a layer that fills `input` from the record's image, or from the data columns that the
-/// graph's schema lists for it. Throws a UserError if they do not fit its shape.
+/// job's features assign to it. Throws a UserError if they do not fit its shape.
 Var feed_input(GraphEditor& editor, const OnnxPort& input);
 
 /// The output before any softmax or sigmoid that ends the model, as one row of logits per record.

@@ -42,7 +42,7 @@ LossKind loss_of_target(const LossChoice& choice, const Target& target) {
   known.push_back(poisson_loss(target));
   const bool has_own_loss = !target.loss.empty();
   std::string name = target.loss;
-  // An unnamed target is the job's only one. It takes even an unsuitable loss, to be refused below.
+  // An unnamed target is the job's only one, so an unsuitable loss is passed on to be refused.
   for (const std::string& offered : {choice.of_job, choice.of_model}) {
     if (name.empty() && (target.name.empty() || loss_suits(known, offered, target.task)))
       name = offered;
@@ -77,15 +77,14 @@ std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& sche
   return losses;
 }
 
-// The loss of all-zero outputs for a typical label. It is the baseline's lower bound: standardised
-// labels are typically about 1, and a minibatch of labels near 0 must not look like divergence.
+// The loss of all-zero outputs for a typical label (about 1, once standardised). The baseline never
+// goes below this, or a minibatch of labels near 0 would make a normal loss look like divergence.
 double typical_baseline_loss(const LossKind& loss, const Target& target) {
   const std::vector<float> losses = losses_of_zeros(loss, target, /*labels=*/{{0, 1}});
   return std::max(std::abs(losses[0]), std::abs(losses[1]));
 }
 
-// The baseline of target `index` on `minibatch`. It is at least `typical_loss`, the loss for a
-// typical label, which the caller gets from `typical_baseline_loss`.
+// The baseline of target `index` on `minibatch`. `typical_loss` is from `typical_baseline_loss`.
 double baseline_loss_of_target(const LossKind& loss, double typical_loss, const Schema& schema,
                                size_t index, const Minibatch& minibatch) {
   const Target& target = schema.targets[index];

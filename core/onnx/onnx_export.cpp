@@ -1,5 +1,5 @@
 // Writes a trained model as ONNX. A target is one thing that the model predicts, and its
-// `qualified(x)` is `NAME.x`, or `x` if it has no name. An export returns its size in bytes, or
+// `qualified(x)` is `NAME.x`, or `x` if it has no name. An export returns its files' size, or
 // nothing if the model is too large. An `OnnxDataFile` holds ONNX's external data.
 #include "core/onnx/onnx_export.h"
 

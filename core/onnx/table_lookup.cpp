@@ -1,7 +1,7 @@
 // Exports an embedding table to ONNX: its rows in the order of their ids, then a row of zeros for
 // unknown ids. An id's row is found by a `LabelEncoder`, or by a binary search if the model keeps
-// its large tensors in an external data file. `keys_` are the rows' ids. `rows_`, `stored_keys_`
-// and the other strings are names of tensors in the ONNX graph. `apply` adds a node to the graph.
+// its large tensors in an external data file. `keys_` are the rows' ids. Strings, such as `rows_`
+// and `stored_keys_`, are names of tensors in the ONNX graph. `apply` adds a node to the graph.
 #include "core/onnx/table_lookup.h"
 
 #include <algorithm>

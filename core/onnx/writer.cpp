@@ -20,7 +20,7 @@ namespace {
 // ONNX Runtime 1.13 and later support these versions.
 constexpr int64_t onnx_ir_version = 8;
 constexpr int64_t onnx_opset = 17;
-// A model with `StringSplit` needs the next two versions, and ONNX Runtime 1.17. Every other
+// A model with `StringSplit` needs the versions below, and ONNX Runtime 1.17. Every other
 // exported operator means the same in opsets 17 and 20.
 constexpr int64_t onnx_text_ir_version = 9;
 constexpr int64_t onnx_text_opset = 20;
@@ -315,7 +315,7 @@ void OnnxWriter::output(const std::string& x, const Shape& shape, OnnxType type)
   declare_value(*graph.add_output(), name, type, shape);
 }
 
-// Returns the size of the model and its data file, or nothing if the model passes protobuf's 2 GB.
+// Returns the size of the model and its data file, or nothing if the model exceeds protobuf's 2 GB.
 std::optional<int64_t> OnnxWriter::finish(OutputFile& file) {
   onnx::ModelProto& model = state_->model;
   drop_unused(*model.mutable_graph());

@@ -80,7 +80,7 @@ Var cast_to(const Call& call) {
 }
 
 Var identity(const Call& call) {
-  // The importer reuses this attribute to mark an Identity that was PyTorch's `detach()`.
+  // edl sets this attribute on nodes that stay in eval mode, and on PyTorch's `detach()`.
   const bool detaches =
       call.node.integer(eval_mode_attribute, 0) != 0 && call[0].type() == ElementType::float32;
   return detaches ? ops::stop_gradient(call[0]) : call[0];

@@ -69,7 +69,7 @@ bool is_true_constant(const std::string& name,
 }
 
 /// Marks the BatchNorm and Dropout nodes that must stay in evaluation mode. If all were exported in
-/// evaluation mode, none is marked and all train. If only some were, the user meant those to stay.
+/// evaluation mode, none is marked and all train. If only some were, those are marked.
 void mark_evaluation_mode(File& file) {
   std::map<std::string, StoredTensor> constants = file.tensors;
   std::vector<Node*> eval_mode_nodes;
@@ -138,7 +138,7 @@ void note_updated_buffers(File& file) {
 StoredTensor transposed_matrix(const StoredTensor& matrix) {
   StoredTensor result{.shape = {matrix.shape[1], matrix.shape[0]},
                       .elements = HeapAllocator().allocate(matrix.elements->size())};
-  // `to_stored_layout` converts from memory layout to checkpoint layout, which here transposes.
+  // `to_stored_layout` undoes the permutation of axes in `memory_order`, and so transposes.
   to_stored_layout({.shape = result.shape, .stored_axes = result.shape, .memory_order = {1, 0}},
                    matrix.elements->as<float>(), result.elements->as<float>());
   return result;
@@ -171,7 +171,7 @@ void restore_linear_weights(File& file) {
 }  // namespace
 
 void read_torch_origin(const std::map<std::string, std::string>& metadata, Node& node) {
-  // A model that edl stored itself keeps each node's module name and type in an attribute.
+  // A model that edl stored itself keeps each node's PyTorch module and its type in an attribute.
   const auto kept = node.attributes.extract(module_attribute);
   if (kept && kept.mapped().texts.size() == 2) {
     node.module = kept.mapped().texts[0];
@@ -209,7 +209,7 @@ TorchCall torch_call_of(const Node& node) {
   return call;
 }
 
-// Maps each parameter's name in the traced calls to its name in PyTorch's `state_dict`.
+// Maps each parameter's name in the traced FX graph to its name in PyTorch's `state_dict`.
 std::map<std::string, std::string> torch_parameters(const File& file) {
   std::map<std::string, std::string> parameters;
   for (const std::string& line : split_at(file.torch_signature, "\n")) {

@@ -17,7 +17,7 @@ Shape spatial_shape(Var x);
 WindowAxes declared_window(const Node& node, const Shape& lengths, const Shape& sizes);
 /// `declared_window` with the node's `auto_pad` applied.
 WindowAxes padded_window(const Node& node, const Shape& lengths, const Shape& sizes);
-/// Divides `total` padding between the two ends of `axis`, as `auto_pad` says.
+/// Divides `total` padding between the two ends of `axis`, by the node's `auto_pad`.
 void split_padding(const Node& node, int64_t total, WindowAxis& axis);
 
 /// Reshapes to planes (2-D images). A 1-D image becomes a plane of one row, and a 3-D image one

@@ -136,7 +136,7 @@ Var emit_binary(Binary operation, Var a, Var b, bool first_wins_ties) {
     throw OperandError("takes no booleans");
   }
   const ElementType type = is_comparison(operation) ? ElementType::boolean : a.type();
-  // `x` is the operands, both transposed so that the larger one's axes are in memory order.
+  // `x` is `a` and `b`, with their axes permuted to the order that the larger one has in memory.
   return in_memory_order({a, b}, [&](const Vars& x) {
     return a.program->add(std::make_shared<ApplyBinary>(operation, first_wins_ties), x,
                           {{type, broadcast_dims(x[0].dims(), x[1].dims())}})[0];

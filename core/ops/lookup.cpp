@@ -1,8 +1,8 @@
 // Collects a minibatch's distinct ids for each embedding table, and numbers them so that kernels
-// can find each id's row. Tables that read the same id fields reuse the numbering of the first such
-// table, whose index is `numbered_by`. A field is a model input that holds ids, and a table's
-// `TableUse` lists the fields that read it. The rows of the collected ids lie in one buffer, table
-// after table, which is `row_floats_` floats long.
+// can find each id's row. A field is a model input that holds ids, and a `TableUse` lists one
+// table's fields. Tables with the same fields share the numbering of the first of them, whose index
+// is `numbered_by`. The rows of the collected ids lie table after table in one buffer of
+// `row_floats_` floats.
 #include "core/ops/lookup.h"
 
 #include <algorithm>
@@ -93,7 +93,7 @@ uint32_t Lookup::number_ids(const TableUse& use, Table& table) {
   distinct_.begin(total);
   for (size_t field = 0; field < use.fields.size(); ++field) {
     const IdInput& input = ids_of(use.fields[field]);
-    // The padding id gets no row. In a sequence that is `gap_id`, which stands for a missing item.
+    // The padding id gets no row. A sequence's padding id is `gap_id`, marking a missing item.
     const auto skipped = use.sequence_fields.contains(use.fields[field]) ? gap_id : use.padding_id;
     table.fields[field].has_one_id_per_record = !skipped && has_one_id_each(input);
     table.fields[field].rows.resize(input.values.size());

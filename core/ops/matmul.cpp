@@ -97,7 +97,7 @@ class Matmul final : public Primitive {
     };
     const int64_t count = y.count() / y_floats;
     if (count >= compute_threads()) {
-      // The cost of one product, in floats moved, where 8 multiply-adds count as one float.
+      // The cost of one product, in floats copied: 8 multiply-adds cost about as much as one copy.
       const int64_t floats_each = y_floats * ceil_div(a.shape[a.rank - 1], 8);
       parallel_each(count, floats_each, product);
     } else {
@@ -139,8 +139,8 @@ class Matmul final : public Primitive {
                                       : nullptr;
   }
 
-  /// A product with a short side stays in float32: rounding its operands to bfloat16 would take
-  /// longer than it saves.
+  /// A product with a small dimension stays in float32: rounding its operands to bfloat16 would
+  /// take longer than it saves.
   [[nodiscard]] std::vector<size_t> bfloat16_inputs(const Vars& inputs) const override {
     const Dims& a = inputs[0].dims();
     const Var b = inputs[1];

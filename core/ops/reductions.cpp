@@ -54,7 +54,7 @@ class Max final : public Primitive {
 
   void run(const KernelCall& call) const override {
     const Tensor& y = call.outputs[0];
-    // The last two arguments receive the maxima and their indices. The unwanted one has no data.
+    // The last two arguments receive the maxima and their indices. An empty tensor omits either.
     find_maxima(along_axis(call.inputs[0], axis_), call.inputs[0], gives_index_ ? Tensor() : y,
                 gives_index_ ? y : Tensor{.type = ElementType::int64});
   }

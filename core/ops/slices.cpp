@@ -1,5 +1,5 @@
-// Slices tensors along an axis, and concatenates them. A Size is count * records^records_power, so
-// a slice's bounds may depend on the number of records in the minibatch. `takes_strides` marks a
+// Slices tensors along an axis, and concatenates them. A slice's bounds may depend on the number
+// of records in the minibatch: a Size is count * records^records_power. `takes_strides` marks a
 // kernel whose inputs need not be contiguous. A Var is a tensor in the computation graph.
 #include "core/ops/slices.h"
 

@@ -1,7 +1,7 @@
 // Attention of a target over a padded sequence of items, as in the Deep Interest Network. For a
 // record with the target q, an item k scores v · relu(k A + (k * q) B + c). `weights` stacks A, B
-// and v, `offsets` is c, and the hidden values are the relu's outputs. The result is the sum of the
-// items times their probabilities, the softmax of the scores.
+// and v, `offsets` has each record's c, and the hidden values are the relu's outputs. The result
+// is the items' sum weighted by their probabilities, the softmax of the scores.
 #include "core/tensor/target_attention.h"
 
 #include <limits>

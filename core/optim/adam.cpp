@@ -24,7 +24,7 @@ struct Adam final : OptimizerSettings {
     keys.add("betas", betas, "How slowly the means of gradient and square forget.")
         .at_least(0)
         .below(1);
-    // An `eps` that is 0 as a float would make a zero gradient give 0 / 0.
+    // If `eps` rounded to a float 0, a zero gradient would give 0 / 0.
     add_nonnegative_key(keys, "eps", eps, "Added to the divisor.").at_least(least_eps);
     keys.add("amsgrad", amsgrad, "Divide by the largest mean square so far.");
   }

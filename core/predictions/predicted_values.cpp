@@ -22,7 +22,7 @@ bool is_small_integer(const std::string& text) {
   return std::to_string(value) == text;
 }
 
-/// A regression's output in the label's units, rounded to its significant digits. The output is a
+/// A regression's output in the label's units, rounded to its true precision. The output is a
 /// sum of floats of magnitude about 1, so an output near 0 is no more precise than an output of 1.
 double predicted_number(const Target& target, float output) {
   const double value = as_prediction(target, output);  // Undoes the labels' standardisation.

@@ -10,12 +10,12 @@
 
 namespace edl {
 
-/// A small cache of the ids whose embedding rows a minibatch has found. It saves a second lookup in
-/// a large embedding table, which would miss the CPU's cache. It may forget an id, and never holds
+/// A small set of a minibatch's ids that were found in their embedding tables. It saves a second
+/// lookup in a large table, which would miss the CPU's cache. It may forget an id, and never holds
 /// one that was not added.
 class FoundIds {
  public:
-  /// Empties the cache, and makes room for about `ids` ids.
+  /// Empties the set, and makes room for about `ids` ids.
   void reset(size_t ids) {
     constexpr size_t entries_per_id = 4;
     // More entries would not stay in the CPU's cache.

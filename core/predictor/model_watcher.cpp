@@ -19,8 +19,8 @@ namespace {
 
 /// A checkpoint that failed is read again after 1, 2, 4... polls, since it may be half copied.
 constexpr int64_t most_polls_between_tries = 64;
-/// Compaction merges an embedding table's changed rows with its older rows. The model is published
-/// each time this many bytes have been merged, which frees the memory of the rows they replace.
+/// Compaction merges an embedding table's changed rows with its older rows. The served model is
+/// swapped each time this many bytes have been merged, which frees the rows they replace.
 constexpr int64_t compaction_step_bytes = int64_t{4} << 20U;
 
 std::string folder_above(const std::string& folder) {
@@ -53,7 +53,7 @@ std::string listing_of(FileSystem& files, const std::vector<std::string>& folder
   return fmt::format("{}\n{}", fmt::join(folders, "\n"), end);
 }
 
-/// Opens a checkpoint and pins it, so that training cannot prune it while `files` exists.
+/// Opens a checkpoint, and makes `files` hold a lock that stops training from pruning it.
 Checkpoint open_pinned(FileSystem& files, const std::string& folder) {
   pin_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
@@ -65,7 +65,7 @@ Checkpoint open_pinned(FileSystem& files, const std::string& folder) {
 
 /// The version to serve, given the manifest of the training run's newest checkpoint. Nothing if the
 /// best version is wanted and no evaluation has given a score yet. Unless the user chose `best` or
-/// `last`, the run's default checkpoint (its "result") is served: under early stopping, its best.
+/// `last`, the run's result is served: its best version under early stopping, else its last.
 std::optional<int64_t> version_to_serve(const Manifest& newest, const CheckpointChoice& choice) {
   const bool takes_best = choice.best || (!choice.last && result_is_best(newest));
   return takes_best ? newest.state.best_version : newest.state.version;
@@ -102,10 +102,10 @@ std::shared_ptr<const ServedModel> ModelWatcher::current() const {
 }
 
 void ModelWatcher::publish(ServedModel model) {
-  std::shared_ptr<const ServedModel> other = std::make_shared<ServedModel>(std::move(model));
-  // The lock is released before `other` frees the old model, so no reader waits for the freeing.
+  std::shared_ptr<const ServedModel> swapped = std::make_shared<ServedModel>(std::move(model));
+  // The lock is released before `swapped` frees the old model, so no reader waits for that.
   const std::scoped_lock lock(mutex_);
-  current_.swap(other);
+  current_.swap(swapped);
 }
 
 PollResult ModelWatcher::poll() {

@@ -11,8 +11,8 @@
 namespace edl {
 namespace {
 
-/// A table is compacted once it has fewer live rows than this for each changed or dead (overridden
-/// or expired) row. So a compaction copies at most this many rows for each row that changed.
+/// A table is compacted once its ratio of live rows to changed or dead (overridden or expired) rows
+/// falls below this. So a compaction copies at most this many rows for each row that changed.
 constexpr int64_t live_rows_per_wasted_row = 32;
 
 /// The returned list keeps each row's version only if the table's rows can expire.

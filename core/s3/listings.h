@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// While one exists, the functions below cache S3's answers on its thread. A search for data
+/// While a thread has an instance, the functions below cache S3's answers for it. A search for data
 /// files then takes one request per thousand objects, instead of several per object.
 class S3ListingCache {
  public:

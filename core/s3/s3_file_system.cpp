@@ -8,7 +8,7 @@
 namespace edl {
 namespace {
 
-constexpr int64_t first_read_ahead_bytes = int64_t{128} << 10;
+constexpr int64_t least_read_ahead_bytes = int64_t{128} << 10;
 constexpr int64_t most_read_ahead_bytes = int64_t{16} << 20;
 
 /// Serves reads from a read-ahead buffer, `block_`, whose size doubles while reads are sequential.
@@ -35,7 +35,7 @@ class ReadAhead final : public InputFile {
     const bool is_sequential = offset == start_ + std::ssize(block_);
     const int64_t wanted =
         std::clamp(std::max(asked_bytes, is_sequential ? 2 * std::ssize(block_) : 0),
-                   first_read_ahead_bytes, most_read_ahead_bytes);
+                   least_read_ahead_bytes, most_read_ahead_bytes);
     // A read past the end asks for one byte, and so fails.
     std::vector<std::byte> block(std::max<int64_t>(1, std::min(wanted, size() - offset)));
     file_->read(offset, block);

@@ -43,7 +43,7 @@ struct TableSpec {
   int64_t dim = 0;
   Initializer initializer;
   bool frozen = false;
-  std::optional<int64_t> id_limit;  // A fixed vocabulary's size. Its rows count as parameters.
+  std::optional<int64_t> id_limit;  // The vocabulary's size, if that is fixed.
   LifeCycle life_cycle;             // When an id gets a row, and when an unused row expires.
 };
 

@@ -43,9 +43,9 @@ void PullHandler::hold(Message pull) {
   } else if (earlier->header.request() < pull.header.request()) {
     *earlier = std::move(pull);
   } else {
-    Message later;  // Answers a repeated pull, so that the worker knows this server is alive.
-    later.header.mutable_retry_later();
-    reply_(pull, std::move(later));
+    Message retry;  // Answers a repeated pull, so that the worker knows this server is alive.
+    retry.header.mutable_retry_later();
+    reply_(pull, std::move(retry));
   }
 }
 
@@ -69,14 +69,14 @@ void PullHandler::answer(const Message& request) {
 
   // Scoring reads the shard's `model`: the weights, or their moving average if the job keeps one.
   const bool is_scoring = pull.rule() == wire::Pull::FIXED;
-  const auto holds = [&](int64_t asked) {
+  const auto has_version = [&](int64_t asked) {
     return is_scoring ? shard_.holds_model(asked) : shard_.holds(asked);
   };
 
   Message reply;
   wire::Pulled& pulled = *reply.header.mutable_pulled();
   pulled.set_shard_version(current);
-  if (holds(version)) {
+  if (has_version(version)) {
     // Says whether the shard already has the gradient for this slot (a minibatch of the step).
     pulled.set_slot_filled(pull.rule() == wire::Pull::STEP &&
                            accumulator_.has(version, pull.slot()));
@@ -91,7 +91,7 @@ void PullHandler::answer(const Message& request) {
     pulled.set_result(wire::Pulled::PAST);  // The shard has moved past that version.
   } else {
     pulled.set_result(wire::Pulled::UNAVAILABLE);
-    if (holds(current - 1)) pulled.add_versions_in_memory(current - 1);
+    if (has_version(current - 1)) pulled.add_versions_in_memory(current - 1);
     pulled.add_versions_in_memory(current);
   }
   reply_(request, std::move(reply));

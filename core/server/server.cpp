@@ -1,8 +1,8 @@
 // A parameter server: it holds one shard of the weights, answers workers' pulls and applies the
 // gradients that they push. The same class runs as a shard's replica, a standby copy.
 // `replica_state_` is set in a replica, and `feed_`, the stream of changes to the replica, in a
-// server that has one. `changes_` are the pushes and snapshot orders that wait for the replica to
-// confirm them. `master_` is the newest known master, and a restarted master has a higher id.
+// server that has one. `changes_` are the pushes and snapshot requests that the replica has yet to
+// confirm. `master_` is the newest known master, and a restarted master has a higher id.
 #include "core/server/server.h"
 
 #include <algorithm>
@@ -116,7 +116,7 @@ void Server::take_push(Message message) {
     return other.has_push() && other.push().step() == push.step() &&
            other.push().slot() == push.slot();
   };
-  // `received_end_` is one past the highest step pushed here. A new master is told this step,
+  // `received_end_` is one past the highest step pushed here. A new master is told its value,
   // and plans its next evaluation or checkpoint no earlier. So a push is refused if an earlier
   // master assigned its step to the worker: it could raise `received_end_` afterwards.
   const bool is_outdated = NodeId{push.master()} < master_;
@@ -186,7 +186,7 @@ void Server::apply_push(Message message) {
 }
 
 void Server::answer_worker(const Message& request, Message answer) {
-  if (apply_timer_) apply_timer_->stamp(request.sender(), answer);  // Adds the server's times.
+  if (apply_timer_) apply_timer_->stamp(request.sender(), answer);  // Adds profiling times.
   outbox().answer(request, std::move(answer));
 }
 
@@ -260,7 +260,7 @@ void Server::send_status() {
     status.set_version(shard_->version());
     status.set_position(accumulator_->first_unapplied_step());
     *status.mutable_totals() = shard_->totals();
-    // A step's relative loss is its loss over roughly that of a model that outputs zeros.
+    // A step's relative loss is its loss divided by roughly that of all-zero outputs.
     const DivergenceDetector& detector = shard_->divergence();
     if (detector.least_relative_loss) status.set_least_relative_loss(*detector.least_relative_loss);
     status.set_high_loss_steps(detector.high_loss_steps);

@@ -64,14 +64,14 @@ class Shard {
                                        static_cast<double>(versions));
   }
 
-  /// Fills in a `Snapshot` message with the dense state, and returns a snapshot of the embedding
-  /// tables at the same version. Later steps copy a row for the snapshot before they change it, and
-  /// `can_step` turns false when those copies reach `max_copy_bytes`.
+  /// Puts the dense weights and their optimizer state in `message`, and returns a snapshot of the
+  /// embedding tables at the same version. Later steps copy a row for the snapshot before they
+  /// change it, and `can_step` turns false when those copies reach `max_copy_bytes`.
   [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(Message& message,
                                                         std::optional<int64_t> max_copy_bytes);
 
-  /// Fills in the state for a new replica, except the embedding rows. Returns a snapshot of the
-  /// embedding tables at the same version. `frames` are the tensors that travel beside a message.
+  /// For a new replica, puts the shard's counters in `state`, and the dense weights and their
+  /// optimizer state in `frames`. Returns a snapshot of the embedding tables at the same version.
   [[nodiscard]] std::shared_ptr<TableSnapshot> export_state(wire::ShardState& state,
                                                             std::vector<Blob>& frames);
   /// `restore` and `add_rows` fill a replica's empty shard. They throw an IoError for data that
@@ -86,7 +86,7 @@ class Shard {
   void load(const wire::Launch& launch, const ShardMap& map);
   /// Lists the slots' dense gradients in `terms_`.
   void collect_terms(std::span<const Gradient> slots);
-  /// The next update's count and learning rate.
+  /// The next update's number, counted from 1, and its learning rate.
   [[nodiscard]] UpdateStep update_step(const OptimizerChoice& choice, float rate_divisor) const;
   void step_dense(int64_t records, double total_weight, float rate_divisor);
   void step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor);
@@ -102,7 +102,7 @@ class Shard {
 
   int64_t first_version_;  // The version that this shard started from.
   int64_t version_;
-  int64_t updates_ = 0;  // The number of updates that the optimizer's state has seen.
+  int64_t updates_ = 0;  // The optimizer's step count, which Adam's bias correction uses.
   wire::Totals training_totals_;
   DivergenceDetector divergence_;
 

@@ -1,6 +1,6 @@
-// A shard's snapshot for a checkpoint. `dense_`, the dense weights, is sent to the master, and
-// `tables_`, the embedding tables, is written to files here. An `order` is the master's request,
-// and its `serial` numbers the master's attempts to save.
+// A snapshot of a shard, one parameter server's part of the model, for a checkpoint. Its dense
+// weights (`dense_`) go to the master, and its embedding tables (`tables_`) are written to files.
+// An `order` is the master's request, and its `serial` numbers the master's attempts to save.
 #include "core/server/snapshot_keeper.h"
 
 #include <utility>
@@ -16,8 +16,8 @@ void SnapshotKeeper::take(const wire::TakeSnapshot& order, Shard& shard, bool is
   Message& dense = dense_.emplace();
   dense.header.mutable_snapshot()->set_serial(order.serial());
   // The snapshot of the tables is copy-on-write, by row, and training waits once the copies reach a
-  // cap. A replica must take every step that its server takes, so its snapshot has no cap. Each row
-  // is copied at most once, and the copies are freed on release.
+  // cap. A replica (a server's standby copy) must keep up with its server, so it has no cap. Each
+  // row is copied at most once, and the copies are freed with the snapshot.
   tables_ = shard.snapshot(dense, is_replica ? std::optional(INT64_MAX) : std::nullopt);
 }
 
@@ -39,7 +39,7 @@ void SnapshotKeeper::save_in_background() {
   is_saving_ = true;
   // `context` decides whether unchanged files are linked from an older checkpoint, or written anew.
   // `previous_digest` is the hash of the weights that training last saved or resumed from. A
-  // promoted replica gives its id, to keep its unfinished files apart from the old server's.
+  // replica that took over gives its id, to keep its unfinished files apart from the old server's.
   SaveContext context{.checkpoints_folder = runtime_.plan.checkpoints_folder(),
                       .version = order_.version(),
                       .previous_digest = order_.previous_digest(),

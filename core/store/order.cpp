@@ -85,7 +85,7 @@ void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<i
 // Returns the number, among all `total` records, of the `index`-th selected record. The selection
 // is the `held_out` held-out records if `selects_held_out`, and else all the others.
 // `split_list`, if set, lists the numbers of the training records and then of the held-out ones.
-// Without it, the records are cut into `held_out` equal stretches, and one of each is held out.
+// Without it, one record is held out from each of `held_out` equal stretches of the records.
 int64_t Selection::operator()(int64_t index) const {
   if (held_out == 0) return index;
   if (split_list)

@@ -9,7 +9,7 @@
 //   image         a StoredImage, and its bytes
 //
 // A sparse record leaves out the feature columns that it lacks, which read as missing. It is a
-// series of "runs" of consecutive columns that are present. Each run follows its u32 size in bytes,
+// series of "runs" of consecutive columns that are present. A u32 size in bytes precedes each run,
 // and an AbsentColumns separates each run from the next.
 #pragma once
 
@@ -92,7 +92,7 @@ class RecordBytes {
   size_t size_ = 0;
 };
 
-/// Throws an error that calls the store, the cache of imported records, damaged.
+/// Throws an error that the store (the cache of imported records) is damaged.
 [[noreturn]] void refuse_damaged_store();
 
 /// Reads one stored record from its start on, and never past its end.

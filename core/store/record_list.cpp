@@ -1,5 +1,5 @@
-// A list of record numbers, such as one side of a train/validation split. It is kept on disk in a
-// `Store`, a file of records, with a block of numbers in each record.
+// A list of integers, such as the indices of the data records in a train/validation split. It is
+// kept on disk in a `Store`, each of whose own records holds a block of them.
 #include "core/store/record_list.h"
 
 namespace edl {

@@ -1,5 +1,5 @@
 // How the supervisor manages a job's hosts on Kubernetes, where each process has a pod as its host.
-// A generation is the life of the parameter shards' state: a new one starts from a checkpoint.
+// A generation lasts from one start of all the job's processes to the next.
 // A withdrawn pod is one that was deleted to make room for a pod that training needs.
 #include <set>
 
@@ -20,7 +20,7 @@ void Supervisor::pod_changed(const std::string& host, const PodStatus& pod) {
   hosts_.set_pod(host, pod);
 }
 
-// Warns only of a pod without a process. Otherwise the loss of the process is reported next, which
+// Warns only if the pod ran no process. Otherwise the loss of the process is reported next, which
 // names the cause and counts against the restart budget.
 void Supervisor::lose_pod(const std::string& host, const std::string& problem) {
   hosts_.set_state(host, HostMap::State::down);
@@ -49,8 +49,8 @@ std::set<std::string> Supervisor::wanted_pods() const {
       wanted.insert(host.options.name);
   }
   for (int shard = 0; shard < wanted_shards(); ++shard) {
-    // The pod named for a shard's server is kept for the next generation to start in. While the
-    // server runs elsewhere, that pod holds at most a replica, and is withdrawn when replicas are.
+    // A shard's server always starts in the same pod, which is kept for the next generation. Once
+    // the replica has taken over, that pod holds at most a replica, and is withdrawn with replicas.
     const bool is_idle = processes_.live(wire::SERVER, shard) != nullptr && replicas_are_withdrawn_;
     if (!is_allreduce() && !is_idle) wanted.insert(pod_host(wire::SERVER, shard));
     if (wants_replicas()) wanted.insert(replica_pod_of(shard));
@@ -92,7 +92,7 @@ void Supervisor::limit_wait_for_pods() {
 }
 
 // In a full cluster, a lost pod's room goes to a pod that was already pending. If training needs
-// the lost pod's successor, this deletes the replicas' pods, and then the idle workers' one by one.
+// the lost pod's successor, this deletes the replicas' pods, then idle worker pods one by one.
 void Supervisor::make_room_for_pod() {
   using State = HostMap::State;
   const std::string first_worker = pod_host(wire::WORKER, 0);

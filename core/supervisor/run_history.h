@@ -25,7 +25,7 @@ class RunHistory {
   bool retract_first_start();
   /// Called when the master is replaced within a generation.
   void forget_master();
-  /// Records a report from the master. Returns false if it is no newer than the last one taken.
+  /// Records a report from the master. Returns false if it is no newer than the previous one.
   bool take(const wire::Report& report);
   void add_fault(const wire::Peer& peer, const std::string& cause);
   void count_restart(wire::Kind kind);
@@ -38,7 +38,7 @@ class RunHistory {
   [[nodiscard]] const std::optional<wire::MasterState>& master_state() const {
     return master_state_;
   }
-  /// Whether the master needs an update, to confirm its report or to learn of new faults.
+  /// Whether the master awaits a receipt for its report, or has yet to log some faults.
   [[nodiscard]] bool owes_master_an_update() const;
   void fill_in(wire::SupervisorUpdate& supervisor_update) const;
   void fill_in(wire::RunStatus& status) const;
@@ -50,7 +50,7 @@ class RunHistory {
 
   Observer& observer_;
   int64_t last_version_;  // The version at which training ends, unless more data files arrive.
-  int64_t slots_ = 0;     // A step has a slot for each minibatch it can hold. 0 in async mode.
+  int64_t slots_ = 0;     // The most minibatches in one optimizer step. 0 in async mode.
 
   wire::Report report_;  // This generation's latest report.
   std::optional<wire::MasterState> master_state_;

@@ -46,7 +46,7 @@ class Supervisor final : public Role {
  public:
   Supervisor(const Plan& plan, FileSystem& files, Observer& observer, SupervisorOptions options);
 
-  /// Must be called once for every requested process start, even for a start that fails.
+  /// Must be called once for each process that was requested, even one that failed to start.
   void process_ended(Instant now, NodeId node, const ProcessEnd& end);
   /// May come before `process_ended`, so that a replica need not wait for its server's exit.
   void process_is_dying(Instant now, NodeId node, const ProcessEnd& end);
@@ -104,7 +104,7 @@ class Supervisor final : public Role {
   /// The host name of the pod for the shard's replica.
   [[nodiscard]] std::string replica_pod_of(int shard) const;
   [[nodiscard]] std::set<std::string> wanted_pods() const;
-  /// Deletes replicas' or workers' pods, so that a full cluster can schedule one that is needed.
+  /// Deletes replicas' or workers' pods, to make room in the cluster for a pod that is needed.
   void make_room_for_pod();
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }
@@ -128,7 +128,7 @@ class Supervisor final : public Role {
   ProcessTable processes_;
   RunHistory history_;
   RestartBudget worker_budget_;
-  RestartBudget non_worker_budget_;  // Restarts of non-workers, and after the loss of all hosts.
+  RestartBudget non_worker_budget_;  // Spent when a non-worker is lost, or all hosts are.
 
   Stage stage_ = Stage::draining;
   Instant began_{};
@@ -142,7 +142,7 @@ class Supervisor final : public Role {
   bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.
   bool stop_wanted_ = false;
   int64_t ticks_without_pods_ = 0;
-  // The processes that give up their pods until training goes on, to make room for a needed pod.
+  // The processes that give up their pods until training resumes, to make room for a needed pod.
   std::set<std::string> withdrawn_workers_;
   bool replicas_are_withdrawn_ = false;
   int signal_ = 0;  // The signal that interrupted the job, or 0.

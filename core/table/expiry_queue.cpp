@@ -9,7 +9,7 @@
 namespace edl {
 namespace {
 
-/// A pass over a table takes about a nanosecond a row, which is negligible once in this many steps.
+/// A pass over a table takes about a nanosecond a row: negligible when spread over this many steps.
 constexpr int64_t most_steps_per_pass = 1024;
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace edl {
 
 /// Sums several sparse gradients of one embedding table by id, in the order in which they are
-/// given. The ids are matched once, and can then serve the sums of several tables with those ids.
+/// given. Tables whose gradients have the same ids can share one matching of those ids.
 class RowMerge {
  public:
   /// Forgets all ids, and makes room for gradients with `total` ids in all.

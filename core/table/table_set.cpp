@@ -1,6 +1,6 @@
 // Reads, updates and snapshots all the embedding tables of one parameter server's shard.
-// `scratch.rows` holds the row numbers of a request's ids. A gradient's `share` is its weight in
-// the step, and its `occurrences` count each id, for tables that give rows only to frequent ids.
+// A step sums one gradient per minibatch, each weighted by its `share`. A gradient's `occurrences`
+// count each id in the minibatch, for tables that give rows only to frequent ids.
 #include "core/table/table_set.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 namespace edl {
 namespace {
 
-/// A snapshot copies rows just before they change, and training pauses when the copies reach a cap.
+/// Snapshots are copy-on-write, and training pauses when the copied rows reach a cap.
 /// By default the cap is a tenth of the tables' size, but at least this, to avoid needless pauses.
 constexpr int64_t min_snapshot_cap_bytes = int64_t{16} << 20U;
 /// Handling fewer ids than this takes less time than waking a thread.
@@ -114,7 +114,7 @@ void TableSet::read(const RowRequest& request, RowReadOptions how, std::span<flo
   const SplitRequest split(request, tables_, rows.size());
   for_each_family({&split, 1}, [&](const Family& family, ThreadScratch& scratch) {
     const std::span<const uint64_t> ids = split.ids(family[0]);
-    scratch.rows.resize(ids.size());
+    scratch.rows.resize(ids.size());  // Receives each id's row number.
     tables_[family[0]].store().find(ids, scratch.rows);
     for (const size_t table : family) {
       tables_[table].read({ids, scratch.rows}, how, split.per_row(rows, table));

@@ -50,7 +50,7 @@ class TableSnapshot {
   [[nodiscard]] int64_t bytes_changed_after(int64_t version);
 
   /// Gives the writer the table's next rows, in whole slabs, until they reach `min_bytes` or end.
-  /// Frees the copies of those rows, which steps then no longer copy.
+  /// Frees those rows' copies. Later steps do not copy them again.
   [[nodiscard]] RowBatch take(size_t table, int64_t min_bytes, RowKind kind = RowKind::row);
   /// Frees all copies and leaves nothing to take. A writer calls this when it gives up.
   void abandon();
@@ -65,7 +65,7 @@ class TableSnapshot {
  private:
   /// The rows of one slab that were copied aside.
   struct Copies {
-    std::vector<uint16_t> numbers;  // By offset in the slab: 1 + the number of its copy, or 0.
+    std::vector<uint16_t> numbers;  // Per row of the slab: 1 + its copy's index, or 0 if none.
     std::vector<uint64_t> ids;
     std::vector<int64_t> versions;  // The model version at which each row last changed.
     std::vector<float> values;

@@ -1,9 +1,9 @@
 // Matrix products and convolutions of bfloat16 numbers (the upper 16 bits of a float), with sums in
 // float32.
 //
-// Two neighbours along the summed axis are packed into the 32 bits of a float: a *pair*. The float
-// kernels then move pairs as they move floats, and only the multiplication differs. A running sum
-// adds a pair's second term before its first, as AVX-512's bfloat16 dot product does.
+// Two neighbours along the summed axis are packed into the 32 bits of a float: a *pair*. The
+// float32 kernels then move pairs as they move floats, and only the multiplication differs. A
+// running sum adds a pair's second term before its first, as AVX-512's bfloat16 dot product does.
 #pragma once
 
 #include <bit>

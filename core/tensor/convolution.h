@@ -14,7 +14,7 @@ struct Convolution {
   ConstFloats weights;  // [window height, window width, channels / groups, filters]
   Epilogue epilogue;    // The bias and the ReLU that are applied to the result, if any.
   /// Whether each 32 bits of the operands (such as `x` and `weights`) hold a float or two
-  /// bfloat16s, which make two consecutive terms of a sum of products.
+  /// bfloat16s, which are consecutive elements of a dot product.
   OperandFormat terms = OperandFormat::floats;
 };
 

@@ -2,7 +2,7 @@
 // a 2-D slice of all the tensors of a call: `views[0]` is the output, and the others are inputs.
 // `map_elements<formula, Result, Operands...>` applies a formula to a plane one element at a time.
 // `map_lanes<formula, Operands...>` does so in SIMD vectors, and gives floats. Booleans are stored
-// as floats. `cost` estimates the time per element, in float copies, to decide on using threads.
+// as floats. `cost`, the time per element (1 for a copy), decides whether to use threads.
 #include "core/tensor/bfloat16.h"
 #include "core/tensor/plane_kernels.h"
 #include "core/tensor/strided.h"

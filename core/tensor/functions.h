@@ -23,7 +23,7 @@ enum class Function : uint8_t {
   silu,        // x sigmoid(x)
   hard_swish,  // x clamp(x / 6 + 1 / 2, 0, 1)
   floor,
-  round,  // To the nearest even number in a tie.
+  round,  // Ties go to the even integer.
 };
 
 /// Whether the derivative is computed from the function's result, and not from its argument.

@@ -1,6 +1,6 @@
 // Max and argmax, gather and scatter-add along one axis. A tensor is viewed as [outer, length,
-// inner], and the kernels work along its middle axis. `nan_lanes` of a single number is whether it
-// is NaN. A parallel loop's second argument estimates how many floats each item touches.
+// inner], and the kernels work along its middle axis. On a scalar, `nan_lanes` is `isnan`.
+// A parallel loop's second argument estimates how many floats each item touches.
 #include "core/tensor/elementwise.h"
 #include "core/tensor/lanes.h"
 #include "core/tensor/reductions.h"

@@ -117,7 +117,7 @@ void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& 
 /// A grouped convolution is one matrix product for each group of channels and filters.
 struct FilterGroups {
   explicit FilterGroups(const Convolution& c)
-      : operand_format(c.terms),  // The format of the terms that the products sum.
+      : operand_format(c.terms),
         count(c.groups),
         channels(c.window.channels / c.groups),
         filters(c.filters / c.groups),

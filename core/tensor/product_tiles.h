@@ -33,8 +33,8 @@ struct Chains {
   }
 
   /// The values that `finish` adds: the bias or 0, but never -0. Adding them turns a sum of -0 into
-  /// 0. The sign of a zero is all that can change when zero terms are skipped or a sum is split
-  /// over several calls, so the result's bits stay the same.
+  /// 0. Skipping zero terms, or splitting a sum over several calls, can change only the sign of a
+  /// zero, so the result is then bit-identical either way.
   static Chains bias_of(const Tile& tile, Mask mask) {
     Chains bias;
     bias.start(tile.bias, tile.bias != nullptr, mask);
@@ -63,9 +63,9 @@ struct Chains {
   static constexpr int64_t last_offset = (Vectors - 1) * V::lanes;
 };
 
-/// Prefetches a few cache lines (of 16 floats) for the next tile and the next block of operands. It
-/// is called once per pair of terms, because a burst of prefetches would stall the multiplications.
-/// `tile.prefetch_lines` has the addresses of the next block's lines.
+/// Prefetches a few cache lines (of 16 floats) of the next tile, and of `tile.prefetch_lines`: the
+/// parts of the operands that the caller will pack next. It is called once per pair of terms,
+/// because a burst of prefetches would stall the multiplications.
 template <typename V, int64_t Rows, int64_t Vectors>
 [[gnu::always_inline]] inline void prefetch_during(const Tile& tile, uint64_t pair) {
   constexpr uint64_t row_lines = ((Vectors * V::lanes) + 15) / 16;
@@ -173,7 +173,7 @@ template <typename V, int64_t Vectors>
   const Row bias = Row::bias_of(tile, mask);
   const auto floor = Row::floor_of(tile);
   // Zero times infinity is NaN, so no term may be skipped unless all of `b` is finite.
-  const uint64_t forced =
+  const uint64_t unskippable =
       is_finite<V, Vectors>(tile) ? 0 : ~uint64_t{0} >> (terms_per_sparse_tile - tile.a.columns);
   for (int64_t row = 0; row < tile.a.rows; ++row) {
     for (int64_t i = 0; row < next.count && i < next.floats; i += 16) {
@@ -183,7 +183,7 @@ template <typename V, int64_t Vectors>
     const float* a = tile.a.data + tile.a.row_offsets[row];
     Row chains;
     chains.start(result, tile.accumulates, mask);
-    for (uint64_t terms = nonzeros[row] | forced; terms != 0; terms &= terms - 1) {
+    for (uint64_t terms = nonzeros[row] | unskippable; terms != 0; terms &= terms - 1) {
       const auto k = static_cast<uint32_t>(__builtin_ctzll(terms));
       const auto left = V::all(a[tile.a.column_offsets[k]]);
       const float* b = tile.b + (k * Vectors * V::lanes);

@@ -5,7 +5,7 @@
 // of tiles at a time go through all stages, so that each stage finds its input in the cache. Sums
 // over tiles are added in the order of the tiles, so the size of these groups changes no result.
 // The number of channels and of filters is a multiple of `lanes`, the floats in a cache line.
-// The epilogue is the bias and the ReLU that may follow the sum.
+// The epilogue is the bias and the ReLU that may follow the convolution.
 #include <algorithm>
 #include <bit>
 
@@ -146,7 +146,7 @@ class Pass {
   }
 
  private:
-  /// The most rows of tiles in a group. Large filters do not stay in the cache anyway, so they get
+  /// The most rows of tiles in a group. Large weights do not stay in the cache anyway, so they get
   /// larger groups, which spread the cost of reading them over more tiles.
   [[nodiscard]] int64_t most_group_rows() const {
     const int64_t tiles = channels_ * filters_ <= 64 * int64_t{64} ? 48 : 96;

@@ -31,7 +31,7 @@ struct RunnerContext {
   RuntimeContext runtime;
   const ShardMap& map;  // Which parameter server holds which weights.
   MinibatchPipeline& pipeline;
-  Outbox& outbox;  // Collects the messages to send and the long work to start.
+  Outbox& outbox;  // Collects the messages to send and the slow tasks to start.
   std::function<void(Message)> tell_master;
   std::function<void()> send_status;  // Sends the worker's status to the master.
 };

@@ -62,8 +62,7 @@ class AsyncRunner final : public AssignmentRunner {
  private:
   struct Attempt {
     uint64_t run = 0;  // The id of the leased run of minibatches.
-    /// A slot is a minibatch's index within its step. An asynchronous step has only slot 0.
-    int64_t step = 0;
+    int64_t step = 0;  // The step of the schedule. It has a single minibatch, at index (slot) 0.
     int64_t rejections = 0;
     bool under_way = false;
     MinibatchGradient gradient;  // Kept while the push is under way.
@@ -102,12 +101,12 @@ class AsyncRunner final : public AssignmentRunner {
   }
 
   void train_and_push(const Attempt& attempt, Fetched& fetched) {
-    // A version is a count of training steps. Each shard has its own, and may decline a pull.
+    // A version is a count of training steps. Each shard has its own, and may decline a fetch.
     if (!fetched.served) throw IoError("a server has no current version to give");
     if (!fetched.shard_versions.empty()) {  // The dense weights were pulled anew.
       copy_.set_pulled_weights(fetched.weights.dense, std::move(fetched.shard_versions));
     }
-    // Shard 0's version stands for the model's in the error for a loss that is not finite.
+    // `train` uses the version only to report a loss that is not finite, so shard 0's will do.
     pipeline_.train(std::move(fetched.weights), copy_.versions().at(0),
                     [this, run = attempt.run](MinibatchGradient gradient) {
                       if (!attempt_ || attempt_->run != run) return;

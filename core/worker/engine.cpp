@@ -183,7 +183,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
   gradient.dense = allocator_.allocate(weights.dense.size());
   const Blob rows = allocator_.allocate(weights.rows.size());
   const RandomKey key = RandomKey(plan_.job.seed).with(number_.pass).with(number_.index);
-  // During the backward pass, `early` sends the dense gradient's end, which is already final.
+  // During the backward pass, `early` sends the dense gradient's tail, which is already final.
   const std::function<void(int64_t)> ready = [&](int64_t first_final_float) {
     early->send(gradient.dense, first_final_float);
   };
@@ -217,7 +217,6 @@ void Engine::restore_class_weight_scale(MinibatchGradient& gradient, const Blob&
   }
 }
 
-// Leaves out running statistics, such as batch norm's mean. Only those tensors have a `momentum`.
 std::vector<std::span<float>>& Engine::trained_parts(const MinibatchGradient& gradient,
                                                      const Blob& rows) {
   trained_parts_.clear();

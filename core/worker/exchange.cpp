@@ -12,8 +12,8 @@ bool answers_call(const Message& answer, const Exchange::Call& call) {
   if (call.request.header.has_push()) return answer.header.has_pushed();
   if (!answer.header.has_pulled()) return false;
   const wire::Pulled& pulled = answer.header.pulled();
-  // A server that is behind the requested version has been replaced. The pull stays open, for the
-  // new server to answer.
+  // A server that is behind the requested model version has been replaced. The pull stays open for
+  // the new server to answer.
   if (pulled.shard_version() < call.request.header.pull().version()) return false;
   if (pulled.result() != wire::Pulled::SERVED) return true;
   return answer.frames.size() == 1 && answer.frames[0].size() == call.answer_bytes;

@@ -30,7 +30,7 @@ class LocalCopy {
  private:
   RuntimeContext runtime_;
   int64_t last_version_;  // The version at which training ends.
-  /// Shrinks the update to batch norm's running statistics when a minibatch has few records.
+  /// Shrinks the update to batch norm's running statistics when a minibatch is under half full.
   StatisticsRate statistics_rate_{runtime_.plan};
   DenseUpdate update_;
 

@@ -13,7 +13,7 @@ namespace edl {
 
 /// The job settings that follow from a model's hyperparameters (`params`), before any data is read.
 struct ModelDefaults {
-  config::Node data;  // What the model asks of its data, as in [data] of a model's TOML file.
+  config::Node data;  // The model's data requirements, as in [data] of a model's TOML file.
   config::Node optimizer;
   std::string loss;
   std::vector<std::string> metrics;

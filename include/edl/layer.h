@@ -18,7 +18,7 @@ namespace edl {
 struct Pass {
   int64_t records = 0;
   bool training = false;
-  /// Derived from (seed, epoch, minibatch, layer). A layer must use no other source of randomness.
+  /// A layer's only allowed randomness. Derived from the job's seed, epoch, minibatch and layer.
   uint64_t seed = 0;
 
   std::vector<std::span<const float>> inputs;

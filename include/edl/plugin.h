@@ -1,7 +1,7 @@
 // include/edl: the plug-in API, which is installed for users. It includes only the standard
 // library.
 //
-// The header that a plug-in includes. A plug-in is a shared library with one entry point:
+// A plug-in is a shared library that includes this header, and has one entry point:
 //
 //   EDL_PLUGIN(registry) {
 //     registry.add_loss("hinge", hinge);

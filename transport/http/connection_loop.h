@@ -25,8 +25,8 @@ namespace edl {
 /// own threads are not used, because their timeouts restart with every byte received.
 class ConnectionLoop {
  public:
-  /// `shared` has the service and the options of all loops. `slow` has the threads that answer
-  /// requests whose computation would hold up a loop, and `thread` is this loop's number.
+  /// `shared` has all loops' options and their request handler, the service. `slow` has threads
+  /// for requests that would hold up a loop, and `thread` is this loop's number.
   ConnectionLoop(HttpShared& shared, SlowQueue& slow, size_t thread);
   /// Calls `drain`, and waits until the last connection has closed.
   ~ConnectionLoop();

@@ -14,8 +14,8 @@
 namespace edl {
 namespace {
 
-/// Bodies up to this size do not count against `buffered_bytes`, so large bodies cannot crowd
-/// out small ones. The limit on connections bounds the small bodies' total size.
+/// Bodies up to this size are not added to `buffered_bytes`, so large bodies cannot crowd out
+/// small ones. The limit on connections bounds the small bodies' total size.
 constexpr size_t uncounted_body_bytes = 16 << 10;
 /// A refused body is read and dropped up to this multiple of the limit on a body's size.
 constexpr size_t dropped_body_factor = 8;

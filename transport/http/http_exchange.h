@@ -25,8 +25,8 @@ struct HttpShared {
 /// A parameter `thread` is the calling thread's number, which is passed on to the service.
 class HttpExchange {
  public:
-  /// `head` has no body yet. `is_spare` means that the connection exceeds the limit on connections,
-  /// and so may only make a health check.
+  /// `head` is the request without its body. `is_spare` means that the connection exceeds the limit
+  /// on connections, and so may only make a health check.
   HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare);
   ~HttpExchange() { set_buffered_share(0); }
   HttpExchange(const HttpExchange&) = delete;
@@ -57,7 +57,7 @@ class HttpExchange {
  private:
   void check_head(bool is_spare);
   void respond(HttpResponse response);
-  /// Sets this exchange's share of `HttpShared::buffered_bytes`. Returns whether the bytes fit.
+  /// Sets `held_bytes_`. False if the change leaves the total over the server's configured limit.
   bool set_buffered_share(size_t bytes);
 
   HttpShared& shared_;

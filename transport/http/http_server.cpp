@@ -70,7 +70,7 @@ void HttpServer::State::accept_waiting(const Listener& listener) {
     }
     size_t open = 0;
     for (const ConnectionLoop& loop : loops) open += loop.connections();
-    // A few spare connections are accepted over the limit, each for one health check.
+    // Spare connections over the limit let health checks through. A loop refuses all else on them.
     if (open >= limits.connections + limits.spare_connections) {
       ::close(socket);
       continue;

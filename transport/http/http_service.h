@@ -66,7 +66,7 @@ class HttpService {
  public:
   virtual ~HttpService() = default;
 
-  /// Runs on a thread that other connections wait for. So if the answer would take long this
+  /// Runs on a thread that serves other connections. So if the answer would take long this
   /// returns nothing, and the request waits its turn for `answer`.
   virtual std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) = 0;
   virtual HttpResponse answer(const HttpRequest& request, size_t thread) = 0;

@@ -21,7 +21,7 @@ class SlowQueue {
   /// `options.limits` allows, and should be refused.
   using Work = std::function<void(size_t thread, bool is_overdue)>;
 
-  /// The threads are numbered from `options.threads` on, after the threads that serve connections.
+  /// Work's `thread` counts from `options.threads`, after the threads that serve connections.
   explicit SlowQueue(const HttpOptions& options);
   /// All added work must have finished.
   ~SlowQueue();

@@ -6,7 +6,7 @@
 
 namespace edl::kubernetes {
 
-/// A YAML document for people to read and edit, which Kubernetes reads as the same JSON. Throws
+/// `object` as YAML that people can read and edit, and that Kubernetes parses unchanged. Throws
 /// nlohmann's `type_error` for text that is not UTF-8.
 std::string to_yaml(const Json& object);
 

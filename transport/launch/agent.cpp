@@ -75,7 +75,7 @@ class Agent {
   struct Child {
     Descriptor output;
     std::unique_ptr<ChildProcess> process;
-    /// Sees a death before `waitpid` does. Only for a process that holds a shard of the model.
+    /// Sees an exit sooner than `waitpid`. Only for a process that holds a shard of the model.
     std::optional<ExitWatch> watch;
   };
 
@@ -94,7 +94,7 @@ class Agent {
     if (victim != children_.end()) victim->second.process->kill();
   }
 
-  /// Checks this host for the job and indexes its data, on another thread.
+  /// Checks that this host can run the job, and imports the job's data, on another thread.
   void prepare(const wire::Prepare& order) {
     if (preparing_.valid()) preparing_.wait();
     timeout_ = Seconds(order.timeout_seconds());
@@ -227,7 +227,7 @@ void run_agent() {
   ::dup2(STDERR_FILENO, STDOUT_FILENO);  // A plug-in that prints must not cut into a message.
   Agent agent(std::move(stream), poller, host_info(), first_agent_timeout, /*is_container=*/false);
   agent.serve();
-  std::_Exit(0);  // Does not wait for `prepare_host`, which may still be indexing data.
+  std::_Exit(0);  // Does not wait for `prepare_host`, which may still be importing data.
 }
 
 // In a Kubernetes pod, the agent opens the connection to the supervisor (dials in) itself.

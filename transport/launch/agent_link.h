@@ -31,7 +31,7 @@ class AgentLink {
   [[nodiscard]] virtual std::optional<Diagnostic> fault() = 0;
   /// After a fault: whether the attempt failed for a transient reason, such as an overloaded sshd.
   [[nodiscard]] virtual bool failed_transiently() = 0;
-  /// After a fault: what happened to each of the agent's processes, worded to follow its name.
+  /// After a fault: what happened to the agent's processes, worded to follow a process's name.
   [[nodiscard]] virtual std::string cause_of_loss() const { return "was lost with its host"; }
   /// Whether the local command that carries the link, such as ssh, has exited. Always true for a
   /// link that needs no such command.

@@ -37,7 +37,7 @@ class Channel {
   [[nodiscard]] Seconds silence() const { return silence_; }
 
  private:
-  /// Decodes and removes the whole lines in `unread_`, whose first `searched` bytes end no line.
+  /// Decodes and removes the whole lines in `unread_`, whose first `searched` bytes have no '\n'.
   [[nodiscard]] std::vector<std::string> take_lines(size_t searched);
 
   std::unique_ptr<ByteStream> stream_;

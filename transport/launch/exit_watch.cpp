@@ -1,4 +1,4 @@
-// Reads /proc to see that a child process is dying before `waitpid` can, which must wait until the
+// Reads /proc to see early that a child process is dying. `waitpid` reports it only once the
 // kernel has freed the process's memory.
 #include "transport/launch/exit_watch.h"
 

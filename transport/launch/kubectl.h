@@ -27,7 +27,7 @@ class Kubectl {
 
   [[nodiscard]] CommandLine command(const std::vector<std::string>& arguments) const;
   /// Waits for the command, but not past a time limit or a request to stop.
-  // NOLINTNEXTLINE(modernize-use-nodiscard): nothing can be done about a failed deletion.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a caller that only cleans up ignores failure.
   Result run(const std::vector<std::string>& arguments, const std::string& input = "",
              const std::stop_token& stop = {}) const;
 
@@ -37,7 +37,7 @@ class Kubectl {
   [[nodiscard]] std::string own_address() const;
 
  private:
-  /// A value of the context's kubeconfig, by its JSONPath. Empty if there is none.
+  /// The kubeconfig's value at a JSONPath, for the context in use. Empty if there is none.
   [[nodiscard]] std::string setting(const std::string& path) const;
   /// The namespace that kubectl's commands act in.
   [[nodiscard]] std::string name_space() const;

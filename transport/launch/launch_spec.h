@@ -24,8 +24,8 @@ struct LaunchSpec {
 std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view serialized_plan,
                                          int output);
 
-/// Returns a watch, which gives early notice of a death, only for a process that holds a shard of
-/// the model. `waitpid` reports its death late, since the kernel must first free a lot of memory.
+/// Gives early notice of the death of a process that holds a model shard, which `waitpid` reports
+/// only once the kernel has freed its memory. Returns nothing for any other process.
 std::optional<ExitWatch> exit_watch_for(const wire::Launch& launch, const ChildProcess& process);
 
 /// Throws a UserError when the input is not a launch spec.

@@ -41,7 +41,7 @@ class PodLink final : public AgentLink {
   std::string pod_;
   PodKeeper& keeper_;  // Creates, polls and deletes pods.
   Seconds timeout_;
-  Clock::time_point starting_since_ = Clock::now();  // When the pod was made, or last pending.
+  Clock::time_point starting_since_ = Clock::now();  // Reset while the pod is Pending.
   /// When the pod's start got stuck, as on an image that cannot be pulled, or the pod began to end.
   std::optional<Clock::time_point> troubled_since_;
   bool is_watched_ = true;              // Whether `keeper_` polls the pod often.

@@ -19,7 +19,7 @@ struct HostSettings {
   HostAccess& access;
   const Poller& poller;
   LoginQueue& login_queue;  // Limits how many hosts are logged in to at once.
-  std::string build;        // The hash of this binary, which every agent's must equal.
+  std::string build;        // This binary's hash. Every agent must have the same.
   Seconds timeout{};        // An agent that is silent for this long counts as lost.
   /// The message that gives agents the job's plan and the launching host's address. It is set once
   /// that address is known.

@@ -1,7 +1,7 @@
 // The main function of a process that runs one role: master, parameter server or worker. The
 // supervisor is the process that launches the job. On other hosts, an agent starts roles for it.
 // Each server holds one shard of the weights, and a replica holds a spare copy of a shard. A
-// generation is a set of processes that lasts until all shards must be loaded anew.
+// generation is the time between two restarts of all processes, as after the loss of a shard.
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -42,7 +42,7 @@ void prepare_process() {
   std::signal(SIGTERM, [](int /*signal*/) { had_sigterm = true; });
   std::signal(SIGXFSZ, SIG_IGN);  // A write past the file size limit then fails with an error.
   // Have malloc keep freed memory. Each step allocates what the last one freed, and faulting in
-  // fresh pages costs more than a small step does.
+  // fresh pages costs more than a short training step.
   constexpr int kept_bytes = 32 << 20;
   ::mallopt(M_MMAP_THRESHOLD, kept_bytes);
   ::mallopt(M_TRIM_THRESHOLD, 4 * kept_bytes);
@@ -75,7 +75,7 @@ std::unique_ptr<Role> make_role(const wire::Launch& launch, const RuntimeContext
 }
 
 /// A service manager or a scheduler sends SIGTERM to every process of a job at once, and the last
-/// checkpoint needs them. So a process only notifies the supervisor, after a delay in which the
+/// checkpoint needs them alive. So each only notifies the supervisor, after a delay in which the
 /// supervisor can get its own signal. The supervisor then kills the process, unless the job is
 /// stopping.
 class TerminationNotice {

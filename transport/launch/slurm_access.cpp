@@ -45,7 +45,7 @@ std::string node_addresses(const std::string& list) {
   }
 }
 
-/// Names a task of a job array as ARRAY_TASK, because one task's job id is also the array's, which
+/// Names a task of a job array like "123_4", because one task's job id is also the array's, which
 /// squeue takes to mean all the tasks.
 std::string job_id_for_squeue() {
   const std::string task = environment_text("SLURM_ARRAY_TASK_ID");
@@ -61,10 +61,10 @@ class SlurmAccess final : public LoginAccess {
       : job_id_(environment_text("SLURM_JOB_ID")),
         own_node_(environment_text("SLURMD_NODENAME")),
         edl_path_(remote_program(cluster)) {
-    int parts = 0;
-    std::istringstream(environment_text("SLURM_HET_SIZE")) >> parts;
-    if (parts == 0) add_nodes(std::nullopt);
-    for (int part = 0; part < parts; ++part) add_nodes(part);
+    int components = 0;
+    std::istringstream(environment_text("SLURM_HET_SIZE")) >> components;
+    if (components == 0) add_nodes(std::nullopt);
+    for (int component = 0; component < components; ++component) add_nodes(component);
     // This node comes first, so that a lone parameter server runs here.
     std::ranges::stable_partition(hosts_,
                                   [&](const HostOptions& host) { return host.name == own_node_; });
@@ -92,7 +92,7 @@ class SlurmAccess final : public LoginAccess {
                                       "--cpu-bind=none",
                                       "--mpi=none",
                                       "--export=ALL"};
-    if (node.part) words.push_back(fmt::format("--het-group={}", *node.part));
+    if (node.component) words.push_back(fmt::format("--het-group={}", *node.component));
     words.insert(words.end(), {edl_path_, "role", "agent"});
     return slurm_command(words);
   }
@@ -144,12 +144,13 @@ class SlurmAccess final : public LoginAccess {
   struct Node {
     std::string address;
     int64_t cpus = 0;
-    std::optional<int> part;  // The component of a heterogeneous job.
+    std::optional<int> component;  // Set only in a heterogeneous job.
   };
 
-  void add_nodes(std::optional<int> part) {
+  void add_nodes(std::optional<int> component) {
     const auto variable = [&](const std::string& name) {
-      return environment_text((part ? fmt::format("{}_HET_GROUP_{}", name, *part) : name).c_str());
+      return environment_text(
+          (component ? fmt::format("{}_HET_GROUP_{}", name, *component) : name).c_str());
     };
     const std::string list = variable("SLURM_JOB_NODELIST");
     const std::vector<int64_t> cpus = parse_cpus_per_node(variable("SLURM_JOB_CPUS_PER_NODE"));
@@ -163,7 +164,7 @@ class SlurmAccess final : public LoginAccess {
     for (const int64_t count : cpus) {
       std::string name;
       if (!(names >> name)) throw IoError("Slurm names too few nodes for " + backticked(list));
-      const Node node{.address = name, .cpus = count, .part = part};
+      const Node node{.address = name, .cpus = count, .component = component};
       if (nodes_.emplace(name, node).second) hosts_.push_back({.name = name});
     }
     std::istringstream addresses(node_addresses(list));
