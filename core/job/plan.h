@@ -31,7 +31,7 @@ struct Plan {
   Optimization optimization;   // The optimizers, and gradient clipping.
   MetricSet metrics;
 
-  PreparedData train;                        // Empty unless training.
+  PreparedData train;                        // The training data, if the command reads it.
   std::optional<PreparedData> scoring_data;  // What is evaluated or predicted on.
   /// When training on files: the segments that were known when the command began. A segment is a
   /// group of data files, and segments are trained on one after another. `train` is the first

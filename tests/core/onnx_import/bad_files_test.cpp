@@ -134,6 +134,17 @@ TEST_CASE_FIXTURE(SmallFile, "external data is read from within the model's fold
   CHECK(contains(error(), "is missing or is not a file"));
 }
 
+TEST_CASE_FIXTURE(SmallFile, "many tensors on the same external bytes are refused as overlapping") {
+  folder.write("model/data", std::string(8, '\0'));
+  keep_weight_in("data");
+  for (const char* name : {"a", "b", "c", "d"}) {
+    onnx::TensorProto& copy = *graph.add_initializer();
+    copy = weight;
+    copy.set_name(name);
+  }
+  CHECK(contains(error(), "overlaps too many other tensors in `data`"));
+}
+
 TEST_CASE_FIXTURE(SmallFile, "external data outside the model's folder is refused") {
   const std::string outside = folder.write("model2/data", "12345678");
   CHECK(error() == "no error");
