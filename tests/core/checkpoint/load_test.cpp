@@ -175,7 +175,7 @@ TEST_CASE("PyTorch's state loads into the memory layout, with an embedding's row
 TEST_CASE("a skipped tensor takes its initial values as they are, although the columns changed") {
   MemoryFileSystem files;
   std::vector<TensorEntry> tensors = pytorch_state();
-  tensors.push_back({"users.weight", "F32", {1, 4}});
+  tensors.insert(tensors.end(), {{"users.ids", "I64", {1}}, {"users.weight", "F32", {1, 4}}});
   write_foreign_file(files, tensors);
   const TensorIndexMap reversed{.stored_shape = {2, 3}, .indices = {{0, 1}, {2, 1, 0}}};
   StateSource source{.path = "foreign",

@@ -105,7 +105,7 @@ TEST_CASE("a date says whether it shows the order of day and month") {
   CHECK(parse_time("25/12/2021", false).value().order == day_first);
   CHECK(parse_time("12/25/2021", true).value().order == month_first);
   CHECK(parse_time("03/04/2021", true).value().order == either);
-  CHECK(parse_time("04/04/2021", true).value().order == plain);
+  CHECK(parse_time("04/04/2021", true).value().order == unambiguous);
   CHECK(seconds_in("03/04/2021", true) == seconds_in("2021-04-03"));
   CHECK(seconds_in("03/04/2021", false) == seconds_in("2021-03-04"));
   CHECK(seconds_in("03.04.2021", false) == seconds_in("2021-04-03"));
