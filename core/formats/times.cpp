@@ -274,6 +274,32 @@ class TimeScanner {
 
 }  // namespace
 
+std::optional<Timestamp> parse_iso_time(std::string_view text) {
+  constexpr std::string_view pattern = "0000-00-00 00:00:00.000000";
+  constexpr size_t date_size = 10;
+  constexpr size_t whole_seconds_size = 19;
+  if (text.size() > pattern.size() ||
+      (text.size() != date_size && text.size() < whole_seconds_size))
+    return std::nullopt;
+  std::array<int64_t, pattern.size()> digits{};
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool fits = pattern[i] == '0'
+                          ? is_digit(text[i])
+                          : text[i] == pattern[i] || (i == date_size && text[i] == 'T');
+    if (!fits) return std::nullopt;
+    digits[i] = text[i] - '0';
+  }
+  const auto two_digits = [&](size_t first) { return (10 * digits[first]) + digits[first + 1]; };
+  return timestamp_of(
+      {.year = (100 * two_digits(0)) + two_digits(2),
+       .month = two_digits(5),
+       .day = two_digits(8),
+       .hour = two_digits(11),
+       .minute = two_digits(14),
+       .second = two_digits(17),
+       .micros = (10'000 * two_digits(20)) + (100 * two_digits(22)) + two_digits(24)});
+}
+
 std::optional<Timestamp> parse_time(std::string_view text, bool day_first) {
   if (text.size() > max_time_bytes) return std::nullopt;
   return TimeScanner(text, day_first).scan();

@@ -21,6 +21,10 @@ struct Timestamp {
 /// ambiguous date such as `03/04/2021`.
 std::optional<Timestamp> parse_time(std::string_view text, bool day_first);
 
+/// Reads only `2021-04-03`, alone or before ` 10:15:00` or `T10:15:00` and up to six decimals. It
+/// gives what `parse_time` gives for those, many times faster.
+std::optional<Timestamp> parse_iso_time(std::string_view text);
+
 /// Reads a date or time written as one number: 20240103 or 20240103101500.
 std::optional<Timestamp> time_from_yyyymmdd(double number);
 

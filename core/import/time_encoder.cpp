@@ -14,6 +14,14 @@ class TimeEncoder final : public ValueEncoder {
 
   bool encode(const Cell& cell) override {
     const std::span<const std::string_view> texts = texts_of(cell);
+    // Most times are in ISO 8601. Once the statistics have their example of a value that is no
+    // number, such a time only raises their count of those.
+    if (texts.size() == 1 && stats_.non_numbers > 0 && column().date_format.empty()) {
+      if (const std::optional<Timestamp> timestamp = parse_iso_time(texts[0])) {
+        ++stats_.non_numbers;
+        return put(timestamp->seconds);
+      }
+    }
     // `observe` parses a text and counts it in the column's statistics. A cell of several texts is
     // no time, but all of them are counted.
     for (const std::string_view text : texts.subspan(std::min<size_t>(1, texts.size())))

@@ -1,6 +1,8 @@
 // The spellings of amounts, moments, lists and words.
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
+#include "core/base/random.h"
 #include "core/formats/amounts.h"
 #include "core/formats/list_literal.h"
 #include "core/formats/times.h"
@@ -160,6 +162,26 @@ TEST_CASE("a SequenceExample's list holds the values of all its steps") {
                                   integer_feature("label", {1}) + sequence("label")}));
   CHECK(records[0] == ReadRecord{{"label", "1"}, {"seen", "a+b"}});
   CHECK(contains(records[1].at("bad"), "`label` names both"));
+}
+
+TEST_CASE("the quick reading of ISO 8601 agrees with the general one, and takes no other text") {
+  for (uint64_t seed = 0; seed < 20'000; ++seed) {
+    const RandomKey key(seed);
+    std::string text =
+        fmt::format("{:04}-{:02}-{:02}{}{:02}:{:02}:{:02}.{:06}", key.below(0, 10'000),
+                    key.below(1, 14), key.below(2, 33), " T"[key.below(3, 2)], key.below(4, 26),
+                    key.below(5, 62), key.below(6, 62), key.below(7, 1'000'000));
+    text.resize(std::array<size_t, 5>{10, 19, 20, 23, 26}[key.below(8, 5)]);
+    const bool is_damaged = key.below(9, 4) == 0;
+    if (is_damaged) text[key.below(10, text.size())] = "0-/:. Tx"[key.below(11, 8)];
+    CAPTURE(text);
+    const std::optional<Timestamp> quick = parse_iso_time(text);
+    const std::optional<Timestamp> general = parse_time(text, seed % 2 == 0);
+    if (!is_damaged) CHECK(quick.has_value() == general.has_value());
+    if (!quick) continue;
+    CHECK(quick->seconds == general.value().seconds);
+    CHECK(quick->order == general.value().order);
+  }
 }
 
 }  // namespace edl::test
