@@ -20,18 +20,21 @@ class NumberCounter {
   /// If the feature takes a signed log, sign(x) log(1 + |x|), that is applied first. In the moments
   /// but not in the histogram, a number beyond the feature's outlier bounds gets a milder value.
   explicit NumberCounter(const Feature& feature)
-      : takes_signed_log_(feature.takes_signed_log), outliers_(feature.outliers) {}
+      : takes_signed_log_(feature.takes_signed_log),
+        may_tally_(feature.column.width == 1),
+        outliers_(feature.outliers) {}
 
   /// `number` is not NaN.
   void add(double number) {
-    if (number >= 0 && number < tally_limit && number == static_cast<int>(number)) {
+    if (may_tally_ && number >= 0 && number < tally_limit && number == static_cast<int>(number)) {
       ++tallies()[static_cast<int>(number)];
     } else {
       add_untallied(number, 1);
     }
   }
 
-  /// Adds those of the first `count` numbers that are not NaN. Any past `count` must be NaN.
+  /// Adds those of the first `count` numbers that are not NaN. Any past `count` must be NaN. Only
+  /// for a column with one number per record.
   void add_batch(const std::array<double, max_batch>& numbers, size_t count);
 
   /// The moments of a block: the numbers that were added since the last call.
@@ -58,6 +61,7 @@ class NumberCounter {
   void widen_bin(double number, int64_t times);
 
   bool takes_signed_log_;
+  bool may_tally_;  // False for a column of vectors, whose numbers could overflow a 32-bit tally.
   OutlierBounds outliers_;
 
   /// How often the block has each whole number below `tally_limit`, or empty if it has none. The

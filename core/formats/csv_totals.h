@@ -14,8 +14,8 @@ bool may_be_totals_line(std::string_view text);
 
 /// Whether a table's last row, the `fields` on `line`, holds totals. `records` are sampled from the
 /// table's top, and may include that line. A firm may be called Total, so the row's amounts must
-/// look like sums too. `numbers` is the file's number format, such as its decimal mark.
+/// look like sums too. `style` is the file's number format, such as its decimal mark.
 bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
-                   std::span<const SampleRow> records, NumberStyle numbers);
+                   std::span<const SampleRow> records, NumberStyle style);
 
 }  // namespace edl

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <unordered_set>
 #include <utility>
@@ -135,9 +136,23 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
 
 // `paths` without repeats, and without those that lie in a folder among them.
 std::vector<std::string> outermost_paths(std::vector<std::string> paths) {
+  // Links to folders are resolved, since `latest` often stands beside the folder that it leads to.
+  // A link to a file is a file of its own, as when a class of images is balanced with links.
+  std::map<std::string, std::string> real_folders;
+  const auto real_folder = [&](const std::string& folder) -> const std::string& {
+    std::string& real = real_folders[folder];
+    std::error_code error;
+    if (real.empty() && !is_s3(folder)) real = std::filesystem::canonical(folder + '.', error);
+    if (real.empty()) real = folder;
+    return real;
+  };
   // Ending in a slash, a folder's key is a prefix of the keys of all that it holds.
-  const auto key_of = [](const std::string& path) {
-    return std::filesystem::path('/' + path + '/').lexically_normal().string();
+  const auto key_of = [&](const std::string& path) {
+    const size_t name = path.rfind('/') + 1;
+    const std::string real = is_folder(path)
+                                 ? real_folder(path + '/')
+                                 : real_folder(path.substr(0, name)) + '/' + path.substr(name);
+    return std::filesystem::path('/' + real + '/').lexically_normal().string();
   };
   const std::vector<std::string> keys = mapped(paths, key_of);
   const std::unordered_set<std::string_view> all(keys.begin(), keys.end());

@@ -22,7 +22,8 @@ std::vector<std::string> files_below(const std::string& folder);
 std::vector<std::string> expand_glob(const std::string& pattern);
 
 /// `paths` in their order, without repeats and without those that lie in a folder among them. A
-/// pattern with `**` may match both a folder and its files, which must still be read only once.
+/// glob may match a folder together with its files or with a link to it, and each file must still
+/// be read only once.
 std::vector<std::string> outermost_paths(std::vector<std::string> paths);
 
 }  // namespace edl

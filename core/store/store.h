@@ -1,5 +1,5 @@
-// core/store keeps imported records in a compact binary form in the data cache (a folder on disk),
-// and decides the order in which they are read. It touches only that folder, and knows nothing that
+// core/store: imported records in a compact binary form in the data cache (a folder on disk),
+// and the order in which they are read. It touches only that folder, and knows nothing that
 // is fitted to the data, such as vocabularies.
 //
 // A store is a data set's records in one file of the cache: the records end to end, the offsets at

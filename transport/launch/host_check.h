@@ -27,8 +27,8 @@ struct HostReadiness {
   bool sees_run_folder = false;  // Whether this host can open the run's checkpoints directly.
 };
 
-/// Checks this host and indexes its data for the job in `order`, the supervisor's request. It may
+/// Checks this host and indexes its data for the job in `request`, the supervisor's request. It may
 /// take long, and throws nothing: problems are in the result.
-HostReadiness prepare_host(const wire::Prepare& order);
+HostReadiness prepare_host(const wire::Prepare& request);
 
 }  // namespace edl

@@ -83,6 +83,12 @@ TEST_CASE("a glob with `**` reads each file that it covers once") {
     CHECK(folder.prepare(fmt::format("train = '{}'", glob)).train.records == 6);
   }
 
+  std::filesystem::create_directory_symlink("a", folder.path("logs/latest"));
+  for (const char* glob : {"logs", "logs/*", "logs/**", "logs/*/**", "logs/**/*.csv"}) {
+    CAPTURE(glob);
+    CHECK(folder.prepare(fmt::format("train = '{}'", glob)).train.records == 6);
+  }
+
   for (const char* name : {"cat/1", "cat/2", "dog/1"})
     folder.write(fmt::format("pets/{}.png", name), grey_png(name[4]));
   for (const char* glob : {"pets/**", "pets/*/**", "pets/**/*", "pets/**/*.png"}) {
